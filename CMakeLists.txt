@@ -1,0 +1,66 @@
+cmake_minimum_required(VERSION 3.25)
+
+# GCC 12 destroys temporaries inside co_await expressions twice, so Debian 12 builds with Clang.
+if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  find_program(CMAKE_CXX_COMPILER NAMES clang++-19 clang++ g++)
+endif()
+project(allot VERSION 0.1.0 LANGUAGES CXX)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  message(FATAL_ERROR "Allot's coroutines need Clang 16 or GCC 13 at least")
+endif()
+
+set(ALLOT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+option(ALLOT_TESTS "Build the tests, the benchmarks and the local cluster" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_CXX_FLAGS_RELEASE -O2)  # Assertions guard the ledger's invariants and stay on.
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "")
+endif()
+
+# Designated initialisers leave out members on purpose.
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers
+                    -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+add_link_options(LINKER:--as-needed)
+find_program(MOLD mold)
+if(MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+if(ALLOT_SANITIZE)
+  add_compile_options(-fsanitize=${ALLOT_SANITIZE} -fno-sanitize-recover=all -gline-tables-only)
+  add_link_options(-fsanitize=${ALLOT_SANITIZE})
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+
+foreach(package Boost CLI11 OpenSSL Threads cpprestsdk fmt nlohmann_json prometheus-cpp simdjson spdlog
+                tl-expected yaml-cpp)
+  find_package(${package} REQUIRED)
+endforeach()
+
+# allot_library(NAME FOLDER DEPENDENCY...) makes a static library of the sources in one folder.
+function(allot_library name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "(main|_test)\\.cc$")
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+# Each library may depend only on those above it.
+allot_library(allot_model operator/model fmt::fmt tl::expected)
+allot_library(allot_json crds/json allot_model)
+target_link_libraries(allot_json PRIVATE simdjson::simdjson)
+add_subdirectory(operator/runtime)
+
+if(ALLOT_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "operator/model/result.h"
+#include "operator/runtime/loop.h"
+#include "operator/runtime/transport.h"
+
+namespace allot {
+
+// A client.authentication.k8s.io credential plugin.
+struct ExecPlugin {
+  std::string api_version;
+  std::string command;
+  std::vector<std::string> args;
+  std::vector<std::pair<std::string, std::string>> env;
+  std::string install_hint;
+  bool provide_cluster_info = false;
+};
+
+// How to reach one server, and who to be there. Certificates and keys are PEM.
+struct Connection {
+  std::string server;  // https://host:port, perhaps with a path prefix.
+  std::string ca;      // The only CAs trusted; empty for the system's.
+  std::string tls_server_name;
+  bool insecure = false;
+  std::string proxy_url;
+  std::string client_certificate;
+  std::string client_key;
+  std::string token;
+  std::string token_file;  // Read again before the token expires, and after a 401.
+  std::optional<ExecPlugin> exec;
+  std::string default_namespace = "default";
+};
+
+// As kubectl chooses: the given file, else $KUBECONFIG (a list, merged), else ~/.kube/config, else the
+// pod's service account. An empty context is the current one.
+[[nodiscard]] Result<Connection> LoadConnection(const std::string& kubeconfig, const std::string& context);
+
+// The real Transport. It must be destroyed before the loop; calls still under way are dropped.
+[[nodiscard]] Result<std::unique_ptr<Transport>> Connect(Loop& loop, Connection connection);
+
+}  // namespace allot

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace allot {
+
+// A metric's name and help text, declared as a constant beside the code that reports it.
+struct Metric {
+  std::string_view name;
+  std::string_view help;
+};
+
+// A Prometheus registry. Thread-safe.
+class Metrics {
+ public:
+  using Labels = std::map<std::string, std::string>;
+
+  Metrics();
+  ~Metrics();
+
+  void Count(const Metric& counter, const Labels& labels = {}, double amount = 1);
+  void Set(const Metric& gauge, const Labels& labels, double value);
+  // Buckets run from 50 microseconds to two minutes.
+  void ObserveSeconds(const Metric& histogram, const Labels& labels, double seconds);
+  // The text exposition format.
+  [[nodiscard]] std::string Render() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace allot

@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+
+# Tests run once and compile often.
+string(APPEND CMAKE_CXX_FLAGS_RELEASE " -O1")
+
+# allot_test(NAME FOLDER LABEL DEPENDENCY...) makes one test program of a folder's *_test.cc files.
+function(allot_test name folder label)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cc)
+  add_executable(${name} ${sources})
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock_main)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 1500)
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+  get_filename_component(folder ${suite} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
