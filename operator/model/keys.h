@@ -1,0 +1,75 @@
+#pragma once
+
+#include <string_view>
+
+// The labels, annotations and resource names that Allot reads or writes.
+namespace allot::keys {
+
+using Key = std::string_view;
+
+// Written by users.
+inline constexpr Key kFraction = "gpu-fraction";
+inline constexpr Key kMemory = "gpu-memory";
+inline constexpr Key kDeviceCount = "gpu-fraction-num-devices";
+inline constexpr Key kContainerName = "gpu-fraction-container-name";
+inline constexpr Key kBackend = "allot.gpu/backend";  // Pod annotation; namespace label or annotation.
+inline constexpr Key kPolicy = "allot.gpu/policy";
+inline constexpr Key kShareWith = "allot.gpu/share-with";
+inline constexpr Key kSpread = "allot.gpu/spread";
+inline constexpr Key kVolcanoSpread = "volcano.sh/vgpu-podgroup-policy";
+inline constexpr Key kMinMember = "allot.gpu/min-member";
+inline constexpr Key kPreemptible = "allot.gpu/preemptible";
+inline constexpr Key kPodGroup = "allot.gpu/pod-group";  // Label.
+inline constexpr Key kQueue = "allot.gpu/queue";         // Label.
+inline constexpr Key kCordon = "allot.gpu/cordon";       // Node annotation: GPU UUIDs.
+
+// Stamped by admission.
+inline constexpr Key kPodGroupKey = "allot.gpu/pod-group-key";
+inline constexpr Key kWiredFor = "allot.gpu/wired-for";
+
+// Written by the reconcilers on users' pods.
+inline constexpr Key kGroup = "runai-gpu-group";          // Label; also on reservations.
+inline constexpr Key kGroupPrefix = "runai-gpu-group/";   // Label; also on BindRequests.
+inline constexpr Key kAttempt = "allot.gpu/attempt";
+inline constexpr Key kWake = "allot.gpu/wake";
+inline constexpr Key kPlan = "allot.gpu/plan";
+inline constexpr Key kGangFinishing = "allot.gpu/gang-finishing";
+inline constexpr Key kDevices = "allot.gpu/devices";
+inline constexpr Key kVisibleDevices = "allot.gpu/visible-devices";  // As the runtime wants them: UUIDs or CDI.
+inline constexpr Key kPortion = "allot.gpu/portion";
+inline constexpr Key kMemoryLimit = "allot.gpu/memory-limit";
+inline constexpr Key kReceivedType = "received-resource-type";
+inline constexpr Key kPredictedNuma = "kai.scheduler/numa-placement-predicted";
+inline constexpr Key kKaiConfigMap = "runai/shared-gpu-configmap";
+
+// On BindRequests: the vGPU devices chosen, which the spec has no field for.
+inline constexpr Key kGrants = "allot.gpu/grants";
+
+// On reservation pods.
+inline constexpr Key kReservationApp = "kai-resource-reservation";  // The value of label `app`.
+inline constexpr Key kReservedUuid = "run.ai/reserve_for_gpu_index";
+inline constexpr Key kClosed = "allot.gpu/closed";
+inline constexpr Key kDraining = "allot.gpu/draining";
+
+inline constexpr Key kWholeGpu = "nvidia.com/gpu";
+
+// The names that differ between the two vGPU device plugins.
+struct VgpuDialect {
+  Key count, memory, percentage, cores;                                // Container resources.
+  Key node, time, assigned, work_list, phase, bind_time;               // Pod annotations.
+  Key registration;                                                    // Node annotation.
+};
+
+inline constexpr VgpuDialect kHami{
+    "nvidia.com/gpu",     "nvidia.com/gpumem", "nvidia.com/gpumem-percentage",   "nvidia.com/gpucores",
+    "hami.io/vgpu-node",  "hami.io/vgpu-time", "hami.io/vgpu-devices-allocated", "hami.io/vgpu-devices-to-allocate",
+    "hami.io/bind-phase", "hami.io/bind-time", "hami.io/node-nvidia-register"};
+
+inline constexpr VgpuDialect kVolcano{
+    "volcano.sh/vgpu-number", "volcano.sh/vgpu-memory", "volcano.sh/vgpu-memory-percentage", "volcano.sh/vgpu-cores",
+    "volcano.sh/vgpu-node",   "volcano.sh/vgpu-time",   "volcano.sh/vgpu-ids-new", "volcano.sh/devices-to-allocate",
+    "volcano.sh/bind-phase",  "volcano.sh/bind-time",   "volcano.sh/node-vgpu-register"};
+
+inline constexpr Key kHamiLock = "hami.io/mutex.lock";
+
+}  // namespace allot::keys

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operator/model/backend.h"
+#include "operator/model/time.h"
+
+namespace allot {
+
+// Everything an administrator can set, with its default. The settings file spells the same names in
+// camelCase, and nests them the same way.
+struct Settings {
+  enum class Scheduler { kAllot, kKai };
+  Scheduler scheduler = Scheduler::kAllot;
+  // Sharing pods that name one of these are moved to the scheduler above. Others are left alone.
+  std::vector<std::string> take_over_schedulers{"default-scheduler", "kai-scheduler", "volcano",
+                                                "hami-scheduler"};
+  std::string ns = "allot-system";  // `namespace` in the file.
+  Backend backend = Backend::kReservation;
+  Policy policy = Policy::kFragmentation;
+  bool pod_group_device_spread = false;
+  std::string runtime_class_name = "nvidia";  // Empty for none.
+  bool cdi = false;
+  bool memory_limit_variable = false;
+  bool block_visible_devices = false;
+
+  struct {
+    std::string ns = "kai-resource-reservation";  // `namespace` in the file.
+    std::string service_account = "allot-reservation";
+    std::string image = "allot:0.1.0";
+    std::vector<std::string> image_pull_secrets;
+    std::string priority_class_name = "allot-reservation";
+    std::string runtime_class_name = "nvidia";
+    Duration timeout = 40s;  // For a new reservation to report its GPU.
+  } reservation;
+
+  struct {
+    bool trust_health = true;
+  } vgpu;
+
+  struct {
+    int memory_factor = 1;
+    bool multi_container = false;  // Plugins from v1.12 cannot start such pods.
+  } volcano;
+
+  struct {
+    int memory_factor = 1;
+    int default_memory = 0;
+    int default_cores = 0;
+  } hami;
+
+  struct {
+    std::vector<std::string> drivers{"gpu.nvidia.com"};
+  } dra;
+
+  struct {
+    Duration deadline = 120s;          // For a partly bound gang to become whole.
+    Duration starvation_after = 5min;  // Before nodes are kept for a waiting gang.
+  } gang;
+
+  struct {
+    bool enabled = false;
+    std::string ns = "allot-placeholders";  // `namespace` in the file.
+  } autoscaling;
+
+  struct {
+    Duration duration = 15s;
+  } lease;
+
+  struct {
+    std::string webhook = ":9443";   // TLS: admission and /metrics.
+    std::string extender = ":9444";  // Mutual TLS.
+    std::string health = ":8081";    // Plain: /healthz and /readyz.
+    std::string advertise;           // The host at which other replicas reach this one; else $POD_IP.
+    Duration drain_delay = 2s;       // Unready but serving, so that endpoints move first.
+  } listen;
+
+  struct {
+    bool external = false;  // cert-manager fills the secrets and caBundle.
+    std::vector<std::string> extra_hosts;
+    Duration lifetime = 90 * 24 * 60min;
+  } tls;
+
+  struct {
+    std::string level = "info";
+    std::string format = "json";
+  } log;
+
+  [[nodiscard]] std::string_view SchedulerName() const {
+    return scheduler == Scheduler::kKai ? "kai-scheduler" : "allot";
+  }
+};
+
+}  // namespace allot
