@@ -1,0 +1,69 @@
+BUILD ?= build
+PREFIX ?= /usr/local
+IMAGE ?= allot:0.1.0
+UNITY := -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+SANITIZED := unit_test runtime_test sim_test
+SOURCES = $(shell find operator crds reconcilers webhooks test -name '*.h' -o -name '*.cc')
+SCRIPTS = $(shell grep -rlE '^\#(!.*/(env )?(ba)?sh$$| shellcheck shell=)' .ci hack test)
+
+# The lock lets several clusters start from one checkout at once.
+NINJA = flock $(BUILD) ninja -C $(BUILD)
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.NOTPARALLEL:
+.PHONY: build demo test sanitize lint soak install deb image manifests setup compilers cluster-tools help
+
+build: $(BUILD)/build.ninja ## Build the operator and command line, build/allot
+	$(NINJA) allot
+
+demo: cluster-tools ## Run sample pods on a local cluster, and show who is on which GPU
+	ALLOT_BUILD_DIR=$(BUILD) hack/demo
+
+test: setup $(BUILD)/build.ninja ## Run every test
+	$(NINJA)
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	$(MAKE) sanitize
+
+sanitize: setup ## Run the unit and simulation tests under ASan and UBSan
+	cmake -S . -B build-asan -G Ninja $(UNITY) -DCMAKE_BUILD_TYPE=None -DALLOT_SANITIZE=address,undefined
+	ninja -C build-asan $(SANITIZED)
+	for suite in $(SANITIZED); do ALLOT_SIM_SEEDS=60 build-asan/$$suite --gtest_brief=1 || exit; done
+
+# As unity files, each target's system headers are parsed once.
+lint: setup ## Check format, shell scripts and clang-tidy
+	@clang-format-19 --dry-run --Werror $(SOURCES)
+	shellcheck -x $(SCRIPTS)
+	cmake -S . -B build-lint -G Ninja $(UNITY)
+	run-clang-tidy-19 -p build-lint -quiet
+
+soak: $(BUILD)/build.ninja ## Simulate 100,000 seeds
+	$(NINJA) sim_test
+	ALLOT_SIM_SEEDS=100000 $(BUILD)/sim_test
+
+install: build ## Install allot and kubectl-allot under PREFIX
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+deb: build ## Build a Debian package in build/
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)
+
+image: build ## Build the OCI image IMAGE as build/allot-image.tar, with no daemon
+	hack/image $(BUILD)/allot $(IMAGE) $(BUILD)/allot-image.tar
+
+manifests: setup ## Render config/manifests from the chart and crds/
+	hack/render-manifests
+
+setup: ## Install the packages and tools that are missing
+	@hack/setup
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+compilers:
+	@hack/setup --build-only
+
+cluster-tools: setup $(BUILD)/build.ninja
+	$(NINJA) allot allot-nodes allot-cluster
+
+$(BUILD)/build.ninja: | compilers
+	cmake -S . -B $(BUILD) -G Ninja

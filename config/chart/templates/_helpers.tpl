@@ -1,0 +1,149 @@
+{{/* The metadata of an object: (list NAME) across the cluster, or (list NAME NAMESPACE). */}}
+{{- define "allot.metadata" -}}
+metadata:
+  name: {{ first . }}
+  {{- range rest . }}
+  namespace: {{ . }}
+  {{- end }}
+  labels:
+    app.kubernetes.io/part-of: allot
+{{- end }}
+
+{{/* "true" if the object exists and is not this release's, as KAI's are: (list $ APIVERSION KIND NAME). */}}
+{{- define "allot.foreign" -}}
+{{- $found := lookup (index . 1) (index . 2) "" (index . 3) -}}
+{{- if and $found (ne (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $found) (first .).Release.Name) -}}
+true
+{{- end -}}
+{{- end }}
+
+{{/* The settings file: the values, and what follows from the chart's other values. */}}
+{{- define "allot.settings" -}}
+{{- $settings := deepCopy .Values.settings -}}
+{{- $_ := merge $settings.reservation (dict "image" .Values.image "imagePullSecrets" .Values.imagePullSecrets) -}}
+{{- if .Values.certManager.enabled }}{{ $_ := set $settings.tls "external" true }}{{ end -}}
+{{- toYaml $settings -}}
+{{- end }}
+
+{{- define "allot.port" -}}{{ splitList ":" . | last }}{{- end }}
+
+{{- define "allot.user" -}}system:serviceaccount:{{ .Values.settings.namespace }}:allot{{- end }}
+
+{{/* The annotations that ask for a share, as a CEL list. */}}
+{{- define "allot.requestKeys" -}}
+['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name']
+{{- end }}
+
+{{/* What the operator's and the scheduler's pods have in common: (list $ NAME). */}}
+{{- define "allot.pod" -}}
+{{- $values := (first .).Values -}}
+serviceAccountName: {{ last . }}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {app.kubernetes.io/name: {{ last . }}}
+{{- with $values.imagePullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ . }}
+  {{- end }}
+{{- end }}
+{{- with $values.priorityClassName }}
+priorityClassName: {{ . }}
+{{- end }}
+{{- with $values.nodeSelector }}
+nodeSelector: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with $values.tolerations }}
+tolerations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{- define "allot.containerSecurity" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* One replica at a time: (list NAME NAMESPACE). */}}
+{{- define "allot.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "allot.metadata" . }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: {{ first . }}}
+{{- end }}
+
+{{/* Gives a role to a service account. Takes name, role, account, accountNamespace; and for a Role, namespace. */}}
+{{- define "allot.binding" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if not .namespace }}Cluster{{ end }}RoleBinding
+{{ include "allot.metadata" (compact (list .name .namespace)) }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ if not .namespace }}Cluster{{ end }}Role, name: {{ .role | default .name | quote }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ .account }}, namespace: {{ .accountNamespace }}}
+{{- end }}
+
+{{/* Where a webhook is served: (list $ PATH). */}}
+{{- define "allot.webhook" -}}
+{{- $settings := (first .).Values.settings -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+clientConfig:
+  service: {name: allot, namespace: {{ $settings.namespace }}, port: 9443, path: {{ last . }}}
+{{- end }}
+
+{{/* Allot's own pods must start while it is down. */}}
+{{- define "allot.otherNamespaces" -}}
+{{- with .Values.settings -}}
+namespaceSelector:
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [{{ .namespace }}, {{ .reservation.namespace }}, {{ .autoscaling.namespace }}]
+{{- end -}}
+{{- end }}
+
+{{/* A match condition that lets the binder through. */}}
+{{- define "allot.notTheBinder" -}}
+- name: not-the-binder
+  expression: >-
+    !(request.userInfo.username in ['{{ include "allot.user" . }}'
+    {{- if eq .Values.settings.scheduler "kai" }}, '{{ .Values.kai.binderUser }}'{{ end }}])
+{{- end }}
+
+{{/* CEL variables that list the keys an update adds, changes or drops: (list "annotations" "labels"). */}}
+{{- define "allot.changedKeys" -}}
+variables:
+{{- range . }}
+  - name: old{{ title . }}
+    expression: oldObject.metadata.?{{ . }}.orValue({})
+  - name: new{{ title . }}
+    expression: object.metadata.?{{ . }}.orValue({})
+  - name: changed{{ title . }}
+    expression: >-
+      variables.new{{ title . }}.filter(k, variables.old{{ title . }}[?k] != variables.new{{ title . }}[?k]) +
+      variables.old{{ title . }}.filter(k, !(k in variables.new{{ title . }}))
+{{- end }}
+{{- end }}
+
+{{- define "allot.enforce" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "allot.metadata" (list .) }}
+spec:
+  policyName: {{ . }}
+  validationActions: [Deny]
+{{- end }}

@@ -1,0 +1,107 @@
+{{- /* The API server enforces these itself, so they hold while Allot is down. */ -}}
+{{- $reservation := .Values.settings.reservation -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "allot.metadata" (list "allot-pods") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [UPDATE]}
+  matchConditions:
+    {{- include "allot.notTheBinder" . | nindent 4 }}
+    - name: metadata-changes
+      expression: >-
+        object.metadata.?annotations != oldObject.metadata.?annotations ||
+        object.metadata.?labels != oldObject.metadata.?labels
+  {{- include "allot.changedKeys" (list "annotations" "labels") | nindent 2 }}
+    - name: usesAllot
+      expression: >-
+        object.spec.?schedulerName.orValue('') == 'allot' ||
+        ['gpu-fraction', 'gpu-memory', 'allot.gpu/wired-for'].exists(k,
+        k in variables.oldAnnotations || k in variables.newAnnotations)
+    - name: request
+      expression: >-
+        variables.changedAnnotations.filter(k,
+        k in {{ include "allot.requestKeys" . }})
+    # The vGPU plugins keep their work list, time and phase.
+    - name: stamps
+      expression: >-
+        variables.changedAnnotations.filter(k, (k.startsWith('allot.gpu/') && k != 'allot.gpu/preemptible') ||
+        k in ['hami.io/vgpu-devices-allocated', 'hami.io/vgpu-node', 'volcano.sh/vgpu-ids-new',
+        'volcano.sh/vgpu-node']) +
+        variables.changedLabels.filter(k, k.startsWith('runai-gpu-group/') ||
+        k in ['runai-gpu-group', 'allot.gpu/queue', 'allot.gpu/pod-group'])
+  validations:
+    - expression: size(variables.request) == 0
+      messageExpression: >-
+        'the annotation ' + variables.request[0] + ' is fixed when a pod is created; create a new pod instead'
+      reason: Forbidden
+    - expression: "!variables.usesAllot || size(variables.stamps) == 0"
+      messageExpression: >-
+        'only Allot may add, change or remove ' + variables.stamps[0] + ' on a pod that exists'
+      reason: Forbidden
+---
+{{ include "allot.enforce" "allot-pods" }}
+---
+# A Binding's annotations and labels are merged into the pod, unseen by the policy above.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "allot.metadata" (list "allot-bindings") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/binding, bindings], operations: [CREATE]}
+  matchConditions:
+    {{- include "allot.notTheBinder" . | nindent 4 }}
+  variables:
+    - name: guarded
+      expression: >-
+        object.metadata.?annotations.orValue({}).filter(k, k.startsWith('allot.gpu/') ||
+        k in {{ include "allot.requestKeys" . }}) +
+        object.metadata.?labels.orValue({}).filter(k, k.startsWith('allot.gpu/') ||
+        k == 'runai-gpu-group' || k.startsWith('runai-gpu-group/'))
+  validations:
+    - expression: size(variables.guarded) == 0
+      messageExpression: "'only Allot may set ' + variables.guarded[0] + ' through a Binding'"
+      reason: Forbidden
+---
+{{ include "allot.enforce" "allot-bindings" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "allot.metadata" (list "allot-reservation") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ $reservation.namespace }}}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+  matchConditions:
+    - name: the-reservation-account
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:{{ $reservation.namespace }}:{{ $reservation.serviceAccount }}'
+  {{- include "allot.changedKeys" (list "annotations") | nindent 2 }}
+  validations:
+    - expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/pod-uid'].orValue([]).all(uid,
+        uid == oldObject.metadata.uid)
+      message: a reservation may write only to its own pod
+      reason: Forbidden
+    - expression: >-
+        variables.changedAnnotations.all(k, k == 'run.ai/reserve_for_gpu_index') &&
+        object.spec == oldObject.spec &&
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+      message: a reservation may change only the annotation run.ai/reserve_for_gpu_index
+      reason: Forbidden
+    - expression: >-
+        size(variables.changedAnnotations) == 0 ||
+        variables.oldAnnotations[?'run.ai/reserve_for_gpu_index'].orValue('') == ''
+      message: a reservation reports its GPU only once
+      reason: Forbidden
+---
+{{ include "allot.enforce" "allot-reservation" }}

@@ -1,0 +1,66 @@
+{{- $namespace := .Values.settings.namespace }}
+{{- $listen := .Values.settings.listen -}}
+apiVersion: v1
+kind: ConfigMap
+{{ include "allot.metadata" (list "allot" $namespace) }}
+data:
+  settings.yaml: |
+    {{- include "allot.settings" . | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+{{ include "allot.metadata" (list "allot" $namespace) }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {app.kubernetes.io/name: allot}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: allot, app.kubernetes.io/part-of: allot}
+      annotations:
+        checksum/settings: {{ include "allot.settings" . | sha256sum | quote }}
+    spec:
+      {{- include "allot.pod" (list $ "allot") | nindent 6 }}
+      containers:
+        - name: allot
+          image: {{ .Values.image | quote }}
+          imagePullPolicy: {{ .Values.imagePullPolicy }}
+          args: [run, --settings, /etc/allot/settings.yaml]
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+          ports:
+            - {name: webhook, containerPort: {{ include "allot.port" $listen.webhook }}}
+            - {name: extender, containerPort: {{ include "allot.port" $listen.extender }}}
+            - {name: health, containerPort: {{ include "allot.port" $listen.health }}}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          {{- include "allot.containerSecurity" . | nindent 10 }}
+          volumeMounts:
+            - {name: settings, mountPath: /etc/allot, readOnly: true}
+      volumes:
+        - name: settings
+          configMap: {name: allot}
+---
+apiVersion: v1
+kind: Service
+{{ include "allot.metadata" (list "allot" $namespace) }}
+    app.kubernetes.io/name: allot
+spec:
+  selector: {app.kubernetes.io/name: allot}
+  ports:
+    - {name: webhook, port: 9443, targetPort: webhook}
+    - {name: extender, port: 9444, targetPort: extender}
+---
+{{ include "allot.disruptionBudget" (list "allot" $namespace) }}

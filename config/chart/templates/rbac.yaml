@@ -1,0 +1,95 @@
+{{- $settings := .Values.settings }}
+{{- $operator := dict "account" "allot" "accountNamespace" $settings.namespace -}}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "allot.metadata" (list "allot" $settings.namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "allot.metadata" (list "allot") }}
+rules:
+  - {apiGroups: [""], resources: [pods, nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [pods/binding, pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [scheduling.run.ai], resources: [bindrequests], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [scheduling.run.ai], resources: [bindrequests/status], verbs: [patch]}
+  - {apiGroups: [allot.gpu], resources: [queues], verbs: [get, list, watch]}
+  - {apiGroups: [allot.gpu], resources: [queues/status], verbs: [patch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  # Dynamic resource allocation.
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, watch, patch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status], verbs: [patch]}
+  # Volumes that wait for their first consumer.
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
+  # The sizes of gangs.
+  - apiGroups: [scheduling.volcano.sh, scheduling.run.ai, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, mpijobs, paddlejobs]
+    verbs: [list, watch]
+  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [list, watch]}
+  # Who may read /metrics.
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  # The webhooks' caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [allot]
+    verbs: [get, update, patch]
+  {{- if eq $settings.scheduler "kai" }}
+  # What KAI Scheduler leaves to its binder.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/binding], verbs: [update, patch]}
+  {{- end }}
+---
+{{ include "allot.binding" (merge (dict "name" "allot") $operator) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "allot.metadata" (list "allot" $settings.namespace) }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [allot-ca, allot-tls, allot-scheduler-tls]
+    verbs: [get, update, patch]
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [allot], verbs: [get, update]}
+  # RBAC cannot limit a create by name.
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+---
+{{ include "allot.binding" (merge (dict "name" "allot" "namespace" $settings.namespace) $operator) }}
+{{- $owned := list $settings.reservation.namespace }}
+{{- if $settings.autoscaling.enabled }}{{ $owned = append $owned $settings.autoscaling.namespace }}{{ end }}
+{{- range $owned }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "allot.metadata" (list "allot-pods" .) }}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
+---
+{{ include "allot.binding" (merge (dict "name" "allot-pods" "namespace" .) $operator) }}
+{{- end }}
+---
+# Read-only even for namespace admins: creating a BindRequest amounts to binding a pod.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "allot.metadata" (list "allot-viewer") }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [scheduling.run.ai], resources: [bindrequests], verbs: [get, list, watch]}
+  - {apiGroups: [allot.gpu], resources: [queues], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "allot.metadata" (list "allot-metrics-reader") }}
+rules:
+  - {nonResourceURLs: [/metrics], verbs: [get]}

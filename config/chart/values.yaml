@@ -1,0 +1,86 @@
+# The operator's image. Reservation pods run it too, unless settings.reservation.image names another.
+image: allot:0.1.0
+imagePullPolicy: IfNotPresent
+# Names of Secrets, which must exist in both settings.namespace and settings.reservation.namespace.
+imagePullSecrets: []
+replicas: 2
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 1Gi}
+
+# For the operator and kube-scheduler alike.
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+
+# The stock kube-scheduler that calls Allot. Left out when settings.scheduler is kai.
+kubeScheduler:
+  repository: registry.k8s.io/kube-scheduler
+  tag: ""  # Empty for the cluster's own version.
+  replicas: 2
+  qps: 1000
+  burst: 2000
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+
+# Have cert-manager issue the certificates, instead of Allot's own CA.
+certManager:
+  enabled: false
+
+kai:
+  # With settings.scheduler kai, this user may write what Allot writes, so that one can switch back.
+  binderUser: system:serviceaccount:kai-scheduler:binder
+
+# A ServiceMonitor and alert rules, for the Prometheus operator.
+monitoring:
+  enabled: false
+  labels: {}  # What your Prometheus selects them by.
+
+# The operator's settings file.
+settings:
+  scheduler: allot  # Or kai: KAI Scheduler decides, and Allot admits and binds.
+  takeOverSchedulers: [default-scheduler, kai-scheduler, volcano, hami-scheduler]
+  namespace: allot-system  # Where Allot runs, whichever namespace holds the Helm release.
+  backend: reservation
+  policy: fragmentation
+  podGroupDeviceSpread: false
+  runtimeClassName: nvidia
+  cdi: false
+  memoryLimitVariable: false
+  blockVisibleDevices: false
+  reservation:
+    namespace: kai-resource-reservation
+    serviceAccount: allot-reservation
+    priorityClassName: allot-reservation
+    runtimeClassName: nvidia
+    timeout: 40s
+  vgpu:
+    trustHealth: true
+  volcano:
+    memoryFactor: 1
+    multiContainer: false
+  hami:
+    memoryFactor: 1
+    defaultMemory: 0
+    defaultCores: 0
+  dra:
+    drivers: [gpu.nvidia.com]
+  gang:
+    deadline: 120s
+    starvationAfter: 5m
+  autoscaling:
+    enabled: false
+    namespace: allot-placeholders
+  lease:
+    duration: 15s
+  listen:
+    webhook: ":9443"
+    extender: ":9444"
+    health: ":8081"
+    drainDelay: 2s
+  tls:
+    extraHosts: []
+    lifetime: 2160h
+  log:
+    level: info
+    format: json

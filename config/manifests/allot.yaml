@@ -1,0 +1,817 @@
+# Made by hack/render-manifests from config/chart. Do not edit.
+---
+# Source: allot/templates/namespaces.yaml
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+    pod-security.kubernetes.io/enforce: restricted
+---
+# Source: allot/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: allot
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+---
+# Source: allot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allot
+  labels:
+    app.kubernetes.io/part-of: allot
+rules:
+  - {apiGroups: [""], resources: [pods, nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [pods/binding, pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [scheduling.run.ai], resources: [bindrequests], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [scheduling.run.ai], resources: [bindrequests/status], verbs: [patch]}
+  - {apiGroups: [allot.gpu], resources: [queues], verbs: [get, list, watch]}
+  - {apiGroups: [allot.gpu], resources: [queues/status], verbs: [patch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  # Dynamic resource allocation.
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, watch, patch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status], verbs: [patch]}
+  # Volumes that wait for their first consumer.
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
+  # The sizes of gangs.
+  - apiGroups: [scheduling.volcano.sh, scheduling.run.ai, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, mpijobs, paddlejobs]
+    verbs: [list, watch]
+  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [list, watch]}
+  # Who may read /metrics.
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  # The webhooks' caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [allot]
+    verbs: [get, update, patch]
+---
+# Source: allot/templates/rbac.yaml
+# Read-only even for namespace admins: creating a BindRequest amounts to binding a pod.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allot-viewer
+  labels:
+    app.kubernetes.io/part-of: allot
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [scheduling.run.ai], resources: [bindrequests], verbs: [get, list, watch]}
+  - {apiGroups: [allot.gpu], resources: [queues], verbs: [get, list, watch]}
+---
+# Source: allot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allot-metrics-reader
+  labels:
+    app.kubernetes.io/part-of: allot
+rules:
+  - {nonResourceURLs: [/metrics], verbs: [get]}
+---
+# Source: allot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: allot
+  labels:
+    app.kubernetes.io/part-of: allot
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "allot"}
+subjects:
+  - {kind: ServiceAccount, name: allot, namespace: allot-system}
+---
+# Source: allot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: allot
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [allot-ca, allot-tls, allot-scheduler-tls]
+    verbs: [get, update, patch]
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [allot], verbs: [get, update]}
+  # RBAC cannot limit a create by name.
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+---
+# Source: allot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: allot-pods
+  namespace: kai-resource-reservation
+  labels:
+    app.kubernetes.io/part-of: allot
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
+---
+# Source: allot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: allot
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "allot"}
+subjects:
+  - {kind: ServiceAccount, name: allot, namespace: allot-system}
+---
+# Source: allot/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: allot-pods
+  namespace: kai-resource-reservation
+  labels:
+    app.kubernetes.io/part-of: allot
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "allot-pods"}
+subjects:
+  - {kind: ServiceAccount, name: allot, namespace: allot-system}
+---
+# Source: allot/templates/reservation.yaml
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: allot-reservation
+  labels:
+    app.kubernetes.io/part-of: allot
+description: Reservation pods hold GPUs that other pods are using, so no scheduler may preempt them.
+value: 1000000000
+preemptionPolicy: Never
+---
+# Source: allot/templates/reservation.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: allot-reservation
+  namespace: kai-resource-reservation
+  labels:
+    app.kubernetes.io/part-of: allot
+---
+# Source: allot/templates/reservation.yaml
+# The policy allot-reservation narrows this to one annotation.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: allot-reservation
+  namespace: kai-resource-reservation
+  labels:
+    app.kubernetes.io/part-of: allot
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
+---
+# Source: allot/templates/reservation.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: allot-reservation
+  namespace: kai-resource-reservation
+  labels:
+    app.kubernetes.io/part-of: allot
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "allot-reservation"}
+subjects:
+  - {kind: ServiceAccount, name: allot-reservation, namespace: kai-resource-reservation}
+---
+# Source: allot/templates/operator.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: allot
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: allot}
+---
+# Source: allot/templates/operator.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: allot
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+data:
+  settings.yaml: |
+    autoscaling:
+      enabled: false
+      namespace: allot-placeholders
+    backend: reservation
+    blockVisibleDevices: false
+    cdi: false
+    dra:
+      drivers:
+      - gpu.nvidia.com
+    gang:
+      deadline: 120s
+      starvationAfter: 5m
+    hami:
+      defaultCores: 0
+      defaultMemory: 0
+      memoryFactor: 1
+    lease:
+      duration: 15s
+    listen:
+      drainDelay: 2s
+      extender: :9444
+      health: :8081
+      webhook: :9443
+    log:
+      format: json
+      level: info
+    memoryLimitVariable: false
+    namespace: allot-system
+    podGroupDeviceSpread: false
+    policy: fragmentation
+    reservation:
+      image: allot:0.1.0
+      imagePullSecrets: []
+      namespace: kai-resource-reservation
+      priorityClassName: allot-reservation
+      runtimeClassName: nvidia
+      serviceAccount: allot-reservation
+      timeout: 40s
+    runtimeClassName: nvidia
+    scheduler: allot
+    takeOverSchedulers:
+    - default-scheduler
+    - kai-scheduler
+    - volcano
+    - hami-scheduler
+    tls:
+      extraHosts: []
+      lifetime: 2160h
+    vgpu:
+      trustHealth: true
+    volcano:
+      memoryFactor: 1
+      multiContainer: false
+---
+# Source: allot/templates/operator.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: allot
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+    app.kubernetes.io/name: allot
+spec:
+  selector: {app.kubernetes.io/name: allot}
+  ports:
+    - {name: webhook, port: 9443, targetPort: webhook}
+    - {name: extender, port: 9444, targetPort: extender}
+---
+# Source: allot/templates/operator.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: allot
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {app.kubernetes.io/name: allot}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: allot, app.kubernetes.io/part-of: allot}
+      annotations:
+        checksum/settings: "5d2093a79dc20c90b8e731abb3cb668f7f032a392e4d419d6513411890898ebc"
+    spec:
+      serviceAccountName: allot
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: allot}
+      containers:
+        - name: allot
+          image: "allot:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args: [run, --settings, /etc/allot/settings.yaml]
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+          ports:
+            - {name: webhook, containerPort: 9443}
+            - {name: extender, containerPort: 9444}
+            - {name: health, containerPort: 8081}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: settings, mountPath: /etc/allot, readOnly: true}
+      volumes:
+        - name: settings
+          configMap: {name: allot}
+---
+# Source: allot/templates/scheduler.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: allot-scheduler
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: allot-scheduler}
+---
+# Source: allot/templates/scheduler.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: allot-scheduler
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+---
+# Source: allot/templates/scheduler.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: allot-scheduler
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+data:
+  scheduler.yaml: |
+    apiVersion: kubescheduler.config.k8s.io/v1
+    kind: KubeSchedulerConfiguration
+    clientConnection: {qps: 1000, burst: 2000}
+    leaderElection: {leaderElect: true, resourceNamespace: allot-system, resourceName: allot-scheduler}
+    percentageOfNodesToScore: 100
+    profiles:
+      - schedulerName: allot
+        # Allot fits, packs and evicts, so it must see full nodes too.
+        plugins:
+          multiPoint:
+            disabled: [{name: DefaultPreemption}, {name: NodeResourcesBalancedAllocation}]
+          filter:
+            disabled: [{name: NodeResourcesFit}]
+          score:
+            disabled: [{name: NodeResourcesFit}]
+    # Two entries, so that a hung filter does not wait out a gang's timeout.
+    extenders:
+      - urlPrefix: https://allot.allot-system.svc:9444
+        filterVerb: filter
+        prioritizeVerb: prioritize
+        weight: 1  # Below that of a pod's own preferences.
+        httpTimeout: 5s
+        nodeCacheCapable: true
+        enableHTTPS: true
+        tlsConfig: {caFile: /etc/allot-tls/ca.crt, certFile: /etc/allot-tls/tls.crt, keyFile: /etc/allot-tls/tls.key}
+      - urlPrefix: https://allot.allot-system.svc:9444
+        bindVerb: bind
+        httpTimeout: 120s
+        nodeCacheCapable: true
+        enableHTTPS: true
+        tlsConfig: {caFile: /etc/allot-tls/ca.crt, certFile: /etc/allot-tls/tls.crt, keyFile: /etc/allot-tls/tls.key}
+---
+# Source: allot/templates/scheduler.yaml
+# The built-in roles follow the cluster's version, as the image does.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: allot-scheduler
+  labels:
+    app.kubernetes.io/part-of: allot
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kube-scheduler"}
+subjects:
+  - {kind: ServiceAccount, name: allot-scheduler, namespace: allot-system}
+---
+# Source: allot/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: allot-scheduler-volumes
+  labels:
+    app.kubernetes.io/part-of: allot
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:volume-scheduler"}
+subjects:
+  - {kind: ServiceAccount, name: allot-scheduler, namespace: allot-system}
+---
+# Source: allot/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: allot-scheduler
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [allot-scheduler]
+    verbs: [get, update]
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+---
+# Source: allot/templates/scheduler.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: allot-scheduler
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "allot-scheduler"}
+subjects:
+  - {kind: ServiceAccount, name: allot-scheduler, namespace: allot-system}
+---
+# Source: allot/templates/scheduler.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: allot-scheduler
+  namespace: allot-system
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: allot-scheduler}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: allot-scheduler, app.kubernetes.io/part-of: allot}
+      annotations:
+        checksum/config: "016c064378997066e5dbfeff73c78ed9dbd275944d7a11ea43e1099e819c2073"
+    spec:
+      serviceAccountName: allot-scheduler
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: allot-scheduler}
+      containers:
+        - name: kube-scheduler
+          image: registry.k8s.io/kube-scheduler:v1.34.3
+          command: [kube-scheduler]
+          args: [--config=/etc/allot-scheduler/scheduler.yaml, --authentication-skip-lookup]
+          ports:
+            - {name: https, containerPort: 10259}
+          readinessProbe:
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
+          livenessProbe:
+            httpGet: {path: /livez, port: https, scheme: HTTPS}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/allot-scheduler, readOnly: true}
+            - {name: tls, mountPath: /etc/allot-tls, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: allot-scheduler}
+        # The pod waits until the operator, or cert-manager, has made this.
+        - name: tls
+          secret: {secretName: allot-scheduler-tls}
+---
+# Source: allot/templates/guards.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: allot-pods
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [UPDATE]}
+  matchConditions:
+    - name: not-the-binder
+      expression: >-
+        !(request.userInfo.username in ['system:serviceaccount:allot-system:allot'])
+    - name: metadata-changes
+      expression: >-
+        object.metadata.?annotations != oldObject.metadata.?annotations ||
+        object.metadata.?labels != oldObject.metadata.?labels
+  variables:
+    - name: oldAnnotations
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: newAnnotations
+      expression: object.metadata.?annotations.orValue({})
+    - name: changedAnnotations
+      expression: >-
+        variables.newAnnotations.filter(k, variables.oldAnnotations[?k] != variables.newAnnotations[?k]) +
+        variables.oldAnnotations.filter(k, !(k in variables.newAnnotations))
+    - name: oldLabels
+      expression: oldObject.metadata.?labels.orValue({})
+    - name: newLabels
+      expression: object.metadata.?labels.orValue({})
+    - name: changedLabels
+      expression: >-
+        variables.newLabels.filter(k, variables.oldLabels[?k] != variables.newLabels[?k]) +
+        variables.oldLabels.filter(k, !(k in variables.newLabels))
+    - name: usesAllot
+      expression: >-
+        object.spec.?schedulerName.orValue('') == 'allot' ||
+        ['gpu-fraction', 'gpu-memory', 'allot.gpu/wired-for'].exists(k,
+        k in variables.oldAnnotations || k in variables.newAnnotations)
+    - name: request
+      expression: >-
+        variables.changedAnnotations.filter(k,
+        k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name'])
+    # The vGPU plugins keep their work list, time and phase.
+    - name: stamps
+      expression: >-
+        variables.changedAnnotations.filter(k, (k.startsWith('allot.gpu/') && k != 'allot.gpu/preemptible') ||
+        k in ['hami.io/vgpu-devices-allocated', 'hami.io/vgpu-node', 'volcano.sh/vgpu-ids-new',
+        'volcano.sh/vgpu-node']) +
+        variables.changedLabels.filter(k, k.startsWith('runai-gpu-group/') ||
+        k in ['runai-gpu-group', 'allot.gpu/queue', 'allot.gpu/pod-group'])
+  validations:
+    - expression: size(variables.request) == 0
+      messageExpression: >-
+        'the annotation ' + variables.request[0] + ' is fixed when a pod is created; create a new pod instead'
+      reason: Forbidden
+    - expression: "!variables.usesAllot || size(variables.stamps) == 0"
+      messageExpression: >-
+        'only Allot may add, change or remove ' + variables.stamps[0] + ' on a pod that exists'
+      reason: Forbidden
+---
+# Source: allot/templates/guards.yaml
+# A Binding's annotations and labels are merged into the pod, unseen by the policy above.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: allot-bindings
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/binding, bindings], operations: [CREATE]}
+  matchConditions:
+    - name: not-the-binder
+      expression: >-
+        !(request.userInfo.username in ['system:serviceaccount:allot-system:allot'])
+  variables:
+    - name: guarded
+      expression: >-
+        object.metadata.?annotations.orValue({}).filter(k, k.startsWith('allot.gpu/') ||
+        k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name']) +
+        object.metadata.?labels.orValue({}).filter(k, k.startsWith('allot.gpu/') ||
+        k == 'runai-gpu-group' || k.startsWith('runai-gpu-group/'))
+  validations:
+    - expression: size(variables.guarded) == 0
+      messageExpression: "'only Allot may set ' + variables.guarded[0] + ' through a Binding'"
+      reason: Forbidden
+---
+# Source: allot/templates/guards.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: allot-reservation
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: kai-resource-reservation}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+  matchConditions:
+    - name: the-reservation-account
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:kai-resource-reservation:allot-reservation'
+  variables:
+    - name: oldAnnotations
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: newAnnotations
+      expression: object.metadata.?annotations.orValue({})
+    - name: changedAnnotations
+      expression: >-
+        variables.newAnnotations.filter(k, variables.oldAnnotations[?k] != variables.newAnnotations[?k]) +
+        variables.oldAnnotations.filter(k, !(k in variables.newAnnotations))
+  validations:
+    - expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/pod-uid'].orValue([]).all(uid,
+        uid == oldObject.metadata.uid)
+      message: a reservation may write only to its own pod
+      reason: Forbidden
+    - expression: >-
+        variables.changedAnnotations.all(k, k == 'run.ai/reserve_for_gpu_index') &&
+        object.spec == oldObject.spec &&
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+      message: a reservation may change only the annotation run.ai/reserve_for_gpu_index
+      reason: Forbidden
+    - expression: >-
+        size(variables.changedAnnotations) == 0 ||
+        variables.oldAnnotations[?'run.ai/reserve_for_gpu_index'].orValue('') == ''
+      message: a reservation reports its GPU only once
+      reason: Forbidden
+---
+# Source: allot/templates/guards.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: allot-pods
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  policyName: allot-pods
+  validationActions: [Deny]
+---
+# Source: allot/templates/guards.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: allot-bindings
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  policyName: allot-bindings
+  validationActions: [Deny]
+---
+# Source: allot/templates/guards.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: allot-reservation
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  policyName: allot-reservation
+  validationActions: [Deny]
+---
+# Source: allot/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: allot
+  labels:
+    app.kubernetes.io/part-of: allot
+webhooks:
+  - name: pods.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /mutate-pod}
+    failurePolicy: Fail
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [allot-system, kai-resource-reservation, allot-placeholders]
+    # No other pod depends on Allot being up.
+    matchConditions:
+      - name: uses-allot
+        expression: >-
+          object.spec.?schedulerName.orValue('') == 'allot' ||
+          object.metadata.?annotations.orValue({}).exists(k, k.startsWith('allot.gpu/') ||
+          k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name']) ||
+          object.metadata.?labels.orValue({}).exists(k, k.startsWith('allot.gpu/')) ||
+          (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts,
+          amounts.exists(k, k in ['nvidia.com/gpumem', 'nvidia.com/gpumem-percentage', 'nvidia.com/gpucores',
+          'volcano.sh/vgpu-number', 'volcano.sh/vgpu-memory', 'volcano.sh/vgpu-memory-percentage',
+          'volcano.sh/vgpu-cores'])))
+  - name: bindrequests.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /mutate-bindrequest}
+    failurePolicy: Fail
+    rules:
+      - {apiGroups: [scheduling.run.ai], apiVersions: [v1alpha2], resources: [bindrequests], operations: [CREATE]}
+    matchConditions:
+      - name: names-groups
+        expression: size(object.?spec.?selectedGPUGroups.orValue([])) > 0
+      - name: not-the-operator
+        expression: request.userInfo.username != 'system:serviceaccount:allot-system:allot'
+---
+# Source: allot/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: allot
+  labels:
+    app.kubernetes.io/part-of: allot
+webhooks:
+  - name: queues.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /validate-queue}
+    failurePolicy: Fail
+    rules:
+      - {apiGroups: [allot.gpu], apiVersions: [v1alpha1], resources: [queues], operations: [CREATE, UPDATE]}
+  # These two only warn.
+  - name: misspelt.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /warn}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [allot-system, kai-resource-reservation, allot-placeholders]
+    matchConditions:
+      - name: has-a-near-miss
+        expression: >-
+          object.metadata.?annotations.orValue({}).exists(k, k.matches('(?i)gpu.?(frac|mem)') &&
+          !(k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name']))
+  - name: misplaced.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /warn}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments, statefulsets, daemonsets, replicasets]
+        operations: [CREATE, UPDATE]
+      - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE]}
+    matchConditions:
+      - name: not-a-managed-replicaset
+        expression: >-
+          request.resource.resource != 'replicasets' ||
+          !object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false))
+      - name: has-a-gpu-key
+        expression: >-
+          [object.?metadata, object.?spec.?template.?metadata, object.?spec.?jobTemplate.?metadata,
+          object.?spec.?jobTemplate.?spec.?template.?metadata].exists(m,
+          m.?annotations.orValue({}).exists(k, k.matches('(?i)gpu.?(frac|mem)')))

@@ -1,0 +1,16 @@
+# `cmake --install` and the Debian package. kubectl finds plugins by name, hence the link.
+include(GNUInstallDirs)
+install(TARGETS allot)
+file(CREATE_LINK allot ${PROJECT_BINARY_DIR}/kubectl-allot SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/kubectl-allot TYPE BIN)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Allot authors")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Shares GPUs between Kubernetes pods")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "The operator, and the kubectl plugin that shows who is on which GPU.")
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_STRIP_FILES ON)
+include(CPack)
