@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,6 +20,8 @@ struct ExecPlugin {
   std::vector<std::pair<std::string, std::string>> env;
   std::string install_hint;
   bool provide_cluster_info = false;
+  std::string cluster_config = "null";  // JSON: the cluster's extension for plugins.
+  Duration timeout = 2min;              // Long enough to log in with a browser.
 };
 
 // How to reach one server, and who to be there. Certificates and keys are PEM.
@@ -40,7 +43,15 @@ struct Connection {
 // pod's service account. An empty context is the current one.
 [[nodiscard]] Result<Connection> LoadConnection(const std::string& kubeconfig, const std::string& context);
 
-// The real Transport. It must be destroyed before the loop; calls still under way are dropped.
+// The pod's service account, mounted at `directory`.
+[[nodiscard]] Result<Connection> InClusterConnection(
+    const std::string& directory = "/var/run/secrets/kubernetes.io/serviceaccount");
+
+// The audiences of the connection's own token, which are the API server's. Empty if it has no JWT.
+[[nodiscard]] std::vector<std::string> TokenAudiences(const Connection& connection);
+
+// The real Transport. It must be destroyed before the loop; calls still under way are dropped. The first
+// call changes an environment variable, so make it before other threads read the environment.
 [[nodiscard]] Result<std::unique_ptr<Transport>> Connect(Loop& loop, Connection connection);
 
 }  // namespace allot

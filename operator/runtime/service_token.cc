@@ -1,0 +1,94 @@
+#include "operator/runtime/service_token.h"
+
+#include <openssl/core_names.h>
+#include <openssl/param_build.h>
+
+#include <algorithm>
+#include <jwt/jwt.hpp>
+
+#include "crds/json/json.h"
+#include "operator/runtime/digest.h"
+#include "operator/runtime/openssl.h"
+
+namespace allot {
+namespace {
+
+// cpp-jwt recurses as deep as a payload is nested, before it looks at the signature.
+constexpr std::size_t kLongestToken = 8 << 10;
+
+template <typename... Checks>
+Result<jwt::jwt_object> DecodeToken(std::string_view token, Checks&&... checks) {
+  if (token.size() > kLongestToken) return Fail("the token is over {} bytes", kLongestToken);
+  if (std::ranges::count(token, '.') != 2 || token.ends_with('.'))
+    return Fail("the token is not a signed JWT");
+  try {
+    std::error_code error;
+    // With HS256 allowed as well, the public key would serve a forger as the secret.
+    auto decoded = jwt::decode(std::string(token), jwt::params::algorithms({"RS256"}), error,
+                               std::forward<Checks>(checks)...);
+    if (error) return Fail("the token is not valid: {}", error.message());
+    if (decoded.header().algo() != jwt::algorithm::RS256) return Fail("the token is not signed with RS256");
+    return decoded;
+  } catch (const std::exception&) {
+    return Fail("the token is malformed");
+  }
+}
+
+openssl::Owned<BIGNUM, BN_free> KeyNumber(JsonView base64) {
+  const std::string bytes = Base64Decode(base64.View()).value_or("");
+  return openssl::Owned<BIGNUM, BN_free>(BN_bin2bn(reinterpret_cast<const unsigned char*>(bytes.data()),
+                                                   static_cast<int>(bytes.size()), nullptr));
+}
+
+openssl::Key RsaPublicKey(JsonView jwk) {
+  const auto modulus = KeyNumber(jwk["n"]);
+  const auto exponent = KeyNumber(jwk["e"]);
+  const openssl::Owned<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free> builder(OSSL_PARAM_BLD_new());
+  OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_N, modulus.get());
+  OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_E, exponent.get());
+  const openssl::Owned<OSSL_PARAM, OSSL_PARAM_free> parameters(OSSL_PARAM_BLD_to_param(builder.get()));
+  const openssl::Owned<EVP_PKEY_CTX, EVP_PKEY_CTX_free> context(
+      EVP_PKEY_CTX_new_from_name(nullptr, "RSA", nullptr));
+  EVP_PKEY* key = nullptr;
+  EVP_PKEY_fromdata_init(context.get());
+  EVP_PKEY_fromdata(context.get(), &key, EVP_PKEY_PUBLIC_KEY, parameters.get());
+  return openssl::Key(key);
+}
+
+}  // namespace
+
+Result<TokenClaims> PeekToken(std::string_view token) {
+  const auto decoded = DecodeToken(token, jwt::params::verify(false));
+  if (!decoded) return Fail(decoded);
+  const JsonDocument header(decoded->header().create_json_obj().dump());
+  const JsonDocument payload(decoded->payload().create_json_obj().dump());
+  const JsonView audience = payload["aud"];
+  TokenClaims claims{.key_id = header["kid"].Str(),
+                     .subject = payload["sub"].Str(),
+                     .uid = payload["kubernetes.io"]["serviceaccount"]["uid"].Str(),
+                     .audiences = audience.IsString() ? std::vector{audience.Str()} : audience.Strings()};
+  if (const auto seconds = payload["exp"].Int()) {
+    claims.expires = WallTime(std::chrono::seconds(std::clamp<std::int64_t>(*seconds, 0, 1LL << 40)));
+  }
+  return claims;
+}
+
+Result<> VerifyToken(std::string_view token, const std::string& public_key_pem, const std::string& issuer) {
+  constexpr int kClockSkewSeconds = 60;
+  const auto decoded = DecodeToken(token, jwt::params::verify(true), jwt::params::secret(public_key_pem),
+                                   jwt::params::issuer(issuer), jwt::params::leeway(kClockSkewSeconds));
+  if (!decoded) return Fail(decoded);
+  return {};
+}
+
+std::map<std::string, std::string> ReadKeySet(std::string_view jwks) {
+  const JsonDocument set(jwks);
+  std::map<std::string, std::string> keys;
+  for (const JsonView jwk : set["keys"].Items()) {
+    if (jwk["kty"].View() != "RSA") continue;
+    if (const auto key = RsaPublicKey(jwk)) keys[jwk["kid"].Str()] = openssl::PublicKeyPem(key.get());
+  }
+  return keys;
+}
+
+}  // namespace allot

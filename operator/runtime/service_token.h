@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "operator/model/result.h"
+#include "operator/model/time.h"
+
+namespace allot {
+
+// What a service account's JSON Web Token says.
+struct TokenClaims {
+  std::string key_id;
+  std::string subject;
+  std::string uid;
+  std::vector<std::string> audiences;
+  std::optional<WallTime> expires;
+};
+
+// Reads a token without believing it.
+[[nodiscard]] Result<TokenClaims> PeekToken(std::string_view token);
+
+// Checks the RS256 signature, the issuer and, by the system's clock, any `exp` and `nbf`. Not the audience.
+[[nodiscard]] Result<> VerifyToken(std::string_view token, const std::string& public_key_pem,
+                                   const std::string& issuer);
+
+// The RSA keys of a JSON Web Key Set as PEM, by key id.
+[[nodiscard]] std::map<std::string, std::string> ReadKeySet(std::string_view jwks);
+
+}  // namespace allot
