@@ -14,6 +14,10 @@ inline constexpr int kDeepestDocument = 100;
 inline constexpr int kKeyLineLevels = 3;
 inline constexpr std::size_t kSmallDocumentBytes = 256 << 10;
 
+[[nodiscard]] inline std::string TooDeep() {
+  return fmt::format("nested more than {} levels deep", kDeepestDocument);
+}
+
 // Nothing if the text turns out to be YAML, which may also start with a bracket.
 [[nodiscard]] std::optional<Result<std::vector<Document>>> ParseJsonRun(std::string_view text);
 [[nodiscard]] Result<std::vector<Document>> ParseYamlStream(std::string_view text);

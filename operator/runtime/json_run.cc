@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 #include <deque>
 
 #include "crds/json/json.h"
@@ -72,8 +71,7 @@ class JsonScanner {
   }
 
   bool Value(int depth, const Path& path) {
-    if (depth > kDeepestDocument)
-      return Reject(fmt::format("nested more than {} levels deep", kDeepestDocument));
+    if (depth > kDeepestDocument) return Reject(TooDeep());
     if (Take('{')) return Object(depth, path);
     if (Take('[')) return Array(depth);
     return rest_.starts_with('"') ? String() : Literal();

@@ -7,6 +7,7 @@
 #include <jwt/jwt.hpp>
 
 #include "crds/json/json.h"
+#include "operator/model/text.h"
 #include "operator/runtime/digest.h"
 #include "operator/runtime/openssl.h"
 
@@ -16,11 +17,16 @@ namespace {
 // cpp-jwt recurses as deep as a payload is nested, before it looks at the signature.
 constexpr std::size_t kLongestToken = 8 << 10;
 
+bool HasThreeBase64Parts(std::string_view token) {
+  const auto parts = Split(token, '.');
+  const auto filled = [](std::string_view part) { return !Base64Decode(part).value_or("").empty(); };
+  return parts.size() == 3 && std::ranges::all_of(parts, filled);
+}
+
 template <typename... Checks>
 Result<jwt::jwt_object> DecodeToken(std::string_view token, Checks&&... checks) {
   if (token.size() > kLongestToken) return Fail("the token is over {} bytes", kLongestToken);
-  if (std::ranges::count(token, '.') != 2 || token.ends_with('.'))
-    return Fail("the token is not a signed JWT");
+  if (!HasThreeBase64Parts(token)) return Fail("the token is not a signed JWT");
   try {
     std::error_code error;
     // With HS256 allowed as well, the public key would serve a forger as the secret.

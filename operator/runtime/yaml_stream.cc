@@ -1,4 +1,3 @@
-#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
@@ -134,7 +133,7 @@ class YamlBuilder final : public YAML::EventHandler {
       closed.node.weight += child.key.size() + child.value->weight;
       closed.node.height = std::max(closed.node.height, child.value->height + 1);
     }
-    if (closed.node.height > kDeepestDocument) throw YAML::DeepRecursion(closed.node.height, closed.mark, "");
+    if (closed.node.height > kDeepestDocument) throw YAML::Exception(closed.mark, TooDeep());
     Complete(std::move(closed.node), closed.mark, closed.anchor);
   }
 
@@ -194,10 +193,9 @@ Result<std::vector<Document>> ParseYamlStream(std::string_view text) {
   try {
     for (YAML::Parser parser(input); parser.HandleNextDocument(builder);) {
     }
-  } catch (const YAML::DeepRecursion& error) {
-    return Fail("line {}: nested more than {} levels deep", error.mark.line + 1, kDeepestDocument);
   } catch (const YAML::Exception& error) {
-    return Fail("line {}: {}", std::max(error.mark.line, 0) + 1, error.msg);
+    const bool too_deep = error.msg == YAML::ErrorMsg::BAD_FILE;  // What yaml-cpp calls its own depth limit.
+    return Fail("line {}: {}", std::max(error.mark.line, 0) + 1, too_deep ? TooDeep() : error.msg);
   }
   return builder.TakeDocuments();
 }
