@@ -1,0 +1,1 @@
+allot_test(runtime_test . unit allot_runtime OpenSSL::SSL)
