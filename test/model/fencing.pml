@@ -234,8 +234,8 @@ active proctype observer() {
   do
   :: d_step { assert(USED <= ROOM) }
 
-  /* The runner fails on any statement that is never reached, so these states must occur. */
-  :: d_step { USED == ROOM && pod[2].gone -> printf("full, and a pod has left\n") }
-  :: d_step { pod[0].attempt && USED == ROOM && PENDING(0) -> printf("an attempt is too late\n") }
+  /* These states must occur, or the runner fails. Spin reports nothing unreached in a d_step. */
+  :: atomic { USED == ROOM && pod[2].gone -> printf("full, and a pod has left\n") }
+  :: atomic { pod[0].attempt && USED == ROOM && PENDING(0) -> printf("an attempt is too late\n") }
   od
 }

@@ -384,12 +384,12 @@ active proctype observer() {
   do
   :: d_step { assert(ONE_GPU); assert(lost || (RESERVED(0) && RESERVED(1))) }
 
-  /* The runner fails on any statement that is never reached, so these states must occur. */
-  :: d_step { BOUND(0) && BOUND(1) -> printf("two pods share the GPU\n") }
-  :: d_step { res.terminating && !lost -> printf("cleanup has deleted a reservation\n") }
-  :: d_step { res.draining && pod[0].sent -> printf("a Binding races with cleanup\n") }
-  :: d_step { !res.exists && pod[0].sent -> printf("a Binding outlives its reservation\n") }
-  :: d_step {
+  /* These states must occur, or the runner fails. Spin reports nothing unreached in a d_step. */
+  :: atomic { BOUND(0) && BOUND(1) -> printf("two pods share the GPU\n") }
+  :: atomic { res.terminating && !lost -> printf("cleanup has deleted a reservation\n") }
+  :: atomic { res.draining && pod[0].sent -> printf("a Binding races with cleanup\n") }
+  :: atomic { !res.exists && pod[0].sent -> printf("a Binding outlives its reservation\n") }
+  :: atomic {
        BOUND(0) && res.gpu != NO_GPU && res.gpu != pod[0].gpu ->
        printf("a replacement has got the wrong GPU\n")
      }
