@@ -8,6 +8,7 @@
 #include <future>
 
 #include "operator/model/text.h"
+#include "operator/runtime/digest.h"
 #include "operator/runtime/endpoint.h"
 #include "operator/runtime/process.h"
 #include "operator/runtime/tls.h"
@@ -135,19 +136,31 @@ web::uri ToUri(const Endpoint& endpoint) {
   return uri.set_path(endpoint.path).to_uri();
 }
 
-Result<web::web_proxy> ChooseProxy(const Connection& connection, const Endpoint& server) {
+struct ProxyRoute {
+  web::web_proxy proxy;
+  std::string authorization;  // For each request, where there is no tunnel.
+};
+
+Result<ProxyRoute> ChooseProxy(const Connection& connection, const Endpoint& server) {
   const std::string url = connection.proxy_url.empty() ? ProxyFromEnvironment(server) : connection.proxy_url;
-  if (url.empty()) return web::web_proxy();
+  if (url.empty()) return ProxyRoute{};
   const auto endpoint = ParseEndpoint(url, "http");
-  if (!endpoint || endpoint->tls)
-    return Fail("proxy: {}", endpoint ? "only http:// is supported" : endpoint.error());
-  web::web_proxy proxy(ToUri(*endpoint));
-  if (const std::string& info = endpoint->user_info; !info.empty()) {
-    const std::size_t colon = info.find(':');
-    const std::string password = colon == std::string::npos ? "" : info.substr(colon + 1);
-    proxy.set_credentials({web::uri::decode(info.substr(0, colon)), web::uri::decode(password)});
+  if (!endpoint) return Fail("proxy: {}", endpoint.error());
+  if (endpoint->tls) return Fail("proxy: only http:// is supported");
+  ProxyRoute route{web::web_proxy(ToUri(*endpoint))};
+  const std::string& info = endpoint->user_info;
+  if (info.empty()) return route;
+
+  const std::size_t colon = info.find(':');
+  const std::string user = web::uri::decode(info.substr(0, colon));
+  const std::string password = colon == std::string::npos ? "" : web::uri::decode(info.substr(colon + 1));
+  // cpprestsdk leaks a string each time it uses the password, so it gets it only for opening tunnels.
+  if (server.tls) {
+    route.proxy.set_credentials({user, password});
+  } else {
+    route.authorization = "Basic " + Base64Encode(user + ":" + password);
   }
-  return proxy;
+  return route;
 }
 
 // cpprestsdk's messages name the step that failed, but its error codes mislead.
@@ -178,8 +191,8 @@ std::optional<Duration> RetryAfter(const rest::http_headers& headers) {
 // The pool of connections to the server. After construction, it lives on the network thread.
 class RestChannel : public std::enable_shared_from_this<RestChannel> {
  public:
-  RestChannel(Connection connection, Endpoint server, web::web_proxy proxy)
-      : connection_(std::move(connection)), server_(std::move(server)), proxy_(std::move(proxy)) {}
+  RestChannel(Connection connection, Endpoint server, ProxyRoute route)
+      : connection_(std::move(connection)), server_(std::move(server)), route_(std::move(route)) {}
   RestChannel(const RestChannel&) = delete;
 
   ~RestChannel() {
@@ -197,7 +210,7 @@ class RestChannel : public std::enable_shared_from_this<RestChannel> {
     rest::client::http_client_config config;
     config.set_max_redirects(0);  // It would take the token along.
     config.set_timeout(std::chrono::hours(1));
-    config.set_proxy(proxy_);
+    config.set_proxy(route_.proxy);
     config.set_request_compressed_response(compress_);
     config.set_validate_certificates(!connection_.insecure);
     config.set_tlsext_sni_enabled(!connection_.tls_server_name.empty() || !ParseIp(server_.host));
@@ -251,6 +264,7 @@ class RestChannel : public std::enable_shared_from_this<RestChannel> {
     headers["Host"] = host_header_;
     headers["User-Agent"] = "allot";
     headers["Accept"] = request.accept;
+    if (!route_.authorization.empty()) headers["Proxy-Authorization"] = route_.authorization;
     if (compress_) headers["Accept-Encoding"] = "gzip";
     if (!credential.token.empty()) headers["Authorization"] = "Bearer " + credential.token;
     if (!request.body.empty()) message.set_body(request.body, request.content_type);
@@ -267,7 +281,7 @@ class RestChannel : public std::enable_shared_from_this<RestChannel> {
 
   const Connection connection_;
   const Endpoint server_;
-  const web::web_proxy proxy_;
+  const ProxyRoute route_;
   const std::string host_header_ = HostHeader();
   const bool compress_ = !server_.IsLoopback();
   std::string certificate_;
