@@ -48,17 +48,25 @@ endforeach()
 
 # allot_library(NAME FOLDER DEPENDENCY...) makes a static library of the sources in one folder.
 function(allot_library name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc ${folder}/*/*.cc)
   list(FILTER sources EXCLUDE REGEX "(main|_test)\\.cc$")
+  if(folder STREQUAL crds)
+    list(FILTER sources EXCLUDE REGEX "/json/")  # The runtime uses that part alone.
+  endif()
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
 # Each library may depend only on those above it.
 allot_library(allot_model operator/model fmt::fmt tl::expected)
+allot_library(allot_ledger operator/ledger allot_model)
+allot_library(allot_placement operator/placement allot_ledger)
 allot_library(allot_json crds/json allot_model)
 target_link_libraries(allot_json PRIVATE simdjson::simdjson)
+allot_library(allot_crds crds allot_json allot_placement)
+target_link_libraries(allot_crds PRIVATE nlohmann_json::nlohmann_json)
 add_subdirectory(operator/runtime)
+allot_library(allot_reconcilers reconcilers allot_crds allot_runtime)
 
 if(ALLOT_TESTS)
   enable_testing()

@@ -150,12 +150,14 @@ std::string JsonString(std::string_view text) {
   return json += '"';
 }
 
+Version ReadVersion(JsonView object) { return ParseInt(object["metadata"]["resourceVersion"].View()).value_or(0); }
+
 Meta ReadMeta(JsonView object) {
   const JsonView meta = object["metadata"];
   return {.ns = meta["namespace"].Str(),
           .name = meta["name"].Str(),
           .uid = meta["uid"].Str(),
-          .version = ParseInt(meta["resourceVersion"].View()).value_or(0),
+          .version = ReadVersion(object),
           .created = ParseTime(meta["creationTimestamp"].View()).value_or(WallTime{}),
           .deleting = static_cast<bool>(meta["deletionTimestamp"])};
 }

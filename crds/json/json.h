@@ -101,5 +101,6 @@ class JsonDocument {
 
 // Reads `metadata` of an API object or list.
 [[nodiscard]] Meta ReadMeta(JsonView object);
+[[nodiscard]] Version ReadVersion(JsonView object);
 
 }  // namespace allot

@@ -45,6 +45,9 @@ inline constexpr Key kKaiConfigMap = "runai/shared-gpu-configmap";
 // On BindRequests: the vGPU devices chosen, which the spec has no field for.
 inline constexpr Key kGrants = "allot.gpu/grants";
 
+// On ResourceClaims: a failed bind of ours has left this allocation behind.
+inline constexpr Key kAbandoned = "allot.gpu/abandoned";
+
 // On reservation pods.
 inline constexpr Key kReservationApp = "kai-resource-reservation";  // The value of label `app`.
 inline constexpr Key kReservedUuid = "run.ai/reserve_for_gpu_index";

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "crds/json/json.h"
+#include "operator/model/bind_request.h"
+#include "operator/model/dra.h"
+#include "operator/model/node.h"
+#include "operator/model/pod.h"
+#include "operator/model/queue.h"
+#include "operator/model/settings.h"
+
+// From wire objects to the model. These never fail: whatever is in the cluster has to be accounted for, and
+// what cannot be understood is read in the way that frees nothing.
+namespace allot {
+
+// Whose pods get their queue and scheduling options read.
+enum class Schedulers {
+  kOurs,
+  kAll,  // For looking at a cluster that another scheduler runs.
+};
+
+[[nodiscard]] Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers = Schedulers::kOurs);
+[[nodiscard]] Node ReadNode(JsonView object, const Settings& settings);
+[[nodiscard]] BindRequest ReadBindRequest(JsonView object);
+[[nodiscard]] ResourceSlice ReadResourceSlice(JsonView object);
+[[nodiscard]] ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings);
+[[nodiscard]] std::vector<ResourceClaim::Allocation> ReadAllocation(JsonView allocation);
+[[nodiscard]] Queue ReadQueue(JsonView object);
+[[nodiscard]] DisruptionBudget ReadDisruptionBudget(JsonView object);
+
+// A queue's amount as its quantity, and what is wrong with a Queue that a user has written.
+[[nodiscard]] std::string FormatAmount(std::string_view resource, std::int64_t amount);
+[[nodiscard]] Result<> ValidateQueue(JsonView object);
+
+struct Namespace {
+  Meta meta;
+  std::string backend;  // Its override, unchecked.
+};
+[[nodiscard]] Namespace ReadNamespace(JsonView object);
+
+}  // namespace allot

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "crds/json/json.h"
+#include "operator/model/bind_request.h"
+#include "operator/model/queue.h"
+#include "operator/model/settings.h"
+#include "operator/placement/reclaim.h"
+
+// The bodies of the requests that Allot sends.
+namespace allot {
+
+using Annotations = std::map<std::string_view, std::string>;
+
+// A merge patch of labels and annotations, which applies only to the object it was made for.
+class MetadataPatch {
+ public:
+  // Fails with 409 if the object has changed at all since it was read.
+  [[nodiscard]] static MetadataPatch IfUnchanged(const Meta& read) { return {read.uid, read.version}; }
+  // Fails only if it has been replaced by another of the same name.
+  [[nodiscard]] static MetadataPatch For(const Meta& object) { return {object.uid, 0}; }
+
+  // No value removes the key.
+  MetadataPatch& Label(std::string_view key, std::optional<std::string> value);
+  MetadataPatch& Annotate(std::string_view key, std::optional<std::string> value);
+  [[nodiscard]] std::string Json() const;
+
+ private:
+  using Changes = std::map<std::string, std::optional<std::string>>;
+  MetadataPatch(std::string uid, Version version) : uid_(std::move(uid)), version_(version) {}
+
+  std::string uid_;
+  Version version_;
+  Changes labels_;
+  Changes annotations_;
+};
+
+// A version of zero leaves only the UID as precondition.
+[[nodiscard]] std::string DeleteOptionsJson(const std::string& uid, Version version = 0);
+[[nodiscard]] std::string EvictionJson(const Meta& pod);
+[[nodiscard]] std::string BindingJson(const Meta& pod, const std::string& node, const Annotations& annotations);
+
+// `portion` is the part of each GPU, as a decimal.
+[[nodiscard]] std::string BindRequestJson(const Booking& booking, const std::string& portion);
+[[nodiscard]] std::string BindStatusJson(const BindRequest& request, const Result<>& outcome);
+[[nodiscard]] std::string QueueStatusJson(const Queue& queue, const QueueStatus& status);
+
+[[nodiscard]] std::string ReservationJson(const std::string& name, const std::string& node, const std::string& group,
+                                          const Settings& settings);
+
+// A pod that asks for whole GPUs in place of a waiting share, for a node autoscaler to see.
+[[nodiscard]] std::string PlaceholderJson(const std::string& name, JsonView waiting_pod, const Pod& pod, const Settings& settings);
+
+[[nodiscard]] std::vector<Grant> ReadGrants(JsonView list);
+[[nodiscard]] std::string PlanJson(const Plan& plan);
+// `find` gives the pod with that key and UID, or null. Victims that are gone are left out; a plan that has
+// lost a claimant reads as none.
+[[nodiscard]] std::optional<Plan> ReadPlan(std::string_view json,
+                                           const std::function<PodPtr(const std::string&, std::string_view)>& find);
+
+}  // namespace allot

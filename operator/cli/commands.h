@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+
+#include "operator/model/result.h"
+
+namespace CLI {
+class App;
+}
+
+namespace allot {
+
+// The subcommand that was chosen stores its work here while the command line is parsed. The result is the
+// process's exit code; an error is printed, and exits with 2.
+using Action = std::function<Result<int>()>;
+
+void AddOperatorCommands(CLI::App& app, Action& action);
+
+}  // namespace allot

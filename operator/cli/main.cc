@@ -1,0 +1,20 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "operator/cli/commands.h"
+
+int main(int argc, char** argv) {
+  CLI::App app("Allot shares GPUs between Kubernetes pods.", "allot");
+  app.set_version_flag("--version", "allot " ALLOT_VERSION);
+  app.require_subcommand(1);
+  allot::Action action;
+  allot::AddOperatorCommands(app, action);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  const allot::Result<int> exit_code = action();
+  if (!exit_code) fmt::print(stderr, "allot: {}\n", exit_code.error());
+  return exit_code.value_or(2);
+}

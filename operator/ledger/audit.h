@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operator/ledger/cluster.h"
+
+namespace allot {
+
+// Something in the books that should not be.
+struct Finding {
+  enum class Kind {
+    kOverfull,
+    kLostReservation,
+    kOrphanedReservation,
+    kDeadLock,
+    kBrokenSpread,
+    kOfferedTwice,
+    // These break no promise, but someone should know.
+    kBadRegistration,
+    kUnhealthy,
+  };
+
+  Kind kind = Kind::kOverfull;
+  std::string node;
+  std::string gpu;  // Empty if it is about the node.
+  std::string message;
+  std::vector<PodPtr> pods;
+
+  [[nodiscard]] bool breaks_promise() const { return kind < Kind::kBadRegistration; }
+  // In the style of an event's reason.
+  [[nodiscard]] std::string_view reason() const;
+};
+
+// Judges one moment. An orphaned reservation or a dead lock is normal for the instant before its cleanup.
+[[nodiscard]] std::vector<Finding> Audit(const Cluster& cluster);
+
+// The live pods that use each ResourceClaim, by the claim's key.
+[[nodiscard]] std::map<std::string, std::vector<PodPtr>> UsersOfClaims(const Ledger& ledger);
+
+}  // namespace allot

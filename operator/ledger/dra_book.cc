@@ -1,0 +1,156 @@
+#include "operator/ledger/dra_book.h"
+
+#include <algorithm>
+
+namespace allot {
+namespace {
+
+using DeviceMap = std::map<std::string, const DraDevice*>;
+
+bool SameGpu(const DraDevice& partition, const DraDevice& other) {
+  if (!partition.counter_set.empty() && partition.counter_set == other.counter_set) return true;
+  return !partition.parent_uuid.empty() &&
+         (partition.parent_uuid == other.uuid || partition.parent_uuid == other.parent_uuid);
+}
+
+// The device that stands for the physical GPU: the whole one if it is published, else its first partition.
+const DraDevice& PhysicalOf(const DraDevice& device, const DeviceMap& devices) {
+  if (!device.partition) return device;
+  const DraDevice* first = nullptr;
+  for (const auto& [name, other] : devices) {
+    if (!SameGpu(device, *other)) continue;
+    if (!other->partition) return *other;
+    if (first == nullptr) first = other;
+  }
+  return first != nullptr ? *first : device;
+}
+
+std::int64_t PartOf(std::int64_t bytes, std::int64_t total) {
+  if (bytes <= 0 || total <= 0) return kMillion;
+  return static_cast<std::int64_t>(std::min<__int128>(static_cast<__int128>(bytes) * kMillion / total, 2 * kMillion));
+}
+
+}  // namespace
+
+void DraBook::Observe(const ResourceSlicePtr& slice) {
+  if (IsGpuDriver(slice->driver)) pools_[KeyOf(slice->driver, slice->pool)].slices[slice->meta.name] = slice;
+}
+
+void DraBook::Forget(const ResourceSlice& slice) {
+  const std::string key = KeyOf(slice.driver, slice.pool);
+  pools_[key].slices.erase(slice.meta.name);
+  DropIfEmpty(key);
+}
+
+void DraBook::Observe(const ResourceClaimPtr& claim) {
+  Forget(*claim);
+  claims_[claim->meta.Key()] = claim;
+  for (const std::string& key : PoolsOf(*claim)) pools_[key].claims[claim->meta.Key()] = claim;
+}
+
+void DraBook::Forget(const ResourceClaim& claim) {
+  const auto known = claims_.extract(claim.meta.Key());
+  if (!known) return;
+  for (const std::string& key : PoolsOf(*known.mapped())) {
+    pools_[key].claims.erase(known.key());
+    DropIfEmpty(key);
+  }
+}
+
+bool DraBook::IsGpuDriver(std::string_view driver) const { return std::ranges::count(drivers_, driver) > 0; }
+
+ResourceClaimPtr DraBook::FindClaim(const std::string& key) const {
+  const auto found = claims_.find(key);
+  return found == claims_.end() ? nullptr : found->second;
+}
+
+std::vector<DraGpu> DraBook::Gpus() const {
+  std::vector<DraGpu> gpus;
+  for (const auto& [key, pool] : pools_) std::ranges::move(Survey(key, pool, nullptr), std::back_inserter(gpus));
+  return gpus;
+}
+
+std::string DraBook::RivalOf(const ResourceClaim& claim) const {
+  for (const ResourceClaim::Allocation& wanted : claim.devices) {
+    const auto pool = pools_.find(KeyOf(wanted.driver, wanted.pool));
+    if (pool == pools_.end()) continue;
+    const auto clashes = [&wanted](const ResourceClaim::Allocation& held) {
+      return held.driver == wanted.driver && held.pool == wanted.pool && held.device == wanted.device && !(held.shared && wanted.shared);
+    };
+    for (const auto& [key, other] : pool->second.claims) {
+      if (key != claim.meta.Key() && std::ranges::any_of(other->devices, clashes)) return key;
+    }
+  }
+  return {};
+}
+
+std::map<std::string, std::int64_t> DraBook::ChargeOf(const ResourceClaim& claim) const {
+  if (!claim.allocated) return {{"", claim.gpus_wanted * kMillion}};
+  std::map<std::string, std::int64_t> by_model;
+  for (const std::string& key : PoolsOf(claim)) {
+    if (!pools_.contains(key)) continue;
+    for (const DraGpu& gpu : Survey(key, pools_.at(key), &claim)) by_model[gpu.model] += gpu.used;
+  }
+  return by_model;
+}
+
+std::vector<DraGpu> DraBook::Survey(const std::string& key, const Pool& pool, const ResourceClaim* only) {
+  std::int64_t newest = 0;
+  for (const auto& [name, slice] : pool.slices) newest = std::max(newest, slice->generation);
+  DeviceMap devices;
+  std::string node;
+  for (const auto& [name, slice] : pool.slices) {
+    if (slice->generation != newest) continue;
+    node = slice->node;
+    for (const DraDevice& device : slice->devices) devices.emplace(device.name, &device);
+  }
+
+  std::map<std::string, DraGpu> gpus;
+  std::map<std::string, std::int64_t> bytes;  // Of each physical GPU.
+  for (const auto& [name, device] : devices) {
+    const DraDevice& physical = PhysicalOf(*device, devices);
+    // With no whole device to say how large the GPU is, its partitions do.
+    std::int64_t& total = bytes[physical.name] += physical.partition || device == &physical ? device->bytes : 0;
+    gpus[physical.name] = {node, KeyOf(key, physical.name), physical.partition ? physical.parent_uuid : physical.uuid,
+                           physical.model, total / kMebibyte};
+  }
+
+  std::set<std::string> taken;
+  for (const auto& [claim_key, claim] : pool.claims) {
+    if (only != nullptr && only->meta.uid != claim->meta.uid) continue;
+    for (const ResourceClaim::Allocation& result : claim->devices) {
+      if (KeyOf(result.driver, result.pool) != key) continue;
+      const auto known = devices.find(result.device);  // An allocation can outlive its slice.
+      const DraDevice* device = known == devices.end() ? nullptr : known->second;
+      const std::string& name = device != nullptr ? PhysicalOf(*device, devices).name : result.device;
+      DraGpu& gpu = gpus.try_emplace(name, DraGpu{node, KeyOf(key, name)}).first->second;
+      if (std::ranges::count(gpu.claims, claim_key) == 0) gpu.claims.push_back(claim_key);
+      if (!result.shared && !taken.insert(result.device).second) {
+        gpu.oversubscribed = true;
+        continue;
+      }
+      gpu.used += PartOf(result.shared ? result.bytes : device != nullptr ? device->bytes : 0, bytes[name]);
+      gpu.oversubscribed = gpu.oversubscribed || gpu.used > kMillion;
+      gpu.used = std::min(gpu.used, kMillion);
+    }
+  }
+
+  std::vector<DraGpu> all;
+  all.reserve(gpus.size());
+  for (auto& [name, gpu] : gpus) all.push_back(std::move(gpu));
+  return all;
+}
+
+std::set<std::string> DraBook::PoolsOf(const ResourceClaim& claim) const {
+  std::set<std::string> keys;
+  for (const ResourceClaim::Allocation& result : claim.devices) {
+    if (IsGpuDriver(result.driver)) keys.insert(KeyOf(result.driver, result.pool));
+  }
+  return keys;
+}
+
+void DraBook::DropIfEmpty(const std::string& key) {
+  if (const Pool& pool = pools_[key]; pool.slices.empty() && pool.claims.empty()) pools_.erase(key);
+}
+
+}  // namespace allot

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "operator/model/dra.h"
+#include "operator/model/request.h"
+
+namespace allot {
+
+// One physical GPU of a DRA driver, its partitions folded into it.
+struct DraGpu {
+  std::string node;
+  std::string id;  // "<driver>/<pool>/<device>"
+  std::string uuid;
+  std::string model;
+  std::int64_t mib = 0;
+  std::int64_t used = 0;             // Millionths of the GPU.
+  std::vector<std::string> claims;   // Keys.
+  bool oversubscribed = false;       // Allocated twice, or beyond its capacity.
+};
+
+// The devices that DRA drivers publish, and the claims that hold them. A device is in use while any
+// claim's allocation names it, whatever reservedFor says, and counts once however many do.
+class DraBook {
+ public:
+  explicit DraBook(std::vector<std::string> gpu_drivers) : drivers_(std::move(gpu_drivers)) {}
+
+  void Observe(const ResourceSlicePtr& slice);
+  void Forget(const ResourceSlice& slice);
+  void Observe(const ResourceClaimPtr& claim);
+  void Forget(const ResourceClaim& claim);
+
+  [[nodiscard]] bool IsGpuDriver(std::string_view driver) const;
+  [[nodiscard]] ResourceClaimPtr FindClaim(const std::string& key) const;
+  [[nodiscard]] std::vector<DraGpu> Gpus() const;
+  // The key of another claim that holds one of this claim's devices outright, or empty.
+  [[nodiscard]] std::string RivalOf(const ResourceClaim& claim) const;
+  // Millionths of a GPU by model: what the claim holds, or if it is not allocated, what it asks for.
+  [[nodiscard]] std::map<std::string, std::int64_t> ChargeOf(const ResourceClaim& claim) const;
+
+ private:
+  struct Pool {
+    std::map<std::string, ResourceSlicePtr> slices;
+    std::map<std::string, ResourceClaimPtr> claims;
+  };
+  // With `only`, as if no other claim existed.
+  [[nodiscard]] static std::vector<DraGpu> Survey(const std::string& key, const Pool& pool, const ResourceClaim* only);
+  [[nodiscard]] std::set<std::string> PoolsOf(const ResourceClaim& claim) const;
+  void DropIfEmpty(const std::string& key);
+
+  std::vector<std::string> drivers_;
+  std::map<std::string, Pool> pools_;  // By "<driver>/<pool>".
+  std::map<std::string, ResourceClaimPtr> claims_;
+};
+
+}  // namespace allot

@@ -1,0 +1,274 @@
+#include "operator/ledger/ledger.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cassert>
+
+namespace allot {
+namespace {
+
+// Calls `charge(model, millionths)` for each GPU, or batch of whole GPUs, that the booking holds.
+template <typename Visit>
+void ForEachGpuCharge(const Booking& booking, const NodeBook& book, Visit charge) {
+  if (const std::int64_t whole = std::min<std::int64_t>(booking.pod->requests.gpus, 1024); whole > 0) {
+    charge(book.node ? book.node->typical.model : std::string(), whole * kMillion);
+  }
+  if (booking.grants.empty()) return;
+  for (const Gpu& gpu : book.gpus) {
+    const auto tenant = std::ranges::find(gpu.tenants, &booking, &Tenant::booking);
+    if (tenant != gpu.tenants.end()) charge(gpu.device.model, GpuCharge(tenant->load, gpu.device));
+  }
+}
+
+bool TakesTheSameRoom(const Booking& a, const Booking& b) {
+  const bool has_init = std::ranges::count(a.grants, ContainerKind::kInit, &Grant::kind) > 0;
+  return a.node == b.node && a.grants.size() == b.grants.size() && std::ranges::is_permutation(a.grants, b.grants) &&
+         a.pod->requests == b.pod->requests && (!has_init || a.pod->initialized == b.pod->initialized);
+}
+
+bool OffersTheSameRoom(const Node& a, const Node& b) {
+  return a.allocatable == b.allocatable && a.pod_slots == b.pod_slots && a.backend == b.backend &&
+         a.typical == b.typical && a.shareable == b.shareable && a.cordoned == b.cordoned && a.devices == b.devices;
+}
+
+}  // namespace
+
+void Ledger::Observe(const PodPtr& pod) {
+  assert(depth_ == 0);
+  if (pod->reservation) return SetReservation(*pod, pod);
+  if (pod->finished()) return Forget(*pod);
+  if (pod->bound()) {
+    Booking booking{.pod = pod, .node = pod->node, .stage = Stage::kBound};
+    if (pod->sharing) {
+      booking.grants = pod->sharing->grants;
+      booking.uuids = pod->sharing->uuids;
+    }
+    return Book(std::move(booking));
+  }
+  if (const Booking* entry = Find(pod->meta.uid)) {
+    Booking refreshed = *entry;
+    refreshed.pod = pod;
+    Book(std::move(refreshed));
+  }
+}
+
+void Ledger::Forget(const Pod& pod) {
+  assert(depth_ == 0);
+  if (pod.reservation) {
+    SetReservation(pod, nullptr);
+  } else {
+    Release(pod.meta.uid);
+  }
+  DropIfEmpty(pod.node);
+}
+
+void Ledger::Observe(const NodePtr& node) { SetNode(BookOf(node->meta.name), node); }
+
+void Ledger::Forget(const Node& node) {
+  SetNode(BookOf(node.meta.name), nullptr);
+  DropIfEmpty(node.meta.name);
+}
+
+void Ledger::SetRefusesReservations(std::string_view node, bool refuses) {
+  const auto found = by_name_.find(node);
+  if (found == by_name_.end()) return;
+  found->second->refuses_reservations = refuses;
+  ++found->second->revision;
+  ++revision_;
+  if (!refuses) freed_.insert(found->second->index);
+}
+
+void Ledger::Book(Booking booking) {
+  const PodPtr pod = booking.pod;
+  Replace(pod, std::make_unique<Booking>(std::move(booking)));
+}
+
+void Ledger::Release(std::string_view uid) {
+  if (const Booking* entry = Find(uid)) Replace(PodPtr(entry->pod), nullptr);
+}
+
+const Booking* Ledger::Find(std::string_view uid) const {
+  const auto found = entries_.find(uid);
+  return found == entries_.end() ? nullptr : found->second.get();
+}
+
+const NodeBook* Ledger::FindNode(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
+}
+
+const Gpu* Ledger::FindGpu(std::string_view node, std::string_view id) const {
+  const NodeBook* book = FindNode(node);
+  return book != nullptr ? book->Find(id) : nullptr;
+}
+
+std::span<const NodeBook* const> Ledger::NodesOfGroup(std::string_view group) const {
+  const auto found = groups_.find(group);
+  return found == groups_.end() ? std::span<const NodeBook* const>() : found->second;
+}
+
+Amounts Ledger::ChargeOf(const Booking& booking) const {
+  Amounts amounts{{"cpu", booking.pod->requests.cpu_milli}, {"memory", booking.pod->requests.memory}};
+  ForEachGpuCharge(booking, *FindNode(booking.node), [&amounts](const std::string& model, std::int64_t gpu) {
+    amounts["gpu"] += gpu;
+    amounts["gpu/" + model] += gpu;
+  });
+  return amounts;
+}
+
+bool Ledger::HasPriorityBelow(std::int32_t priority) const {
+  return !priorities_.empty() && priorities_.begin()->first < priority;
+}
+
+NodeBook& Ledger::BookOf(const std::string& name) {
+  if (const auto found = by_name_.find(name); found != by_name_.end()) return *found->second;
+  NodeBook& book = *nodes_.emplace_back(std::make_unique<NodeBook>());
+  book.name = name;
+  book.index = nodes_.size() - 1;
+  by_name_.emplace(book.name, &book);
+  return book;
+}
+
+void Ledger::Replace(const PodPtr& pod, std::unique_ptr<Booking> next) {
+  const Booking* added = next.get();
+  std::unique_ptr<Booking> previous = Swap(pod, std::move(next));
+  if (depth_ > 0) {
+    undo_.push_back({pod, std::move(previous)});
+  } else {
+    NoteLasting(previous.get(), added);
+  }
+}
+
+std::unique_ptr<Booking> Ledger::Swap(const PodPtr& pod, std::unique_ptr<Booking> next) {
+  std::unique_ptr<Booking> previous;
+  if (auto entry = entries_.extract(pod->meta.uid)) {
+    previous = std::move(entry.mapped());
+    NodeBook& book = BookOf(previous->node);
+    Account(*previous, book, -1);
+    book.Remove(*previous);
+    for (const Grant& grant : previous->grants) IndexGroup(grant.device, book);
+  }
+  if (next) {
+    NodeBook& book = BookOf(next->node);
+    book.Add(*next);
+    Account(*next, book, +1);
+    for (const Grant& grant : next->grants) IndexGroup(grant.device, book);
+    const std::string_view uid = next->pod->meta.uid;
+    entries_.emplace(uid, std::move(next));
+  }
+  return previous;
+}
+
+void Ledger::Account(const Booking& booking, const NodeBook& book, int sign) {
+  const Pod& pod = *booking.pod;
+  const auto list = [&](std::set<std::string>& uids) {
+    if (sign > 0) {
+      uids.insert(pod.meta.uid);
+    } else {
+      uids.erase(pod.meta.uid);
+    }
+  };
+  if (pod.meta.deleting) list(terminating_);
+  if (!pod.claims.empty()) list(claim_users_);
+  if (!pod.scheduling) return;
+  if ((priorities_[pod.priority] += sign) == 0) priorities_.erase(pod.priority);
+  Usage& usage = usage_[pod.scheduling->queue];
+  usage.cpu_milli += sign * pod.requests.cpu_milli;
+  usage.memory += sign * pod.requests.memory;
+  ForEachGpuCharge(booking, book, [&](const std::string& model, std::int64_t gpu) {
+    usage.gpu += sign * gpu;
+    usage.gpu_by_model[model] += sign * gpu;
+  });
+}
+
+void Ledger::IndexGroup(const std::string& group, const NodeBook& book) {
+  const Gpu* gpu = book.Find(group);
+  if (gpu != nullptr && !gpu->is_group) return;
+  std::vector<const NodeBook*>& books = groups_[group];
+  if (gpu == nullptr) {
+    std::erase(books, &book);
+    if (books.empty()) groups_.erase(group);
+  } else if (std::ranges::count(books, &book) == 0) {
+    books.push_back(&book);
+  }
+}
+
+void Ledger::SetNode(NodeBook& book, NodePtr node) {
+  assert(depth_ == 0);
+  if (!node || !book.node || node->constraints != book.node->constraints) {
+    book.constraints_revision = ++revision_;
+    freed_.insert(book.index);
+  }
+  if (node && book.node && OffersTheSameRoom(*node, *book.node)) {
+    book.node = std::move(node);
+    return;
+  }
+  // A share's size and price depend on the GPU under it, so the node's pods are charged anew.
+  for (const Booking* booking : book.bookings) Account(*booking, book, -1);
+  book.node = std::move(node);
+  book.Rebuild();
+  for (const Booking* booking : book.bookings) Account(*booking, book, +1);
+  ++revision_;
+  freed_.insert(book.index);
+}
+
+void Ledger::SetReservation(const Pod& pod, PodPtr current) {
+  NodeBook& book = BookOf(pod.node);
+  book.SetReservation(pod.reservation->group, pod.meta.uid, std::move(current));
+  IndexGroup(pod.reservation->group, book);
+  ++revision_;
+  freed_.insert(book.index);
+}
+
+void Ledger::NoteLasting(const Booking* previous, const Booking* next) {
+  const bool same_room = previous != nullptr && next != nullptr && TakesTheSameRoom(*previous, *next);
+  if (same_room && previous->stage == next->stage && previous->pod->meta.deleting == next->pod->meta.deleting) return;
+  ++revision_;
+  if (previous != nullptr && !same_room) freed_.insert(BookOf(previous->node).index);
+}
+
+void Ledger::DropIfEmpty(const std::string& name) {
+  const NodeBook* book = FindNode(name);
+  if (book == nullptr || book->node || !book->bookings.empty() || !book->gpus.empty()) return;
+  by_name_.erase(name);
+  nodes_[book->index].reset();
+}
+
+std::string Ledger::Describe() const {
+  std::vector<std::string> lines;
+  for (const auto& book : nodes_) {
+    if (!book || (!book->node && book->bookings.empty() && book->gpus.empty())) continue;
+    lines.push_back(fmt::format("{} cpu={} memory={} whole={} reserved={} exposed={}", book->name,
+                                book->used.cpu_milli, book->used.memory, book->used.gpus, book->reserved_gpus,
+                                book->exposed_gpus));
+    for (const Booking* booking : book->bookings) {
+      lines.push_back(fmt::format("{} pod {} stage={}", book->name, booking->pod->meta.uid, fmt::underlying(booking->stage)));
+    }
+    for (const Gpu& gpu : book->gpus) {
+      lines.push_back(fmt::format("{} gpu {} uuid={} state={} memory={} cores={} slots={} reservations={}", book->name,
+                                  gpu.id, gpu.device.uuid, fmt::underlying(gpu.state), gpu.used.memory,
+                                  gpu.used.cores, gpu.used.slots, gpu.reservations.size()));
+    }
+  }
+  for (const auto& [queue, used] : usage_) {
+    if (used.gpu == 0 && used.cpu_milli == 0 && used.memory == 0) continue;
+    lines.push_back(fmt::format("queue {} gpu={} cpu={} memory={}", queue, used.gpu, used.cpu_milli, used.memory));
+  }
+  std::ranges::sort(lines);
+  return Join(lines, "\n");
+}
+
+Ledger::Transaction::Transaction(Ledger& ledger) : ledger_(ledger), mark_(ledger.undo_.size()) { ++ledger_.depth_; }
+
+Ledger::Transaction::~Transaction() {
+  std::vector<Undo>& undo = ledger_.undo_;
+  for (; !committed_ && undo.size() > mark_; undo.pop_back()) {
+    ledger_.Swap(undo.back().pod, std::move(undo.back().previous));
+  }
+  if (--ledger_.depth_ > 0) return;
+  for (const Undo& change : undo) ledger_.NoteLasting(change.previous.get(), ledger_.Find(change.pod->meta.uid));
+  undo.clear();
+}
+
+}  // namespace allot

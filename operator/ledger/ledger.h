@@ -1,0 +1,119 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "operator/ledger/node_book.h"
+#include "operator/model/queue.h"
+#include "operator/model/text.h"
+
+namespace allot {
+
+// Who holds what. One entry a pod, keyed by UID, from the moment room is promised until there is positive
+// evidence that the pod is finished or gone. Pure: no clock, no I/O, and the same whatever the order in
+// which objects were observed.
+class Ledger {
+ public:
+  class Transaction;
+
+  // What the pods of one queue hold, its children's aside.
+  struct Usage {
+    __int128 gpu = 0;  // Wide, because these sums span the cluster.
+    __int128 cpu_milli = 0;
+    __int128 memory = 0;
+    std::map<std::string, std::int64_t, std::less<>> gpu_by_model;
+  };
+
+  Ledger() = default;
+  Ledger(const Ledger&) = delete;
+
+  // A bound pod takes its place whether or not it fits. An unbound one never ends an entry: the news of
+  // its Binding may still be on the way.
+  void Observe(const PodPtr& pod);
+  void Forget(const Pod& pod);
+  void Observe(const NodePtr& node);
+  void Forget(const Node& node);
+  void SetRefusesReservations(std::string_view node, bool refuses);
+
+  // Replaces the pod's entry, if it has one. Checks nothing: see placement/fit.h.
+  void Book(Booking booking);
+  void Release(std::string_view uid);
+
+  // Pointers stay valid until that entry or node next changes.
+  [[nodiscard]] const Booking* Find(std::string_view uid) const;
+  [[nodiscard]] const NodeBook* FindNode(std::string_view name) const;
+  [[nodiscard]] const Gpu* FindGpu(std::string_view node, std::string_view id) const;
+  // The nodes that have this group: one, unless something outside has gone wrong.
+  [[nodiscard]] std::span<const NodeBook* const> NodesOfGroup(std::string_view group) const;
+  // By NodeBook::index. Null where a node has left.
+  [[nodiscard]] const std::vector<std::unique_ptr<NodeBook>>& nodes() const { return nodes_; }
+
+  [[nodiscard]] const std::map<std::string, Usage, std::less<>>& usage() const { return usage_; }
+  [[nodiscard]] Amounts ChargeOf(const Booking& booking) const;
+  // UIDs of the entries that are terminating, and of those that use ResourceClaims.
+  [[nodiscard]] const std::set<std::string>& terminating() const { return terminating_; }
+  [[nodiscard]] const std::set<std::string>& claim_users() const { return claim_users_; }
+  // Whether any pod that Allot schedules has a lower priority.
+  [[nodiscard]] bool HasPriorityBelow(std::int32_t priority) const;
+
+  // Rises with every lasting change. A discarded trial is none.
+  [[nodiscard]] std::uint64_t revision() const { return revision_; }
+  // The indexes of nodes that may have gained room since the last call.
+  [[nodiscard]] std::set<std::size_t> TakeFreedNodes() { return std::exchange(freed_, {}); }
+  [[nodiscard]] bool has_freed_nodes() const { return !freed_.empty(); }
+
+  // The whole content in a canonical form, for comparing two ledgers.
+  [[nodiscard]] std::string Describe() const;
+
+ private:
+  struct Undo {
+    PodPtr pod;
+    std::unique_ptr<Booking> previous;
+  };
+
+  NodeBook& BookOf(const std::string& name);
+  void Replace(const PodPtr& pod, std::unique_ptr<Booking> next);
+  std::unique_ptr<Booking> Swap(const PodPtr& pod, std::unique_ptr<Booking> next);
+  void Account(const Booking& booking, const NodeBook& book, int sign);
+  void IndexGroup(const std::string& group, const NodeBook& book);
+  void SetNode(NodeBook& book, NodePtr node);
+  void SetReservation(const Pod& pod, PodPtr current);
+  void NoteLasting(const Booking* previous, const Booking* next);
+  void DropIfEmpty(const std::string& name);
+
+  // Keys point into the values.
+  std::unordered_map<std::string_view, std::unique_ptr<Booking>> entries_;
+  std::unordered_map<std::string_view, NodeBook*> by_name_;
+  std::vector<std::unique_ptr<NodeBook>> nodes_;
+  std::unordered_map<std::string, std::vector<const NodeBook*>, StringHash, std::equal_to<>> groups_;
+  std::map<std::string, Usage, std::less<>> usage_;
+  std::map<std::int32_t, int> priorities_;
+  std::set<std::string> terminating_;
+  std::set<std::string> claim_users_;
+  std::set<std::size_t> freed_;
+  std::uint64_t revision_ = 0;
+  std::vector<Undo> undo_;
+  int depth_ = 0;
+};
+
+// Undoes every Book and Release made during its life, unless committed. Transactions nest: committing an
+// inner one hands its changes to the outer. None may span an await or an Observe.
+class Ledger::Transaction {
+ public:
+  [[nodiscard]] explicit Transaction(Ledger& ledger);
+  Transaction(const Transaction&) = delete;
+  ~Transaction();
+
+  void Commit() { committed_ = true; }
+
+ private:
+  Ledger& ledger_;
+  const std::size_t mark_;
+  bool committed_ = false;
+};
+
+}  // namespace allot

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "operator/model/node.h"
+#include "operator/model/pod.h"
+
+namespace allot {
+
+// An entry only ever moves down this list, unless it is released and begins again.
+enum class Stage : std::uint8_t {
+  kNominated,  // Room that a reclaim is still freeing. The only stage that may overlap with others.
+  kHeld,       // Promised to kube-scheduler, not yet written anywhere.
+  kRequested,  // The binder has accepted a BindRequest. A Binding may be in flight.
+  kBound,
+};
+
+// One pod's place.
+struct Booking {
+  PodPtr pod;
+  std::string node;
+  Stage stage = Stage::kHeld;
+  std::vector<Grant> grants;
+  std::vector<std::string> uuids;  // On the reservation backend, once the binder has read them.
+};
+
+struct Load {
+  GpuMemory memory = 0;
+  int cores = 0;
+  int slots = 0;
+
+  Load& operator+=(const Load& other);
+  Load& operator-=(const Load& other);
+  bool operator==(const Load&) const = default;
+};
+
+// What one pod's containers take of one GPU.
+class PodLoad {
+ public:
+  void Add(ContainerKind kind, const Load& load);
+  // The most at any one time: sidecars run throughout, beside one init container or all the others.
+  [[nodiscard]] Load Peak() const;
+
+ private:
+  Load sidecars_;
+  Load apps_;
+  Load largest_init_;
+};
+
+struct Tenant {
+  const Booking* booking = nullptr;
+  Load load;
+};
+
+enum class GpuState : std::uint8_t {
+  kOpen,      // A registered vGPU device, or a group whose reservation is ready.
+  kUnborn,    // A group that has been promised, and has no reservation yet.
+  kStarting,  // Its reservation has not been opened.
+  kEnding,    // Its reservation has failed or is being deleted, and no pod runs on it.
+  kLost,      // Pods run on it with no reservation.
+  kShield,    // Its reservation landed on a lost or cordoned GPU, and stays to keep others off it.
+  kUnknown,   // Pods name a vGPU device that the node does not register.
+};
+
+// One physical GPU that is shared: a vGPU device or a group.
+struct Gpu {
+  std::string id;
+  bool is_group = false;
+  GpuState state = GpuState::kOpen;
+  Device device;
+  Load used;
+  std::vector<Tenant> tenants;
+  std::vector<PodPtr> reservations;  // More than one only if another binder left duplicates.
+
+  [[nodiscard]] GpuMemory Free() const { return std::max<GpuMemory>(device.Capacity() - used.memory, 0); }
+  // Nominations aside.
+  [[nodiscard]] bool Overfull() const;
+  [[nodiscard]] bool HasTenantAt(Stage stage) const;
+  // The reservation that pods use: of several, the oldest that is alive and has a UUID.
+  [[nodiscard]] PodPtr Primary() const;
+  // Its reservations are about to be cleaned up.
+  [[nodiscard]] bool Idle() const { return is_group && tenants.empty() && state != GpuState::kShield; }
+  // How many of the node's whole GPUs and pod slots the group takes.
+  [[nodiscard]] int Footprint() const { return std::max<int>(static_cast<int>(reservations.size()), 1); }
+};
+
+// Everything booked on one node. Only the ledger changes it.
+struct NodeBook {
+  std::string name;
+  std::size_t index = 0;  // Never reused.
+  NodePtr node;           // Null if pods name a node that does not exist.
+  Resources used;
+  std::vector<const Booking*> bookings;
+  std::vector<Gpu> gpus;  // Sorted by id.
+
+  // Derived from the above.
+  int reserved_gpus = 0;
+  int reservation_pods = 0;
+  int idle_reservations = 0;
+  int exposed_gpus = 0;           // Lost or cordoned, yet free in the kubelet's eyes.
+  bool exposed_unnamed = false;   // And we could not tell if a new reservation landed on one.
+
+  std::uint64_t revision = 0;               // Differs after every change, so it can key a cache.
+  std::uint64_t constraints_revision = 0;   // The ledger's revision when labels or taints last changed.
+  bool refuses_reservations = false;        // The kubelet rejected one a moment ago.
+
+  [[nodiscard]] const Gpu* Find(std::string_view id) const;
+  // Negative if others have overfilled the node.
+  [[nodiscard]] std::int64_t FreeGpus() const { return node->allocatable.gpus - used.gpus - reserved_gpus; }
+  [[nodiscard]] std::int64_t FreeSlots() const { return node->pod_slots - std::ssize(bookings) - reservation_pods; }
+  // Nominations aside, more whole GPUs are taken than the node has.
+  [[nodiscard]] bool Overfull() const;
+  // A pod outside the group has been told to use this GPU.
+  [[nodiscard]] bool UsedOutside(const Gpu& group, std::string_view uuid) const;
+
+  void Add(const Booking& booking);
+  void Remove(const Booking& booking);
+  void SetReservation(const std::string& group, const std::string& uid, PodPtr reservation);
+  // Starts again from the node, the bookings and the reservations.
+  void Rebuild();
+
+ private:
+  Gpu& FindOrAdd(const std::string& id, bool is_group);
+  void Seat(const Booking& booking);
+  void Settle();
+};
+
+// A share of a GPU is charged by its memory or its cores, whichever is the larger part.
+[[nodiscard]] std::int64_t GpuCharge(const Load& load, const Device& device);
+
+}  // namespace allot

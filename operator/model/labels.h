@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace allot {
+
+// An object's labels, packed into one allocation: every pod in the cluster keeps its own.
+class Labels {
+ public:
+  void Add(std::string_view key, std::string_view value);
+  [[nodiscard]] std::optional<std::string_view> Find(std::string_view key) const;
+
+ private:
+  std::string packed_;  // "key=value," repeated. Valid labels contain neither mark.
+};
+
+// A label selector. An empty one matches everything.
+struct Selector {
+  enum class Operator { kIn, kNotIn, kExists, kDoesNotExist, kGreater, kLess };
+  struct Requirement {
+    std::string key;
+    Operator op = Operator::kIn;
+    std::vector<std::string> values;
+  };
+  std::vector<Requirement> requirements;
+
+  [[nodiscard]] bool Matches(const Labels& labels) const;
+};
+
+}  // namespace allot

@@ -1,0 +1,57 @@
+#include "operator/model/node.h"
+
+#include <algorithm>
+
+#include "operator/model/text.h"
+
+namespace allot {
+namespace {
+
+template <typename Matches>
+bool Passes(const GpuFilter& filter, Matches matches) {
+  return (filter.allowed.empty() || std::ranges::any_of(filter.allowed, matches)) &&
+         std::ranges::none_of(filter.denied, matches);
+}
+
+}  // namespace
+
+GpuMemory Device::Size(Share share) const {
+  const std::int64_t total = Capacity() / kMillion;
+  switch (rounding) {
+    case Rounding::kExact: break;
+    case Rounding::kKai: {
+      // In floating point on purpose: KAI truncates 0.29 x 100 to 28, and its placements must fit here.
+      const double part = static_cast<double>(share.millionths) / kMillion * static_cast<double>(total);
+      return FromMib(share.mib + static_cast<std::int64_t>(part));
+    }
+    case Rounding::kPlugin: {
+      // Parts round down so that two halves fit, amounts up so that nobody gets less than asked.
+      // Never zero, which the plugins read as unlimited.
+      const std::int64_t units = share.mib > 0 ? (share.mib + unit_mib - 1) / unit_mib
+                                               : share.millionths * total / kMillion / unit_mib;
+      return FromMib(std::max<std::int64_t>(units, 1) * unit_mib);
+    }
+  }
+  return FromMib(share.mib) + share.millionths * total;
+}
+
+std::string CanonicalModel(std::string_view model) {
+  constexpr std::string_view kVendor = "nvidia-";
+  std::string name = Lower(Trim(model));
+  std::ranges::replace(name, ' ', '-');
+  while (name.starts_with(kVendor)) name.erase(0, kVendor.size());
+  return name;
+}
+
+bool AllowsModel(const GpuFilter& filter, std::string_view canonical_model) {
+  return Passes(filter, [canonical_model](std::string_view item) {
+    return item.starts_with('=') ? canonical_model == item.substr(1)
+                                 : canonical_model.find(item) != std::string_view::npos;
+  });
+}
+
+bool AllowsUuid(const GpuFilter& filter, std::string_view uuid) {
+  return Passes(filter, [uuid](std::string_view item) { return item == uuid; });
+}
+
+}  // namespace allot

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "operator/model/meta.h"
+#include "operator/model/request.h"
+#include "operator/model/resources.h"
+
+namespace allot {
+
+// One physical GPU's capacity and condition.
+struct Device {
+  // Whose arithmetic turns a share into memory.
+  enum class Rounding : std::uint8_t { kExact, kKai, kPlugin };
+
+  std::string uuid;
+  std::string model;
+  std::int64_t mib = 0;  // Zero if the node does not say; fractions still work.
+  int cores = 100;
+  int slots = 0;  // Zero for no limit.
+  int numa = 0;
+  int unit_mib = 1;  // A vGPU plugin deals in multiples of this.
+  Rounding rounding = Rounding::kExact;
+  bool healthy = true;
+  bool cordoned = false;
+  bool mig = false;
+
+  [[nodiscard]] GpuMemory Capacity() const { return FromMib(mib > 0 ? mib : kNominalMib); }
+  [[nodiscard]] GpuMemory Size(Share share) const;
+  bool operator==(const Device&) const = default;
+
+  static constexpr std::int64_t kNominalMib = 100;
+};
+
+// HAMi's node lock.
+struct NodeLock {
+  WallTime taken;
+  std::string ns;
+  std::string pod;  // Empty if the value names none.
+};
+
+struct Node {
+  Meta meta;
+  Resources allocatable;
+  std::int64_t pod_slots = 0;
+  std::size_t constraints = 0;  // A digest of labels, taints and cordon: what kube-scheduler filters by.
+  bool unschedulable = false;
+
+  Backend backend = Backend::kReservation;
+  // With reservations the kubelet picks the GPU, so all look alike until one is held.
+  Device typical;
+  bool shareable = true;  // False if "GPUs" are MIG instances or time slices.
+  std::vector<std::string> cordoned;
+
+  std::vector<Device> devices;        // As a vGPU plugin registered them.
+  std::vector<std::string> problems;  // One for each entry that could not be read.
+  std::optional<NodeLock> lock;
+};
+
+using NodePtr = std::shared_ptr<const Node>;
+
+// "NVIDIA-A100-SXM4-40GB" and "nvidia a100 sxm4 40gb" are both "a100-sxm4-40gb".
+[[nodiscard]] std::string CanonicalModel(std::string_view model);
+
+// Items are parts of the canonical name, as with HAMi and Volcano: "A10" matches an A100 too. One that
+// starts with "=" must be the whole name.
+[[nodiscard]] bool AllowsModel(const GpuFilter& filter, std::string_view canonical_model);
+[[nodiscard]] bool AllowsUuid(const GpuFilter& filter, std::string_view uuid);
+
+}  // namespace allot

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "operator/model/labels.h"
+#include "operator/model/meta.h"
+#include "operator/model/request.h"
+#include "operator/model/resources.h"
+
+namespace allot {
+
+enum class Phase : std::uint8_t { kPending, kRunning, kSucceeded, kFailed };
+
+// A pod's use of shared GPUs, as its own object records it.
+struct Sharing {
+  GpuRequest request;
+  std::string error;  // Why the request does not parse, for a pod that admission never saw.
+  std::vector<std::string> groups;  // From its labels, bound or not.
+  std::vector<Grant> grants;        // What it holds if it is bound.
+  std::vector<std::string> uuids;   // The GPUs it was told to use.
+  bool unconsumed = false;          // The vGPU plugin has yet to empty its work list.
+  bool wired = false;               // By Allot's admission.
+  std::string config_map;           // The one it reads its GPUs from, if KAI's admission wired it.
+  int init_containers = 0;
+  int app_containers = 0;
+};
+
+// A pod that holds one whole GPU for a group.
+struct Reservation {
+  std::string group;
+  std::string uuid;      // Empty until the pod has reported it.
+  bool closed = false;   // Nothing binds onto it until it has been checked and opened.
+  bool draining = false;
+  bool unhealthy = false;
+  std::string problem;  // Why it failed or has not started, if the kubelet says.
+};
+
+// What only pods that Allot schedules have.
+struct Scheduling {
+  std::string queue;
+  std::optional<Policy> node_policy;
+  GpuFilter models;
+  bool may_preempt = true;
+  bool preemptible = true;
+  bool soft_preferences = false;  // Preferred affinity or ScheduleAnyway, which kube-scheduler scores.
+  bool excludes_peers = false;    // Required anti-affinity or host ports.
+  std::vector<Selector> needs;    // Required pod affinity.
+  std::string plan;               // The stored reclaim plan, as written.
+};
+
+struct ClaimRef {
+  std::string entry;   // Its name in spec.resourceClaims.
+  std::string object;  // Empty until a template has been instantiated.
+};
+
+// Every pod in the cluster is cached as one of these, so what few pods have sits behind a pointer.
+struct Pod {
+  Meta meta;
+  std::string node;
+  Phase phase = Phase::kPending;
+  bool initialized = false;  // Its init containers are done.
+  bool gated = false;
+  bool has_attempt = false;  // A Binding may be in flight.
+  
+  bool has_volume_claims = false;
+  bool spread = false;
+  bool gang_finishing = false;  // A member of its gang has succeeded.
+  std::int32_t priority = 0;
+  std::int32_t min_member = 0;  // From the pod itself; zero if it does not say.
+  WallTime started;
+  Resources requests;
+  Labels labels;
+  std::string group_key;    // "<namespace>/<name>" of its PodGroup, if it has one.
+  std::string gang_source;  // The key of the GangSpec that would give its minimum.
+  std::vector<ClaimRef> claims;
+  std::shared_ptr<const Sharing> sharing;
+  std::shared_ptr<const Reservation> reservation;
+  std::shared_ptr<const Scheduling> scheduling;
+
+  [[nodiscard]] bool bound() const { return !node.empty(); }
+  [[nodiscard]] bool finished() const { return phase == Phase::kSucceeded || phase == Phase::kFailed; }
+  // It could be bound now.
+  [[nodiscard]] bool bindable() const { return !bound() && !finished() && !gated && !meta.deleting; }
+  [[nodiscard]] bool MayBeInGang() const { return !group_key.empty() && (min_member > 1 || !gang_source.empty()); }
+  [[nodiscard]] bool SpreadsFrom(const Pod& other) const {
+    return (spread || other.spread) && !group_key.empty() && group_key == other.group_key;
+  }
+  [[nodiscard]] bool Uses(Backend backend) const { return sharing && sharing->request.backend == backend; }
+};
+
+using PodPtr = std::shared_ptr<const Pod>;
+
+}  // namespace allot

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "operator/model/labels.h"
+#include "operator/model/meta.h"
+
+namespace allot {
+
+// By resource: "gpu" and "gpu/<canonical model>" in millionths of a GPU, "cpu" in thousandths of a core,
+// "memory" in bytes.
+using Amounts = std::map<std::string, std::int64_t, std::less<>>;
+
+[[nodiscard]] inline std::int64_t AmountOf(const Amounts& amounts, std::string_view resource) {
+  const auto found = amounts.find(resource);
+  return found == amounts.end() ? 0 : found->second;
+}
+
+// Pods that name no queue are in this one, whether or not it exists.
+inline constexpr std::string_view kDefaultQueue = "default";
+
+struct QueueStatus {
+  Amounts used;
+  Amounts borrowed;
+  Amounts fair_share;
+  std::int64_t pending = 0;
+  std::string message;
+  bool operator==(const QueueStatus&) const = default;
+};
+
+struct Queue {
+  Meta meta;
+  Amounts quota;
+  Amounts limit;
+  std::int64_t weight = 1;
+  std::string parent;
+  bool reclaimable = true;
+  Duration min_runtime{};
+  std::vector<std::string> namespaces;  // Empty for all.
+  std::optional<QueueStatus> status;
+};
+
+// A PodGroup object or a workload, reduced to what it says about a gang.
+struct GangSpec {
+  Meta meta;
+  std::string key;  // "<kind>/<namespace>/<name>"
+  int min_member = 0;
+};
+
+struct DisruptionBudget {
+  Meta meta;
+  std::optional<Selector> selector;  // None selects no pod.
+  std::int64_t allowed = 0;
+};
+
+using QueuePtr = std::shared_ptr<const Queue>;
+using GangSpecPtr = std::shared_ptr<const GangSpec>;
+using DisruptionBudgetPtr = std::shared_ptr<const DisruptionBudget>;
+
+}  // namespace allot

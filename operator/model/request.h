@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "operator/model/backend.h"
+#include "operator/model/quantity.h"
+
+namespace allot {
+
+// GPU memory in millionths of a MiB. Any share of any GPU is a whole number of these, so rounding never
+// decides whether a pod fits.
+using GpuMemory = std::int64_t;
+
+inline constexpr std::int64_t kMaxGpuMib = 1 << 24;
+inline constexpr int kMaxGpusPerPod = 64;
+
+[[nodiscard]] constexpr GpuMemory FromMib(std::int64_t mib) { return mib * kMillion; }
+[[nodiscard]] constexpr std::int64_t ToMib(GpuMemory memory) { return (memory + kMillion - 1) / kMillion; }
+
+// How much of one GPU's memory: a part of whatever it has, or an amount. At most one is not zero.
+struct Share {
+  std::int64_t millionths = 0;
+  std::int64_t mib = 0;
+
+  [[nodiscard]] static constexpr Share Fraction(std::int64_t millionths) { return {.millionths = millionths}; }
+  [[nodiscard]] static constexpr Share Mib(std::int64_t mib) { return {.mib = mib}; }
+  bool operator==(const Share&) const = default;
+};
+
+// Plain init containers end before the others start, so their GPUs are reused.
+enum class ContainerKind { kInit, kSidecar, kApp };
+
+// One container's need: `memory` and `cores` on each of `count` distinct GPUs.
+struct Ask {
+  int position = 0;  // Among the init containers, then the app containers.
+  ContainerKind kind = ContainerKind::kApp;
+  int count = 1;
+  Share memory;
+  int cores = 0;  // Percent. Zero reserves none; 100 asks to be alone.
+  bool operator==(const Ask&) const = default;
+};
+
+struct GpuFilter {
+  std::vector<std::string> allowed;
+  std::vector<std::string> denied;
+
+  [[nodiscard]] bool empty() const { return allowed.empty() && denied.empty(); }
+  bool operator==(const GpuFilter&) const = default;
+};
+
+// What a pod wants of shared GPUs, whichever syntax it was written in.
+struct GpuRequest {
+  Backend backend = Backend::kReservation;
+  std::vector<Ask> asks;
+  GpuFilter uuids;
+  std::string pinned_group;  // From allot.gpu/share-with.
+  bool exclusive = false;    // Only GPUs that nobody uses.
+  bool one_numa_node = false;
+  std::optional<Policy> gpu_policy;
+  bool operator==(const GpuRequest&) const = default;
+};
+
+// One container's part of one GPU.
+struct Grant {
+  std::string device;  // A GPU group on the reservation backend, else the GPU's UUID.
+  int position = 0;
+  ContainerKind kind = ContainerKind::kApp;
+  Share memory;
+  int cores = 0;
+  bool operator==(const Grant&) const = default;
+};
+
+// The grants of a reservation-backed request that was given these groups.
+[[nodiscard]] inline std::vector<Grant> GrantGroups(const Ask& ask, const std::vector<std::string>& groups) {
+  std::vector<Grant> grants;
+  grants.reserve(groups.size());
+  // The device is wired for the pod's life, even to an init container.
+  for (const std::string& group : groups) grants.push_back({group, ask.position, ContainerKind::kApp, ask.memory});
+  return grants;
+}
+
+}  // namespace allot

@@ -1,0 +1,289 @@
+#include "operator/placement/fit.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace allot {
+namespace {
+
+constexpr int kRetriesPerNode = 64;  // Bounds the search for pods with several GPU containers.
+
+// As in kube-scheduler, asking for none of a resource fits even a node that is over its capacity.
+bool Exceeds(std::int64_t wanted, std::int64_t free) { return wanted > 0 && wanted > free; }
+
+// Of two refusals, the one that came closer to fitting says more.
+Reason Closer(Reason a, Reason b) { return std::max(a, b); }
+
+}  // namespace
+
+Fitter::Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, Horizon horizon)
+    : cluster_(cluster), pod_(std::move(pod)), packer_(packer), horizon_(horizon) {
+  if (pod_->sharing) ranked_.resize(pod_->sharing->request.asks.size());
+}
+
+Reason Fitter::Try(const NodeBook& book) {
+  if (const Reason reason = CheckNode(book); reason != Reason::kFits) return reason;
+  if (!pod_->sharing) return CheckHeadroom();
+  const Reason excluded = GatherCandidates();
+  retries_ = kRetriesPerNode;
+  const Reason reason = Choose(0);
+  if (reason == Reason::kFits) return CheckHeadroom();
+  const Reason closest = Closer(reason, excluded);
+  return closest == Reason::kUnknownNode ? Reason::kGpuUnusable : closest;  // The node has no GPU left to try.
+}
+
+Reason Fitter::Verify(const NodeBook& book, std::span<const Grant> grants) {
+  if (const Reason reason = CheckNode(book); reason != Reason::kFits) return reason;
+  for (const Grant& grant : grants) {
+    const Gpu* gpu = book.Find(grant.device);
+    const bool is_group = pod_->Uses(Backend::kReservation);
+    if (gpu == nullptr && !is_group) return Reason::kGpuUnusable;
+    if (gpu == nullptr && !cluster_.ledger.NodesOfGroup(grant.device).empty()) return Reason::kGroupElsewhere;
+    if (const Reason reason = gpu != nullptr ? CheckGpu(*gpu) : CheckNewGroup(); reason != Reason::kFits) return reason;
+
+    auto candidate = gpu != nullptr ? std::ranges::find(candidates_, gpu, &Candidate::gpu) : candidates_.end();
+    if (candidate == candidates_.end()) {
+      candidate = candidates_.insert(candidate, {gpu, gpu != nullptr ? &gpu->device : &book.node->typical});
+    }
+    const Ask ask{grant.position, grant.kind, 1, grant.memory, grant.cores};
+    if (const Reason reason = CheckRoom(*candidate, ask); reason != Reason::kFits) return reason;
+    candidate->own.Add(ask.kind, {candidate->device->Size(ask.memory), ask.cores, 1});
+  }
+  const Reason reason = CheckEmptyGpus();
+  return reason == Reason::kFits ? CheckHeadroom() : reason;
+}
+
+double Fitter::Cost() {
+  picks_.clear();
+  for (const Candidate& candidate : candidates_) {
+    const Load load = candidate.own.Peak();
+    if (load.slots > 0) picks_.push_back({candidate.gpu, candidate.device, load.memory});
+  }
+  return packer_.NodeCost(*book_, *pod_, picks_);
+}
+
+Booking Fitter::Take(Stage stage) const {
+  Booking booking{.pod = pod_, .node = book_->name, .stage = stage};
+  for (const auto& [index, ask] : choices_) {
+    const Candidate& candidate = candidates_[index];
+    const std::string id = candidate.gpu != nullptr ? candidate.gpu->id : NewGroupId(index);
+    if (pod_->Uses(Backend::kReservation)) {
+      booking.grants.push_back(GrantGroups(*ask, {id}).front());
+    } else {
+      const Share memory = Share::Mib(ToMib(candidate.device->Size(ask->memory)));
+      booking.grants.push_back({id, ask->position, ask->kind, memory, ask->cores});
+    }
+  }
+  return booking;
+}
+
+Reason Fitter::CheckNode(const NodeBook& book) {
+  book_ = &book;
+  candidates_.clear();
+  choices_.clear();
+  if (!book.node) return Reason::kUnknownNode;
+  const Node& node = *book.node;
+  const Resources& wanted = pod_->requests;
+  const Resources& total = node.allocatable;
+  const int going = horizon_ == Horizon::kSoon ? book.idle_reservations : 0;
+
+  if (pod_->sharing) {
+    if (!pod_->sharing->error.empty()) return Reason::kBadRequest;
+    const bool has_gpus = IsVgpu(node.backend) || (node.shareable && (total.gpus > 0 || !book.gpus.empty()));
+    if (!pod_->Uses(node.backend) || !has_gpus) return Reason::kOtherBackend;
+  }
+  if (wanted.gpus > 0) {
+    if (wanted.gpus > book.FreeGpus() + going) return Reason::kWholeGpus;
+    if (!Allowed(node.typical)) return Reason::kGpuModel;
+    if (book.exposed_gpus > 0) return Reason::kExposedGpu;
+  }
+  if (book.FreeSlots() + going < 1) return Reason::kPodSlots;
+  if (Exceeds(wanted.cpu_milli, total.cpu_milli - book.used.cpu_milli)) return Reason::kCpu;
+  if (Exceeds(wanted.memory, total.memory - book.used.memory)) return Reason::kMemory;
+  if (Exceeds(wanted.ephemeral, total.ephemeral - book.used.ephemeral)) return Reason::kEphemeralStorage;
+  for (const auto& [name, amount] : wanted.extended) {
+    if (Exceeds(amount, total.Extended(name) - book.used.Extended(name))) return Reason::kExtendedResource;
+  }
+  return Reason::kFits;
+}
+
+Reason Fitter::CheckGpu(const Gpu& gpu) const {
+  const Device& device = gpu.device;
+  const bool closed = gpu.state == GpuState::kLost || gpu.state == GpuState::kShield || gpu.state == GpuState::kUnknown;
+  if (!Allowed(device)) return Reason::kGpuModel;
+  if (closed || !device.healthy || device.cordoned || device.mig) return Reason::kGpuUnusable;
+  // A reclaim is emptying this group to get the whole GPU back.
+  if (gpu.is_group && book_->FreeGpus() < 0 && !gpu.tenants.empty() && Vacating(gpu)) return Reason::kGpuMemory;
+  if (pod_->sharing->request.exclusive && !gpu.tenants.empty()) return Reason::kGpuCores;
+  if (!pod_->group_key.empty()) {
+    for (const Tenant& tenant : gpu.tenants) {
+      if (pod_->SpreadsFrom(*tenant.booking->pod)) return Reason::kSpread;
+    }
+  }
+  return Reason::kFits;
+}
+
+Reason Fitter::CheckNewGroup() const {
+  if (!Allowed(book_->node->typical)) return Reason::kGpuModel;
+  return book_->exposed_unnamed ? Reason::kExposedGpu : Reason::kFits;
+}
+
+Reason Fitter::CheckRoom(const Candidate& candidate, const Ask& ask) const {
+  const Device& device = *candidate.device;
+  if (ask.memory.mib > 0 && device.mib == 0) return Reason::kGpuMemoryUnknown;
+  const Load others = candidate.gpu != nullptr ? candidate.gpu->used : Load{};
+  PodLoad own = candidate.own;
+  own.Add(ask.kind, {device.Size(ask.memory), ask.cores, 1});
+  const Load total = own.Peak() += others;
+  if (total.memory > device.Capacity()) return Reason::kGpuMemory;
+  if (device.slots > 0 && total.slots > device.slots) return Reason::kGpuSlots;
+  const bool wants_all_cores = ask.cores == 100 && device.cores == 100;
+  // Asking for no cores means unthrottled, which would take from a GPU whose cores are all promised.
+  const bool all_promised = ask.cores == 0 && total.cores >= device.cores && total.slots > 1;
+  if (total.cores > device.cores || (wants_all_cores && total.slots > 1) || all_promised) return Reason::kGpuCores;
+  return Reason::kFits;
+}
+
+// A new group takes a whole GPU and a pod slot. An idle one has both, unless they are promised away.
+Reason Fitter::CheckEmptyGpus() const {
+  int fresh = 0;
+  int idle = 0;
+  for (const Candidate& candidate : candidates_) {
+    if (candidate.own.Peak().slots == 0) continue;
+    fresh += candidate.gpu == nullptr ? 1 : 0;
+    idle += candidate.gpu != nullptr && candidate.gpu->Idle() ? 1 : 0;
+  }
+  if (fresh + idle == 0) return Reason::kFits;
+  const int going = book_->idle_reservations - idle;
+  const int usable = horizon_ == Horizon::kSoon ? going : 0;
+  if (book_->FreeGpus() + going < fresh || Exceeds(fresh, book_->FreeGpus() + usable)) return Reason::kWholeGpus;
+  return book_->FreeSlots() + usable < 1 + fresh ? Reason::kPodSlots : Reason::kFits;
+}
+
+Reason Fitter::CheckHeadroom() const {
+  for (const auto& [resource, left] : headroom_) {
+    std::int64_t wanted = resource == "cpu" ? pod_->requests.cpu_milli : resource == "memory" ? pod_->requests.memory : 0;
+    const auto charge = [&](const Device& device, std::int64_t gpu) {
+      if (resource == "gpu" || (resource.starts_with("gpu/") && resource.substr(4) == device.model)) wanted += gpu;
+    };
+    charge(book_->node->typical, pod_->requests.gpus * kMillion);
+    for (const Candidate& candidate : candidates_) charge(*candidate.device, GpuCharge(candidate.own.Peak(), *candidate.device));
+    if (Exceeds(wanted, left)) return Reason::kQueueLimit;
+  }
+  return Reason::kFits;
+}
+
+bool Fitter::Allowed(const Device& device) const {
+  if (pod_->scheduling && !pod_->scheduling->models.empty() && !AllowsModel(pod_->scheduling->models, device.model)) {
+    return false;
+  }
+  return !pod_->sharing || pod_->sharing->request.uuids.empty() || AllowsUuid(pod_->sharing->request.uuids, device.uuid);
+}
+
+bool Fitter::Vacating(const Gpu& gpu) const {
+  return std::ranges::all_of(gpu.tenants, [this](const Tenant& tenant) {
+    const Meta& meta = tenant.booking->pod->meta;
+    return meta.deleting || cluster_.condemned.contains(meta.uid);
+  });
+}
+
+// Returns why the GPUs that were left out were, or kFits.
+Reason Fitter::GatherCandidates() {
+  const GpuRequest& request = pod_->sharing->request;
+  const std::string& pinned = request.pinned_group;
+  const bool reservations = request.backend == Backend::kReservation;
+  const std::int64_t empty_gpus = book_->FreeGpus() + book_->idle_reservations;
+  const Ask& first = request.asks.front();
+  Reason excluded = Reason::kFits;
+  for (const Gpu& gpu : book_->gpus) {
+    if (gpu.is_group != reservations) continue;
+    // Most GPUs of a busy cluster are simply full, so that is tested first.
+    Reason reason = gpu.device.Size(first.memory) > gpu.Free() && request.asks.size() == 1 &&
+                            (gpu.device.mib > 0 || first.memory.mib == 0)
+                        ? Reason::kGpuMemory
+                        : CheckGpu(gpu);
+    if (reservations) {
+      if (pinned.empty() ? gpu.id.starts_with(kPinnedGroupPrefix) : gpu.id != pinned) continue;
+      if ((gpu.Idle() && empty_gpus < 1) || (gpu.state == GpuState::kEnding && pinned.empty())) continue;
+      if (reason == Reason::kFits && gpu.state != GpuState::kOpen && book_->refuses_reservations) reason = Reason::kReservationBackoff;
+    }
+    if (reason == Reason::kFits) candidates_.push_back({&gpu, &gpu.device});
+    excluded = Closer(excluded, reason);
+  }
+  if (!reservations) return excluded;
+
+  if (!pinned.empty() && !cluster_.ledger.NodesOfGroup(pinned).empty()) {
+    return book_->Find(pinned) != nullptr ? excluded : Reason::kGroupElsewhere;
+  }
+  const int going = horizon_ == Horizon::kSoon ? book_->idle_reservations : 0;
+  const std::int64_t fresh = std::min({std::int64_t{first.count}, book_->FreeGpus() + going, book_->FreeSlots() + going - 1});
+  if (fresh <= 0) return book_->FreeGpus() + going > 0 ? Reason::kPodSlots : Closer(excluded, Reason::kGpuMemory);
+  const Reason reason = book_->refuses_reservations ? Reason::kReservationBackoff : CheckNewGroup();
+  if (reason != Reason::kFits) return reason;
+  candidates_.insert(candidates_.end(), static_cast<std::size_t>(fresh), {nullptr, &book_->node->typical});
+  return excluded;
+}
+
+// Gives this ask and those after it their GPUs, best first. If a later ask finds none, the next best is tried.
+Reason Fitter::Choose(std::size_t ask_index) {
+  const GpuRequest& request = pod_->sharing->request;
+  if (ask_index == request.asks.size()) return CheckEmptyGpus();
+  const Ask& ask = request.asks[ask_index];
+  const auto count = static_cast<std::size_t>(ask.count);
+
+  auto& ranked = ranked_[ask_index];
+  ranked.clear();
+  Reason refusal = Reason::kUnknownNode;  // The least of reasons: any other is closer.
+  for (std::size_t i = 0; i < candidates_.size(); ++i) {
+    const Reason reason = CheckRoom(candidates_[i], ask);
+    refusal = Closer(refusal, reason);
+    if (reason == Reason::kFits) ranked.emplace_back(0, i);
+  }
+  if (ranked.size() < count) return ranked.empty() ? refusal : Closer(refusal, Reason::kGpuMemory);
+  if (ranked.size() > count) {
+    for (auto& [cost, i] : ranked) {
+      const Candidate& candidate = candidates_[i];
+      const GpuMemory memory = candidate.own.Peak().memory + candidate.device->Size(ask.memory);
+      cost = packer_.GpuCost(*book_, *pod_, {candidate.gpu, candidate.device, memory});
+    }
+    std::ranges::sort(ranked);
+  }
+
+  refusal = Reason::kGpuMemory;
+  const std::size_t chosen_before = choices_.size();
+  for (std::size_t start = 0; start + count <= ranked.size() && retries_-- > 0; ++start) {
+    const int numa = candidates_[ranked[start].second].device->numa;
+    for (std::size_t k = start; k < ranked.size() && choices_.size() < chosen_before + count; ++k) {
+      const std::size_t i = ranked[k].second;
+      if (!request.one_numa_node || candidates_[i].device->numa == numa) Assign(i, ask);
+    }
+    if (choices_.size() == chosen_before + count) {
+      const Reason reason = Choose(ask_index + 1);
+      if (reason == Reason::kFits) return reason;
+      refusal = Closer(refusal, reason);
+    }
+    // A peak cannot be subtracted from, so the loads are summed again from the choices that remain.
+    const std::vector<Choice> kept(choices_.begin(), choices_.begin() + static_cast<std::ptrdiff_t>(chosen_before));
+    choices_.clear();
+    for (Candidate& candidate : candidates_) candidate.own = {};
+    for (const Choice& choice : kept) Assign(choice.candidate, *choice.ask);
+  }
+  return refusal;
+}
+
+void Fitter::Assign(std::size_t candidate, const Ask& ask) {
+  const ContainerKind kind = pod_->Uses(Backend::kReservation) ? ContainerKind::kApp : ask.kind;
+  candidates_[candidate].own.Add(kind, {candidates_[candidate].device->Size(ask.memory), ask.cores, 1});
+  choices_.push_back({candidate, &ask});
+}
+
+// The revision keeps a second attempt from meeting the remains of the first.
+std::string Fitter::NewGroupId(std::size_t ordinal) const {
+  const std::string& pinned = pod_->sharing->request.pinned_group;
+  if (!pinned.empty()) return pinned;
+  const std::string seed = fmt::format("{}/{}/{}/{}", pod_->meta.uid, book_->name, cluster_.ledger.revision(), ordinal);
+  return fmt::format("g{:016x}", std::hash<std::string>{}(seed));
+}
+
+}  // namespace allot

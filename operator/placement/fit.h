@@ -1,0 +1,100 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "operator/ledger/cluster.h"
+#include "operator/placement/packing.h"
+#include "operator/placement/reason.h"
+
+namespace allot {
+
+// The prefix of groups that users pin with allot.gpu/share-with. Other pods stay off them.
+inline constexpr std::string_view kPinnedGroupPrefix = "share-";
+
+enum class Horizon {
+  kNow,
+  kSoon,  // Once idle reservations have been cleaned up.
+};
+
+// Tries one pod against node after node. It reads the ledger and changes nothing. If the pod already has
+// an entry, release that first, or it competes with itself.
+class Fitter {
+ public:
+  Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, Horizon horizon = Horizon::kNow);
+
+  // What the pod's queue may still take. Resources that are not named are unlimited.
+  void SetHeadroom(Amounts headroom) { headroom_ = std::move(headroom); }
+
+  // Chooses GPUs on the node, or says why there are none.
+  [[nodiscard]] Reason Try(const NodeBook& book);
+  // The same checks, for GPUs that someone else chose.
+  [[nodiscard]] Reason Verify(const NodeBook& book, std::span<const Grant> grants);
+
+  // About the last Try, which must have fitted.
+  [[nodiscard]] double Cost();
+  [[nodiscard]] Booking Take(Stage stage) const;
+
+ private:
+  struct Candidate {
+    const Gpu* gpu = nullptr;  // Null for a new group.
+    const Device* device = nullptr;
+    PodLoad own;
+  };
+  struct Choice {
+    std::size_t candidate = 0;
+    const Ask* ask = nullptr;
+  };
+
+  Reason CheckNode(const NodeBook& book);
+  [[nodiscard]] Reason CheckGpu(const Gpu& gpu) const;
+  [[nodiscard]] Reason CheckNewGroup() const;
+  [[nodiscard]] Reason CheckRoom(const Candidate& candidate, const Ask& ask) const;
+  [[nodiscard]] Reason CheckEmptyGpus() const;
+  [[nodiscard]] Reason CheckHeadroom() const;
+  [[nodiscard]] bool Allowed(const Device& device) const;
+  [[nodiscard]] bool Vacating(const Gpu& gpu) const;
+  Reason GatherCandidates();
+  Reason Choose(std::size_t ask_index);
+  void Assign(std::size_t candidate, const Ask& ask);
+  [[nodiscard]] std::string NewGroupId(std::size_t ordinal) const;
+
+  const Cluster& cluster_;
+  const PodPtr pod_;
+  Packer& packer_;
+  const Horizon horizon_;
+  Amounts headroom_;
+
+  // Kept between nodes, so that a scan allocates nothing.
+  const NodeBook* book_ = nullptr;
+  std::vector<Candidate> candidates_;
+  std::vector<Choice> choices_;
+  std::vector<Pick> picks_;
+  std::vector<std::vector<std::pair<double, std::size_t>>> ranked_;  // One list for each ask.
+  int retries_ = 0;
+};
+
+// The nodes that passed kube-scheduler's own filters for a pod.
+struct NodeSet {
+  std::vector<bool> members;   // By NodeBook::index.
+  std::uint64_t revision = 0;  // Of the ledger, when it said so.
+
+  [[nodiscard]] bool Contains(const NodeBook& book) const { return book.index < members.size() && members[book.index]; }
+  // And the node's labels and taints have not changed since.
+  [[nodiscard]] bool StillContains(const NodeBook& book) const {
+    return Contains(book) && book.constraints_revision <= revision;
+  }
+  [[nodiscard]] static NodeSet All(const Ledger& ledger) {
+    return {std::vector<bool>(ledger.nodes().size(), true), ledger.revision()};
+  }
+};
+
+// A pod that is looking for a place.
+struct Claimant {
+  PodPtr pod;
+  std::shared_ptr<const NodeSet> nodes;
+};
+
+}  // namespace allot

@@ -1,0 +1,137 @@
+#include "operator/placement/place.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "operator/placement/quota.h"
+
+namespace allot {
+namespace {
+
+auto BulkOf(const Pod& pod) {
+  const Ask ask = pod.sharing && !pod.sharing->request.asks.empty() ? pod.sharing->request.asks.front() : Ask{.count = 0};
+  return std::tuple(pod.requests.gpus, ask.count, ask.memory.millionths, ask.memory.mib, pod.requests.cpu_milli,
+                    pod.requests.memory);
+}
+
+class GangSearch {
+ public:
+  GangSearch(Cluster& cluster, std::span<const Claimant> members, std::size_t needed, Packer& packer, Horizon horizon)
+      : cluster_(cluster), members_(members), needed_(needed), packer_(packer), horizon_(horizon) {
+    const auto differs = [](const Claimant& a, const Claimant& b) {
+      return BulkOf(*a.pod) != BulkOf(*b.pod) || a.nodes->members != b.nodes->members;
+    };
+    if (std::ranges::adjacent_find(members, differs) != members.end()) retries_ = 200;
+  }
+
+  std::vector<Booking> Run() { return Place(0) ? std::move(placed_) : std::vector<Booking>(); }
+
+ private:
+  bool Place(std::size_t next) {
+    if (placed_.size() == needed_) return true;
+    if (members_.size() - next < needed_ - placed_.size()) return false;
+    Claimant member = members_[next];
+    while (std::optional<Booking> booking = PlacePod(cluster_, member, packer_, horizon_)) {
+      const std::size_t node = cluster_.ledger.FindNode(booking->node)->index;
+      placed_.push_back(*booking);
+      {
+        const Ledger::Transaction trial(cluster_.ledger);
+        cluster_.ledger.Book(std::move(*booking));
+        if (Place(next + 1)) return true;
+      }
+      placed_.pop_back();
+      if (--retries_ < 0) return false;
+      auto others = std::make_shared<NodeSet>(*member.nodes);
+      others->members[node] = false;
+      member.nodes = std::move(others);
+    }
+    return Place(next + 1);
+  }
+
+  Cluster& cluster_;
+  const std::span<const Claimant> members_;
+  const std::size_t needed_;
+  Packer& packer_;
+  const Horizon horizon_;
+  int retries_ = 0;
+  std::vector<Booking> placed_;
+};
+
+template <typename Predicate>
+void ReleaseIf(Ledger& ledger, const NodeBook& book, Predicate chosen) {
+  for (std::size_t i = book.bookings.size(); i-- > 0;) {
+    if (chosen(*book.bookings[i])) ledger.Release(book.bookings[i]->pod->meta.uid);
+  }
+}
+
+}  // namespace
+
+Fitter FitterWithinLimits(const Cluster& cluster, const PodPtr& pod, Packer& packer, Horizon horizon) {
+  Fitter fitter(cluster, pod, packer, horizon);
+  const auto has_limit = [](const auto& queue) { return !queue.second->limit.empty(); };
+  if (std::ranges::any_of(cluster.queues, has_limit)) fitter.SetHeadroom(QueueTree(cluster).Headroom(*pod));
+  return fitter;
+}
+
+std::optional<Booking> PlacePod(const Cluster& cluster, const Claimant& claimant, Packer& packer, Horizon horizon,
+                                const VerdictListener& listener) {
+  Fitter fitter = FitterWithinLimits(cluster, claimant.pod, packer, horizon);
+  const NodeBook* best = nullptr;
+  double best_cost = 0;
+  for (const auto& book : cluster.ledger.nodes()) {
+    if (!book || !claimant.nodes->StillContains(*book)) continue;
+    const Reason reason = fitter.Try(*book);
+    const double cost = reason == Reason::kFits ? fitter.Cost() : 0;
+    if (listener) listener(*book, reason, cost);
+    if (reason == Reason::kFits && (best == nullptr || cost < best_cost)) {
+      best = book.get();
+      best_cost = cost;
+    }
+  }
+  if (best == nullptr || fitter.Try(*best) != Reason::kFits) return std::nullopt;
+  return fitter.Take(Stage::kHeld);
+}
+
+std::vector<Booking> PlaceGang(Cluster& cluster, std::vector<Claimant> members, std::size_t needed, Packer& packer,
+                               Horizon horizon) {
+  std::ranges::sort(members, [](const Claimant& a, const Claimant& b) {
+    return std::tuple(BulkOf(*b.pod), a.pod->meta.created, std::string_view(a.pod->meta.name)) <
+           std::tuple(BulkOf(*a.pod), b.pod->meta.created, std::string_view(b.pod->meta.name));
+  });
+  return GangSearch(cluster, members, needed, packer, horizon).Run();
+}
+
+Reason VerifyBooking(Cluster& cluster, const Booking& booking, Packer& packer, Horizon horizon) {
+  const NodeBook* book = cluster.ledger.FindNode(booking.node);
+  if (book == nullptr) return Reason::kUnknownNode;
+  const Ledger::Transaction trial(cluster.ledger);
+  cluster.ledger.Release(booking.pod->meta.uid);
+  ReleaseIf(cluster.ledger, *book, [](const Booking& other) { return other.stage == Stage::kNominated; });
+  return Fitter(cluster, booking.pod, packer, horizon).Verify(*book, booking.grants);
+}
+
+NodeSet NodesToDrainFor(Cluster& cluster, const std::vector<Claimant>& members, std::size_t needed, Packer& packer) {
+  std::vector<const NodeBook*> books;
+  for (const auto& book : cluster.ledger.nodes()) {
+    const auto offered = [&book](const Claimant& member) { return member.nodes->Contains(*book); };
+    if (book && std::ranges::any_of(members, offered)) books.push_back(book.get());
+  }
+  std::ranges::sort(books, {}, [](const NodeBook* book) { return std::pair(book->bookings.size(), book->index); });
+
+  const Ledger::Transaction trial(cluster.ledger);
+  for (std::size_t emptied = 0; emptied < books.size();) {
+    for (const std::size_t end = std::min(2 * emptied + 1, books.size()); emptied < end; ++emptied) {
+      ReleaseIf(cluster.ledger, *books[emptied], [&members](const Booking& booking) {
+        return booking.pod->scheduling && booking.pod->group_key != members.front().pod->group_key;
+      });
+    }
+    const std::vector<Booking> places = PlaceGang(cluster, members, needed, packer, Horizon::kSoon);
+    if (places.empty()) continue;
+    NodeSet nodes{std::vector<bool>(cluster.ledger.nodes().size())};
+    for (const Booking& place : places) nodes.members[cluster.ledger.FindNode(place.node)->index] = true;
+    return nodes;
+  }
+  return {};
+}
+
+}  // namespace allot

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace allot {
+
+// Why a pod does not go on a node.
+enum class Reason : std::uint8_t {
+  kFits,
+  // The node.
+  kUnknownNode,
+  kPodSlots,
+  kCpu,
+  kMemory,
+  kEphemeralStorage,
+  kExtendedResource,
+  kWholeGpus,
+  kExposedGpu,
+  kOtherBackend,
+  kReservationBackoff,
+  kKeptForGang,
+  // Its GPUs.
+  kGpuMemoryUnknown,
+  kGpuModel,
+  kGpuUnusable,
+  kGpuMemory,
+  kGpuCores,
+  kGpuSlots,
+  kSpread,
+  kGroupElsewhere,
+  // The pod, wherever it might go.
+  kBadRequest,
+  kQueueMissing,
+  kQueueForbidden,
+  kQueueLimit,
+  kGangSpecMissing,
+  kGangIncomplete,
+  kGangDoesNotFit,
+  kReclaiming,
+  kPlacedElsewhere,
+};
+
+// A constant text. kube-scheduler retries without pause for as long as a reason keeps changing, so numbers
+// belong in events and `allot why`.
+[[nodiscard]] constexpr std::string_view TextOf(Reason reason) {
+  switch (reason) {
+    case Reason::kFits: return "fits";
+    case Reason::kUnknownNode: return "node is not known to Allot";
+    case Reason::kPodSlots: return "Too many pods";
+    case Reason::kCpu: return "Insufficient cpu";
+    case Reason::kMemory: return "Insufficient memory";
+    case Reason::kEphemeralStorage: return "Insufficient ephemeral-storage";
+    case Reason::kExtendedResource: return "Insufficient extended resource";
+    case Reason::kWholeGpus: return "Insufficient nvidia.com/gpu";
+    case Reason::kExposedGpu: return "a cordoned GPU, or one whose reservation was lost, could be handed out";
+    case Reason::kOtherBackend: return "no GPUs of the pod's sharing backend";
+    case Reason::kReservationBackoff: return "a GPU reservation failed here a moment ago";
+    case Reason::kKeptForGang: return "kept free for a gang that has waited long";
+    case Reason::kGpuMemoryUnknown: return "GPU memory is unknown (no nvidia.com/gpu.memory label)";
+    case Reason::kGpuModel: return "no GPU of an allowed model or UUID";
+    case Reason::kGpuUnusable: return "GPU is unhealthy, cordoned, in MIG mode or closed to new pods";
+    case Reason::kGpuMemory: return "not enough free GPU memory on one GPU";
+    case Reason::kGpuCores: return "not enough free GPU cores on one GPU";
+    case Reason::kGpuSlots: return "no free vGPU slot";
+    case Reason::kSpread: return "the GPUs with room hold a member of the pod's group";
+    case Reason::kGroupElsewhere: return "the GPU group is on another node";
+    case Reason::kBadRequest: return "the pod's GPU request is invalid or did not pass Allot's admission";
+    case Reason::kQueueMissing: return "the pod's queue, or a parent of it, does not exist";
+    case Reason::kQueueForbidden: return "the pod's namespace may not use its queue";
+    case Reason::kQueueLimit: return "the pod's queue is at its limit";
+    case Reason::kGangSpecMissing: return "waiting for the pod's PodGroup or workload object";
+    case Reason::kGangIncomplete: return "waiting for the other members of the pod's gang";
+    case Reason::kGangDoesNotFit: return "the pod's gang does not fit as a whole";
+    case Reason::kReclaiming: return "waiting for evicted or terminating pods to leave";
+    case Reason::kPlacedElsewhere: return "the pod has its place on another node";
+  }
+  return {};
+}
+
+}  // namespace allot

@@ -1,0 +1,72 @@
+#include "reconcilers/autoscaling/placeholders.h"
+
+#include <algorithm>
+
+#include "crds/writes.h"
+#include "operator/placement/quota.h"
+
+namespace allot {
+namespace {
+
+constexpr Duration kPlaceholderAfter = 5s;  // Most pods have their place long before.
+
+}  // namespace
+
+Placeholders::Placeholders(Context& context)
+    : context_(context),
+      existing_(context.caches.pods,
+                [&ns = context.settings.autoscaling.ns](const Pod& pod) { return pod.meta.ns == ns ? std::vector{ns} : std::vector<std::string>(); }),
+      scope_(context.loop) {
+  scope_.Spawn(Run());
+}
+
+Task<> Placeholders::Run() {
+  const std::string& ns = context_.settings.autoscaling.ns;
+  for (;;) {
+    co_await Sleep(context_.loop, 1s);
+    std::map<std::string, PodPtr> missing = Wanted();
+    for (const PodPtr& placeholder : existing_.Find(ns)) {
+      if (missing.erase(placeholder->meta.name) > 0 || placeholder->meta.deleting) continue;
+      const ApiResponse reply = co_await context_.api.Delete(kPods.Path(ns, placeholder->meta.name), DeleteOptionsJson(placeholder->meta.uid));
+      if (reply.ok() || reply.not_found()) co_await context_.caches.pods.Fetch(ns, placeholder->meta.name);
+    }
+    for (const auto& [name, pod] : missing) co_await Create(name, pod);
+  }
+}
+
+// The shares of one workload are added up, so that ten tenths ask for one GPU and not ten.
+std::map<std::string, PodPtr> Placeholders::Wanted() const {
+  QueueTree queues(context_.cluster);
+  queues.ShareOut();
+  std::map<std::string, PodPtr> wanted;
+  std::map<std::string, std::int64_t> spare;  // On the last GPU asked for, by workload.
+  for (const auto& [uid, pod] : context_.cluster.pending()) {
+    if (!pod->Uses(Backend::kReservation) || context_.ledger.Find(uid) != nullptr) continue;
+    if (context_.loop.WallNow() - pod->meta.created < kPlaceholderAfter || queues.Admit(*pod) != Reason::kFits) continue;
+    const std::int64_t share = queues.Estimate(*pod).at("gpu");
+    if (const Amounts headroom = queues.Headroom(*pod); headroom.contains("gpu") && headroom.at("gpu") < share) continue;
+    if (const std::optional<Gang> gang = context_.cluster.GangOf(*pod); gang && std::ssize(gang->members) < gang->min_member) continue;
+
+    const Ask& ask = pod->sharing->request.asks.front();
+    std::int64_t& room = spare[pod->group_key.empty() ? pod->meta.ns : pod->group_key];
+    if (ask.count == 1 && !pod->spread && share <= room) {
+      room -= share;
+    } else {
+      wanted["placeholder-" + uid] = pod;
+      room = kMillion - share / ask.count;
+    }
+  }
+  return wanted;
+}
+
+Task<> Placeholders::Create(std::string name, PodPtr pod) {
+  ApiResponse reply = co_await context_.api.Get(kPods.Path(pod->meta.ns, pod->meta.name));
+  if (reply.ok()) {
+    std::string body = PlaceholderJson(name, JsonDocument(reply.body).root(), *pod, context_.settings);
+    reply = co_await context_.api.Create(kPods.Path(context_.settings.autoscaling.ns), std::move(body));
+    context_.caches.pods.Offer(reply);
+  }
+  if (reply.refused()) context_.events.Warning("Pod", pod->meta, "PlaceholderFailed", reply.Message());
+}
+
+}  // namespace allot

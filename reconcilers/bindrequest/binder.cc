@@ -1,0 +1,248 @@
+#include "reconcilers/bindrequest/binder.h"
+
+#include <algorithm>
+
+#include "reconcilers/bindrequest/attempt.h"
+#include "reconcilers/bindrequest/judge.h"
+#include "reconcilers/fence.h"
+#include "reconcilers/volume/volumes.h"
+
+namespace allot {
+namespace {
+
+constexpr Metric kBinds{"allot_binds_total", "BindRequests concluded, by result."};
+constexpr Metric kBindSeconds{"allot_bind_duration_seconds", "From first seeing a BindRequest to its Binding."};
+
+// On top of the time that a reservation may take to start.
+constexpr Duration kBindPatience = 60s;
+// Waits end on an event. This is for the few causes that have none.
+constexpr Duration kBindPoll = 500ms;
+
+}  // namespace
+
+Binder::Binder(Context& context, Reservations& reservations, Claims& claims)
+    : context_(context),
+      reservations_(reservations),
+      claims_(claims),
+      queue_(context.loop, "bindrequest", 32, [this](std::string key) { return Reconcile(std::move(key)); }),
+      vgpu_(context, [this](const std::string& key) { queue_.Add(key); }) {
+  subscriptions_.push_back(context.caches.requests.Subscribe([this](const BindRequestPtr& before, const BindRequestPtr& after) {
+    if (!after) retry_at_.erase(before->meta.uid);
+    if ((before && before->open()) || (after && after->open())) queue_.Add(Latest(before, after).PodKey());
+  }));
+  subscriptions_.push_back(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
+    const Pod& pod = Latest(before, after);
+    if (pod.reservation) {
+      for (const BindRequestPtr& request : context_.requests_by_group.Find(pod.reservation->group)) queue_.Add(request->PodKey());
+    } else if (jobs_.contains(pod.meta.Key()) || (pod.has_attempt && !pod.bound())) {
+      queue_.Add(pod.meta.Key());
+    }
+  }));
+  context.caches.requests.ForEach([this](const BindRequestPtr& request) {
+    if (request == NextRequest(request->PodKey()) && !BoundPlace(*request)) Accept(*request, JobFor(*request));
+  });
+}
+
+Task<Reconciled> Binder::Reconcile(std::string key) {
+  const BindRequestPtr request = NextRequest(key);
+  if (!request || (jobs_.contains(key) && jobs_[key].request_uid != request->meta.uid)) {
+    if (Result<> undone = co_await RollBack(key); !undone) co_return Fail(undone);
+    co_return request ? Next::After(0s) : Next::OnChange();
+  }
+  if (const auto retry = retry_at_.find(request->meta.uid); retry != retry_at_.end() && retry->second > context_.loop.Now()) {
+    co_return Next::After(retry->second - context_.loop.Now());
+  }
+
+  Job& job = JobFor(*request);
+  if (!BoundPlace(*request) && job.refusal.empty()) {
+    const Step step = co_await Advance(request, job);
+    if (step.done()) co_return co_await Conclude(request, {});
+    if (step.kind == Step::Kind::kRefused) {
+      job.refusal = step.why;
+    } else if (context_.loop.Now() >= job.deadline) {
+      job.refusal = (step.kind == Step::Kind::kWaiting ? "gave up waiting for " : "gave up retrying: ") + step.why;
+    } else if (!BoundPlace(*request)) {
+      co_return step.kind == Step::Kind::kWaiting ? Reconciled(Next::After(kBindPoll)) : Fail("{}", step.why);
+    }
+  }
+  const std::string refusal = job.refusal;
+  if (!BoundPlace(*request)) {
+    if (Result<> undone = co_await RollBack(key); !undone) co_return Fail(undone);
+    JobFor(*request).refusal = refusal;  // In case writing the status has to be tried again.
+  }
+  // Fencing may have shown that a Binding got through after all.
+  const std::optional<Booking> bound = BoundPlace(*request);
+  co_return co_await Conclude(request, bound ? CheckFulfilled(*request, *bound) : Fail("{}", refusal));
+}
+
+BindRequestPtr Binder::NextRequest(const std::string& key) const {
+  const auto job = jobs_.find(key);
+  BindRequestPtr oldest;
+  for (const BindRequestPtr& request : context_.requests_by_pod.Find(key)) {
+    if (!request->open()) continue;
+    if (job != jobs_.end() && job->second.request_uid == request->meta.uid) return request;
+    if (!oldest || request->meta.version < oldest->meta.version) oldest = request;
+  }
+  return oldest;
+}
+
+Binder::Job& Binder::JobFor(const BindRequest& request) {
+  const Instant now = context_.loop.Now();
+  return jobs_.try_emplace(request.PodKey(), Job{request.meta.uid, now, now + context_.settings.reservation.timeout + kBindPatience})
+      .first->second;
+}
+
+Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
+  // Absence from a cache is no evidence.
+  if (!CheckSubject(*request, context_.caches.pods.Find(request->PodKey())) && !request->pod_name.empty()) {
+    if (Result<> read = co_await context_.caches.pods.Fetch(request->meta.ns, request->pod_name); !read) co_return Step::Retry(read.error());
+  }
+  if (!context_.caches.nodes.Find(request->node) && !request->node.empty()) {
+    if (Result<> read = co_await context_.caches.nodes.Fetch("", request->node); !read) co_return Step::Retry(read.error());
+  }
+  if (BoundPlace(*request)) co_return Step::Waiting("the pod to settle");
+  if (Step step = Accept(*request, job); !step.done()) co_return step;
+
+  const Booking booking = *job.booking;
+  Step step = AwaitBackend(booking);
+  // kube-scheduler has seen to the claims and volumes of the pods that come through it.
+  if (!job.prepared && !booking.pod->scheduling && step.kind != Step::Kind::kRefused) {
+    Step prepared = co_await claims_.Allocate(request, booking.pod);
+    if (prepared.done() && booking.pod->has_volume_claims) prepared = co_await BindVolumes(context_.api, booking.pod->meta, booking.node);
+    job.prepared = prepared.done();
+    if (!job.prepared) co_return prepared;
+  }
+  if (step.done()) step = AwaitGang(*booking.pod);
+  if (!step.done()) co_return step;
+
+  if (booking.pod->sharing && IsVgpu(booking.pod->sharing->request.backend) && !vgpu_.TakeTurn(booking.node, booking.pod->meta)) {
+    job.deadline = context_.loop.Now() + kBindPatience;  // A line is waited out, however long.
+    co_return Step::Waiting("the node's other vGPU pods to start");
+  }
+  Attempt attempt(context_, reservations_, vgpu_, request, booking);
+  co_return co_await attempt.Run();
+}
+
+Step Binder::Accept(const BindRequest& request, Job& job) {
+  const PodPtr pod = context_.caches.pods.Find(request.PodKey());
+  if (const Result<> subject = CheckSubject(request, pod); !subject) return Step::Refused(subject.error());
+  if (job.booking) {
+    if (job.booking->pod->meta.uid != pod->meta.uid) return Step::Refused("the pod was replaced while it was being bound");
+    if (!context_.caches.nodes.Find(request.node)) return Step::Refused(fmt::format("node {} is gone", request.node));
+    return Step::Done();
+  }
+  Result<std::optional<Booking>> verdict = Judge(context_.cluster, context_.packer, request, pod);
+  if (!verdict) return Step::Refused(verdict.error());
+  if (!*verdict) return Step::Waiting("idle reservations to release their GPUs");
+  job.booking = std::move(*verdict);
+  context_.ledger.Book(*job.booking);
+  return Step::Done();
+}
+
+Step Binder::AwaitBackend(const Booking& booking) {
+  Step step = Step::Done();
+  if (!booking.pod->Uses(Backend::kReservation)) return step;
+  for (const Grant& grant : booking.grants) {
+    const Result<bool> ready = reservations_.Ensure(booking.node, grant.device);
+    if (!ready) return Step::Refused(ready.error());
+    if (!*ready) step = Step::Waiting(fmt::format("the reservation of GPU group {}", grant.device));
+  }
+  return step;
+}
+
+Step Binder::AwaitGang(const Pod& pod) {
+  const std::optional<Gang> gang = pod.scheduling ? context_.cluster.GangOf(pod) : std::nullopt;
+  if (gang && !gang->Started()) {
+    const auto open = [this](const Booking& booking) {
+      return std::ranges::all_of(booking.grants, [&](const Grant& grant) {
+        const Gpu* gpu = context_.ledger.FindGpu(booking.node, grant.device);
+        return gpu != nullptr && gpu->state == GpuState::kOpen;
+      });
+    };
+    const auto ready = std::ranges::count_if(gang->members, [&](const PodPtr& member) {
+      const Booking* booking = context_.ledger.Find(member->meta.uid);
+      return booking != nullptr && booking->stage == Stage::kRequested && member->bindable() && open(*booking);
+    });
+    if (gang->bound + gang->succeeded + ready < gang->min_member) {
+      // The others have been written off, and keeping this room would only block their next plan.
+      if (gang->Missing() > 0 && context_.loop.Now() - jobs_.at(pod.meta.Key()).began > 15s) {
+        return Step::Refused("other members of the pod's gang have no place");
+      }
+      at_barrier_[gang->key].insert(pod.meta.Key());
+      return Step::Waiting("the rest of the pod's gang");
+    }
+  }
+  if (auto waiting = at_barrier_.extract(pod.group_key)) {
+    for (const std::string& key : waiting.mapped()) queue_.Add(key);
+  }
+  return Step::Done();
+}
+
+// Room is given back only once no Binding can land on it.
+Task<Result<>> Binder::RollBack(std::string key) {
+  if (const PodPtr pod = context_.caches.pods.Find(key)) {
+    if (Result<> fenced = co_await Fence(context_.api, context_.caches.pods, pod->meta); !fenced) co_return fenced;
+  }
+  if (const auto job = jobs_.find(key); job != jobs_.end() && job->second.booking) {
+    const PodPtr pod = job->second.booking->pod;
+    const Booking* entry = context_.ledger.Find(pod->meta.uid);
+    const bool bound = entry != nullptr && entry->stage == Stage::kBound;
+    if (!bound) context_.ledger.Release(pod->meta.uid);
+    if (!bound && !pod->scheduling) {
+      if (Result<> released = co_await claims_.Deallocate(pod); !released) co_return released;
+    }
+  }
+  EndJob(key);
+  co_return Result<>();
+}
+
+void Binder::EndJob(const std::string& key) {
+  const auto job = jobs_.extract(key);
+  if (!job || !job.mapped().booking) return;
+  const Booking& booking = *job.mapped().booking;
+  vgpu_.EndTurn(booking.node, booking.pod->meta.uid);
+  if (const auto waiting = at_barrier_.find(booking.pod->group_key); waiting != at_barrier_.end()) {
+    waiting->second.erase(key);
+    if (waiting->second.empty()) at_barrier_.erase(waiting);
+  }
+  if (!booking.pod->Uses(Backend::kReservation)) return;
+  for (const Grant& grant : booking.grants) reservations_.Review(booking.node, grant.device);
+}
+
+Task<Reconciled> Binder::Conclude(BindRequestPtr request, Result<> outcome) {
+  const std::string key = request->PodKey();
+  const Duration took = context_.loop.Now() - jobs_.at(key).began;
+  if (outcome) {
+    EndJob(key);  // The next pod in a vGPU node's line need not wait for this write.
+  } else if (Result<> leading = co_await context_.elector.Confirm(); !leading) {
+    co_return Fail(leading);  // A successor may be binding it.
+  }
+  const ApiResponse reply =
+      co_await context_.api.Patch(kBindRequests.Path(request->meta.ns, request->meta.name) + "/status", BindStatusJson(*request, outcome));
+  if (context_.caches.requests.Offer(reply) == 0) {
+    co_await context_.caches.requests.Fetch(request->meta.ns, request->meta.name);
+    co_return Fail("writing the status of BindRequest {}: {}", request->meta.Key(), reply.Message());
+  }
+  EndJob(key);
+  context_.metrics.Count(kBinds, {{"result", outcome ? "succeeded" : "failed"}});
+  if (outcome) {
+    context_.metrics.ObserveSeconds(kBindSeconds, {}, std::chrono::duration<double>(took).count());
+    co_return Next::OnChange();
+  }
+  if (request->backoff_limit) retry_at_[request->meta.uid] = context_.loop.Now() + 1s * (1 << std::min(request->failed_attempts, 6));
+  if (const PodPtr pod = context_.caches.pods.Find(key); pod && CheckSubject(*request, pod)) {
+    context_.events.Warning("Pod", pod->meta, "BindFailed", fmt::format("BindRequest {} failed: {}", request->meta.name, outcome.error()));
+  }
+  co_return Next::OnChange();
+}
+
+// A Binding that we have just stored is in the ledger before it is in the cache.
+std::optional<Booking> Binder::BoundPlace(const BindRequest& request) const {
+  const PodPtr pod = context_.caches.pods.Find(request.PodKey());
+  if (!CheckSubject(request, pod)) return std::nullopt;
+  if (pod->bound()) return Booking{pod, pod->node, Stage::kBound, pod->sharing ? pod->sharing->grants : std::vector<Grant>()};
+  const Booking* entry = context_.ledger.Find(pod->meta.uid);
+  return entry != nullptr && entry->stage == Stage::kBound ? std::optional(*entry) : std::nullopt;
+}
+
+}  // namespace allot

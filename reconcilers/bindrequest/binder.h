@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "reconcilers/bindrequest/step.h"
+#include "reconcilers/reservation/reservations.h"
+#include "reconcilers/resourceclaim/claims.h"
+#include "reconcilers/vgpu/vgpu_nodes.h"
+
+namespace allot {
+
+// Brings every BindRequest to Succeeded or Failed, whoever wrote it. Its keys are pods, not requests, so that
+// two requests for one pod cannot race. Failed is written last: by then the pod is fenced, and its labels and
+// its room are gone.
+class Binder {
+ public:
+  // Books the room of the requests that are open, so that a new leader does not give it away.
+  Binder(Context& context, Reservations& reservations, Claims& claims);
+
+ private:
+  struct Job {
+    std::string request_uid;
+    Instant began;
+    Instant deadline;
+    std::optional<Booking> booking;  // Once there is room.
+    bool prepared = false;           // Its claims and volumes.
+    std::string refusal;             // Once set, only the rollback remains.
+  };
+
+  Task<Reconciled> Reconcile(std::string key);
+  [[nodiscard]] BindRequestPtr NextRequest(const std::string& key) const;
+  Job& JobFor(const BindRequest& request);
+  Task<Step> Advance(BindRequestPtr request, Job& job);
+  Step Accept(const BindRequest& request, Job& job);
+  Step AwaitBackend(const Booking& booking);
+  Step AwaitGang(const Pod& pod);
+  Task<Result<>> RollBack(std::string key);
+  void EndJob(const std::string& key);
+  Task<Reconciled> Conclude(BindRequestPtr request, Result<> outcome);
+  [[nodiscard]] std::optional<Booking> BoundPlace(const BindRequest& request) const;
+
+  Context& context_;
+  Reservations& reservations_;
+  Claims& claims_;
+  std::map<std::string, Job> jobs_;                        // By the pod's key.
+  std::map<std::string, Instant> retry_at_;                // By the request's UID, under a backoffLimit.
+  std::map<std::string, std::set<std::string>> at_barrier_;  // Pod keys, by gang.
+  WorkQueue queue_;
+  VgpuNodes vgpu_;
+  std::vector<Subscription> subscriptions_;
+};
+
+}  // namespace allot

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <list>
+#include <vector>
+
+#include "crds/codecs.h"
+#include "operator/ledger/cluster.h"
+#include "operator/runtime/cache.h"
+
+namespace allot {
+
+inline constexpr Resource kBindRequests{"scheduling.run.ai/v1alpha2", "bindrequests"};
+inline constexpr Resource kQueues{"allot.gpu/v1alpha1", "queues"};
+
+// Everything that Allot watches. Every replica keeps these warm, whether or not it leads.
+struct Caches {
+  Caches(Api& api, const Settings& settings, Schedulers schedulers = Schedulers::kOurs);
+
+  [[nodiscard]] std::vector<Reflector*> All();
+  [[nodiscard]] bool Synced();
+  // Keeps the cluster in step with the caches for as long as the result lives.
+  [[nodiscard]] std::vector<Subscription> Feed(Cluster& cluster);
+  // The part of that which no object announces.
+  void NoteGangKinds(Cluster& cluster) const;
+
+  Cache<Pod> pods;
+  Cache<Node> nodes;
+  Cache<BindRequest> requests;
+  Cache<Namespace> namespaces;
+  Cache<Queue> queues;
+  Cache<DisruptionBudget> budgets;
+  Cache<ResourceSlice> slices;
+  Cache<ResourceClaim> claims;
+  std::list<Cache<GangSpec>> gang_specs;  // In the order of GangKinds.
+};
+
+}  // namespace allot

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "operator/placement/packing.h"
+#include "operator/runtime/elector.h"
+#include "operator/runtime/event_recorder.h"
+#include "operator/runtime/metrics.h"
+#include "reconcilers/caches.h"
+
+namespace allot {
+
+// What outlives a term of leadership.
+struct Services {
+  const Settings& settings;
+  Api& api;
+  Caches& caches;
+  Elector& elector;
+  Metrics& metrics;
+};
+
+// What the reconcilers of one term share. The cluster subscribes to the caches first, so by the time a
+// reconciler hears of a change the ledger already has it. Pointers into the ledger do not survive an await.
+struct Context : Services {
+  explicit Context(const Services& services);
+
+  // The pod as the cache has it now, unless it is gone or has been replaced by another of that name.
+  [[nodiscard]] PodPtr Current(const Meta& pod) const;
+
+  Loop& loop;
+  Cluster cluster;
+  Ledger& ledger = cluster.ledger;
+  Packer packer;
+  EventRecorder events;
+  std::vector<Subscription> feeds;
+  Index<BindRequest> requests_by_pod;    // By the pod's key; open or not.
+  Index<BindRequest> requests_by_group;  // Open ones only.
+};
+
+// Whichever of a change's two sides exists, the newer first.
+template <typename T>
+const T& Latest(const std::shared_ptr<const T>& before, const std::shared_ptr<const T>& after) {
+  return after ? *after : *before;
+}
+
+}  // namespace allot

@@ -1,0 +1,163 @@
+#include "reconcilers/eviction/evictor.h"
+
+#include <algorithm>
+
+#include "operator/model/keys.h"
+#include "reconcilers/fence.h"
+
+namespace allot {
+namespace {
+
+constexpr Metric kEvictions{"allot_evictions_total", "Pods evicted, by cause."};
+
+// How long a stored plan waits for kube-scheduler to ask about its claimants again.
+constexpr Duration kRestoredPlanPatience = 20s;
+
+std::string ExplainEviction(const Plan& plan, const Victim& victim) {
+  const Pod& claimant = *plan.places.front().pod;
+  const std::string whom = plan.places.size() > 1 ? "gang " + claimant.group_key : "pod " + claimant.meta.Key();
+  const std::string why = victim.cause == Victim::Cause::kPriority
+                              ? fmt::format("its priority is {} and this pod's is {}", claimant.priority, victim.pod->priority)
+                              : fmt::format("queue {} takes back what queue {} had borrowed", Quote(claimant.scheduling->queue),
+                                            Quote(victim.pod->scheduling->queue));
+  return fmt::format("Evicted to make room for {}: {}{}", whom, why, victim.with_gang ? ", and this pod's gang leaves as a whole" : "");
+}
+
+}  // namespace
+
+Task<Result<>> Evict(Context& context, Meta pod, std::string cause, std::string message) {
+  // Not retried on 429, which here means that a disruption budget is used up.
+  const ApiResponse reply =
+      co_await context.api.CallOnce({.method = "POST", .path = kPods.Path(pod.ns, pod.name) + "/eviction", .body = EvictionJson(pod)});
+  co_await context.caches.pods.Fetch(pod.ns, pod.name);
+  const PodPtr after = context.Current(pod);
+  const bool reply_lost = reply.status == 0 || reply.status >= 500;
+  if (!reply.ok() && !(reply_lost && (!after || after->meta.deleting))) co_return Fail("evicting pod {}: {}", pod.Key(), reply.Message());
+  context.metrics.Count(kEvictions, {{"cause", cause}});
+  context.events.Normal("Pod", pod, "Evicted", message);
+  co_return Result<>();
+}
+
+Evictor::Evictor(Context& context, ClaimantLookup lookup)
+    : context_(context), lookup_(std::move(lookup)), queue_(context.loop, "eviction", 8, [this](std::string key) { return Reconcile(std::move(key)); }) {
+  const auto find = [this](const std::string& key, std::string_view uid) {
+    const PodPtr pod = context_.caches.pods.Find(key);
+    return pod && pod->meta.uid == uid ? pod : nullptr;
+  };
+  const auto booked = [this](const Booking& place) { return context_.ledger.Find(place.pod->meta.uid) != nullptr; };
+  for (const auto& [uid, pod] : context.cluster.pending()) {
+    if (pod->scheduling->plan.empty()) continue;
+    const std::string key = PlanKeyOf(*pod);
+    stored_on_[key] = pod->meta;
+    queue_.Add(key);
+    std::optional<Plan> plan = ReadPlan(pod->scheduling->plan, find);
+    if (plan && !cases_.contains(key) && std::ranges::none_of(plan->places, booked)) Start(key, std::move(*plan));
+  }
+}
+
+std::string Evictor::PlanKeyOf(const Pod& pod) const {
+  const std::optional<Gang> gang = context_.cluster.GangOf(pod);
+  return gang && !gang->Started() ? gang->key : pod.meta.uid;
+}
+
+void Evictor::Start(const std::string& key, Plan plan) {
+  for (const Booking& place : plan.places) context_.ledger.Book(place);
+  for (const Victim& victim : plan.victims) context_.cluster.condemned.insert(victim.pod->meta.uid);
+  cases_[key] = {std::move(plan), ++serial_, context_.loop.Now()};
+  queue_.Add(key);
+}
+
+void Evictor::Drop(const std::string& key) {
+  const auto dropped = cases_.extract(key);
+  if (!dropped) return;
+  for (const Booking& place : dropped.mapped().plan.places) {
+    const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
+    if (entry != nullptr && entry->stage == Stage::kNominated) context_.ledger.Release(place.pod->meta.uid);
+  }
+  for (const Victim& victim : dropped.mapped().plan.victims) context_.cluster.condemned.erase(victim.pod->meta.uid);
+  queue_.Add(key);
+}
+
+const Plan* Evictor::Find(const std::string& key) const {
+  const auto found = cases_.find(key);
+  return found == cases_.end() ? nullptr : &found->second.plan;
+}
+
+Task<Reconciled> Evictor::Reconcile(std::string key) {
+  if (!cases_.contains(key)) co_return co_await EraseStored(key);
+  const Case current = cases_.at(key);
+  Verdict verdict = Check(current);
+  if (verdict == Verdict::kSound && NextVictim(current.plan)) {
+    stored_on_[key] = current.plan.places.front().pod->meta;
+    Result<> fresh = co_await StoreAndCatchUp(current.plan);
+    if (fresh) fresh = co_await context_.elector.Confirm();
+    if (!cases_.contains(key) || cases_.at(key).serial != current.serial) co_return Next::After(0s);
+    verdict = Check(current);
+    if (verdict != Verdict::kUnsound && !fresh) co_return Fail(fresh);
+
+    if (const std::optional<Victim> victim = NextVictim(current.plan); victim && verdict == Verdict::kSound) {
+      const Result<> evicted = co_await Evict(context_, victim->pod->meta, victim->cause == Victim::Cause::kPriority ? "priority" : "reclaim",
+                                              ExplainEviction(current.plan, *victim));
+      if (evicted) co_return Next::After(0s);
+      if (cases_.contains(key) && cases_.at(key).serial == current.serial) Drop(key);
+      co_return Fail(evicted);
+    }
+  }
+  if (verdict == Verdict::kUnsound) Drop(key);
+  co_return Next::After(1s);
+}
+
+// After this, nothing that the check reads is older than the decision to evict.
+Task<Result<>> Evictor::StoreAndCatchUp(Plan plan) {
+  Caches& caches = context_.caches;
+  co_await caches.queues.Refresh();
+  co_await caches.budgets.Refresh();
+  std::set<std::string> nodes;
+  for (const Booking& place : plan.places) nodes.insert(place.node);
+  for (const std::string& node : nodes) {
+    if (Result<> read = co_await caches.nodes.Fetch("", node); !read) co_return read;
+  }
+  const Meta& claimant = plan.places.front().pod->meta;
+  co_return co_await SyncThrough(context_.api, caches.pods, claimant, MetadataPatch::For(claimant).Annotate(keys::kPlan, PlanJson(plan)));
+}
+
+Task<Reconciled> Evictor::EraseStored(std::string key) {
+  if (!stored_on_.contains(key)) co_return Next::OnChange();
+  // A claimant that has got its place loses the annotation in the binder's first write.
+  const PodPtr pod = context_.Current(stored_on_.at(key));
+  if (pod && context_.ledger.Find(pod->meta.uid) != nullptr && pod->bindable()) co_return Next::After(5s);
+  if (pod && !pod->scheduling->plan.empty()) {
+    const ApiResponse reply =
+        co_await context_.api.Patch(kPods.Path(pod->meta.ns, pod->meta.name), MetadataPatch::For(pod->meta).Annotate(keys::kPlan, std::nullopt).Json());
+    if (context_.caches.pods.Offer(reply) == 0) co_return Fail("erasing the plan of pod {}: {}", pod->meta.Key(), reply.Message());
+  }
+  stored_on_.erase(key);
+  co_return Next::OnChange();
+}
+
+Evictor::Verdict Evictor::Check(const Case& current) {
+  const QueueTree queues(context_.cluster);
+  std::vector<Claimant> claimants;
+  for (const Booking& place : current.plan.places) {
+    const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
+    if (entry == nullptr || entry->stage != Stage::kNominated || !entry->pod->bindable()) return Verdict::kUnsound;
+    const std::optional<Claimant> claimant = lookup_(place.pod->meta.uid);
+    if (!claimant) return context_.loop.Now() - current.began < kRestoredPlanPatience ? Verdict::kTooEarly : Verdict::kUnsound;
+    if (!claimant->nodes->StillContains(*context_.ledger.FindNode(place.node))) return Verdict::kUnsound;
+    if (const Reason admitted = queues.Admit(*entry->pod); admitted != Reason::kFits && admitted != Reason::kQueueLimit) return Verdict::kUnsound;
+    claimants.push_back(*claimant);
+  }
+  const std::optional<Gang> gang = context_.cluster.GangOf(*claimants.front().pod);
+  if (gang && (gang->spec_missing || gang->Missing() > std::ssize(claimants))) return Verdict::kUnsound;
+  return StillSound(context_.cluster, current.plan, claimants, context_.packer, context_.loop.WallNow()) ? Verdict::kSound : Verdict::kUnsound;
+}
+
+std::optional<Victim> Evictor::NextVictim(const Plan& plan) const {
+  for (const Victim& victim : plan.victims) {
+    const Booking* entry = context_.ledger.Find(victim.pod->meta.uid);
+    if (entry != nullptr && !entry->pod->meta.deleting) return victim;
+  }
+  return std::nullopt;
+}
+
+}  // namespace allot

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+
+#include "operator/placement/reclaim.h"
+#include "operator/runtime/work_queue.h"
+#include "reconcilers/context.h"
+
+namespace allot {
+
+// Asks the Eviction API once, and says whether the pod is now leaving. Its event is written only if so.
+Task<Result<>> Evict(Context& context, Meta pod, std::string cause, std::string message);
+
+// Carries out reclaim plans, one eviction at a time. Before each, the plan is stored on a claimant, the caches
+// are brought up to that write, and the plan and the Lease are checked again.
+class Evictor {
+ public:
+  // Gives a claimant with the nodes that kube-scheduler last offered it, if it has asked this leader yet.
+  using ClaimantLookup = std::function<std::optional<Claimant>(const std::string& uid)>;
+
+  // Takes up the plans that an earlier leader stored.
+  Evictor(Context& context, ClaimantLookup lookup);
+
+  // Books the plan's places as nominations, which holds the room while it is being freed.
+  void Start(const std::string& key, Plan plan);
+  // Evicts no more, and releases whatever is still only nominated.
+  void Drop(const std::string& key);
+  [[nodiscard]] const Plan* Find(const std::string& key) const;
+
+  // A gang's plan goes by its group key, a single pod's by its UID.
+  [[nodiscard]] std::string PlanKeyOf(const Pod& pod) const;
+
+ private:
+  enum class Verdict { kSound, kUnsound, kTooEarly };
+  struct Case {
+    Plan plan;
+    std::uint64_t serial = 0;
+    Instant began;
+  };
+
+  Task<Reconciled> Reconcile(std::string key);
+  Task<Result<>> StoreAndCatchUp(Plan plan);
+  Task<Reconciled> EraseStored(std::string key);
+  [[nodiscard]] Verdict Check(const Case& current);
+  [[nodiscard]] std::optional<Victim> NextVictim(const Plan& plan) const;
+
+  Context& context_;
+  const ClaimantLookup lookup_;
+  std::map<std::string, Case> cases_;
+  std::map<std::string, Meta> stored_on_;
+  std::uint64_t serial_ = 0;
+  WorkQueue queue_;
+};
+
+}  // namespace allot

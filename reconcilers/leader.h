@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "reconcilers/autoscaling/placeholders.h"
+#include "reconcilers/bindrequest/binder.h"
+#include "reconcilers/eviction/gang_keeper.h"
+#include "reconcilers/scheduling/bind_calls.h"
+#include "reconcilers/status/reporter.h"
+
+namespace allot {
+
+// Voids every Binding that an earlier leader may have in flight, and makes the cache show those that landed.
+// Until this is done, a new leader must decide nothing.
+Task<> TakeOver(Services services);
+
+// All that one term of leadership consists of. Destroying it stops every reconciler where it stands, exactly as
+// a crash would, so there is no second way of stopping to get right.
+struct Leader {
+  explicit Leader(const Services& services);
+
+  Context context;
+  Reservations reservations{context};
+  Claims claims{context};
+  Binder binder{context, reservations, claims};
+  Scheduler scheduler{context};
+  BindCalls bind_calls{context, scheduler, claims};
+  GangKeeper gang_keeper{context};
+  Reporter reporter{context};
+  std::optional<Placeholders> placeholders;
+  Scope scope{context.loop};
+};
+
+}  // namespace allot

@@ -1,0 +1,274 @@
+#include "reconcilers/reservation/reservations.h"
+
+#include <algorithm>
+
+#include "operator/model/keys.h"
+#include "operator/runtime/digest.h"
+#include "reconcilers/fence.h"
+
+namespace allot {
+namespace {
+
+constexpr Metric kReservationsCreated{"allot_reservations_created_total", "Reservation pods created."};
+constexpr Metric kReservationsDeleted{"allot_reservations_deleted_total", "Reservation pods deleted."};
+constexpr Metric kDeletionsAverted{"allot_reservation_deletions_averted_total",
+                                   "Reservations that looked idle in the cache and proved to be in use."};
+
+// While a reservation starts or ends it is also polled, so that a late watch slows no bind.
+constexpr Duration kReservationPoll = 1s;
+
+template <typename T>
+Task<Result<>> OfferList(Api& api, Cache<T>& cache, std::string query) {
+  const ApiResponse reply = co_await api.Get(cache.resource().Path() + "?" + query);
+  if (!reply.ok()) co_return Fail("listing {}: {}", cache.resource().plural, reply.Message());
+  const JsonDocument list(reply.body);
+  for (const JsonView item : list["items"].Items()) cache.Offer(item);
+  co_return Result<>();
+}
+
+std::string FurtherGroupQuery(const std::string& group) { return "labelSelector=" + UrlEscape(std::string(keys::kGroupPrefix) + group); }
+
+bool BoundAndLive(const PodPtr& pod) { return pod->bound() && !pod->finished(); }
+
+}  // namespace
+
+std::string ReservationName(std::string_view node, std::string_view group) {
+  return "gpu-reservation-" + Sha256Hex(KeyOf(group.starts_with(kPinnedGroupPrefix) ? "" : node, group)).substr(0, 16);
+}
+
+Reservations::Reservations(Context& context)
+    : context_(context),
+      members_(context.caches.pods, [](const Pod& pod) { return pod.sharing ? pod.sharing->groups : std::vector<std::string>(); }),
+      queue_(context.loop, "reservation", 64, [this](std::string key) { return Reconcile(std::move(key)); }),
+      subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
+        const Pod& pod = Latest(before, after);
+        if (pod.reservation) Review(pod.node, pod.reservation->group);
+        if (!pod.sharing || !pod.bound() || (after && !after->finished())) return;
+        for (const std::string& group : pod.sharing->groups) Review(pod.node, group);
+      })),
+      scope_(context.loop) {
+  scope_.Spawn(SweepIdle());
+}
+
+Result<bool> Reservations::Ensure(const std::string& node, const std::string& group) {
+  const Gpu& gpu = *context_.ledger.FindGpu(node, group);
+  if (gpu.state == GpuState::kOpen) return true;
+  if (gpu.state == GpuState::kLost) return Fail("GPU group {} has lost its reservation and takes no new pods", group);
+  if (gpu.state == GpuState::kShield) return Fail("the kubelet gave group {} GPU {}, which is cordoned or still in use", group, gpu.device.uuid);
+  if (const auto birth = births_.find(KeyOf(node, group)); birth != births_.end() && !birth->second.failure.empty()) {
+    return Fail("{}", birth->second.failure);
+  }
+  if (gpu.state == GpuState::kUnborn) Review(node, group);
+  return false;
+}
+
+Task<Result<std::string>> Reservations::Confirm(std::string node, std::string group) {
+  const Gpu* gpu = context_.ledger.FindGpu(node, group);
+  if (gpu == nullptr || gpu->state != GpuState::kOpen) co_return "";
+  const Meta meta = gpu->Primary()->meta;
+  for (int conflicts = 0; conflicts < 4; ++conflicts) {
+    if (Result<> read = co_await context_.caches.pods.Fetch(meta.ns, meta.name); !read) co_return Fail(read);
+    const PodPtr pod = context_.Current(meta);
+    if (!pod || pod->meta.deleting || pod->finished()) co_return "";
+    if (!pod->reservation->draining) co_return pod->reservation->uuid;
+    const ApiResponse reply = co_await context_.api.Patch(
+        kPods.Path(meta.ns, meta.name), MetadataPatch::IfUnchanged(pod->meta).Annotate(keys::kDraining, std::nullopt).Json());
+    if (context_.caches.pods.Offer(reply) != 0) co_return pod->reservation->uuid;
+  }
+  co_return Fail("the draining mark of reservation {} could not be cleared", meta.name);
+}
+
+Task<Reconciled> Reservations::Reconcile(std::string key) {
+  const std::string node = key.substr(0, key.find('/'));
+  const std::string group = key.substr(node.size() + 1);
+  const Gpu* gpu = context_.ledger.FindGpu(node, group);
+  if (gpu == nullptr || !gpu->is_group) {
+    births_.erase(key);
+    co_return Next::OnChange();
+  }
+  const PodPtr primary = gpu->Primary();
+  const bool failed = births_.contains(key) && !births_[key].failure.empty();
+
+  if (gpu->state == GpuState::kShield) co_return Next::After(kReservationPoll);
+  if (gpu->Idle()) {
+    const auto next = std::ranges::find_if(gpu->reservations, [](const PodPtr& pod) { return !pod->meta.deleting; });
+    if (next != gpu->reservations.end()) co_return co_await Retire(*next);
+    co_return Next::OnChange();
+  }
+  if (!primary) {
+    const bool wanted = gpu->state == GpuState::kUnborn && gpu->HasTenantAt(Stage::kRequested);
+    if (wanted && !failed) co_return co_await Create(node, group);
+    co_return failed ? Next::After(kReservationPoll) : Next::OnChange();
+  }
+  if (primary->meta.deleting) {
+    if (Result<> read = co_await context_.caches.pods.Fetch(primary->meta.ns, primary->meta.name); !read) co_return Fail(read);
+    co_return Next::After(kReservationPoll);
+  }
+  if (primary->finished()) {
+    if (gpu->state == GpuState::kEnding && !failed) {
+      GiveUp(node, group, fmt::format("reservation {} failed on node {}: {}", primary->meta.name, node, primary->reservation->problem));
+    }
+    co_return co_await Delete(primary->meta);  // It holds no GPU any more.
+  }
+  if (primary->reservation->uuid.empty()) co_return co_await AwaitUuid(primary);
+  if (primary->reservation->closed) co_return co_await Open(primary);
+  if (primary->reservation->draining) co_return co_await ClearMark(primary->meta);
+  co_return Next::OnChange();
+}
+
+Task<Reconciled> Reservations::Create(std::string node, std::string group) {
+  if (Result<> leading = co_await context_.elector.Confirm(); !leading) co_return Fail(leading);
+  const std::string& ns = context_.settings.reservation.ns;
+  const std::string name = ReservationName(node, group);
+  const ApiResponse reply = co_await context_.api.Create(kPods.Path(ns), ReservationJson(name, node, group, context_.settings));
+  if (context_.caches.pods.Offer(reply) != 0) {
+    context_.metrics.Count(kReservationsCreated);
+    co_return Next::OnChange();
+  }
+  if (reply.refused() || reply.not_found()) {
+    GiveUp(node, group, fmt::format("reservation {} could not be created: {}", name, reply.Message()));
+    co_return Next::After(kReservationPoll);
+  }
+  // It may exist all the same, and then the ledger must count it.
+  co_await context_.caches.pods.Fetch(ns, name);
+  co_return Fail("creating reservation {}: {}", name, reply.Message());
+}
+
+Task<Reconciled> Reservations::AwaitUuid(PodPtr reservation) {
+  const std::string& group = reservation->reservation->group;
+  Birth& birth = births_[KeyOf(reservation->node, group)];
+  if (birth.uid != reservation->meta.uid) birth = {reservation->meta.uid, context_.loop.Now()};
+  const Duration waited = context_.loop.Now() - birth.began;
+  if (waited >= context_.settings.reservation.timeout && birth.failure.empty()) {
+    const std::string& problem = reservation->reservation->problem;
+    GiveUp(reservation->node, group,
+           fmt::format("reservation {} on node {} reported no GPU within {} s{}", reservation->meta.name, reservation->node,
+                       context_.settings.reservation.timeout / 1s, problem.empty() ? "" : ": " + problem));
+  } else if (waited >= kReservationPoll) {
+    co_await context_.caches.pods.Fetch(reservation->meta.ns, reservation->meta.name);
+  }
+  co_return Next::After(kReservationPoll);
+}
+
+// An earlier reservation of this group may have been lost with a Binding in flight, and that Binding names
+// another GPU.
+Task<Reconciled> Reservations::Open(PodPtr reservation) {
+  const std::string& group = reservation->reservation->group;
+  const std::string& uuid = reservation->reservation->uuid;
+  if (Result<> seen = co_await SeePodsAsOf(reservation->meta.version, reservation->node, group); !seen) co_return Fail(seen);
+  if (Result<> fenced = co_await FenceMembers(group); !fenced) co_return Fail(fenced);
+
+  const Gpu* gpu = context_.ledger.FindGpu(reservation->node, group);
+  if (gpu == nullptr || gpu->state == GpuState::kShield || context_.ledger.FindNode(reservation->node)->UsedOutside(*gpu, uuid)) {
+    co_return Next::After(kReservationPoll);
+  }
+  const auto on_another_gpu = [&uuid](const PodPtr& pod) {
+    return BoundAndLive(pod) && !pod->sharing->uuids.empty() && std::ranges::count(pod->sharing->uuids, uuid) == 0;
+  };
+  if (std::ranges::any_of(members_.Find(group), on_another_gpu)) co_return co_await Delete(reservation->meta);
+
+  const ApiResponse reply = co_await context_.api.Patch(kPods.Path(reservation->meta.ns, reservation->meta.name),
+                                                        MetadataPatch::For(reservation->meta).Annotate(keys::kClosed, std::nullopt).Json());
+  if (context_.caches.pods.Offer(reply) == 0) {
+    co_await context_.caches.pods.Fetch(reservation->meta.ns, reservation->meta.name);
+    co_return Fail("opening reservation {}: {}", reservation->meta.name, reply.Message());
+  }
+  births_.erase(KeyOf(reservation->node, group));
+  node_failures_.erase(reservation->node);
+  co_return Next::OnChange();
+}
+
+Task<Reconciled> Reservations::Retire(PodPtr reservation) {
+  const std::string& group = reservation->reservation->group;
+  if (InUse(*reservation)) co_return Next::After(kReservationPoll);
+
+  Meta marked = reservation->meta;
+  const ApiResponse reply = co_await context_.api.Patch(
+      kPods.Path(marked.ns, marked.name), MetadataPatch::For(marked).Annotate(keys::kDraining, FreshToken(context_.loop)).Json());
+  marked.version = context_.caches.pods.Offer(reply);
+  if (marked.version == 0) {
+    co_await context_.caches.pods.Fetch(marked.ns, marked.name);
+    co_return Fail("marking reservation {}: {}", marked.name, reply.Message());
+  }
+
+  Result<> proof = co_await OfferList(context_.api, context_.caches.requests, FurtherGroupQuery(group));
+  if (proof) proof = co_await SeePodsAsOf(marked.version, reservation->node, group);
+  if (proof && !InUse(*reservation)) proof = co_await FenceMembers(group);
+  if (!proof) co_return Fail(proof);
+  if (InUse(*reservation)) {
+    context_.metrics.Count(kDeletionsAverted);
+    co_return co_await ClearMark(marked);
+  }
+  co_return co_await Delete(marked);
+}
+
+Task<Reconciled> Reservations::Delete(Meta reservation) {
+  const ApiResponse reply =
+      co_await context_.api.Delete(kPods.Path(reservation.ns, reservation.name), DeleteOptionsJson(reservation.uid, reservation.version));
+  if (reply.ok()) context_.metrics.Count(kReservationsDeleted);
+  const Result<> read = co_await context_.caches.pods.Fetch(reservation.ns, reservation.name);
+  if (!read || (!reply.ok() && !reply.not_found())) co_return Fail("deleting reservation {}: {}", reservation.name, reply.Message());
+  co_return Next::OnChange();
+}
+
+Task<Reconciled> Reservations::ClearMark(Meta reservation) {
+  const ApiResponse reply = co_await context_.api.Patch(kPods.Path(reservation.ns, reservation.name),
+                                                        MetadataPatch::For(reservation).Annotate(keys::kDraining, std::nullopt).Json());
+  if (context_.caches.pods.Offer(reply) == 0) co_return Fail("unmarking reservation {}: {}", reservation.name, reply.Message());
+  co_return Next::After(kReservationPoll);
+}
+
+// Reservations are pods, so the watch that shows our write has shown all that came before it. LISTs by label
+// read every pod in the cluster at the server, and are only for when the watch is late.
+Task<Result<>> Reservations::SeePodsAsOf(Version version, std::string node, std::string group) {
+  Cache<Pod>& pods = context_.caches.pods;
+  if (co_await pods.CatchUp(version, 2s)) co_return Result<>();
+  const std::vector<std::string> queries{"labelSelector=" + UrlEscape(fmt::format("{}={}", keys::kGroup, group)), FurtherGroupQuery(group),
+                                         "fieldSelector=" + UrlEscape("spec.nodeName=" + node)};
+  for (const std::string& query : queries) {
+    if (Result<> listed = co_await OfferList(context_.api, pods, query); !listed) co_return listed;
+  }
+  co_return Result<>();
+}
+
+Task<Result<>> Reservations::FenceMembers(std::string group) {
+  for (const PodPtr& member : members_.Find(group)) {
+    if (Result<> fenced = co_await Fence(context_.api, context_.caches.pods, member->meta); !fenced) co_return fenced;
+  }
+  co_return Result<>();
+}
+
+bool Reservations::InUse(const Pod& reservation) const {
+  const std::string& group = reservation.reservation->group;
+  const Gpu* gpu = context_.ledger.FindGpu(reservation.node, group);
+  const auto here = [&reservation](const BindRequestPtr& request) { return request->node == reservation.node; };
+  return (gpu != nullptr && !gpu->Idle()) || std::ranges::any_of(context_.requests_by_group.Find(group), here);
+}
+
+// New groups go elsewhere for a while. The node's open groups, and its other new ones, are not held up.
+void Reservations::GiveUp(const std::string& node, const std::string& group, std::string why) {
+  births_[KeyOf(node, group)].failure = std::move(why);
+  const int failures = ++node_failures_[node];
+  context_.ledger.SetRefusesReservations(node, true);
+  scope_.Post(
+      [this, node, failures] {
+        const auto latest = node_failures_.find(node);
+        if (latest == node_failures_.end() || latest->second <= failures) context_.ledger.SetRefusesReservations(node, false);
+      },
+      Backoff(context_.loop, failures, 5s, 20s));
+}
+
+// A hold that lapses changes no object, so no event tells of it.
+Task<> Reservations::SweepIdle() {
+  for (;;) {
+    co_await Sleep(context_.loop, kReservationPoll);
+    for (const auto& book : context_.ledger.nodes()) {
+      if (!book || book->idle_reservations == 0) continue;
+      for (const Gpu& gpu : book->gpus) {
+        if (gpu.Idle()) Review(book->name, gpu.id);
+      }
+    }
+  }
+}
+
+}  // namespace allot

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "operator/runtime/work_queue.h"
+#include "reconcilers/context.h"
+
+namespace allot {
+
+// KAI's rule, so that either binder finds the other's. A pinned group is named without its node, so that it
+// cannot be reserved on two at once.
+[[nodiscard]] std::string ReservationName(std::string_view node, std::string_view group);
+
+// Creates, opens and deletes reservation pods; docs/promises.md has the protocol. The cache only suggests that
+// a group is idle. Cleanup raises its flag (the draining mark) and then reads the binders' (labels on pods),
+// while a binder does the reverse, so at least one of them sees the other.
+class Reservations {
+ public:
+  explicit Reservations(Context& context);
+
+  // Whether the group is ready to be bound onto, or why it never will be. If it is neither, sets that going.
+  [[nodiscard]] Result<bool> Ensure(const std::string& node, const std::string& group);
+  // The binder's read, to be made after it has labelled the pod. Gives the GPU's UUID, or an empty string if the
+  // reservation turns out not to be open.
+  Task<Result<std::string>> Confirm(std::string node, std::string group);
+  // The group may have lost its last tenant.
+  void Review(const std::string& node, const std::string& group) { queue_.Add(KeyOf(node, group)); }
+
+ private:
+  struct Birth {
+    std::string uid;
+    Instant began;
+    std::string failure;
+  };
+
+  Task<Reconciled> Reconcile(std::string key);
+  Task<Reconciled> Create(std::string node, std::string group);
+  Task<Reconciled> AwaitUuid(PodPtr reservation);
+  Task<Reconciled> Open(PodPtr reservation);
+  Task<Reconciled> Retire(PodPtr reservation);
+  Task<Reconciled> Delete(Meta reservation);
+  Task<Reconciled> ClearMark(Meta reservation);
+
+  // Makes the cache show the group's pods and the node's as they were at `version`, or later.
+  Task<Result<>> SeePodsAsOf(Version version, std::string node, std::string group);
+  Task<Result<>> FenceMembers(std::string group);
+  [[nodiscard]] bool InUse(const Pod& reservation) const;
+  void GiveUp(const std::string& node, const std::string& group, std::string why);
+  Task<> SweepIdle();
+
+  Context& context_;
+  Index<Pod> members_;  // By group label.
+  std::map<std::string, Birth> births_;
+  std::map<std::string, int> node_failures_;
+  WorkQueue queue_;
+  Subscription subscription_;
+  Scope scope_;
+};
+
+}  // namespace allot

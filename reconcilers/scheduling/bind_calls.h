@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "reconcilers/resourceclaim/claims.h"
+#include "reconcilers/scheduling/scheduler.h"
+
+namespace allot {
+
+// Turns kube-scheduler's bind calls into BindRequests. It answers success only once the Binding is stored: a pod
+// that is told so wrongly is never scheduled again.
+class BindCalls {
+ public:
+  BindCalls(Context& context, Scheduler& scheduler, Claims& claims);
+
+  Task<Result<>> Bind(Meta pod, std::string node);
+
+ private:
+  Task<Result<>> Serve(Meta pod, std::string node);
+  Task<Result<>> AwaitGang(PodPtr pod);
+  Task<Result<BindRequestPtr>> WriteRequest(Meta pod);
+  Task<Result<>> AwaitOutcome(Meta pod, BindRequestPtr request);
+  [[nodiscard]] bool Bound(const Meta& pod) const;
+  void Notify(const std::string& pod_key);
+
+  Context& context_;
+  Scheduler& scheduler_;
+  Claims& claims_;
+  std::multiset<std::string> calling_;                     // UIDs of the pods whose call is open.
+  std::map<std::string, std::weak_ptr<Signal>> watchers_;  // By the pod's key.
+  std::vector<Subscription> subscriptions_;
+};
+
+}  // namespace allot
