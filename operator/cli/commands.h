@@ -15,5 +15,6 @@ namespace allot {
 using Action = std::function<Result<int>()>;
 
 void AddOperatorCommands(CLI::App& app, Action& action);
+void AddInspectCommands(CLI::App& app, Action& action);
 
 }  // namespace allot

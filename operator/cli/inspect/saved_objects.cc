@@ -1,0 +1,139 @@
+#include "operator/cli/inspect/saved_objects.h"
+
+#include <algorithm>
+
+#include "operator/model/text.h"
+#include "operator/runtime/documents.h"
+
+namespace allot::inspect {
+namespace {
+
+bool SameValue(JsonView a, JsonView b) {
+  if (!a.IsObject() && !a.IsArray()) return a.Dump() == b.Dump();
+  if (a.IsObject() != b.IsObject() || a.IsArray() != b.IsArray() || a.Size() != b.Size()) return false;
+  for (const auto& [key, value] : a.Fields()) {
+    if (!SameValue(value, b[key])) return false;
+  }
+  auto other = b.Items().begin();
+  for (const JsonView item : a.Items()) {
+    if (!SameValue(item, *other)) return false;
+    ++other;
+  }
+  return true;
+}
+
+// Items of a typed list have neither kind nor apiVersion, so those are not compared.
+bool SameObject(JsonView a, JsonView b) {
+  return std::ranges::all_of(std::array{"metadata", "spec", "status", "data"},
+                             [&](const char* part) { return SameValue(a[part], b[part]); });
+}
+
+// The object's JSON with these members set, whether or not it had them.
+std::string WithMembers(JsonView object, std::map<std::string_view, std::string> members) {
+  for (const auto& [key, value] : object.Fields()) {
+    if (!members.contains(key)) members[key] = value.Dump();
+  }
+  std::string json;
+  for (const auto& [key, value] : members) json += (json.empty() ? "" : ",") + JsonString(key) + ":" + value;
+  return "{" + json + "}";
+}
+
+// What an API server would have filled in, or insisted on.
+std::map<std::string_view, std::string> MetadataRepairs(JsonView metadata, const std::string& ns,
+                                                        const std::string& key) {
+  std::map<std::string_view, std::string> repairs;
+  if (metadata["namespace"].View() != ns) repairs["namespace"] = JsonString(ns);
+  if (!metadata["name"].IsString()) repairs["name"] = JsonString(metadata["name"].Scalar());
+  if (metadata["uid"].View().empty()) repairs["uid"] = JsonString(key);
+  for (const std::string_view map : {"labels", "annotations"}) {
+    std::map<std::string_view, std::string> quoted;
+    for (const auto& [name, value] : metadata[map].Fields()) {
+      if (value && !value.IsString()) quoted[name] = JsonString(value.Dump());
+    }
+    if (!quoted.empty()) repairs[map] = WithMembers(metadata[map], std::move(quoted));
+  }
+  return repairs;
+}
+
+std::string NamespaceOf(const SavedObjects::Object& object) {
+  if (object.kind == "Node" || object.kind == "Queue" || object.kind == "ResourceSlice") return {};
+  const std::string_view ns = object.json["metadata"]["namespace"].View();
+  return std::string(ns.empty() ? "default" : ns);
+}
+
+// A file that was cut short or lost its indentation still parses, and would read as an idle cluster.
+Result<> CheckShape(const SavedObjects::Object& object) {
+  if (object.json["metadata"]["name"].Scalar().empty())
+    return Fail("this {} has no metadata.name", object.kind);
+  if (object.group_version.empty()) return Fail("this {} has no apiVersion", object.kind);
+  if (object.kind == "Pod" && object.json["spec"]["containers"].Size() == 0)
+    return Fail("this Pod has no spec.containers");
+  return {};
+}
+
+}  // namespace
+
+Result<> SavedObjects::AddFile(const std::string& path) {
+  const std::string name = path == "-" ? "standard input" : path;
+  const Result<std::string> text = ReadTextFile(path);
+  if (!text) return Fail(text);
+  const Result<std::vector<Document>> documents = ParseDocuments(*text);
+  if (!documents) return Fail("{}: {}", name, documents.error());
+  if (documents->empty()) return Fail("{} is empty", name);
+  for (const Document& document : *documents) {
+    const JsonView root = documents_.emplace_back(document.json).root();
+    if (Result<> added = Add({.json = root, .place = fmt::format("{}: line {}", name, document.line)});
+        !added)
+      return added;
+  }
+  return {};
+}
+
+Result<> SavedObjects::Add(Object found) {
+  if (found.json.IsArray()) return AddItems(found, found.json);
+  if (const JsonView kind = found.json["kind"]) found.kind = kind.Str();
+  if (const JsonView version = found.json["apiVersion"]) found.group_version = version.Str();
+  if (found.kind.ends_with("List") || (found.kind.empty() && found.json["items"].IsArray()))
+    return AddItems(found, found.json["items"]);
+  if (found.kind.empty() || !found.json.IsObject()) {
+    return Fail(
+        "{}: this is not a Kubernetes object, as it has no kind; save with kubectl get -o yaml or -o json",
+        found.place);
+  }
+  if (found.kind == "Status")
+    return Fail("{}: this is an API server's error: {}", found.place, Quote(found.json["message"].View()));
+  if (const Result<> shaped = CheckShape(found); !shaped) return Fail("{}: {}", found.place, shaped.error());
+
+  const JsonView metadata = found.json["metadata"];
+  const std::string ns = NamespaceOf(found);
+  const std::string key = KeyOf(ns, metadata["name"].Scalar());
+  if (auto repairs = MetadataRepairs(metadata, ns, key); !repairs.empty()) {
+    found.json =
+        documents_
+            .emplace_back(WithMembers(found.json, {{"metadata", WithMembers(metadata, std::move(repairs))}}))
+            .root();
+  }
+  const std::string_view group = Split(found.group_version, '/').front();
+  const auto [first, added] = objects_.try_emplace(fmt::format("{} {} {}", group, found.kind, key), found);
+  if (added || SameObject(first->second.json, found.json)) return {};
+  return Fail("{}: {} {} is given twice with different content, first at {}; keep one", found.place,
+              found.kind, Quote(key), first->second.place);
+}
+
+Result<> SavedObjects::AddItems(const Object& list, JsonView items) {
+  if (items && !items.IsArray())
+    return Fail("{}: the items of this {} are not a list", list.place, list.kind);
+  if (!list.json["metadata"]["continue"].View().empty()) {
+    return Fail("{}: this is only one page of a longer list; save it with kubectl get", list.place);
+  }
+  const std::string kind = list.kind.substr(0, list.kind.rfind("List"));
+  int number = 0;
+  for (const JsonView item : items.Items()) {
+    Object found{kind.empty() ? "" : list.group_version, kind, item,
+                 fmt::format("{}, item {}", list.place, ++number)};
+    if (Result<> added = Add(std::move(found)); !added) return added;
+  }
+  return {};
+}
+
+}  // namespace allot::inspect

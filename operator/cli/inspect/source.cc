@@ -1,0 +1,13 @@
+#include "operator/cli/inspect/source.h"
+
+#include "operator/cli/settings_file.h"
+
+namespace allot::inspect {
+
+Result<Settings> ChooseSettings(const SourceOptions& options, JsonView config_map) {
+  if (!options.settings_file.empty()) return LoadSettings(options.settings_file, options.overrides);
+  return ParseSettings(config_map["data"]["settings.yaml"].View(),
+                       "ConfigMap allot (--settings FILE replaces it)", options.overrides);
+}
+
+}  // namespace allot::inspect

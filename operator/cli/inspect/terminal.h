@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace allot::inspect {
+
+// The text with all that a terminal would act on written as an escape: control characters, line ends, and
+// marks that reorder text.
+[[nodiscard]] std::string Printable(std::string_view text);
+
+enum class Tone { kPlain, kGood, kWarning, kBad, kFaint, kStrong };
+
+struct Cell {
+  std::string text;
+  Tone tone = Tone::kPlain;
+};
+
+using Row = std::vector<Cell>;
+
+// Collects output for people. Everything passes through Printable.
+class Screen {
+ public:
+  // In colour if standard output is a terminal that has it, and NO_COLOR is not set.
+  Screen();
+
+  // The cells one after the other, with nothing between.
+  void Line(const Row& cells = {});
+  // In columns.
+  void Table(const std::vector<Row>& rows, std::string_view indent = {});
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  const bool colour_;
+  std::string text_;
+};
+
+}  // namespace allot::inspect

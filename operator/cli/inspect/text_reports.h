@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "operator/cli/inspect/gpu_list.h"
+#include "operator/cli/inspect/terminal.h"
+#include "operator/ledger/audit.h"
+
+// What the commands print for people.
+namespace allot::inspect {
+
+enum class Width { kNormal, kWide };
+
+void ShowGpus(std::span<const GpuRow> gpus, Width width, Screen& screen);
+void ShowFindings(std::span<const Finding> findings, std::size_t gpus, Screen& screen);
+
+}  // namespace allot::inspect
