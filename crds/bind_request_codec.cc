@@ -7,7 +7,9 @@
 namespace allot {
 namespace {
 
-int IntWithin(JsonView value, std::int64_t most) { return static_cast<int>(std::clamp<std::int64_t>(value.Int().value_or(0), 0, most)); }
+int IntWithin(JsonView value, std::int64_t most) {
+  return static_cast<int>(std::clamp<std::int64_t>(value.Int().value_or(0), 0, most));
+}
 
 }  // namespace
 
@@ -30,10 +32,13 @@ BindRequest ReadBindRequest(JsonView object) {
   for (const JsonView owner : object["metadata"]["ownerReferences"].Items()) {
     if (owner["kind"].View() == "Pod") request.pod_uid = owner["uid"].Str();
   }
-  if (const JsonView grants = object["metadata"]["annotations"][keys::kGrants]) request.grants = ReadGrants(JsonDocument(grants.View()).root());
-  if (request.state == BindRequest::State::kSucceeded) return request;  // It stays for the pod's life, so keep it small.
+  if (const JsonView grants = object["metadata"]["annotations"][keys::kGrants])
+    request.grants = ReadGrants(JsonDocument(grants.View()).root());
+  if (request.state == BindRequest::State::kSucceeded)
+    return request;  // It stays for the pod's life, so keep it small.
 
-  for (const JsonView claim : spec["resourceClaimAllocations"].Items()) request.claims.push_back({claim["name"].Str(), claim["allocation"].Dump()});
+  for (const JsonView claim : spec["resourceClaimAllocations"].Items())
+    request.claims.push_back({claim["name"].Str(), claim["allocation"].Dump()});
   if (const JsonView claim = spec["extendedResourceClaimAllocation"]) request.extended_claim = claim.Dump();
   if (const JsonView zones = spec["predictedNUMAZones"]; zones.Size() > 0) request.numa_zones = zones.Dump();
   return request;
@@ -42,16 +47,18 @@ BindRequest ReadBindRequest(JsonView object) {
 std::vector<Grant> ReadGrants(JsonView list) {
   std::vector<Grant> grants;
   for (const JsonView grant : list.Items()) {
-    grants.push_back({.device = grant["device"].Str(),
-                      .position = IntWithin(grant["container"], kMillion),
-                      .kind = static_cast<ContainerKind>(IntWithin(grant["kind"], static_cast<int>(ContainerKind::kApp))),
-                      .memory = {IntWithin(grant["millionths"], kMillion), IntWithin(grant["memoryMiB"], kMaxGpuMib)},
-                      .cores = IntWithin(grant["cores"], 100)});
+    grants.push_back(
+        {.device = grant["device"].Str(),
+         .position = IntWithin(grant["container"], kMillion),
+         .kind = static_cast<ContainerKind>(IntWithin(grant["kind"], static_cast<int>(ContainerKind::kApp))),
+         .memory = {IntWithin(grant["millionths"], kMillion), IntWithin(grant["memoryMiB"], kMaxGpuMib)},
+         .cores = IntWithin(grant["cores"], 100)});
   }
   return grants;
 }
 
-std::optional<Plan> ReadPlan(std::string_view json, const std::function<PodPtr(const std::string&, std::string_view)>& find) {
+std::optional<Plan> ReadPlan(std::string_view json,
+                             const std::function<PodPtr(const std::string&, std::string_view)>& find) {
   const JsonDocument stored(json);
   Plan plan;
   for (const JsonView place : stored["places"].Items()) {
@@ -61,7 +68,8 @@ std::optional<Plan> ReadPlan(std::string_view json, const std::function<PodPtr(c
   }
   for (const JsonView victim : stored["victims"].Items()) {
     const PodPtr pod = find(victim["pod"].Str(), victim["uid"].View());
-    const Victim::Cause cause = victim["borrowed"].IsTrue() ? Victim::Cause::kBorrowed : Victim::Cause::kPriority;
+    const Victim::Cause cause =
+        victim["borrowed"].IsTrue() ? Victim::Cause::kBorrowed : Victim::Cause::kPriority;
     if (pod) plan.victims.push_back({pod, cause, victim["withGang"].IsTrue()});
   }
   return plan.places.empty() ? std::nullopt : std::optional(std::move(plan));

@@ -18,7 +18,8 @@ enum class Schedulers {
   kAll,  // For looking at a cluster that another scheduler runs.
 };
 
-[[nodiscard]] Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers = Schedulers::kOurs);
+[[nodiscard]] Pod ReadPod(JsonView object, const Settings& settings,
+                          Schedulers schedulers = Schedulers::kOurs);
 [[nodiscard]] Node ReadNode(JsonView object, const Settings& settings);
 [[nodiscard]] BindRequest ReadBindRequest(JsonView object);
 [[nodiscard]] ResourceSlice ReadResourceSlice(JsonView object);

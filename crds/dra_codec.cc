@@ -6,7 +6,9 @@
 namespace allot {
 namespace {
 
-std::int64_t BytesOf(JsonView quantity) { return std::max<std::int64_t>(ParseQuantity(quantity.Scalar()).value_or(0), 0); }
+std::int64_t BytesOf(JsonView quantity) {
+  return std::max<std::int64_t>(ParseQuantity(quantity.Scalar()).value_or(0), 0);
+}
 
 DraDevice ReadDraDevice(JsonView device, const std::string& driver) {
   const JsonView body = device["basic"] ? device["basic"] : device;  // v1beta1 nests it.
@@ -30,7 +32,9 @@ std::int64_t GpusWanted(JsonView request, const Settings& settings) {
   if (request["exactly"]) request = request["exactly"];
   const std::string_view device_class = request["deviceClassName"].View();
   const bool gpu = std::ranges::count(settings.dra.drivers, device_class) > 0;
-  return gpu && !request["adminAccess"].IsTrue() ? std::clamp<std::int64_t>(request["count"].Int().value_or(1), 0, 1024) : 0;
+  return gpu && !request["adminAccess"].IsTrue()
+             ? std::clamp<std::int64_t>(request["count"].Int().value_or(1), 0, 1024)
+             : 0;
 }
 
 }  // namespace
@@ -42,7 +46,8 @@ ResourceSlice ReadResourceSlice(JsonView object) {
                       .pool = spec["pool"]["name"].Str(),
                       .node = spec["nodeName"].Str(),
                       .generation = spec["pool"]["generation"].Int().value_or(0)};
-  for (const JsonView device : spec["devices"].Items()) slice.devices.push_back(ReadDraDevice(device, slice.driver));
+  for (const JsonView device : spec["devices"].Items())
+    slice.devices.push_back(ReadDraDevice(device, slice.driver));
   return slice;
 }
 
@@ -52,8 +57,10 @@ ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings) {
                       .allocated = static_cast<bool>(status["allocation"]),
                       .finalizers = object["metadata"]["finalizers"].Strings(),
                       .abandoned = static_cast<bool>(object["metadata"]["annotations"][keys::kAbandoned])};
-  for (const JsonView request : object["spec"]["devices"]["requests"].Items()) claim.gpus_wanted += GpusWanted(request, settings);
-  for (const JsonView consumer : status["reservedFor"].Items()) claim.consumers.push_back(consumer["uid"].Str());
+  for (const JsonView request : object["spec"]["devices"]["requests"].Items())
+    claim.gpus_wanted += GpusWanted(request, settings);
+  for (const JsonView consumer : status["reservedFor"].Items())
+    claim.consumers.push_back(consumer["uid"].Str());
   claim.devices = ReadAllocation(status["allocation"]);
   return claim;
 }
@@ -64,10 +71,11 @@ std::vector<ResourceClaim::Allocation> ReadAllocation(JsonView allocation) {
     if (result["adminAccess"].IsTrue()) continue;
     const JsonView consumed = result["consumedCapacity"];
     devices.push_back({.driver = result["driver"].Str(),
-                             .pool = result["pool"].Str(),
-                             .device = result["device"].Str(),
-                             .shared = static_cast<bool>(result["shareID"]),
-                             .bytes = BytesOf(consumed["memory"] ? consumed["memory"] : consumed[result["driver"].Str() + "/memory"])});
+                       .pool = result["pool"].Str(),
+                       .device = result["device"].Str(),
+                       .shared = static_cast<bool>(result["shareID"]),
+                       .bytes = BytesOf(consumed["memory"] ? consumed["memory"]
+                                                           : consumed[result["driver"].Str() + "/memory"])});
   }
   return devices;
 }

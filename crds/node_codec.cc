@@ -48,7 +48,8 @@ Node ReadNode(JsonView object, const Settings& settings) {
             .constraints = std::hash<std::string>{}(labels.Dump() + object["spec"].Dump()),
             .unschedulable = object["spec"]["unschedulable"].IsTrue(),
             .typical = ReadTypicalGpu(labels, settings),
-            .cordoned = SplitList(annotations[keys::kCordon].Str() + "," + annotations["hami.io/device-cordon"].Str())};
+            .cordoned = SplitList(annotations[keys::kCordon].Str() + "," +
+                                  annotations["hami.io/device-cordon"].Str())};
   std::ranges::sort(node.cordoned);
   node.cordoned.erase(std::unique(node.cordoned.begin(), node.cordoned.end()), node.cordoned.end());
   node.shareable = node.typical.model.find("-mig-") == std::string::npos &&

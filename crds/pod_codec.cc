@@ -37,17 +37,21 @@ std::vector<std::string> ReadGroupLabels(JsonView labels) {
 }
 
 // Users cannot make one: it takes the namespace, not just the labels.
-std::shared_ptr<const Reservation> ReadReservation(const PodView& view, const Pod& pod, const Settings& settings) {
+std::shared_ptr<const Reservation> ReadReservation(const PodView& view, const Pod& pod,
+                                                   const Settings& settings) {
   if (pod.meta.ns != settings.reservation.ns || !pod.bound() || !view.labels[keys::kGroup]) return nullptr;
   const JsonView container = view.status["containerStatuses"].First();
   Reservation reservation{.group = view.labels[keys::kGroup].Str(),
                           .uuid = view.annotations[keys::kReservedUuid].Str(),
                           .closed = static_cast<bool>(view.annotations[keys::kClosed]),
                           .draining = static_cast<bool>(view.annotations[keys::kDraining])};
-  reservation.unhealthy = container["allocatedResourcesStatus"].First()["resources"].First()["health"].View() == "Unhealthy";
-  for (const JsonView source : {view.status, container["lastState"]["terminated"], container["state"]["waiting"]}) {
+  reservation.unhealthy =
+      container["allocatedResourcesStatus"].First()["resources"].First()["health"].View() == "Unhealthy";
+  for (const JsonView source :
+       {view.status, container["lastState"]["terminated"], container["state"]["waiting"]}) {
     if (!reservation.problem.empty() || !source["reason"]) continue;
-    reservation.problem = source["reason"].Str() + (source["message"] ? ": " + std::string(Trim(source["message"].View())) : "");
+    reservation.problem = source["reason"].Str() +
+                          (source["message"] ? ": " + std::string(Trim(source["message"].View())) : "");
   }
   return std::make_shared<const Reservation>(std::move(reservation));
 }
@@ -55,7 +59,8 @@ std::shared_ptr<const Reservation> ReadReservation(const PodView& view, const Po
 std::optional<Backend> PlacedByVgpuScheduler(const PodView& view) {
   for (const Backend plugin : {Backend::kHami, Backend::kVolcano}) {
     const keys::VgpuDialect& names = DialectOf(plugin);
-    if (view.annotations[names.assigned] && (view.HasResource(names.count) || view.HasResource(names.memory))) return plugin;
+    if (view.annotations[names.assigned] && (view.HasResource(names.count) || view.HasResource(names.memory)))
+      return plugin;
   }
   return std::nullopt;
 }
@@ -64,7 +69,8 @@ std::shared_ptr<const Sharing> ReadSharing(const PodView& view, const Result<Par
                                            std::optional<Backend> backend, const Settings& settings) {
   const bool fractional = view.annotations[keys::kFraction] || view.annotations[keys::kMemory];
   if (parsed ? parsed->request.asks.empty() : !backend && !fractional) return nullptr;
-  Sharing sharing{.wired = static_cast<bool>(view.annotations[keys::kWiredFor]), .init_containers = view.init_containers,
+  Sharing sharing{.wired = static_cast<bool>(view.annotations[keys::kWiredFor]),
+                  .init_containers = view.init_containers,
                   .app_containers = static_cast<int>(view.containers.size()) - view.init_containers};
   if (parsed) {
     sharing.request = parsed->request;
@@ -77,17 +83,21 @@ std::shared_ptr<const Sharing> ReadSharing(const PodView& view, const Result<Par
 
   if (IsVgpu(sharing.request.backend)) {
     const keys::VgpuDialect& names = DialectOf(sharing.request.backend);
-    sharing.grants = ParseDeviceList(view.annotations[names.assigned].View(), sharing.request.backend, view, settings);
+    sharing.grants =
+        ParseDeviceList(view.annotations[names.assigned].View(), sharing.request.backend, view, settings);
     sharing.unconsumed = view.annotations[names.work_list].View().find("NVIDIA") != std::string_view::npos;
   } else {
     sharing.groups = ReadGroupLabels(view.labels);
     sharing.grants = GrantGroups(sharing.request.asks.front(), sharing.groups);
     if (const JsonView prefix = view.annotations[keys::kKaiConfigMap]; prefix && parsed) {
       const ContainerView& container = view.containers[sharing.request.asks.front().position];
-      sharing.config_map = fmt::format("{}-{}{}", prefix.View(), container.kind == ContainerKind::kApp ? "" : "i", container.index);
+      sharing.config_map = fmt::format("{}-{}{}", prefix.View(),
+                                       container.kind == ContainerKind::kApp ? "" : "i", container.index);
     }
-    if (backend && view.annotations[keys::kShareWith]) sharing.request.pinned_group = view.labels[keys::kGroup].Str();
-    if (parsed && !backend && sharing.config_map.empty()) sharing.error = "no admission webhook has wired the pod's container to a GPU";
+    if (backend && view.annotations[keys::kShareWith])
+      sharing.request.pinned_group = view.labels[keys::kGroup].Str();
+    if (parsed && !backend && sharing.config_map.empty())
+      sharing.error = "no admission webhook has wired the pod's container to a GPU";
   }
   return std::make_shared<const Sharing>(std::move(sharing));
 }
@@ -95,14 +105,16 @@ std::shared_ptr<const Sharing> ReadSharing(const PodView& view, const Result<Par
 bool IsPreemptible(const PodView& view, const Pod& pod) {
   if (pod.meta.ns == "kube-system" || pod.priority >= kSystemPriority) return false;
   if (view.labels["kai.scheduler/preemptibility"].View() == "non-preemptible") return false;
-  for (const JsonView mark : {view.annotations[keys::kPreemptible], view.annotations["volcano.sh/preemptable"],
-                              view.labels["volcano.sh/preemptable"]}) {
+  for (const JsonView mark :
+       {view.annotations[keys::kPreemptible], view.annotations["volcano.sh/preemptable"],
+        view.labels["volcano.sh/preemptable"]}) {
     if (mark) return Lower(Trim(mark.View())) == "true";
   }
   return true;
 }
 
-std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod& pod, const Result<ParsedRequest>& parsed) {
+std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod& pod,
+                                                 const Result<ParsedRequest>& parsed) {
   constexpr std::string_view kRequired = "requiredDuringSchedulingIgnoredDuringExecution";
   const JsonView affinity = view.spec["affinity"];
   Scheduling scheduling{.queue = ReadQueueName(view),
@@ -120,9 +132,11 @@ std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod&
   for (const JsonView constraint : view.spec["topologySpreadConstraints"].Items()) {
     scheduling.soft_preferences |= constraint["whenUnsatisfiable"].View() == "ScheduleAnyway";
   }
-  for (const JsonView term : affinity["podAffinity"][kRequired].Items()) scheduling.needs.push_back(ReadSelector(term["labelSelector"]));
+  for (const JsonView term : affinity["podAffinity"][kRequired].Items())
+    scheduling.needs.push_back(ReadSelector(term["labelSelector"]));
   for (const ContainerView& container : view.containers) {
-    for (const JsonView port : container.json["ports"].Items()) scheduling.excludes_peers |= port["hostPort"].Int() > 0;
+    for (const JsonView port : container.json["ports"].Items())
+      scheduling.excludes_peers |= port["hostPort"].Int() > 0;
   }
   return std::make_shared<const Scheduling>(std::move(scheduling));
 }
@@ -139,7 +153,8 @@ void ReadGroup(const PodView& view, const Settings& settings, Pod& pod) {
   pod.min_member = membership.min_member;
   pod.gang_source = membership.gang_source;
   pod.gang_finishing = static_cast<bool>(view.annotations[keys::kGangFinishing]);
-  pod.spread = view.annotations[keys::kSpread].View() == "true" || view.annotations[keys::kVolcanoSpread].View() == "spread" ||
+  pod.spread = view.annotations[keys::kSpread].View() == "true" ||
+               view.annotations[keys::kVolcanoSpread].View() == "spread" ||
                (settings.pod_group_device_spread && !view.annotations[keys::kShareWith]);
 }
 
@@ -147,7 +162,8 @@ void ReadClaims(const PodView& view, Pod& pod) {
   for (const JsonView claim : view.spec["resourceClaims"].Items()) {
     ClaimRef ref{claim["name"].Str(), claim["resourceClaimName"].Str()};
     for (const JsonView made : view.status["resourceClaimStatuses"].Items()) {
-      if (made["name"].View() == ref.entry && ref.object.empty()) ref.object = made["resourceClaimName"].Str();
+      if (made["name"].View() == ref.entry && ref.object.empty())
+        ref.object = made["resourceClaimName"].Str();
     }
     pod.claims.push_back(std::move(ref));
   }
@@ -170,11 +186,12 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
           .initialized = FindCondition(view.status, "Initialized")["status"].View() == "True",
           .gated = view.spec["schedulingGates"].Size() > 0,
           .has_attempt = static_cast<bool>(view.annotations[keys::kAttempt]),
-          
+
           .priority = static_cast<std::int32_t>(view.spec["priority"].Int().value_or(0)),
           .requests = ReadPodRequests(view),
           .labels = ReadLabels(view.labels)};
-  pod.started = ParseTime(FindCondition(view.status, "PodScheduled")["lastTransitionTime"].View()).value_or(pod.meta.created);
+  pod.started = ParseTime(FindCondition(view.status, "PodScheduled")["lastTransitionTime"].View())
+                    .value_or(pod.meta.created);
   pod.reservation = ReadReservation(view, pod, settings);
   if (pod.reservation) return pod;
 
@@ -184,7 +201,9 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
   pod.sharing = ReadSharing(view, parsed, backend, settings);
   if (pod.Uses(Backend::kHami)) pod.requests.gpus = 0;  // There, nvidia.com/gpu counts slots.
 
-  const bool ours = settings.scheduler == Settings::Scheduler::kAllot && view.spec["schedulerName"].View() == settings.SchedulerName() && pod.meta.ns != settings.autoscaling.ns;
+  const bool ours = settings.scheduler == Settings::Scheduler::kAllot &&
+                    view.spec["schedulerName"].View() == settings.SchedulerName() &&
+                    pod.meta.ns != settings.autoscaling.ns;
   if (ours || schedulers == Schedulers::kAll) pod.scheduling = ReadScheduling(view, pod, parsed);
   ReadGroup(view, settings, pod);
   ReadClaims(view, pod);

@@ -10,7 +10,9 @@ namespace allot {
 namespace {
 
 int Bounded(std::int64_t count) { return static_cast<int>(std::clamp<std::int64_t>(count, 0, kMillion)); }
-std::int64_t CountOr(JsonView value, std::int64_t fallback) { return Bounded(value.Int().value_or(fallback)); }
+std::int64_t CountOr(JsonView value, std::int64_t fallback) {
+  return Bounded(value.Int().value_or(fallback));
+}
 
 int PodGroupMinimum(JsonView group) { return Bounded(CountOr(group["spec"]["minMember"], 1)); }
 
@@ -21,7 +23,8 @@ int JobSetMinimum(JsonView set) {
     if (job["dependsOn"].Size() > 0) continue;
     const JsonView spec = job["template"]["spec"];
     const std::int64_t parallelism = CountOr(spec["parallelism"], 1);
-    pods += Bounded(CountOr(job["replicas"], 1) * std::min(parallelism, CountOr(spec["completions"], parallelism)));
+    pods += Bounded(CountOr(job["replicas"], 1) *
+                    std::min(parallelism, CountOr(spec["completions"], parallelism)));
     if (set["spec"]["startupPolicy"]["startupPolicyOrder"].View() == "InOrder") break;
   }
   return Bounded(pods);
@@ -29,19 +32,23 @@ int JobSetMinimum(JsonView set) {
 
 int LeaderWorkerSetMinimum(JsonView set) {
   const JsonView spec = set["spec"];
-  return spec["startupPolicy"].View() == "LeaderReady" ? 1 : Bounded(CountOr(spec["leaderWorkerTemplate"]["size"], 1));
+  return spec["startupPolicy"].View() == "LeaderReady"
+             ? 1
+             : Bounded(CountOr(spec["leaderWorkerTemplate"]["size"], 1));
 }
 
 int TrainingJobMinimum(JsonView job) {
   const JsonView spec = job["spec"];
-  for (const JsonView given : {spec["runPolicy"]["schedulingPolicy"]["minAvailable"], spec["elasticPolicy"]["minReplicas"]}) {
+  for (const JsonView given :
+       {spec["runPolicy"]["schedulingPolicy"]["minAvailable"], spec["elasticPolicy"]["minReplicas"]}) {
     if (given) return Bounded(CountOr(given, 1));
   }
   const bool launcher_waits = spec["launcherCreationPolicy"].View() == "WaitForWorkersReady";
   std::int64_t pods = 0;
   for (const auto& [field, roles] : spec.Fields()) {
     if (!field.ends_with("ReplicaSpecs")) continue;
-    for (const auto& [role, replica] : roles.Fields()) pods += launcher_waits && role == "Launcher" ? 0 : CountOr(replica["replicas"], 1);
+    for (const auto& [role, replica] : roles.Fields())
+      pods += launcher_waits && role == "Launcher" ? 0 : CountOr(replica["replicas"], 1);
   }
   return Bounded(pods);
 }
@@ -50,7 +57,8 @@ int RayClusterMinimum(JsonView cluster) {
   std::int64_t pods = 1;
   for (const JsonView group : cluster["spec"]["workerGroupSpecs"].Items()) {
     const std::int64_t least = CountOr(group["minReplicas"], 0);
-    if (!group["suspend"].IsTrue()) pods += Bounded((least > 0 ? least : CountOr(group["replicas"], 0)) * CountOr(group["numOfHosts"], 1));
+    if (!group["suspend"].IsTrue())
+      pods += Bounded((least > 0 ? least : CountOr(group["replicas"], 0)) * CountOr(group["numOfHosts"], 1));
   }
   return Bounded(pods);
 }
@@ -103,7 +111,8 @@ Membership FromWorkload(const PodView& pod, std::string_view ns) {
   if (const JsonView set = pod.labels["jobset.sigs.k8s.io/jobset-name"]) return of("JobSet", set.View());
   if (const JsonView cluster = pod.labels["ray.io/cluster"]) return of("RayCluster", cluster.View());
   if (const JsonView set = pod.labels["leaderworkerset.sigs.k8s.io/name"]) {
-    return of("LeaderWorkerSet", set.View(), "-" + pod.labels["leaderworkerset.sigs.k8s.io/group-index"].Str());
+    return of("LeaderWorkerSet", set.View(),
+              "-" + pod.labels["leaderworkerset.sigs.k8s.io/group-index"].Str());
   }
   if (const JsonView job = pod.labels["training.kubeflow.org/job-name"];
       job && pod.labels["training.kubeflow.org/operator-name"].View() == "mpi-operator") {
@@ -126,16 +135,18 @@ Membership FromWorkload(const PodView& pod, std::string_view ns) {
 Membership ReadMembership(const PodView& pod, std::string_view ns) {
   Membership membership = FromMarker(pod, ns);
   if (membership.name.empty()) membership = FromWorkload(pod, ns);
-  for (const JsonView count : {pod.annotations[keys::kMinMember], pod.annotations["kueue.x-k8s.io/pod-group-total-count"],
-                               pod.labels["pod-group.scheduling.sigs.k8s.io/min-available"]}) {
+  for (const JsonView count :
+       {pod.annotations[keys::kMinMember], pod.annotations["kueue.x-k8s.io/pod-group-total-count"],
+        pod.labels["pod-group.scheduling.sigs.k8s.io/min-available"]}) {
     if (membership.min_member == 0) membership.min_member = Bounded(ParseInt(Trim(count.View())).value_or(0));
   }
   return membership;
 }
 
 std::string ReadQueueName(const PodView& pod) {
-  for (const JsonView name : {pod.labels[keys::kQueue], pod.labels["kai.scheduler/queue"],
-                              pod.annotations["scheduling.volcano.sh/queue-name"], pod.labels["volcano.sh/queue-name"]}) {
+  for (const JsonView name :
+       {pod.labels[keys::kQueue], pod.labels["kai.scheduler/queue"],
+        pod.annotations["scheduling.volcano.sh/queue-name"], pod.labels["volcano.sh/queue-name"]}) {
     if (!name.View().empty()) return name.Str();
   }
   return std::string(kDefaultQueue);

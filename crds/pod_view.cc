@@ -29,7 +29,8 @@ PodView::PodView(JsonView pod)
       status(pod["status"]) {
   for (const JsonView container : spec["initContainers"].Items()) {
     const bool sidecar = container["restartPolicy"].View() == "Always";
-    containers.push_back({container, init_containers, init_containers, sidecar ? ContainerKind::kSidecar : ContainerKind::kInit});
+    containers.push_back({container, init_containers, init_containers,
+                          sidecar ? ContainerKind::kSidecar : ContainerKind::kInit});
     ++init_containers;
   }
   for (const JsonView container : spec["containers"].Items()) {
@@ -39,7 +40,8 @@ PodView::PodView(JsonView pod)
 }
 
 bool PodView::HasResource(std::string_view name) const {
-  return std::ranges::any_of(containers, [name](const ContainerView& c) { return static_cast<bool>(c.Resource(name)); });
+  return std::ranges::any_of(containers,
+                             [name](const ContainerView& c) { return static_cast<bool>(c.Resource(name)); });
 }
 
 Labels ReadLabels(JsonView labels) {
@@ -54,7 +56,8 @@ Selector ReadSelector(JsonView selector) {
     read.requirements.push_back({std::string(key), Selector::Operator::kIn, {value.Str()}});
   }
   for (const JsonView expression : selector["matchExpressions"].Items()) {
-    read.requirements.push_back({expression["key"].Str(), ReadOperator(expression["operator"].View()), expression["values"].Strings()});
+    read.requirements.push_back({expression["key"].Str(), ReadOperator(expression["operator"].View()),
+                                 expression["values"].Strings()});
   }
   return read;
 }

@@ -18,7 +18,8 @@ std::string CanonicalResource(std::string_view name) {
 Amounts ReadAmounts(JsonView map) {
   Amounts amounts;
   for (const auto& [name, value] : map.Fields()) {
-    amounts[CanonicalResource(name)] = std::max<std::int64_t>(ParseQuantity(value.Scalar(), ScaleOf(name)).value_or(0), 0);
+    amounts[CanonicalResource(name)] =
+        std::max<std::int64_t>(ParseQuantity(value.Scalar(), ScaleOf(name)).value_or(0), 0);
   }
   return amounts;
 }
@@ -36,8 +37,9 @@ Queue ReadQueue(JsonView object) {
               .min_runtime = ParseDuration(spec["minRuntime"].View()).value_or(0s),
               .namespaces = spec["namespaces"].Strings()};
   if (const JsonView status = object["status"]) {
-    queue.status = {ReadAmounts(status["used"]), ReadAmounts(status["borrowed"]), ReadAmounts(status["fairShare"]),
-                    status["pending"].Int().value_or(0), status["message"].Str()};
+    queue.status = {ReadAmounts(status["used"]), ReadAmounts(status["borrowed"]),
+                    ReadAmounts(status["fairShare"]), status["pending"].Int().value_or(0),
+                    status["message"].Str()};
   }
   return queue;
 }
@@ -51,16 +53,19 @@ Result<> ValidateQueue(JsonView object) {
   for (const std::string_view field : {"quota", "limit"}) {
     for (const auto& [name, value] : spec[field].Fields()) {
       if (ParseQuantity(value.Scalar(), ScaleOf(name)).value_or(-1) >= 0) continue;
-      return Fail("spec.{}[{}] is {}: it must be a quantity of zero or more, such as \"2.5\"", field, Quote(name), Quote(value.Scalar()));
+      return Fail("spec.{}[{}] is {}: it must be a quantity of zero or more, such as \"2.5\"", field,
+                  Quote(name), Quote(value.Scalar()));
     }
   }
   if (const JsonView runtime = spec["minRuntime"]; runtime && !ParseDuration(runtime.View())) {
-    return Fail("spec.minRuntime is {}: it must be a duration such as \"90s\" or \"1h30m\"", Quote(runtime.View()));
+    return Fail("spec.minRuntime is {}: it must be a duration such as \"90s\" or \"1h30m\"",
+                Quote(runtime.View()));
   }
   const Queue queue = ReadQueue(object);
   for (const auto& [name, limit] : queue.limit) {
     if (const std::int64_t quota = AmountOf(queue.quota, name); quota > limit) {
-      return Fail("spec.quota[{}] is {}: it must not be above the limit, {}", Quote(name), FormatAmount(name, quota), FormatAmount(name, limit));
+      return Fail("spec.quota[{}] is {}: it must not be above the limit, {}", Quote(name),
+                  FormatAmount(name, quota), FormatAmount(name, limit));
     }
   }
   return {};

@@ -14,10 +14,12 @@ Result<Share> ParseFraction(std::string_view text) {
   if (millionths && *millionths > 0 && ParseQuantity(Trim(text), Scale::kMillionths) <= kMillion) {
     return Share::Fraction(*millionths);
   }
-  const std::string_view hint = text.find(',') != std::string_view::npos   ? "; write it with a decimal point"
-                                : text.find('%') != std::string_view::npos ? "; write it as a decimal, not a percentage"
-                                                                           : "";
-  return Fail("{} is {}: it must be a number from 0.000001 to 1, such as \"0.5\"{}", keys::kFraction, Quote(text), hint);
+  const std::string_view hint = text.find(',') != std::string_view::npos ? "; write it with a decimal point"
+                                : text.find('%') != std::string_view::npos
+                                    ? "; write it as a decimal, not a percentage"
+                                    : "";
+  return Fail("{} is {}: it must be a number from 0.000001 to 1, such as \"0.5\"{}", keys::kFraction,
+              Quote(text), hint);
 }
 
 Result<Share> ParseMemory(std::string_view text) {
@@ -29,14 +31,18 @@ Result<Share> ParseMemory(std::string_view text) {
     mib = (*bytes + kMebibyte - 1) / kMebibyte;
   }
   if (mib && *mib >= 1 && *mib <= kMaxGpuMib) return Share::Mib(*mib);
-  return Fail("{} is {}: it must be a whole number of MiB from 1 to {}, such as \"8192\", or a quantity such as \"20Gi\"",
-              keys::kMemory, Quote(text), kMaxGpuMib);
+  return Fail(
+      "{} is {}: it must be a whole number of MiB from 1 to {}, such as \"8192\", or a quantity such as "
+      "\"20Gi\"",
+      keys::kMemory, Quote(text), kMaxGpuMib);
 }
 
-Result<std::int64_t> ParseWhole(std::string_view key, JsonView value, std::int64_t most, std::int64_t least = 0) {
+Result<std::int64_t> ParseWhole(std::string_view key, JsonView value, std::int64_t most,
+                                std::int64_t least = 0) {
   const std::string text = value.Scalar();
   const auto up = ParseQuantity(Trim(text));
-  if (up && up == ParseQuantity(Trim(text), Scale::kUnits, Round::kDown) && *up >= least && *up <= most) return *up;
+  if (up && up == ParseQuantity(Trim(text), Scale::kUnits, Round::kDown) && *up >= least && *up <= most)
+    return *up;
   return Fail("{} is {}: it must be a whole number from {} to {}", key, Quote(text), least, most);
 }
 
@@ -44,19 +50,21 @@ Result<const ContainerView*> FractionContainer(const PodView& pod) {
   const JsonView named = pod.annotations[keys::kContainerName];
   std::vector<std::string> names;
   for (const ContainerView& container : pod.containers) {
-    if (named ? container.name() == Trim(named.View()) : container.kind == ContainerKind::kApp) return &container;
+    if (named ? container.name() == Trim(named.View()) : container.kind == ContainerKind::kApp)
+      return &container;
     names.emplace_back(container.name());
   }
   if (!named) return Fail("the pod has no container to give the GPU to");
-  return Fail("{} is {}: it must be one of the pod's containers ({})", keys::kContainerName, Quote(named.View()), Join(names, ", "));
+  return Fail("{} is {}: it must be one of the pod's containers ({})", keys::kContainerName,
+              Quote(named.View()), Join(names, ", "));
 }
 
 Result<Ask> ParseKaiAsk(const PodView& pod) {
   const JsonView fraction = pod.annotations[keys::kFraction];
   const JsonView memory = pod.annotations[keys::kMemory];
   if (fraction && memory) {
-    return Fail("{} is {} and {} is {}: give only one of them", keys::kFraction, Quote(fraction.View()), keys::kMemory,
-                Quote(memory.View()));
+    return Fail("{} is {} and {} is {}: give only one of them", keys::kFraction, Quote(fraction.View()),
+                keys::kMemory, Quote(memory.View()));
   }
   const Result<Share> share = fraction ? ParseFraction(fraction.View()) : ParseMemory(memory.View());
   if (!share) return Fail(share);
@@ -72,9 +80,11 @@ Result<Ask> ParseKaiAsk(const PodView& pod) {
     for (const std::string_view list : {"limits", "requests"}) {
       for (const auto& [name, value] : container.json["resources"][list].Fields()) {
         if (wired && IsVgpu(*wired) && &container == *chosen && name == DialectOf(*wired).count) continue;
-        if (name.starts_with(keys::kWholeGpu) || name.starts_with("nvidia.com/mig-") || name.starts_with("volcano.sh/vgpu-")) {
+        if (name.starts_with(keys::kWholeGpu) || name.starts_with("nvidia.com/mig-") ||
+            name.starts_with("volcano.sh/vgpu-")) {
           return Fail("{} cannot be combined with {} ({} in container {}): remove one of them",
-                      fraction ? keys::kFraction : keys::kMemory, name, Quote(value.Scalar()), Quote(container.name()));
+                      fraction ? keys::kFraction : keys::kMemory, name, Quote(value.Scalar()),
+                      Quote(container.name()));
         }
       }
     }
@@ -101,19 +111,24 @@ Result<Ask> ParseVgpuAsk(const ContainerView& container, Backend syntax, const S
   const auto cores = read(names.cores, hami ? kMillion : 100);  // HAMi reads more than 100 as 100.
   if (!error.empty()) return Fail("container {}: {}", Quote(container.name()), error);
   if (!hami && !count && !memory && (percent || cores)) {
-    return Fail("container {}: {} needs {} beside it", Quote(container.name()), percent ? names.percentage : names.cores, names.count);
+    return Fail("container {}: {} needs {} beside it", Quote(container.name()),
+                percent ? names.percentage : names.cores, names.count);
   }
 
-  Ask ask{container.position, container.kind, static_cast<int>(count.value_or(memory || percent || cores ? 1 : 0))};
+  Ask ask{container.position, container.kind,
+          static_cast<int>(count.value_or(memory || percent || cores ? 1 : 0))};
   const bool percent_wins = percent > 0 && (!hami || memory.value_or(0) == 0);
   if (percent_wins) {
     ask.memory = Share::Fraction(*percent * kMillion / 100);
   } else if (memory > 0) {
     ask.memory = Share::Mib(*memory * factor);
   } else {
-    ask.memory = hami && settings.hami.default_memory > 0 ? Share::Mib(settings.hami.default_memory) : Share::Fraction(kMillion);
+    ask.memory = hami && settings.hami.default_memory > 0 ? Share::Mib(settings.hami.default_memory)
+                                                          : Share::Fraction(kMillion);
   }
-  const int default_cores = !hami ? 0 : percent == 100 || (!memory && !percent) ? 100 : settings.hami.default_cores;
+  const int default_cores = !hami                                     ? 0
+                            : percent == 100 || (!memory && !percent) ? 100
+                                                                      : settings.hami.default_cores;
   ask.cores = static_cast<int>(std::min<std::int64_t>(cores.value_or(default_cores), 100));
   return ask;
 }
@@ -124,7 +139,8 @@ Result<> ParseAsks(const PodView& pod, const Settings& settings, bool hami_clust
   }
   for (const keys::Key key : {keys::kDeviceCount, keys::kContainerName}) {
     if (const JsonView value = pod.annotations[key]) {
-      return Fail("{} is {}, but the pod has neither {} nor {}", key, Quote(value.View()), keys::kFraction, keys::kMemory);
+      return Fail("{} is {}, but the pod has neither {} nor {}", key, Quote(value.View()), keys::kFraction,
+                  keys::kMemory);
     }
   }
   const auto speaks = [&pod](const keys::VgpuDialect& names) {
@@ -133,7 +149,8 @@ Result<> ParseAsks(const PodView& pod, const Settings& settings, bool hami_clust
   const bool volcano = speaks(keys::kVolcano) || pod.HasResource(keys::kVolcano.count);
   const bool hami = speaks(keys::kHami);
   const bool plain = pod.HasResource(keys::kWholeGpu);
-  if (volcano && (hami || plain)) return Fail("volcano.sh/vgpu-* resources cannot be combined with nvidia.com/gpu* ones: use one kind");
+  if (volcano && (hami || plain))
+    return Fail("volcano.sh/vgpu-* resources cannot be combined with nvidia.com/gpu* ones: use one kind");
   if (!volcano && !hami && !(plain && hami_cluster)) return {};
 
   parsed.syntax = volcano ? Backend::kVolcano : Backend::kHami;
@@ -152,7 +169,8 @@ Result<> ParsePolicies(JsonView annotations, ParsedRequest& parsed) {
     const JsonView value = annotations[key];
     if (!value) continue;
     parsed.node_policy = ParsePolicy(Trim(value.View()));
-    if (!parsed.node_policy) return Fail("{} is {}: it must be binpack, spread or fragmentation", key, Quote(value.View()));
+    if (!parsed.node_policy)
+      return Fail("{} is {}: it must be binpack, spread or fragmentation", key, Quote(value.View()));
     if (key == keys::kPolicy) parsed.request.gpu_policy = parsed.node_policy;
   }
   for (const std::string& word : SplitList(annotations[kGpuPolicy].View())) {
@@ -161,7 +179,8 @@ Result<> ParsePolicies(JsonView annotations, ParsedRequest& parsed) {
     } else if (word == "numa" || word == "topology-aware") {
       parsed.warnings.push_back(fmt::format("{}: Allot does not rank GPUs by {}", kGpuPolicy, Quote(word)));
     } else if (!ParsePolicy(word)) {
-      return Fail("{} has {}: it must list binpack, spread, mutex, numa or topology-aware", kGpuPolicy, Quote(word));
+      return Fail("{} has {}: it must list binpack, spread, mutex, numa or topology-aware", kGpuPolicy,
+                  Quote(word));
     } else if (!parsed.request.gpu_policy) {
       parsed.request.gpu_policy = ParsePolicy(word);
     }
@@ -177,14 +196,17 @@ Result<> ParseSelection(JsonView annotations, ParsedRequest& parsed) {
                           list("nvidia.com/nouse-gpuuuid", "volcano.sh/vgpu-nouse-gpuuuid")};
   parsed.models = {list("nvidia.com/use-gputype"), list("nvidia.com/nouse-gputype")};
   for (auto* items : {&parsed.models.allowed, &parsed.models.denied}) {
-    for (std::string& item : *items) item = item.starts_with('=') ? "=" + CanonicalModel(item.substr(1)) : CanonicalModel(item);
+    for (std::string& item : *items)
+      item = item.starts_with('=') ? "=" + CanonicalModel(item.substr(1)) : CanonicalModel(item);
   }
   parsed.request.one_numa_node = annotations["nvidia.com/numa-bind"].View() == "true";
   for (const keys::Key key : {"nvidia.com/vgpu-mode", "volcano.sh/vgpu-mode"}) {
     const std::string_view mode = annotations[key].View();
     if (!mode.empty() && mode.find("hami-core") == std::string_view::npos) {
-      return Fail("{} is {}: Allot places pods only in mode hami-core; it accounts for MIG devices but does not place on them",
-                  key, Quote(mode));
+      return Fail(
+          "{} is {}: Allot places pods only in mode hami-core; it accounts for MIG devices but does not "
+          "place on them",
+          key, Quote(mode));
     }
   }
   return {};

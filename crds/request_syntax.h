@@ -17,7 +17,8 @@ struct ParsedRequest {
 
 // Reads KAI's, Volcano's or HAMi's way of asking, with that dialect's defaults. A plain nvidia.com/gpu is a
 // whole GPU, unless `hami_cluster`. An error names the key, the value and what is allowed.
-[[nodiscard]] Result<ParsedRequest> ParseRequest(const PodView& pod, const Settings& settings, bool hami_cluster);
+[[nodiscard]] Result<ParsedRequest> ParseRequest(const PodView& pod, const Settings& settings,
+                                                 bool hami_cluster);
 
 [[nodiscard]] inline const keys::VgpuDialect& DialectOf(Backend backend) {
   return backend == Backend::kHami ? keys::kHami : keys::kVolcano;

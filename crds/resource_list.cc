@@ -37,8 +37,8 @@ Resources ContainerRequests(const PodView& pod, const ContainerView& container) 
 Resources ReadResourceList(JsonView list) {
   Resources resources;
   for (const auto& [name, value] : list.Fields()) {
-    const std::int64_t amount =
-        std::max<std::int64_t>(ParseQuantity(value.Scalar(), name == "cpu" ? Scale::kThousandths : Scale::kUnits).value_or(0), 0);
+    const std::int64_t amount = std::max<std::int64_t>(
+        ParseQuantity(value.Scalar(), name == "cpu" ? Scale::kThousandths : Scale::kUnits).value_or(0), 0);
     if (name == "cpu") {
       resources.cpu_milli = amount;
     } else if (name == "memory") {

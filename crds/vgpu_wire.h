@@ -25,7 +25,8 @@ struct Registration {
 [[nodiscard]] std::vector<Grant> ParseDeviceList(std::string_view text, Backend plugin, const PodView& pod,
                                                  const Settings& settings);
 // Exactly as the plugin reads it: one segment for each container that it counts.
-[[nodiscard]] std::string FormatDeviceList(std::span<const Grant> grants, const Sharing& sharing, const Settings& settings);
+[[nodiscard]] std::string FormatDeviceList(std::span<const Grant> grants, const Sharing& sharing,
+                                           const Settings& settings);
 
 // A value that does not parse reads as a lock from long ago.
 [[nodiscard]] NodeLock ParseLock(std::string_view text);

@@ -33,20 +33,26 @@ Json GrantsJson(std::span<const Grant> grants) {
 
 // A pod that holds GPUs and does nothing, within the restricted pod security level.
 Json IdlePod(const std::string& name, std::string_view command, std::int64_t gpus, const Settings& settings) {
-  const Json container = {
-      {"name", "resource-reservation"},
-      {"image", settings.reservation.image},
-      {"imagePullPolicy", "IfNotPresent"},
-      {"args", Json::array({command})},
-      {"terminationMessagePolicy", "FallbackToLogsOnError"},
-      {"resources", {{"limits", {{keys::kWholeGpu, std::to_string(gpus)}}}, {"requests", {{keys::kWholeGpu, std::to_string(gpus)}}}}},
+  const Json container = {{"name", "resource-reservation"},
+                          {"image", settings.reservation.image},
+                          {"imagePullPolicy", "IfNotPresent"},
+                          {"args", Json::array({command})},
+                          {"terminationMessagePolicy", "FallbackToLogsOnError"},
+                          {"resources",
+                           {{"limits", {{keys::kWholeGpu, std::to_string(gpus)}}},
+                            {"requests", {{keys::kWholeGpu, std::to_string(gpus)}}}}},
+                          {"securityContext",
+                           {{"allowPrivilegeEscalation", false},
+                            {"readOnlyRootFilesystem", true},
+                            {"capabilities", {{"drop", Json::array({"ALL"})}}}}}};
+  Json spec = {
+      {"containers", Json::array({container})},
+      {"enableServiceLinks", false},
+      {"terminationGracePeriodSeconds", 5},
       {"securityContext",
-       {{"allowPrivilegeEscalation", false}, {"readOnlyRootFilesystem", true}, {"capabilities", {{"drop", Json::array({"ALL"})}}}}}};
-  Json spec = {{"containers", Json::array({container})},
-               {"enableServiceLinks", false},
-               {"terminationGracePeriodSeconds", 5},
-               {"securityContext", {{"runAsNonRoot", true}, {"runAsUser", 10000}, {"seccompProfile", {{"type", "RuntimeDefault"}}}}}};
-  for (const std::string& secret : settings.reservation.image_pull_secrets) spec["imagePullSecrets"].push_back({{"name", secret}});
+       {{"runAsNonRoot", true}, {"runAsUser", 10000}, {"seccompProfile", {{"type", "RuntimeDefault"}}}}}};
+  for (const std::string& secret : settings.reservation.image_pull_secrets)
+    spec["imagePullSecrets"].push_back({{"name", secret}});
   return {{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", {{"name", name}}}, {"spec", std::move(spec)}};
 }
 
@@ -65,11 +71,14 @@ MetadataPatch& MetadataPatch::Annotate(std::string_view key, std::optional<std::
 std::string MetadataPatch::Json() const {
   nlohmann::json metadata = Preconditions(uid_, version_);
   for (const auto& [key, value] : labels_) metadata["labels"][key] = value ? nlohmann::json(*value) : nullptr;
-  for (const auto& [key, value] : annotations_) metadata["annotations"][key] = value ? nlohmann::json(*value) : nullptr;
+  for (const auto& [key, value] : annotations_)
+    metadata["annotations"][key] = value ? nlohmann::json(*value) : nullptr;
   return Dump({{"metadata", std::move(metadata)}});
 }
 
-std::string DeleteOptionsJson(const std::string& uid, Version version) { return Dump({{"preconditions", Preconditions(uid, version)}}); }
+std::string DeleteOptionsJson(const std::string& uid, Version version) {
+  return Dump({{"preconditions", Preconditions(uid, version)}});
+}
 
 std::string EvictionJson(const Meta& pod) {
   return Dump({{"apiVersion", "policy/v1"},
@@ -91,7 +100,8 @@ std::string BindRequestJson(const Booking& booking, const std::string& portion) 
   const Pod& pod = *booking.pod;
   Json request = {{"apiVersion", "scheduling.run.ai/v1alpha2"}, {"kind", "BindRequest"}};
   Json& metadata = request["metadata"] = {{"name", pod.meta.name}, {"namespace", pod.meta.ns}};
-  metadata["ownerReferences"].push_back({{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.meta.name}, {"uid", pod.meta.uid}});
+  metadata["ownerReferences"].push_back(
+      {{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.meta.name}, {"uid", pod.meta.uid}});
   if (IsLabelName(booking.node)) metadata["labels"]["selected-node"] = booking.node;
 
   Json& spec = request["spec"] = {{"podName", pod.meta.name}, {"selectedNode", booking.node}};
@@ -100,23 +110,29 @@ std::string BindRequestJson(const Booking& booking, const std::string& portion) 
   for (const Grant& grant : booking.grants) {
     if (!devices.insert(grant.device).second) continue;
     spec["selectedGPUGroups"].push_back(grant.device);
-    if (IsLabelName(grant.device)) metadata["labels"][std::string(keys::kGroupPrefix) + grant.device] = grant.device;
+    if (IsLabelName(grant.device))
+      metadata["labels"][std::string(keys::kGroupPrefix) + grant.device] = grant.device;
   }
-  spec["receivedGPU"] = {{"count", pod.sharing ? std::ssize(devices) : pod.requests.gpus}, {"portion", portion}};
-  if (pod.sharing && IsVgpu(pod.sharing->request.backend)) metadata["annotations"][std::string(keys::kGrants)] = Dump(GrantsJson(booking.grants));
+  spec["receivedGPU"] = {{"count", pod.sharing ? std::ssize(devices) : pod.requests.gpus},
+                         {"portion", portion}};
+  if (pod.sharing && IsVgpu(pod.sharing->request.backend))
+    metadata["annotations"][std::string(keys::kGrants)] = Dump(GrantsJson(booking.grants));
   return Dump(request);
 }
 
 std::string BindStatusJson(const BindRequest& request, const Result<>& outcome) {
-  Json status = {{"phase", outcome ? "Succeeded" : "Failed"}, {"reason", outcome ? Json() : Json(outcome.error())}};
+  Json status = {{"phase", outcome ? "Succeeded" : "Failed"},
+                 {"reason", outcome ? Json() : Json(outcome.error())}};
   if (!outcome) status["failedAttempts"] = request.failed_attempts + 1;
-  return Dump({{"metadata", Preconditions(request.meta.uid, request.meta.version)}, {"status", std::move(status)}});
+  return Dump(
+      {{"metadata", Preconditions(request.meta.uid, request.meta.version)}, {"status", std::move(status)}});
 }
 
 std::string QueueStatusJson(const Queue& queue, const QueueStatus& status) {
   const auto column = [&](Amounts QueueStatus::* field) {
     Json map = Json::object();
-    for (const auto& [resource, amount] : queue.status ? *queue.status.*field : Amounts()) map[resource] = nullptr;
+    for (const auto& [resource, amount] : queue.status ? *queue.status.*field : Amounts())
+      map[resource] = nullptr;
     for (const auto& [resource, amount] : status.*field) map[resource] = FormatAmount(resource, amount);
     return map;
   };
@@ -128,7 +144,8 @@ std::string QueueStatusJson(const Queue& queue, const QueueStatus& status) {
                  {"message", status.message.empty() ? Json() : Json(status.message)}}}});
 }
 
-std::string ReservationJson(const std::string& name, const std::string& node, const std::string& group, const Settings& settings) {
+std::string ReservationJson(const std::string& name, const std::string& node, const std::string& group,
+                            const Settings& settings) {
   Json pod = IdlePod(name, "reserve", 1, settings);
   pod["metadata"]["labels"] = {{"app", keys::kReservationApp}, {keys::kGroup, group}};
   pod["metadata"]["annotations"] = {{keys::kClosed, "true"}, {"karpenter.sh/do-not-disrupt", "true"}};
@@ -136,15 +153,20 @@ std::string ReservationJson(const std::string& name, const std::string& node, co
   spec["nodeName"] = node;
   spec["serviceAccountName"] = settings.reservation.service_account;
   spec["tolerations"].push_back({{"operator", "Exists"}});
-  if (!settings.reservation.priority_class_name.empty()) spec["priorityClassName"] = settings.reservation.priority_class_name;
-  if (!settings.reservation.runtime_class_name.empty()) spec["runtimeClassName"] = settings.reservation.runtime_class_name;
-  for (const auto& [variable, field] : {std::pair("POD_NAME", "metadata.name"), std::pair("POD_NAMESPACE", "metadata.namespace")}) {
-    spec["containers"][0]["env"].push_back({{"name", variable}, {"valueFrom", {{"fieldRef", {{"fieldPath", field}}}}}});
+  if (!settings.reservation.priority_class_name.empty())
+    spec["priorityClassName"] = settings.reservation.priority_class_name;
+  if (!settings.reservation.runtime_class_name.empty())
+    spec["runtimeClassName"] = settings.reservation.runtime_class_name;
+  for (const auto& [variable, field] :
+       {std::pair("POD_NAME", "metadata.name"), std::pair("POD_NAMESPACE", "metadata.namespace")}) {
+    spec["containers"][0]["env"].push_back(
+        {{"name", variable}, {"valueFrom", {{"fieldRef", {{"fieldPath", field}}}}}});
   }
   return Dump(pod);
 }
 
-std::string PlaceholderJson(const std::string& name, JsonView waiting_pod, const Pod& pod, const Settings& settings) {
+std::string PlaceholderJson(const std::string& name, JsonView waiting_pod, const Pod& pod,
+                            const Settings& settings) {
   int gpus = 1;
   for (const Ask& ask : pod.sharing->request.asks) gpus = std::max(gpus, ask.count);
   Json placeholder = IdlePod(name, "idle", gpus, settings);
@@ -159,15 +181,18 @@ std::string PlaceholderJson(const std::string& name, JsonView waiting_pod, const
   for (const char* field : {"nodeSelector", "tolerations"}) {
     if (wanted[field]) spec[field] = Json::parse(wanted[field].Dump());
   }
-  if (const JsonView affinity = wanted["affinity"]["nodeAffinity"]) spec["affinity"]["nodeAffinity"] = Json::parse(affinity.Dump());
+  if (const JsonView affinity = wanted["affinity"]["nodeAffinity"])
+    spec["affinity"]["nodeAffinity"] = Json::parse(affinity.Dump());
   return Dump(placeholder);
 }
 
 std::string PlanJson(const Plan& plan) {
   Json json = {{"places", Json::array()}, {"victims", Json::array()}};
   for (const Booking& place : plan.places) {
-    json["places"].push_back(
-        {{"pod", place.pod->meta.Key()}, {"uid", place.pod->meta.uid}, {"node", place.node}, {"grants", GrantsJson(place.grants)}});
+    json["places"].push_back({{"pod", place.pod->meta.Key()},
+                              {"uid", place.pod->meta.uid},
+                              {"node", place.node},
+                              {"grants", GrantsJson(place.grants)}});
   }
   for (const Victim& victim : plan.victims) {
     json["victims"].push_back({{"pod", victim.pod->meta.Key()},

@@ -42,24 +42,26 @@ class MetadataPatch {
 // A version of zero leaves only the UID as precondition.
 [[nodiscard]] std::string DeleteOptionsJson(const std::string& uid, Version version = 0);
 [[nodiscard]] std::string EvictionJson(const Meta& pod);
-[[nodiscard]] std::string BindingJson(const Meta& pod, const std::string& node, const Annotations& annotations);
+[[nodiscard]] std::string BindingJson(const Meta& pod, const std::string& node,
+                                      const Annotations& annotations);
 
 // `portion` is the part of each GPU, as a decimal.
 [[nodiscard]] std::string BindRequestJson(const Booking& booking, const std::string& portion);
 [[nodiscard]] std::string BindStatusJson(const BindRequest& request, const Result<>& outcome);
 [[nodiscard]] std::string QueueStatusJson(const Queue& queue, const QueueStatus& status);
 
-[[nodiscard]] std::string ReservationJson(const std::string& name, const std::string& node, const std::string& group,
-                                          const Settings& settings);
+[[nodiscard]] std::string ReservationJson(const std::string& name, const std::string& node,
+                                          const std::string& group, const Settings& settings);
 
 // A pod that asks for whole GPUs in place of a waiting share, for a node autoscaler to see.
-[[nodiscard]] std::string PlaceholderJson(const std::string& name, JsonView waiting_pod, const Pod& pod, const Settings& settings);
+[[nodiscard]] std::string PlaceholderJson(const std::string& name, JsonView waiting_pod, const Pod& pod,
+                                          const Settings& settings);
 
 [[nodiscard]] std::vector<Grant> ReadGrants(JsonView list);
 [[nodiscard]] std::string PlanJson(const Plan& plan);
 // `find` gives the pod with that key and UID, or null. Victims that are gone are left out; a plan that has
 // lost a claimant reads as none.
-[[nodiscard]] std::optional<Plan> ReadPlan(std::string_view json,
-                                           const std::function<PodPtr(const std::string&, std::string_view)>& find);
+[[nodiscard]] std::optional<Plan> ReadPlan(
+    std::string_view json, const std::function<PodPtr(const std::string&, std::string_view)>& find);
 
 }  // namespace allot

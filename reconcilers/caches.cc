@@ -8,7 +8,9 @@ namespace allot {
 namespace {
 
 Reflector::Source DraSource(std::string_view plural) {
-  return {.versions = {{"resource.k8s.io/v1", plural}, {"resource.k8s.io/v1beta2", plural}, {"resource.k8s.io/v1beta1", plural}},
+  return {.versions = {{"resource.k8s.io/v1", plural},
+                       {"resource.k8s.io/v1beta2", plural},
+                       {"resource.k8s.io/v1beta1", plural}},
           .optional = true};
 }
 
@@ -28,7 +30,8 @@ Subscription FeedFrom(Cache<T>& cache, Cluster& cluster) {
 }  // namespace
 
 Caches::Caches(Api& api, const Settings& settings, Schedulers schedulers)
-    : pods(api, {{kPods}}, [&settings, schedulers](JsonView pod) { return ReadPod(pod, settings, schedulers); }),
+    : pods(api, {{kPods}},
+           [&settings, schedulers](JsonView pod) { return ReadPod(pod, settings, schedulers); }),
       nodes(api, {{kNodes}}, [&settings](JsonView node) { return ReadNode(node, settings); }),
       // The operator cannot work without these, but a cluster that is only looked at may not have them.
       requests(api, {{kBindRequests}, schedulers == Schedulers::kAll}, ReadBindRequest),
@@ -36,9 +39,11 @@ Caches::Caches(Api& api, const Settings& settings, Schedulers schedulers)
       queues(api, Optional(kQueues), ReadQueue),
       budgets(api, Optional({"policy/v1", "poddisruptionbudgets"}), ReadDisruptionBudget),
       slices(api, DraSource("resourceslices"), ReadResourceSlice),
-      claims(api, DraSource("resourceclaims"), [&settings](JsonView claim) { return ReadResourceClaim(claim, settings); }) {
+      claims(api, DraSource("resourceclaims"),
+             [&settings](JsonView claim) { return ReadResourceClaim(claim, settings); }) {
   for (const GangKind& kind : GangKinds()) {
-    gang_specs.emplace_back(api, Optional({kind.group_version, kind.plural}), [&kind](JsonView object) { return kind.Read(object); });
+    gang_specs.emplace_back(api, Optional({kind.group_version, kind.plural}),
+                            [&kind](JsonView object) { return kind.Read(object); });
   }
 }
 
@@ -51,8 +56,9 @@ std::vector<Reflector*> Caches::All() {
 bool Caches::Synced() { return std::ranges::all_of(All(), &Reflector::synced); }
 
 std::vector<Subscription> Caches::Feed(Cluster& cluster) {
-  std::vector<Subscription> feeds{FeedFrom(nodes, cluster),   FeedFrom(pods, cluster),   FeedFrom(queues, cluster),
-                                  FeedFrom(budgets, cluster), FeedFrom(slices, cluster), FeedFrom(claims, cluster)};
+  std::vector<Subscription> feeds{FeedFrom(nodes, cluster),  FeedFrom(pods, cluster),
+                                  FeedFrom(queues, cluster), FeedFrom(budgets, cluster),
+                                  FeedFrom(slices, cluster), FeedFrom(claims, cluster)};
   for (Cache<GangSpec>& specs : gang_specs) feeds.push_back(FeedFrom(specs, cluster));
   NoteGangKinds(cluster);
   return feeds;

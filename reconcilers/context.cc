@@ -9,9 +9,11 @@ Context::Context(const Services& services)
       packer(settings.policy),
       events(api),
       feeds(caches.Feed(cluster)),
-      requests_by_pod(caches.requests, [](const BindRequest& request) { return std::vector{request.PodKey()}; }),
-      requests_by_group(caches.requests,
-                        [](const BindRequest& request) { return request.open() ? request.groups : std::vector<std::string>(); }) {}
+      requests_by_pod(caches.requests,
+                      [](const BindRequest& request) { return std::vector{request.PodKey()}; }),
+      requests_by_group(caches.requests, [](const BindRequest& request) {
+        return request.open() ? request.groups : std::vector<std::string>();
+      }) {}
 
 PodPtr Context::Current(const Meta& pod) const {
   PodPtr current = caches.pods.Find(pod.Key());

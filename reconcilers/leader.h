@@ -14,8 +14,8 @@ namespace allot {
 // Until this is done, a new leader must decide nothing.
 Task<> TakeOver(Services services);
 
-// All that one term of leadership consists of. Destroying it stops every reconciler where it stands, exactly as
-// a crash would, so there is no second way of stopping to get right.
+// All that one term of leadership consists of. Destroying it stops every reconciler where it stands, exactly
+// as a crash would, so there is no second way of stopping to get right.
 struct Leader {
   explicit Leader(const Services& services);
 

@@ -34,7 +34,8 @@ struct JsonAccess {
   static JsonView::Range<Value> RangeOf(const JsonView& view) {
     const auto container = As<Container>(view);
     if (!container) return {};
-    return {{std::bit_cast<JsonView::Raw>(container->begin())}, {std::bit_cast<JsonView::Raw>(container->end())}};
+    return {{std::bit_cast<JsonView::Raw>(container->begin())},
+            {std::bit_cast<JsonView::Raw>(container->end())}};
   }
 
   template <typename Container>
@@ -80,14 +81,18 @@ JsonView JsonView::operator[](std::string_view key) const {
 }
 
 std::string_view JsonView::View() const { return JsonAccess::As<std::string_view>(*this).value_or(""); }
-std::string JsonView::Scalar() const { return *this && JsonAccess::Element(*this).is_number() ? Dump() : Str(); }
+std::string JsonView::Scalar() const {
+  return *this && JsonAccess::Element(*this).is_number() ? Dump() : Str();
+}
 std::optional<std::int64_t> JsonView::Int() const { return JsonAccess::As<std::int64_t>(*this); }
 bool JsonView::IsTrue() const { return JsonAccess::As<bool>(*this).value_or(false); }
 bool JsonView::IsString() const { return *this && JsonAccess::Element(*this).is_string(); }
 bool JsonView::IsArray() const { return *this && JsonAccess::Element(*this).is_array(); }
 bool JsonView::IsObject() const { return *this && JsonAccess::Element(*this).is_object(); }
 JsonView::Range<JsonView> JsonView::Items() const { return JsonAccess::RangeOf<JsonView, dom::array>(*this); }
-JsonView::Range<JsonView::Field> JsonView::Fields() const { return JsonAccess::RangeOf<Field, dom::object>(*this); }
+JsonView::Range<JsonView::Field> JsonView::Fields() const {
+  return JsonAccess::RangeOf<Field, dom::object>(*this);
+}
 std::string JsonView::Dump() const { return *this ? simdjson::minify(JsonAccess::Element(*this)) : "null"; }
 
 std::size_t JsonView::Size() const {
@@ -133,7 +138,8 @@ JsonDocument& JsonDocument::operator=(JsonDocument&&) noexcept = default;
 JsonDocument::~JsonDocument() {
   constexpr std::size_t kLargestSpare = 256 << 10;
   auto& spare = JsonAccess::SpareParsers();
-  if (parser_ && spare.size() < 4 && parser_->dom.capacity() <= kLargestSpare) spare.push_back(std::move(parser_));
+  if (parser_ && spare.size() < 4 && parser_->dom.capacity() <= kLargestSpare)
+    spare.push_back(std::move(parser_));
 }
 
 std::string JsonString(std::string_view text) {
@@ -150,7 +156,9 @@ std::string JsonString(std::string_view text) {
   return json += '"';
 }
 
-Version ReadVersion(JsonView object) { return ParseInt(object["metadata"]["resourceVersion"].View()).value_or(0); }
+Version ReadVersion(JsonView object) {
+  return ParseInt(object["metadata"]["resourceVersion"].View()).value_or(0);
+}
 
 Meta ReadMeta(JsonView object) {
   const JsonView meta = object["metadata"];

@@ -45,7 +45,8 @@ Setter Flag(bool& field) { return OneOf(field, {{"true", true}, {"false", false}
 
 Setter Text(std::string& field) {
   return Parsed(field, "text without spaces", [](std::string_view text) {
-    return text.find_first_of(" \t\n") == std::string_view::npos ? std::optional(std::string(text)) : std::nullopt;
+    return text.find_first_of(" \t\n") == std::string_view::npos ? std::optional(std::string(text))
+                                                                 : std::nullopt;
   });
 }
 
@@ -58,7 +59,9 @@ Setter Name(std::string& field) {
 Setter Address(std::string& field) {
   return Parsed(field, "host:port or :port", [](std::string_view text) {
     const auto port = ParseInt(text.substr(text.rfind(':') + 1));
-    return text.find(':') != std::string_view::npos && port >= 0 && port <= 65535 ? std::optional(std::string(text)) : std::nullopt;
+    return text.find(':') != std::string_view::npos && port >= 0 && port <= 65535
+               ? std::optional(std::string(text))
+               : std::nullopt;
   });
 }
 
@@ -67,25 +70,30 @@ Setter List(std::vector<std::string>& field) {
 }
 
 Setter Number(int& field, int least, int most) {
-  return Parsed(field, fmt::format("a whole number from {} to {}", least, most), [least, most](std::string_view text) {
-    const auto value = ParseInt(text);
-    return value >= least && value <= most ? std::optional(static_cast<int>(*value)) : std::nullopt;
-  });
+  return Parsed(
+      field, fmt::format("a whole number from {} to {}", least, most), [least, most](std::string_view text) {
+        const auto value = ParseInt(text);
+        return value >= least && value <= most ? std::optional(static_cast<int>(*value)) : std::nullopt;
+      });
 }
 
 Setter Span(Duration& field, Duration least) {
-  return Parsed(field, fmt::format("a duration with a unit, such as 30s or 5m, of at least {}s", least / 1s), [least](std::string_view text) {
-    const auto value = ParseDuration(text);
-    return value >= least ? value : std::nullopt;
-  });
+  return Parsed(field, fmt::format("a duration with a unit, such as 30s or 5m, of at least {}s", least / 1s),
+                [least](std::string_view text) {
+                  const auto value = ParseDuration(text);
+                  return value >= least ? value : std::nullopt;
+                });
 }
 
 Setters SettersOf(Settings& s) {
   return {
-      {"scheduler", OneOf(s.scheduler, {{"allot", Settings::Scheduler::kAllot}, {"kai", Settings::Scheduler::kKai}})},
+      {"scheduler",
+       OneOf(s.scheduler, {{"allot", Settings::Scheduler::kAllot}, {"kai", Settings::Scheduler::kKai}})},
       {"takeOverSchedulers", List(s.take_over_schedulers)},
       {"namespace", Name(s.ns)},
-      {"backend", OneOf(s.backend, {{"reservation", Backend::kReservation}, {"hami", Backend::kHami}, {"volcano", Backend::kVolcano}})},
+      {"backend", OneOf(s.backend, {{"reservation", Backend::kReservation},
+                                    {"hami", Backend::kHami},
+                                    {"volcano", Backend::kVolcano}})},
       {"policy", Parsed(s.policy, "one of fragmentation, binpack, spread", ParsePolicy)},
       {"podGroupDeviceSpread", Flag(s.pod_group_device_spread)},
       {"runtimeClassName", Text(s.runtime_class_name)},
@@ -132,10 +140,14 @@ bool IsSection(const Setters& setters, const std::string& key) {
 Result<> Set(const Setters& setters, const std::string& key, std::string_view value) {
   const auto setter = setters.find(key);
   if (setter != setters.end()) {
-    return setter->second(Trim(value)).map_error([&](const std::string& allowed) { return fmt::format("{} is {}: it must be {}", key, Quote(value), allowed); });
+    return setter->second(Trim(value)).map_error([&](const std::string& allowed) {
+      return fmt::format("{} is {}: it must be {}", key, Quote(value), allowed);
+    });
   }
   if (IsSection(setters, key)) return Fail("{} is a section: its settings go under it, indented", key);
-  const auto nearest = std::ranges::min_element(setters, {}, [&key](const auto& known) { return Distance(Lower(key.substr(0, 64)), Lower(known.first)); });
+  const auto nearest = std::ranges::min_element(setters, {}, [&key](const auto& known) {
+    return Distance(Lower(key.substr(0, 64)), Lower(known.first));
+  });
   return Fail("{} is not a setting; did you mean {}?", Quote(key), nearest->first);
 }
 
@@ -146,7 +158,8 @@ std::string TextOfValue(JsonView value) {
   return Join(items, ",");
 }
 
-Result<> SetAll(const Setters& setters, const Document& document, JsonView section, const std::string& prefix) {
+Result<> SetAll(const Setters& setters, const Document& document, JsonView section,
+                const std::string& prefix) {
   for (const auto& [name, value] : section.Fields()) {
     const std::string key = prefix + std::string(name);
     if (!value && (setters.contains(key) || IsSection(setters, key))) continue;  // Left empty: the default.
@@ -154,9 +167,13 @@ Result<> SetAll(const Setters& setters, const Document& document, JsonView secti
       if (Result<> set = SetAll(setters, document, value, key + "."); !set) return set;
       continue;
     }
-    const Result<> set = value.IsObject() && setters.contains(key) ? Fail("{} takes a value, not further keys", key) : Set(setters, key, TextOfValue(value));
+    const Result<> set = value.IsObject() && setters.contains(key)
+                             ? Fail("{} takes a value, not further keys", key)
+                             : Set(setters, key, TextOfValue(value));
     const auto line = document.key_lines.find(key);
-    if (!set) return Fail("line {}: {}", line != document.key_lines.end() ? line->second : document.line, set.error());
+    if (!set)
+      return Fail("line {}: {}", line != document.key_lines.end() ? line->second : document.line,
+                  set.error());
   }
   return {};
 }
@@ -165,30 +182,37 @@ Result<> SetFromText(const Setters& setters, std::string_view text) {
   const Result<std::vector<Document>> documents = ParseDocuments(text);
   if (!documents) return Fail(documents);
   if (documents->empty()) return {};
-  if (documents->size() > 1) return Fail("line {}: a second document begins; settings go in one", (*documents)[1].line);
+  if (documents->size() > 1)
+    return Fail("line {}: a second document begins; settings go in one", (*documents)[1].line);
   const JsonDocument json(documents->front().json);
-  if (!json.root().IsObject()) return Fail("line {}: settings are written as \"key: value\"", documents->front().line);
+  if (!json.root().IsObject())
+    return Fail("line {}: settings are written as \"key: value\"", documents->front().line);
   return SetAll(setters, documents->front(), json.root(), "");
 }
 
 Result<> CheckTogether(const Settings& settings) {
   if (settings.scheduler != Settings::Scheduler::kKai) return {};
-  if (settings.backend != Backend::kReservation) return Fail("backend is {}: with scheduler kai it must be reservation", NameOf(settings.backend));
-  if (settings.pod_group_device_spread) return Fail("podGroupDeviceSpread is true: with scheduler kai, Allot does not choose the GPUs");
-  if (settings.autoscaling.enabled) return Fail("autoscaling.enabled is true: with scheduler kai, KAI's node-scale-adjuster does that");
+  if (settings.backend != Backend::kReservation)
+    return Fail("backend is {}: with scheduler kai it must be reservation", NameOf(settings.backend));
+  if (settings.pod_group_device_spread)
+    return Fail("podGroupDeviceSpread is true: with scheduler kai, Allot does not choose the GPUs");
+  if (settings.autoscaling.enabled)
+    return Fail("autoscaling.enabled is true: with scheduler kai, KAI's node-scale-adjuster does that");
   return {};
 }
 
 }  // namespace
 
-Result<Settings> ParseSettings(std::string_view text, std::string_view origin, std::span<const std::string> overrides) {
+Result<Settings> ParseSettings(std::string_view text, std::string_view origin,
+                               std::span<const std::string> overrides) {
   Settings settings;
   const Setters setters = SettersOf(settings);
   if (const Result<> set = SetFromText(setters, text); !set) return Fail("{}: {}", origin, set.error());
   for (const std::string& assignment : overrides) {
     const std::size_t equals = assignment.find('=');
     if (equals == std::string::npos) return Fail("--set {}: it must be key=value", Quote(assignment));
-    if (const Result<> set = Set(setters, assignment.substr(0, equals), assignment.substr(equals + 1)); !set) return Fail("--set: {}", set.error());
+    if (const Result<> set = Set(setters, assignment.substr(0, equals), assignment.substr(equals + 1)); !set)
+      return Fail("--set: {}", set.error());
   }
   return CheckTogether(settings).map([&settings] { return settings; });
 }

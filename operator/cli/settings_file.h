@@ -12,6 +12,7 @@ namespace allot {
 // and the line if it is from the file.
 [[nodiscard]] Result<Settings> LoadSettings(const std::string& path, std::span<const std::string> overrides);
 // The same for a file's text. `origin` names it in errors.
-[[nodiscard]] Result<Settings> ParseSettings(std::string_view text, std::string_view origin, std::span<const std::string> overrides);
+[[nodiscard]] Result<Settings> ParseSettings(std::string_view text, std::string_view origin,
+                                             std::span<const std::string> overrides);
 
 }  // namespace allot

@@ -9,12 +9,16 @@ namespace {
 
 using Kind = Finding::Kind;
 
-void AuditSpread(const std::string& node, const std::string& gpu, const std::vector<PodPtr>& pods, std::vector<Finding>& findings) {
+void AuditSpread(const std::string& node, const std::string& gpu, const std::vector<PodPtr>& pods,
+                 std::vector<Finding>& findings) {
   for (std::size_t i = 0; i < pods.size(); ++i) {
     for (std::size_t j = 0; j < i; ++j) {
       if (pods[i] == pods[j] || !pods[i]->SpreadsFrom(*pods[j])) continue;
-      findings.push_back({Kind::kBrokenSpread, node, gpu,
-                          fmt::format("members of group {} ask to be spread, but share GPU {} on node {}", Quote(pods[i]->group_key), gpu, node),
+      findings.push_back({Kind::kBrokenSpread,
+                          node,
+                          gpu,
+                          fmt::format("members of group {} ask to be spread, but share GPU {} on node {}",
+                                      Quote(pods[i]->group_key), gpu, node),
                           {pods[j], pods[i]}});
       return;
     }
@@ -28,16 +32,20 @@ void AuditGpu(const NodeBook& book, const Gpu& gpu, std::vector<Finding>& findin
   }
   const std::string& name = gpu.device.uuid.empty() ? gpu.id : gpu.device.uuid;
   const auto report = [&](Kind kind, std::string_view what) {
-    findings.push_back({kind, book.name, name, fmt::format("GPU {} on node {} {}", name, book.name, what), pods});
+    findings.push_back(
+        {kind, book.name, name, fmt::format("GPU {} on node {} {}", name, book.name, what), pods});
   };
   if (gpu.Overfull()) {
-    report(Kind::kOverfull, fmt::format("is overfull: {} of {} MiB, {} of {} cores and {} slots are booked", ToMib(gpu.used.memory),
-                                        ToMib(gpu.device.Capacity()), gpu.used.cores, gpu.device.cores, gpu.used.slots));
+    report(Kind::kOverfull, fmt::format("is overfull: {} of {} MiB, {} of {} cores and {} slots are booked",
+                                        ToMib(gpu.used.memory), ToMib(gpu.device.Capacity()), gpu.used.cores,
+                                        gpu.device.cores, gpu.used.slots));
   }
   if (gpu.state == GpuState::kLost) {
-    report(Kind::kLostReservation, "has lost its reservation: its pods keep running, and it takes no new ones until they end");
+    report(Kind::kLostReservation,
+           "has lost its reservation: its pods keep running, and it takes no new ones until they end");
   }
-  if (gpu.Idle() && gpu.state == GpuState::kOpen) report(Kind::kOrphanedReservation, "is reserved, but no pod uses it");
+  if (gpu.Idle() && gpu.state == GpuState::kOpen)
+    report(Kind::kOrphanedReservation, "is reserved, but no pod uses it");
   if (!gpu.device.healthy && !pods.empty()) report(Kind::kUnhealthy, "is unhealthy, and takes no new pods");
   AuditSpread(book.name, name, pods, findings);
 }
@@ -45,22 +53,29 @@ void AuditGpu(const NodeBook& book, const Gpu& gpu, std::vector<Finding>& findin
 void AuditLock(const Cluster& cluster, const NodeBook& book, std::vector<Finding>& findings) {
   const std::optional<NodeLock>& lock = book.node->lock;
   if (!lock || lock->pod.empty()) return;
-  const auto holds = [&lock](const Pod& pod) { return pod.meta.name == lock->pod && pod.meta.ns == lock->ns; };
-  const auto starting = [&](const Booking* booking) { return holds(*booking->pod) && booking->pod->phase == Phase::kPending; };
+  const auto holds = [&lock](const Pod& pod) {
+    return pod.meta.name == lock->pod && pod.meta.ns == lock->ns;
+  };
+  const auto starting = [&](const Booking* booking) {
+    return holds(*booking->pod) && booking->pod->phase == Phase::kPending;
+  };
   const auto binding = [&](const auto& pending) { return holds(*pending.second); };
   if (std::ranges::any_of(book.bookings, starting) || std::ranges::any_of(cluster.pending(), binding)) return;
   findings.push_back({Kind::kDeadLock, book.name, "",
-                      fmt::format("node {} is locked for pod {}, which is not starting there", book.name, Quote(KeyOf(lock->ns, lock->pod)))});
+                      fmt::format("node {} is locked for pod {}, which is not starting there", book.name,
+                                  Quote(KeyOf(lock->ns, lock->pod)))});
 }
 
 void AuditNode(const Cluster& cluster, const NodeBook& book, std::vector<Finding>& findings) {
   if (book.Overfull()) {
-    findings.push_back({Kind::kOverfull, book.name, "",
-                        fmt::format("node {} is overfull: {} GPUs are taken and {} are allocatable", book.name,
-                                    book.used.gpus + book.reserved_gpus, book.node->allocatable.gpus)});
+    findings.push_back(
+        {Kind::kOverfull, book.name, "",
+         fmt::format("node {} is overfull: {} GPUs are taken and {} are allocatable", book.name,
+                     book.used.gpus + book.reserved_gpus, book.node->allocatable.gpus)});
   }
   for (const std::string& problem : book.node->problems) {
-    findings.push_back({Kind::kBadRegistration, book.name, "", fmt::format("a GPU of node {} is not used: {}", book.name, problem)});
+    findings.push_back({Kind::kBadRegistration, book.name, "",
+                        fmt::format("a GPU of node {} is not used: {}", book.name, problem)});
   }
   for (const Gpu& gpu : book.gpus) AuditGpu(book, gpu, findings);
   AuditLock(cluster, book, findings);
@@ -72,17 +87,21 @@ void AuditDra(const Cluster& cluster, std::vector<Finding>& findings) {
     std::vector<PodPtr> pods;
     for (const std::string& claim : gpu.claims) std::ranges::copy(users[claim], std::back_inserter(pods));
     if (gpu.oversubscribed) {
-      findings.push_back({Kind::kOverfull, gpu.node, gpu.id,
-                          fmt::format("device {} is allocated more than once: claims {}", gpu.id, Join(gpu.claims, ", ")), pods});
+      findings.push_back(
+          {Kind::kOverfull, gpu.node, gpu.id,
+           fmt::format("device {} is allocated more than once: claims {}", gpu.id, Join(gpu.claims, ", ")),
+           pods});
     }
     AuditSpread(gpu.node, gpu.id, pods, findings);
 
     // NVIDIA's plugin does not say which GPUs it offers, so there any GPU may be the same one.
     const NodeBook* book = cluster.ledger.FindNode(gpu.node);
     if (book == nullptr || !book->node) continue;
-    if (book->node->allocatable.gpus > 0 || std::ranges::count(book->node->devices, gpu.uuid, &Device::uuid) > 0) {
+    if (book->node->allocatable.gpus > 0 ||
+        std::ranges::count(book->node->devices, gpu.uuid, &Device::uuid) > 0) {
       findings.push_back({Kind::kOfferedTwice, gpu.node, gpu.id,
-                          fmt::format("node {} offers GPUs through a device plugin and device {} through DRA", gpu.node, gpu.id)});
+                          fmt::format("node {} offers GPUs through a device plugin and device {} through DRA",
+                                      gpu.node, gpu.id)});
     }
   }
 }
@@ -117,7 +136,8 @@ std::map<std::string, std::vector<PodPtr>> UsersOfClaims(const Ledger& ledger) {
   for (const std::string& uid : ledger.claim_users()) {
     const Booking& booking = *ledger.Find(uid);
     if (booking.stage != Stage::kBound) continue;
-    for (const ClaimRef& claim : booking.pod->claims) users[KeyOf(booking.pod->meta.ns, claim.object)].push_back(booking.pod);
+    for (const ClaimRef& claim : booking.pod->claims)
+      users[KeyOf(booking.pod->meta.ns, claim.object)].push_back(booking.pod);
   }
   return users;
 }

@@ -53,7 +53,8 @@ std::optional<Gang> Cluster::FindGang(const std::string& key) const {
     }
   }
   if (gang.min_member <= 1 && !gang.spec_missing) return std::nullopt;
-  std::ranges::sort(gang.members, {}, [](const PodPtr& pod) { return std::tie(pod->meta.created, pod->meta.name); });
+  std::ranges::sort(gang.members, {},
+                    [](const PodPtr& pod) { return std::tie(pod->meta.created, pod->meta.name); });
   return gang;
 }
 

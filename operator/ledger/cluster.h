@@ -14,14 +14,16 @@ namespace allot {
 struct Gang {
   std::string key;
   int min_member = 0;
-  bool spec_missing = false;  // Its pods name a PodGroup or workload that has not been seen.
-  bool finishing = false;     // A member has succeeded, so the rest are left alone.
+  bool spec_missing = false;    // Its pods name a PodGroup or workload that has not been seen.
+  bool finishing = false;       // A member has succeeded, so the rest are left alone.
   std::vector<PodPtr> members;  // Oldest first.
   int bound = 0;                // Running or about to, not terminating.
   int succeeded = 0;
   int booked = 0;  // Unbound, with a hold or an accepted request.
 
-  [[nodiscard]] int Missing() const { return finishing ? 0 : std::max(min_member - bound - succeeded - booked, 0); }
+  [[nodiscard]] int Missing() const {
+    return finishing ? 0 : std::max(min_member - bound - succeeded - booked, 0);
+  }
   [[nodiscard]] bool Started() const { return finishing || bound + succeeded >= min_member; }
   [[nodiscard]] bool Partial() const { return bound > 0 && !Started(); }
 };

@@ -27,7 +27,8 @@ const DraDevice& PhysicalOf(const DraDevice& device, const DeviceMap& devices) {
 
 std::int64_t PartOf(std::int64_t bytes, std::int64_t total) {
   if (bytes <= 0 || total <= 0) return kMillion;
-  return static_cast<std::int64_t>(std::min<__int128>(static_cast<__int128>(bytes) * kMillion / total, 2 * kMillion));
+  return static_cast<std::int64_t>(
+      std::min<__int128>(static_cast<__int128>(bytes) * kMillion / total, 2 * kMillion));
 }
 
 }  // namespace
@@ -66,7 +67,8 @@ ResourceClaimPtr DraBook::FindClaim(const std::string& key) const {
 
 std::vector<DraGpu> DraBook::Gpus() const {
   std::vector<DraGpu> gpus;
-  for (const auto& [key, pool] : pools_) std::ranges::move(Survey(key, pool, nullptr), std::back_inserter(gpus));
+  for (const auto& [key, pool] : pools_)
+    std::ranges::move(Survey(key, pool, nullptr), std::back_inserter(gpus));
   return gpus;
 }
 
@@ -75,7 +77,8 @@ std::string DraBook::RivalOf(const ResourceClaim& claim) const {
     const auto pool = pools_.find(KeyOf(wanted.driver, wanted.pool));
     if (pool == pools_.end()) continue;
     const auto clashes = [&wanted](const ResourceClaim::Allocation& held) {
-      return held.driver == wanted.driver && held.pool == wanted.pool && held.device == wanted.device && !(held.shared && wanted.shared);
+      return held.driver == wanted.driver && held.pool == wanted.pool && held.device == wanted.device &&
+             !(held.shared && wanted.shared);
     };
     for (const auto& [key, other] : pool->second.claims) {
       if (key != claim.meta.Key() && std::ranges::any_of(other->devices, clashes)) return key;
@@ -110,9 +113,11 @@ std::vector<DraGpu> DraBook::Survey(const std::string& key, const Pool& pool, co
   for (const auto& [name, device] : devices) {
     const DraDevice& physical = PhysicalOf(*device, devices);
     // With no whole device to say how large the GPU is, its partitions do.
-    std::int64_t& total = bytes[physical.name] += physical.partition || device == &physical ? device->bytes : 0;
-    gpus[physical.name] = {node, KeyOf(key, physical.name), physical.partition ? physical.parent_uuid : physical.uuid,
-                           physical.model, total / kMebibyte};
+    std::int64_t& total = bytes[physical.name] +=
+        physical.partition || device == &physical ? device->bytes : 0;
+    gpus[physical.name] = {node, KeyOf(key, physical.name),
+                           physical.partition ? physical.parent_uuid : physical.uuid, physical.model,
+                           total / kMebibyte};
   }
 
   std::set<std::string> taken;

@@ -17,9 +17,9 @@ struct DraGpu {
   std::string uuid;
   std::string model;
   std::int64_t mib = 0;
-  std::int64_t used = 0;             // Millionths of the GPU.
-  std::vector<std::string> claims;   // Keys.
-  bool oversubscribed = false;       // Allocated twice, or beyond its capacity.
+  std::int64_t used = 0;            // Millionths of the GPU.
+  std::vector<std::string> claims;  // Keys.
+  bool oversubscribed = false;      // Allocated twice, or beyond its capacity.
 };
 
 // The devices that DRA drivers publish, and the claims that hold them. A device is in use while any
@@ -47,7 +47,8 @@ class DraBook {
     std::map<std::string, ResourceClaimPtr> claims;
   };
   // With `only`, as if no other claim existed.
-  [[nodiscard]] static std::vector<DraGpu> Survey(const std::string& key, const Pool& pool, const ResourceClaim* only);
+  [[nodiscard]] static std::vector<DraGpu> Survey(const std::string& key, const Pool& pool,
+                                                  const ResourceClaim* only);
   [[nodiscard]] std::set<std::string> PoolsOf(const ResourceClaim& claim) const;
   void DropIfEmpty(const std::string& key);
 

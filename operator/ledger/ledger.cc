@@ -23,13 +23,15 @@ void ForEachGpuCharge(const Booking& booking, const NodeBook& book, Visit charge
 
 bool TakesTheSameRoom(const Booking& a, const Booking& b) {
   const bool has_init = std::ranges::count(a.grants, ContainerKind::kInit, &Grant::kind) > 0;
-  return a.node == b.node && a.grants.size() == b.grants.size() && std::ranges::is_permutation(a.grants, b.grants) &&
-         a.pod->requests == b.pod->requests && (!has_init || a.pod->initialized == b.pod->initialized);
+  return a.node == b.node && a.grants.size() == b.grants.size() &&
+         std::ranges::is_permutation(a.grants, b.grants) && a.pod->requests == b.pod->requests &&
+         (!has_init || a.pod->initialized == b.pod->initialized);
 }
 
 bool OffersTheSameRoom(const Node& a, const Node& b) {
   return a.allocatable == b.allocatable && a.pod_slots == b.pod_slots && a.backend == b.backend &&
-         a.typical == b.typical && a.shareable == b.shareable && a.cordoned == b.cordoned && a.devices == b.devices;
+         a.typical == b.typical && a.shareable == b.shareable && a.cordoned == b.cordoned &&
+         a.devices == b.devices;
 }
 
 }  // namespace
@@ -223,7 +225,8 @@ void Ledger::SetReservation(const Pod& pod, PodPtr current) {
 
 void Ledger::NoteLasting(const Booking* previous, const Booking* next) {
   const bool same_room = previous != nullptr && next != nullptr && TakesTheSameRoom(*previous, *next);
-  if (same_room && previous->stage == next->stage && previous->pod->meta.deleting == next->pod->meta.deleting) return;
+  if (same_room && previous->stage == next->stage && previous->pod->meta.deleting == next->pod->meta.deleting)
+    return;
   ++revision_;
   if (previous != nullptr && !same_room) freed_.insert(BookOf(previous->node).index);
 }
@@ -243,23 +246,27 @@ std::string Ledger::Describe() const {
                                 book->used.cpu_milli, book->used.memory, book->used.gpus, book->reserved_gpus,
                                 book->exposed_gpus));
     for (const Booking* booking : book->bookings) {
-      lines.push_back(fmt::format("{} pod {} stage={}", book->name, booking->pod->meta.uid, fmt::underlying(booking->stage)));
+      lines.push_back(fmt::format("{} pod {} stage={}", book->name, booking->pod->meta.uid,
+                                  fmt::underlying(booking->stage)));
     }
     for (const Gpu& gpu : book->gpus) {
-      lines.push_back(fmt::format("{} gpu {} uuid={} state={} memory={} cores={} slots={} reservations={}", book->name,
-                                  gpu.id, gpu.device.uuid, fmt::underlying(gpu.state), gpu.used.memory,
-                                  gpu.used.cores, gpu.used.slots, gpu.reservations.size()));
+      lines.push_back(fmt::format("{} gpu {} uuid={} state={} memory={} cores={} slots={} reservations={}",
+                                  book->name, gpu.id, gpu.device.uuid, fmt::underlying(gpu.state),
+                                  gpu.used.memory, gpu.used.cores, gpu.used.slots, gpu.reservations.size()));
     }
   }
   for (const auto& [queue, used] : usage_) {
     if (used.gpu == 0 && used.cpu_milli == 0 && used.memory == 0) continue;
-    lines.push_back(fmt::format("queue {} gpu={} cpu={} memory={}", queue, used.gpu, used.cpu_milli, used.memory));
+    lines.push_back(
+        fmt::format("queue {} gpu={} cpu={} memory={}", queue, used.gpu, used.cpu_milli, used.memory));
   }
   std::ranges::sort(lines);
   return Join(lines, "\n");
 }
 
-Ledger::Transaction::Transaction(Ledger& ledger) : ledger_(ledger), mark_(ledger.undo_.size()) { ++ledger_.depth_; }
+Ledger::Transaction::Transaction(Ledger& ledger) : ledger_(ledger), mark_(ledger.undo_.size()) {
+  ++ledger_.depth_;
+}
 
 Ledger::Transaction::~Transaction() {
   std::vector<Undo>& undo = ledger_.undo_;
@@ -267,7 +274,8 @@ Ledger::Transaction::~Transaction() {
     ledger_.Swap(undo.back().pod, std::move(undo.back().previous));
   }
   if (--ledger_.depth_ > 0) return;
-  for (const Undo& change : undo) ledger_.NoteLasting(change.previous.get(), ledger_.Find(change.pod->meta.uid));
+  for (const Undo& change : undo)
+    ledger_.NoteLasting(change.previous.get(), ledger_.Find(change.pod->meta.uid));
   undo.clear();
 }
 

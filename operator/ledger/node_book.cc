@@ -14,7 +14,8 @@ Load LoadOn(const Gpu& gpu, const Booking& booking) {
   PodLoad load;
   for (const Grant& grant : booking.grants) {
     const bool over = grant.kind == ContainerKind::kInit && booking.pod->initialized;
-    if (grant.device == gpu.id && !over) load.Add(grant.kind, {gpu.device.Size(grant.memory), grant.cores, 1});
+    if (grant.device == gpu.id && !over)
+      load.Add(grant.kind, {gpu.device.Size(grant.memory), grant.cores, 1});
   }
   return load.Peak();
 }
@@ -79,13 +80,15 @@ bool Gpu::Overfull() const {
 }
 
 bool Gpu::HasTenantAt(Stage stage) const {
-  return std::ranges::any_of(tenants, [stage](const Tenant& tenant) { return tenant.booking->stage == stage; });
+  return std::ranges::any_of(tenants,
+                             [stage](const Tenant& tenant) { return tenant.booking->stage == stage; });
 }
 
 PodPtr Gpu::Primary() const {
   if (reservations.empty()) return nullptr;
   return *std::ranges::min_element(reservations, {}, [](const PodPtr& pod) {
-    return std::tuple(!Alive(*pod), pod->reservation->uuid.empty(), pod->meta.created, std::string_view(pod->meta.name));
+    return std::tuple(!Alive(*pod), pod->reservation->uuid.empty(), pod->meta.created,
+                      std::string_view(pod->meta.name));
   });
 }
 
@@ -180,7 +183,8 @@ void NodeBook::Seat(const Booking& booking) {
 void NodeBook::Settle() {
   ++revision;
   std::erase_if(gpus, [](const Gpu& gpu) {
-    return (gpu.is_group || gpu.state == GpuState::kUnknown) && gpu.tenants.empty() && gpu.reservations.empty();
+    return (gpu.is_group || gpu.state == GpuState::kUnknown) && gpu.tenants.empty() &&
+           gpu.reservations.empty();
   });
   reserved_gpus = reservation_pods = idle_reservations = 0;
   exposed_gpus = node && node->backend == Backend::kReservation ? static_cast<int>(node->cordoned.size()) : 0;
@@ -201,7 +205,8 @@ void NodeBook::Settle() {
       exposed_unnamed = exposed_unnamed || std::ranges::any_of(gpu.tenants, [](const Tenant& tenant) {
                           return tenant.booking->stage == Stage::kBound && tenant.booking->uuids.empty();
                         });
-    } else if (gpu.state == GpuState::kStarting && !gpu.device.uuid.empty() && UsedOutside(gpu, gpu.device.uuid)) {
+    } else if (gpu.state == GpuState::kStarting && !gpu.device.uuid.empty() &&
+               UsedOutside(gpu, gpu.device.uuid)) {
       gpu.state = GpuState::kShield;
       --reserved_gpus;  // The lost group already counts this GPU.
       if (!gpu.device.cordoned) --exposed_gpus;

@@ -99,17 +99,19 @@ struct NodeBook {
   int reserved_gpus = 0;
   int reservation_pods = 0;
   int idle_reservations = 0;
-  int exposed_gpus = 0;           // Lost or cordoned, yet free in the kubelet's eyes.
-  bool exposed_unnamed = false;   // And we could not tell if a new reservation landed on one.
+  int exposed_gpus = 0;          // Lost or cordoned, yet free in the kubelet's eyes.
+  bool exposed_unnamed = false;  // And we could not tell if a new reservation landed on one.
 
-  std::uint64_t revision = 0;               // Differs after every change, so it can key a cache.
-  std::uint64_t constraints_revision = 0;   // The ledger's revision when labels or taints last changed.
-  bool refuses_reservations = false;        // The kubelet rejected one a moment ago.
+  std::uint64_t revision = 0;              // Differs after every change, so it can key a cache.
+  std::uint64_t constraints_revision = 0;  // The ledger's revision when labels or taints last changed.
+  bool refuses_reservations = false;       // The kubelet rejected one a moment ago.
 
   [[nodiscard]] const Gpu* Find(std::string_view id) const;
   // Negative if others have overfilled the node.
   [[nodiscard]] std::int64_t FreeGpus() const { return node->allocatable.gpus - used.gpus - reserved_gpus; }
-  [[nodiscard]] std::int64_t FreeSlots() const { return node->pod_slots - std::ssize(bookings) - reservation_pods; }
+  [[nodiscard]] std::int64_t FreeSlots() const {
+    return node->pod_slots - std::ssize(bookings) - reservation_pods;
+  }
   // Nominations aside, more whole GPUs are taken than the node has.
   [[nodiscard]] bool Overfull() const;
   // A pod outside the group has been told to use this GPU.

@@ -35,7 +35,7 @@ struct ResourceClaim {
     std::string driver;
     std::string pool;
     std::string device;
-    bool shared = false;     // It takes `bytes` of a device that allows several allocations.
+    bool shared = false;  // It takes `bytes` of a device that allows several allocations.
     std::int64_t bytes = 0;
   };
 

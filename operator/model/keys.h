@@ -28,14 +28,15 @@ inline constexpr Key kPodGroupKey = "allot.gpu/pod-group-key";
 inline constexpr Key kWiredFor = "allot.gpu/wired-for";
 
 // Written by the reconcilers on users' pods.
-inline constexpr Key kGroup = "runai-gpu-group";          // Label; also on reservations.
-inline constexpr Key kGroupPrefix = "runai-gpu-group/";   // Label; also on BindRequests.
+inline constexpr Key kGroup = "runai-gpu-group";         // Label; also on reservations.
+inline constexpr Key kGroupPrefix = "runai-gpu-group/";  // Label; also on BindRequests.
 inline constexpr Key kAttempt = "allot.gpu/attempt";
 inline constexpr Key kWake = "allot.gpu/wake";
 inline constexpr Key kPlan = "allot.gpu/plan";
 inline constexpr Key kGangFinishing = "allot.gpu/gang-finishing";
 inline constexpr Key kDevices = "allot.gpu/devices";
-inline constexpr Key kVisibleDevices = "allot.gpu/visible-devices";  // As the runtime wants them: UUIDs or CDI.
+inline constexpr Key kVisibleDevices =
+    "allot.gpu/visible-devices";  // As the runtime wants them: UUIDs or CDI.
 inline constexpr Key kPortion = "allot.gpu/portion";
 inline constexpr Key kMemoryLimit = "allot.gpu/memory-limit";
 inline constexpr Key kReceivedType = "received-resource-type";
@@ -58,20 +59,28 @@ inline constexpr Key kWholeGpu = "nvidia.com/gpu";
 
 // The names that differ between the two vGPU device plugins.
 struct VgpuDialect {
-  Key count, memory, percentage, cores;                                // Container resources.
-  Key node, time, assigned, work_list, phase, bind_time;               // Pod annotations.
-  Key registration;                                                    // Node annotation.
+  Key count, memory, percentage, cores;                   // Container resources.
+  Key node, time, assigned, work_list, phase, bind_time;  // Pod annotations.
+  Key registration;                                       // Node annotation.
 };
 
-inline constexpr VgpuDialect kHami{
-    "nvidia.com/gpu",     "nvidia.com/gpumem", "nvidia.com/gpumem-percentage",   "nvidia.com/gpucores",
-    "hami.io/vgpu-node",  "hami.io/vgpu-time", "hami.io/vgpu-devices-allocated", "hami.io/vgpu-devices-to-allocate",
-    "hami.io/bind-phase", "hami.io/bind-time", "hami.io/node-nvidia-register"};
+inline constexpr VgpuDialect kHami{"nvidia.com/gpu",
+                                   "nvidia.com/gpumem",
+                                   "nvidia.com/gpumem-percentage",
+                                   "nvidia.com/gpucores",
+                                   "hami.io/vgpu-node",
+                                   "hami.io/vgpu-time",
+                                   "hami.io/vgpu-devices-allocated",
+                                   "hami.io/vgpu-devices-to-allocate",
+                                   "hami.io/bind-phase",
+                                   "hami.io/bind-time",
+                                   "hami.io/node-nvidia-register"};
 
 inline constexpr VgpuDialect kVolcano{
-    "volcano.sh/vgpu-number", "volcano.sh/vgpu-memory", "volcano.sh/vgpu-memory-percentage", "volcano.sh/vgpu-cores",
-    "volcano.sh/vgpu-node",   "volcano.sh/vgpu-time",   "volcano.sh/vgpu-ids-new", "volcano.sh/devices-to-allocate",
-    "volcano.sh/bind-phase",  "volcano.sh/bind-time",   "volcano.sh/node-vgpu-register"};
+    "volcano.sh/vgpu-number",  "volcano.sh/vgpu-memory",         "volcano.sh/vgpu-memory-percentage",
+    "volcano.sh/vgpu-cores",   "volcano.sh/vgpu-node",           "volcano.sh/vgpu-time",
+    "volcano.sh/vgpu-ids-new", "volcano.sh/devices-to-allocate", "volcano.sh/bind-phase",
+    "volcano.sh/bind-time",    "volcano.sh/node-vgpu-register"};
 
 inline constexpr Key kHamiLock = "hami.io/mutex.lock";
 

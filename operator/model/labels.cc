@@ -13,7 +13,8 @@ void Labels::Add(std::string_view key, std::string_view value) {
 std::optional<std::string_view> Labels::Find(std::string_view key) const {
   for (std::string_view rest = packed_; !rest.empty();) {
     const std::string_view label = rest.substr(0, rest.find(','));
-    if (label.starts_with(key) && label.substr(key.size()).starts_with('=')) return label.substr(key.size() + 1);
+    if (label.starts_with(key) && label.substr(key.size()).starts_with('='))
+      return label.substr(key.size() + 1);
     rest.remove_prefix(label.size() + 1);
   }
   return std::nullopt;

@@ -16,7 +16,7 @@ enum class Phase : std::uint8_t { kPending, kRunning, kSucceeded, kFailed };
 // A pod's use of shared GPUs, as its own object records it.
 struct Sharing {
   GpuRequest request;
-  std::string error;  // Why the request does not parse, for a pod that admission never saw.
+  std::string error;                // Why the request does not parse, for a pod that admission never saw.
   std::vector<std::string> groups;  // From its labels, bound or not.
   std::vector<Grant> grants;        // What it holds if it is bound.
   std::vector<std::string> uuids;   // The GPUs it was told to use.
@@ -30,8 +30,8 @@ struct Sharing {
 // A pod that holds one whole GPU for a group.
 struct Reservation {
   std::string group;
-  std::string uuid;      // Empty until the pod has reported it.
-  bool closed = false;   // Nothing binds onto it until it has been checked and opened.
+  std::string uuid;     // Empty until the pod has reported it.
+  bool closed = false;  // Nothing binds onto it until it has been checked and opened.
   bool draining = false;
   bool unhealthy = false;
   std::string problem;  // Why it failed or has not started, if the kubelet says.
@@ -63,7 +63,7 @@ struct Pod {
   bool initialized = false;  // Its init containers are done.
   bool gated = false;
   bool has_attempt = false;  // A Binding may be in flight.
-  
+
   bool has_volume_claims = false;
   bool spread = false;
   bool gang_finishing = false;  // A member of its gang has succeeded.
@@ -83,7 +83,9 @@ struct Pod {
   [[nodiscard]] bool finished() const { return phase == Phase::kSucceeded || phase == Phase::kFailed; }
   // It could be bound now.
   [[nodiscard]] bool bindable() const { return !bound() && !finished() && !gated && !meta.deleting; }
-  [[nodiscard]] bool MayBeInGang() const { return !group_key.empty() && (min_member > 1 || !gang_source.empty()); }
+  [[nodiscard]] bool MayBeInGang() const {
+    return !group_key.empty() && (min_member > 1 || !gang_source.empty());
+  }
   [[nodiscard]] bool SpreadsFrom(const Pod& other) const {
     return (spread || other.spread) && !group_key.empty() && group_key == other.group_key;
   }

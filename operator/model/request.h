@@ -25,7 +25,9 @@ struct Share {
   std::int64_t millionths = 0;
   std::int64_t mib = 0;
 
-  [[nodiscard]] static constexpr Share Fraction(std::int64_t millionths) { return {.millionths = millionths}; }
+  [[nodiscard]] static constexpr Share Fraction(std::int64_t millionths) {
+    return {.millionths = millionths};
+  }
   [[nodiscard]] static constexpr Share Mib(std::int64_t mib) { return {.mib = mib}; }
   bool operator==(const Share&) const = default;
 };
@@ -78,7 +80,8 @@ struct Grant {
   std::vector<Grant> grants;
   grants.reserve(groups.size());
   // The device is wired for the pod's life, even to an init container.
-  for (const std::string& group : groups) grants.push_back({group, ask.position, ContainerKind::kApp, ask.memory});
+  for (const std::string& group : groups)
+    grants.push_back({group, ask.position, ContainerKind::kApp, ask.memory});
   return grants;
 }
 

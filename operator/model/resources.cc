@@ -10,10 +10,12 @@ namespace {
 
 template <typename Combine>
 Resources& CombineEach(Resources& into, const Resources& other, Combine combine) {
-  for (const auto field : {&Resources::cpu_milli, &Resources::memory, &Resources::ephemeral, &Resources::gpus}) {
+  for (const auto field :
+       {&Resources::cpu_milli, &Resources::memory, &Resources::ephemeral, &Resources::gpus}) {
     into.*field = combine(into.*field, other.*field);
   }
-  for (const auto& [name, amount] : other.extended) into.SetExtended(name, combine(into.Extended(name), amount));
+  for (const auto& [name, amount] : other.extended)
+    into.SetExtended(name, combine(into.Extended(name), amount));
   return into;
 }
 

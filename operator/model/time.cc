@@ -62,7 +62,8 @@ std::optional<Duration> ParseDuration(std::string_view text) {
     if (digits == 0 || digits > 9) return std::nullopt;
     const std::int64_t count = *ParseInt(text.substr(0, digits));
     text.remove_prefix(digits);
-    const auto* unit = std::ranges::find_if(kUnits, [&](const Unit& u) { return text.starts_with(u.suffix); });
+    const auto* unit =
+        std::ranges::find_if(kUnits, [&](const Unit& u) { return text.starts_with(u.suffix); });
     if (unit == kUnits.end()) return std::nullopt;
     total += count * unit->size;
     text.remove_prefix(unit->suffix.size());

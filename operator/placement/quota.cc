@@ -9,7 +9,9 @@ using Account = QueueTree::Account;
 
 constexpr std::int64_t kMaxTotal = std::int64_t{1} << 61;
 
-std::int64_t Capped(__int128 amount) { return static_cast<std::int64_t>(std::min<__int128>(amount, kMaxTotal)); }
+std::int64_t Capped(__int128 amount) {
+  return static_cast<std::int64_t>(std::min<__int128>(amount, kMaxTotal));
+}
 
 // Each sibling first gets its quota, as far as it needs it. The rest is poured out by weight until every
 // demand is met or nothing is left.
@@ -30,7 +32,8 @@ void Divide(const std::string& resource, std::int64_t available, const std::vect
     poured = 0;
     for (Account* account : siblings) {
       if (weights == 0 || unmet(account) <= 0) continue;
-      const std::int64_t part = std::min(unmet(account), Capped(static_cast<__int128>(available) * account->queue->weight / weights));
+      const std::int64_t part = std::min(
+          unmet(account), Capped(static_cast<__int128>(available) * account->queue->weight / weights));
       account->fair_share[resource] += part;
       poured += part;
     }
@@ -48,7 +51,8 @@ QueueTree::QueueTree(const Cluster& cluster) : cluster_(cluster) {
   if (cluster.queues.empty()) return;
   Link();
   for (const auto& [queue, usage] : cluster.ledger.usage()) {
-    Amounts used{{"gpu", Capped(usage.gpu)}, {"cpu", Capped(usage.cpu_milli)}, {"memory", Capped(usage.memory)}};
+    Amounts used{
+        {"gpu", Capped(usage.gpu)}, {"cpu", Capped(usage.cpu_milli)}, {"memory", Capped(usage.memory)}};
     for (const auto& [model, gpu] : usage.gpu_by_model) used["gpu/" + model] = gpu;
     Charge(queue, used, &Account::used);
   }
@@ -59,8 +63,10 @@ QueueTree::QueueTree(const Cluster& cluster) : cluster_(cluster) {
 }
 
 void QueueTree::Link() {
-  for (const auto& [name, queue] : cluster_.queues) accounts_[name] = {.name = name, .queue = queue, .quota = queue->quota};
-  accounts_.try_emplace(std::string(kDefaultQueue), Account{std::string(kDefaultQueue), std::make_shared<Queue>()});
+  for (const auto& [name, queue] : cluster_.queues)
+    accounts_[name] = {.name = name, .queue = queue, .quota = queue->quota};
+  accounts_.try_emplace(std::string(kDefaultQueue),
+                        Account{std::string(kDefaultQueue), std::make_shared<Queue>()});
 
   for (auto& [name, account] : accounts_) {
     const Account* top = &account;
@@ -74,7 +80,8 @@ void QueueTree::Link() {
     }
     for (const auto& [resource, amount] : account.queue->quota) {
       // Quotas of single models add up to the quota of GPUs, unless that is given too.
-      if (resource.starts_with("gpu/") && !account.queue->quota.contains("gpu")) account.quota["gpu"] += amount;
+      if (resource.starts_with("gpu/") && !account.queue->quota.contains("gpu"))
+        account.quota["gpu"] += amount;
     }
     for (const auto& [resource, amount] : account.quota) rationed_.insert(resource);
   }
@@ -83,7 +90,8 @@ void QueueTree::Link() {
 void QueueTree::Charge(std::string_view queue, const Amounts& amounts, Amounts Account::* column) {
   const auto found = accounts_.find(queue);
   if (found == accounts_.end()) return;
-  for (Account* account = &found->second; account != nullptr; account = account->parent) AddTo(account->*column, amounts);
+  for (Account* account = &found->second; account != nullptr; account = account->parent)
+    AddTo(account->*column, amounts);
 }
 
 // A claim is paid for once, by the first of its pods.
@@ -92,7 +100,8 @@ Amounts QueueTree::ClaimCharge(const Pod& pod, std::set<std::string>& paid) cons
   for (const ClaimRef& ref : pod.claims) {
     const ResourceClaimPtr claim = cluster_.dra.FindClaim(KeyOf(pod.meta.ns, ref.object));
     if (!claim || paid_claims_.contains(claim->meta.uid) || !paid.insert(claim->meta.uid).second) continue;
-    for (const auto& [model, gpu] : cluster_.dra.ChargeOf(*claim)) AddTo(charge, {{"gpu", gpu}, {"gpu/" + model, gpu}});
+    for (const auto& [model, gpu] : cluster_.dra.ChargeOf(*claim))
+      AddTo(charge, {{"gpu", gpu}, {"gpu/" + model, gpu}});
   }
   return charge;
 }
@@ -185,7 +194,8 @@ Amounts QueueTree::Headroom(const Pod& pod) const {
 
 Amounts QueueTree::Estimate(const Pod& pod) const {
   std::set<std::string> paid;
-  std::int64_t gpu = std::min<std::int64_t>(pod.requests.gpus, 1024) * kMillion + AmountOf(ClaimCharge(pod, paid), "gpu");
+  std::int64_t gpu =
+      std::min<std::int64_t>(pod.requests.gpus, 1024) * kMillion + AmountOf(ClaimCharge(pod, paid), "gpu");
   if (pod.sharing) {
     for (const Ask& ask : pod.sharing->request.asks) {
       gpu += ask.count * GpuCharge({largest_gpu_.Size(ask.memory), ask.cores, 1}, largest_gpu_);
@@ -201,7 +211,8 @@ bool QueueTree::Rations(const Account& account, const std::string& resource) con
 bool QueueTree::WithinQuota(const Pod& pod) const {
   bool guaranteed = false;
   for (const auto& [resource, amount] : Estimate(pod)) {
-    for (const Account* account = Find(pod.scheduling->queue); account != nullptr; account = account->parent) {
+    for (const Account* account = Find(pod.scheduling->queue); account != nullptr;
+         account = account->parent) {
       if (amount == 0 || !Rations(*account, resource)) continue;
       if (AmountOf(account->used, resource) + amount > AmountOf(account->quota, resource)) return false;
       guaranteed = true;
@@ -216,7 +227,8 @@ double QueueTree::Satisfaction(std::string_view queue) const {
   if (account == nullptr) return largest;
   for (const auto& [resource, share] : account->fair_share) {
     if (!Rations(*account, resource)) continue;
-    largest = std::max(largest, static_cast<double>(AmountOf(account->used, resource)) / static_cast<double>(share + 1));
+    largest = std::max(
+        largest, static_cast<double>(AmountOf(account->used, resource)) / static_cast<double>(share + 1));
   }
   return largest;
 }
@@ -231,13 +243,15 @@ QueueStatus QueueTree::StatusOf(const Account& account) const {
   for (const std::string& resource : shown) {
     status.used[resource] = AmountOf(account.used, resource);
     if (!Rations(account, resource)) continue;
-    status.borrowed[resource] = std::max<std::int64_t>(status.used[resource] - AmountOf(account.quota, resource), 0);
+    status.borrowed[resource] =
+        std::max<std::int64_t>(status.used[resource] - AmountOf(account.quota, resource), 0);
     status.fair_share[resource] = AmountOf(account.fair_share, resource);
   }
   return status;
 }
 
-std::vector<std::string> FindCycle(const Queue& queue, const std::map<std::string, QueuePtr, std::less<>>& others) {
+std::vector<std::string> FindCycle(const Queue& queue,
+                                   const std::map<std::string, QueuePtr, std::less<>>& others) {
   std::vector<std::string> chain{queue.meta.name};
   for (std::string parent = queue.parent; !parent.empty() && chain.size() <= others.size() + 1;) {
     chain.push_back(parent);

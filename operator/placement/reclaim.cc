@@ -35,8 +35,9 @@ class VictimSearch {
 
   // `settled` are victims already. Only an answer cheaper than `to_beat` is returned. `fewest` is a lower
   // bound on how many candidates it takes.
-  std::optional<std::vector<Victim>> Run(std::span<const Booking* const> candidates, std::vector<PodPtr> settled,
-                                         std::optional<Toll> to_beat, std::size_t fewest) {
+  std::optional<std::vector<Victim>> Run(std::span<const Booking* const> candidates,
+                                         std::vector<PodPtr> settled, std::optional<Toll> to_beat,
+                                         std::size_t fewest) {
     for (const Booking* booking : candidates) {
       rules_.Note(*booking);
       candidates_.push_back(*booking);
@@ -87,7 +88,8 @@ class VictimSearch {
 };
 
 // Whether the claimants fit in the plan's places, with exactly these pods evicted.
-bool FitsWithout(Cluster& cluster, const std::vector<Booking>& places, std::span<const Victim> victims, Packer& packer) {
+bool FitsWithout(Cluster& cluster, const std::vector<Booking>& places, std::span<const Victim> victims,
+                 Packer& packer) {
   const Ledger::Transaction trial(cluster.ledger);
   for (const Victim& victim : victims) cluster.ledger.Release(victim.pod->meta.uid);
   return std::ranges::all_of(places, [&](const Booking& place) {
@@ -109,8 +111,8 @@ std::vector<Victim> Sparing(std::vector<Victim> victims, const Victim& spared) {
 
 class Planner {
  public:
-  Planner(Cluster& cluster, std::span<const Claimant> claimants, std::size_t needed, Packer& packer, WallTime now,
-          std::vector<Trial>* trials)
+  Planner(Cluster& cluster, std::span<const Claimant> claimants, std::size_t needed, Packer& packer,
+          WallTime now, std::vector<Trial>* trials)
       : cluster_(cluster),
         claimants_(claimants.begin(), claimants.end()),
         needed_(needed),
@@ -123,7 +125,9 @@ class Planner {
     if (Plan plan{.places = Place()}; !plan.places.empty()) return plan;
     const auto may_preempt = [](const Claimant& claimant) { return claimant.pod->scheduling->may_preempt; };
     // Whether such members could all be placed is known only to kube-scheduler.
-    const auto excludes_peers = [](const Claimant& claimant) { return claimant.pod->scheduling->excludes_peers; };
+    const auto excludes_peers = [](const Claimant& claimant) {
+      return claimant.pod->scheduling->excludes_peers;
+    };
     if (!std::ranges::all_of(claimants_, may_preempt)) return std::nullopt;
     if (needed_ > 1 && std::ranges::any_of(claimants_, excludes_peers)) return std::nullopt;
 
@@ -141,7 +145,8 @@ class Planner {
     Plan plan;
     for (std::size_t i = 0; i < claimants_.size() && plan.places.size() < needed_; ++i) {
       if (claimants_.size() - i < needed_ - plan.places.size()) break;
-      std::optional<Booking> place = i > 0 ? PlacePod(cluster_, claimants_[i], packer_, Horizon::kSoon) : std::nullopt;
+      std::optional<Booking> place =
+          i > 0 ? PlacePod(cluster_, claimants_[i], packer_, Horizon::kSoon) : std::nullopt;
       if (!place) place = EvictOnCheapestNode(claimants_[i], plan.victims);
       if (!place) continue;
       cluster_.ledger.Book(*place);
@@ -166,13 +171,15 @@ class Planner {
       const std::optional<Toll> to_beat = best ? std::optional(TollOf(*best)) : std::nullopt;
       takeable.clear();
       for (const Booking* booking : book->bookings) {
-        if ((!to_beat || booking->pod->priority <= to_beat->priority) && rules_.MayTake(*booking)) takeable.push_back(booking);
+        if ((!to_beat || booking->pod->priority <= to_beat->priority) && rules_.MayTake(*booking))
+          takeable.push_back(booking);
       }
       const std::size_t fewest = FewestVictims(*book, *claimant.pod, takeable);
       if (to_beat && !CouldBeat(*to_beat, settled, *book, *claimant.pod, takeable, fewest)) continue;
 
-      auto found = VictimSearch(cluster_.ledger, rules_, [&] { return fits_on(*book); })
-                       .Run(takeable, PodsOf(victims), to_beat, fewest == kImpossible ? 0 : fewest);
+      auto found = VictimSearch(cluster_.ledger, rules_, [&] {
+                     return fits_on(*book);
+                   }).Run(takeable, PodsOf(victims), to_beat, fewest == kImpossible ? 0 : fewest);
       if (trials_ != nullptr) trials_->push_back({book->name, takeable.size(), found.has_value()});
       if (!found) continue;
       best = std::move(found);
@@ -192,14 +199,17 @@ class Planner {
                         std::vector<const Booking*> takeable, std::size_t fewest) {
     if (fewest == kImpossible) return false;
     if (settled.count + fewest < best.count) return true;
-    std::erase_if(takeable, [&best](const Booking* booking) { return booking->pod->priority >= best.priority; });
-    return settled.priority < best.priority && !takeable.empty() && FewestVictims(book, pod, takeable) != kImpossible;
+    std::erase_if(takeable,
+                  [&best](const Booking* booking) { return booking->pod->priority >= best.priority; });
+    return settled.priority < best.priority && !takeable.empty() &&
+           FewestVictims(book, pod, takeable) != kImpossible;
   }
 
   // Victims taken for a later member can make those of an earlier one unnecessary.
   void PutBackUnneeded(Plan& plan) {
     std::vector<Victim> dearest_first = plan.victims;
-    std::ranges::sort(dearest_first, std::greater(), [](const Victim& victim) { return victim.pod->priority; });
+    std::ranges::sort(dearest_first, std::greater(),
+                      [](const Victim& victim) { return victim.pod->priority; });
     for (const Victim& victim : dearest_first) {
       std::vector<Victim> rest = Sparing(plan.victims, victim);
       if (rest.size() == plan.victims.size()) continue;
@@ -220,7 +230,9 @@ class Planner {
       if (takeable.size() > kLargestExactGangSearch) return;
     }
     const std::optional<Toll> to_beat = plan ? std::optional(TollOf(plan->victims)) : std::nullopt;
-    auto victims = VictimSearch(cluster_.ledger, rules_, [this] { return !Place().empty(); }).Run(takeable, {}, to_beat, 1);
+    auto victims = VictimSearch(cluster_.ledger, rules_, [this] {
+                     return !Place().empty();
+                   }).Run(takeable, {}, to_beat, 1);
     std::optional<Plan> better = victims ? PlanWith(std::move(*victims)) : std::nullopt;
     if (!better) return;
     PutBackUnneeded(*better);
@@ -245,8 +257,8 @@ class Planner {
 
 }  // namespace
 
-std::optional<Plan> PlanReclaim(Cluster& cluster, std::span<const Claimant> claimants, std::size_t needed, Packer& packer,
-                                WallTime now, std::vector<Trial>* trials) {
+std::optional<Plan> PlanReclaim(Cluster& cluster, std::span<const Claimant> claimants, std::size_t needed,
+                                Packer& packer, WallTime now, std::vector<Trial>* trials) {
   const Ledger::Transaction trial(cluster.ledger);
   ReleaseLeavers(cluster);
   std::optional<Plan> plan = Planner(cluster, claimants, needed, packer, now, trials).Run();
@@ -256,7 +268,8 @@ std::optional<Plan> PlanReclaim(Cluster& cluster, std::span<const Claimant> clai
   return plan;
 }
 
-bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<Claimant>& claimants, Packer& packer, WallTime now) {
+bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<Claimant>& claimants, Packer& packer,
+                WallTime now) {
   const Ledger::Transaction trial(cluster.ledger);
   for (const Booking& place : plan.places) cluster.ledger.Release(place.pod->meta.uid);
   ReleaseLeavers(cluster, plan.victims);

@@ -25,11 +25,13 @@ struct Trial {
 // The cheapest plan that lets `needed` of the claimants run: lowest priority, then fewest victims, and none
 // to spare. The ledger is left as it was. For one pod, and for a gang with few possible victims, the search
 // is exhaustive within a bound on steps; a larger gang takes the cheapest node for one member after another.
-[[nodiscard]] std::optional<Plan> PlanReclaim(Cluster& cluster, std::span<const Claimant> claimants, std::size_t needed,
-                                              Packer& packer, WallTime now, std::vector<Trial>* trials = nullptr);
+[[nodiscard]] std::optional<Plan> PlanReclaim(Cluster& cluster, std::span<const Claimant> claimants,
+                                              std::size_t needed, Packer& packer, WallTime now,
+                                              std::vector<Trial>* trials = nullptr);
 
 // Whether the plan, already booked as nominations, still holds: the rules allow the victims that have yet to
 // be evicted, each of them is needed, the claimants fit once they are gone, and fit nowhere without that.
-[[nodiscard]] bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<Claimant>& claimants, Packer& packer, WallTime now);
+[[nodiscard]] bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<Claimant>& claimants,
+                              Packer& packer, WallTime now);
 
 }  // namespace allot

@@ -27,10 +27,12 @@ std::size_t FewestVictims(const NodeBook& book, const Pod& pod, std::span<const 
     bound = std::max(bound, CountToCover(shortfall, sizes));
   }
 
-  const Ask* ask = pod.sharing && !pod.sharing->request.asks.empty() ? &pod.sharing->request.asks.front() : nullptr;
+  const Ask* ask =
+      pod.sharing && !pod.sharing->request.asks.empty() ? &pod.sharing->request.asks.front() : nullptr;
   const bool reservations = book.node->backend == Backend::kReservation;
   const std::int64_t empty = reservations ? book.FreeGpus() + book.idle_reservations : 0;
-  const std::int64_t missing = (ask != nullptr ? ask->count : pod.requests.gpus) - std::max<std::int64_t>(empty, 0);
+  const std::int64_t missing =
+      (ask != nullptr ? ask->count : pod.requests.gpus) - std::max<std::int64_t>(empty, 0);
   if (missing <= 0) return bound;
 
   // For each GPU, the victims it takes to make room there.
@@ -47,7 +49,8 @@ std::size_t FewestVictims(const NodeBook& book, const Pod& pod, std::span<const 
       if (std::ranges::find(takeable, tenant.booking) != takeable.end()) sizes.push_back(tenant.load.memory);
     }
     const GpuMemory wanted = ask != nullptr ? gpu.device.Size(ask->memory) : gpu.device.Capacity();
-    costs.insert(costs.end(), gpu.Footprint(), CountToCover(gpu.used.memory + wanted - gpu.device.Capacity(), sizes));
+    costs.insert(costs.end(), gpu.Footprint(),
+                 CountToCover(gpu.used.memory + wanted - gpu.device.Capacity(), sizes));
     overlapping = overlapping || gpu.Footprint() > 1;
   }
   std::ranges::sort(costs);

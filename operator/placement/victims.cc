@@ -17,12 +17,17 @@ bool IsGpuResource(std::string_view resource) { return resource.starts_with("gpu
 
 Toll TollOf(std::span<const Victim> victims) {
   Toll toll{.count = victims.size()};
-  for (const Victim& victim : victims) toll.priority = std::max<std::int64_t>(toll.priority, victim.pod->priority);
+  for (const Victim& victim : victims)
+    toll.priority = std::max<std::int64_t>(toll.priority, victim.pod->priority);
   return toll;
 }
 
 VictimRules::VictimRules(const Cluster& cluster, std::span<const Claimant> claimants, WallTime now)
-    : cluster_(cluster), claimants_(claimants), now_(now), queue_(claimants.front().pod->scheduling->queue), queues_(cluster) {
+    : cluster_(cluster),
+      claimants_(claimants),
+      now_(now),
+      queue_(claimants.front().pod->scheduling->queue),
+      queues_(cluster) {
   queues_.ShareOut();
   for (const Claimant& claimant : claimants) {
     priority_ = std::min(priority_, claimant.pod->priority);
@@ -44,8 +49,10 @@ bool VictimRules::MayTake(const Booking& booking) {
     if (now_ - pod.started < account->queue->min_runtime) return false;
   }
   const Pod& claimant = *claimants_.front().pod;
-  if (!pod.group_key.empty() && pod.group_key == claimant.group_key && cluster_.GangOf(claimant)) return false;
-  return std::ranges::none_of(needs_, [&pod](const Selector* selector) { return selector->Matches(pod.labels); });
+  if (!pod.group_key.empty() && pod.group_key == claimant.group_key && cluster_.GangOf(claimant))
+    return false;
+  return std::ranges::none_of(needs_,
+                              [&pod](const Selector* selector) { return selector->Matches(pod.labels); });
 }
 
 void VictimRules::Note(const Booking& booking) {
@@ -167,7 +174,8 @@ bool VictimRules::KeepsFloors(std::span<const Victim> victims) const {
     const Noted& noted = noted_.at(victim.pod->meta.uid);
     if (noted.right == nullptr) return true;
     const Right& right = *noted.right;
-    const bool by_gpus = AmountOf(noted.charge, "gpu") > 0 && std::ranges::any_of(right.resources, IsGpuResource);
+    const bool by_gpus =
+        AmountOf(noted.charge, "gpu") > 0 && std::ranges::any_of(right.resources, IsGpuResource);
     bool borrowed = false;
     for (const auto& [resource, amount] : noted.charge) {
       if (amount == 0 || (by_gpus && !IsGpuResource(resource))) continue;

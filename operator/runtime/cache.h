@@ -49,7 +49,9 @@ class Cache final : public Reflector {
   // Takes in an object from outside the watch, so that we read our own writes. One that the watch has passed
   // is ignored: the cache knows better, if only that the object has been deleted since.
   void Offer(JsonView object) {
-    if (ReadVersion(object) > version()) Upsert(object, 0);
+    if (ReadVersion(object) <= version()) return;
+    NoteAhead(ReadVersion(object));
+    Upsert(object, 0);
   }
 
   // The same for the reply to a read or a write. Returns the version in it, or zero if the call failed.
@@ -65,7 +67,8 @@ class Cache final : public Reflector {
     const std::string key = KeyOf(ns, name);
     const Ptr before = Find(key);
     const ApiResponse reply = co_await api_.Get(resource().Path(ns, name));
-    if (!reply.ok() && !reply.not_found()) co_return Fail("reading {} {}: {}", resource().plural, key, reply.Message());
+    if (!reply.ok() && !reply.not_found())
+      co_return Fail("reading {} {}: {}", resource().plural, key, reply.Message());
     Offer(reply);
     if (reply.not_found() && before) MarkGone(before->meta);
     co_return Result<>();

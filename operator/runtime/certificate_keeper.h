@@ -30,6 +30,7 @@ struct Certificates {
 // Keeps a CA, a serving certificate and a client certificate in Secrets, and the CA in the webhooks'
 // caBundle. Every replica runs it; conditional writes settle who issues. Calls `changed` once the first
 // certificates are trusted, and after each renewal. Runs until cancelled.
-Task<> KeepCertificates(Api& api, CertificateOptions options, std::function<void(const Certificates&)> changed);
+Task<> KeepCertificates(Api& api, CertificateOptions options,
+                        std::function<void(const Certificates&)> changed);
 
 }  // namespace allot

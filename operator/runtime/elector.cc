@@ -20,7 +20,8 @@ Elector::Elector(Api& api, Options options, std::function<void(bool)> changed)
 
 Task<> Elector::Run() {
   Loop& loop = api_.loop();
-  for (bool renewed = false; !resigned_; co_await Sleep(loop, renewed ? options_.duration / 5 : options_.poll)) {
+  for (bool renewed = false; !resigned_;
+       co_await Sleep(loop, renewed ? options_.duration / 5 : options_.poll)) {
     if (!std::exchange(renewed, false)) {
       if (const Result<> read = co_await Read(); !read) {
         log::Warning("cannot read the lease", {{"error", read.error()}});
@@ -29,7 +30,9 @@ Task<> Elector::Run() {
     }
     if (resigned_ || (record_.holder != term_ && !MayTakeOver())) continue;
     Record record = record_;
-    if (record.holder != term_) record = {record.version, term_, options_.address, options_.duration, record.transitions + 1, loop.WallNow()};
+    if (record.holder != term_)
+      record = {record.version,         term_,         options_.address, options_.duration,
+                record.transitions + 1, loop.WallNow()};
     const Instant sent = loop.Now();
     renewed = co_await Write(std::move(record)) && record_.holder == term_ && !resigned_;
     if (renewed) Renewed(sent);
@@ -42,7 +45,8 @@ Task<> Elector::Resign() {
   EndTerm();
   // A renewal may still be in flight, hence the second try.
   for (int attempt = 0; attempt < 2 && co_await Read() && record_.holder == term; ++attempt) {
-    if (co_await Write({.version = record_.version, .duration = 1s, .transitions = record_.transitions})) break;
+    if (co_await Write({.version = record_.version, .duration = 1s, .transitions = record_.transitions}))
+      break;
   }
 }
 
@@ -52,11 +56,12 @@ std::string Elector::leader_address() const {
 
 Task<Result<>> Elector::Read() {
   const Version known = record_.version;
-  const ApiResponse reply =
-      co_await api_.CallOnce({.path = kLeases.Path(options_.ns, options_.name), .timeout = options_.duration / 3});
+  const ApiResponse reply = co_await api_.CallOnce(
+      {.path = kLeases.Path(options_.ns, options_.name), .timeout = options_.duration / 3});
   if (!reply.ok() && !reply.not_found()) co_return Fail("reading the lease: {}", reply.Message());
   // Only a reply that crossed with a newer one is stale. Otherwise the Lease was deleted, or etcd restored.
-  if (record_.version == known && (reply.not_found() || ReadVersion(JsonDocument(reply.body).root()) < known)) record_ = {};
+  if (record_.version == known && (reply.not_found() || ReadVersion(JsonDocument(reply.body).root()) < known))
+    record_ = {};
   if (reply.ok()) Adopt(reply);
   if (leading_ && record_.holder != term_) EndTerm();
   co_return Result<>();
@@ -68,13 +73,15 @@ Task<bool> Elector::Write(Record record) {
       R"({{"apiVersion":"coordination.k8s.io/v1","kind":"Lease",)"
       R"("metadata":{{"name":{},"resourceVersion":"{}","annotations":{{"{}":{}}}}},)"
       R"("spec":{{"holderIdentity":{},"leaseDurationSeconds":{},"leaseTransitions":{},"acquireTime":"{}","renewTime":"{}"}}}})",
-      JsonString(options_.name), exists ? std::to_string(record.version) : "", kLeaderAddress, JsonString(record.address),
-      JsonString(record.holder), std::chrono::ceil<std::chrono::seconds>(record.duration).count(), record.transitions,
+      JsonString(options_.name), exists ? std::to_string(record.version) : "", kLeaderAddress,
+      JsonString(record.address), JsonString(record.holder),
+      std::chrono::ceil<std::chrono::seconds>(record.duration).count(), record.transitions,
       FormatMicroTime(record.acquired), FormatMicroTime(api_.loop().WallNow()));
-  const ApiResponse reply = co_await api_.CallOnce({.method = exists ? "PUT" : "POST",
-                                                    .path = kLeases.Path(options_.ns, exists ? options_.name : ""),
-                                                    .body = std::move(body),
-                                                    .timeout = options_.duration / 3});
+  const ApiResponse reply =
+      co_await api_.CallOnce({.method = exists ? "PUT" : "POST",
+                              .path = kLeases.Path(options_.ns, exists ? options_.name : ""),
+                              .body = std::move(body),
+                              .timeout = options_.duration / 3});
   if (reply.ok()) Adopt(reply);
   if (!reply.ok() && !reply.conflict()) log::Warning("cannot write the lease", {{"error", reply.Message()}});
   co_return reply.ok();

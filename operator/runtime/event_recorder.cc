@@ -5,24 +5,28 @@
 
 namespace allot {
 
-void EventRecorder::Normal(std::string_view kind, const Meta& about, std::string_view reason, std::string_view message) {
+void EventRecorder::Normal(std::string_view kind, const Meta& about, std::string_view reason,
+                           std::string_view message) {
   Record("Normal", kind, about, reason, message);
 }
 
-void EventRecorder::Warning(std::string_view kind, const Meta& about, std::string_view reason, std::string_view message) {
+void EventRecorder::Warning(std::string_view kind, const Meta& about, std::string_view reason,
+                            std::string_view message) {
   Record("Warning", kind, about, reason, message);
 }
 
-void EventRecorder::Record(std::string_view type, std::string_view kind, const Meta& about, std::string_view reason,
-                           std::string_view message) {
+void EventRecorder::Record(std::string_view type, std::string_view kind, const Meta& about,
+                           std::string_view reason, std::string_view message) {
   constexpr std::size_t kRemembered = 10'000;
   constexpr int kMostInFlight = 256;
   const Instant now = api_.loop().Now();
   if (recent_.size() >= kRemembered) recent_.clear();
-  const auto [last, first] = recent_.try_emplace(std::hash<std::string>{}(fmt::format("{} {}", about.uid, message)), now);
+  const auto [last, first] =
+      recent_.try_emplace(std::hash<std::string>{}(fmt::format("{} {}", about.uid, message)), now);
   if (!first && now - last->second < 10min) return;
   last->second = now;
-  log::Write(type == "Warning" ? log::Level::kWarning : log::Level::kInfo, reason, {{kind, about.Key()}, {"detail", message}});
+  log::Write(type == "Warning" ? log::Level::kWarning : log::Level::kInfo, reason,
+             {{kind, about.Key()}, {"detail", message}});
   if (in_flight_ == kMostInFlight) return;
 
   const std::string time = FormatTime(api_.loop().WallNow());

@@ -39,8 +39,8 @@ struct TlsIdentity {
 };
 
 struct HttpLimits {
-  std::size_t body_bytes = 24 << 20;       // The largest review that an API server sends is 18.6 MB.
-  std::size_t buffered_bytes = 96 << 20;   // All bodies being read at one time.
+  std::size_t body_bytes = 24 << 20;      // The largest review that an API server sends is 18.6 MB.
+  std::size_t buffered_bytes = 96 << 20;  // All bodies being read at one time.
   std::size_t header_bytes = 16 << 10;
   std::size_t connections = 2048;
   Duration request_timeout = 10s;  // For a handshake, for reading a request, for writing a reply.

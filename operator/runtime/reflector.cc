@@ -50,7 +50,8 @@ Task<Result<>> Reflector::List() {
     if (!source_.optional || (!response.not_found() && response.status != 403)) {
       co_return Fail("listing {}: {}", resource().plural, response.Message());
     }
-    if (response.status == 403 && !synced()) log::Warning("not allowed to list", {{"resource", resource().plural}});
+    if (response.status == 403 && !synced())
+      log::Warning("not allowed to list", {{"resource", resource().plural}});
     served_ = false;
     Sweep(list, std::numeric_limits<Version>::max());
   }
@@ -90,8 +91,9 @@ Task<Reflector::WatchEnd> Reflector::Watch() {
     if (!end) end = how;
     interrupt_.Notify();
   };
-  const std::string path = fmt::format("{}?watch=true&allowWatchBookmarks=true&resourceVersion={}&timeoutSeconds={}",
-                                       resource().Path(source_.ns), version_, 300 + api_.loop().Random() % 300);
+  const std::string path =
+      fmt::format("{}?watch=true&allowWatchBookmarks=true&resourceVersion={}&timeoutSeconds={}",
+                  resource().Path(source_.ns), version_, 300 + api_.loop().Random() % 300);
   const auto stream = api_.transport().Open(
       {.path = path, .timeout = kWatchSilence},
       [&](std::string_view event) {
@@ -99,7 +101,8 @@ Task<Reflector::WatchEnd> Reflector::Watch() {
       },
       [&](const ApiResponse& response) {
         const bool gone = response.status == 410 || response.not_found();
-        if (!response.ok()) log::Debug("watch ended", {{"resource", resource().plural}, {"error", response.Message()}});
+        if (!response.ok())
+          log::Debug("watch ended", {{"resource", resource().plural}, {"error", response.Message()}});
         finish(response.ok() ? WatchEnd::kTimedOut : gone ? WatchEnd::kMustList : WatchEnd::kFailed);
       });
   co_await interrupt_.Until([&] { return end || lists_done_ < lists_wanted_; }, 11min);
@@ -115,7 +118,8 @@ bool Reflector::Apply(std::string_view event) {
   } else if (type == "DELETED") {
     Remove(ReadMeta(object));
   } else if (type != "BOOKMARK") {
-    log::Info("watch must start again", {{"resource", resource().plural}, {"cause", object["message"].View()}});
+    log::Info("watch must start again",
+              {{"resource", resource().plural}, {"cause", object["message"].View()}});
     return false;
   }
   Advance(ReadVersion(object));
@@ -124,7 +128,13 @@ bool Reflector::Apply(std::string_view event) {
 
 void Reflector::Advance(Version version) {
   version_ = std::max(version_, version);
+  if (ahead_ && version_ >= ahead_->first)
+    lag_ = api_.loop().Now() - std::exchange(ahead_, std::nullopt)->second;
   progress_.Notify();
+}
+
+void Reflector::NoteAhead(Version version) {
+  if (!ahead_) ahead_.emplace(version, api_.loop().Now());
 }
 
 Task<> Reflector::Refresh() {

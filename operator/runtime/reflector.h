@@ -31,6 +31,10 @@ class Reflector {
   // as good as a consistent read made after that write, and costs the server nothing.
   Task<bool> CatchUp(Version version, Duration timeout);
 
+  // How long the watch took to reach the last object that came by another way, or has been taking.
+  [[nodiscard]] Duration Lag() const {
+    return ahead_ ? std::max(lag_, api_.loop().Now() - ahead_->second) : lag_;
+  }
   [[nodiscard]] bool synced() const { return lists_done_ > 0; }
   [[nodiscard]] bool served() const { return served_; }
   [[nodiscard]] Version version() const { return version_; }
@@ -41,6 +45,8 @@ class Reflector {
   virtual void Remove(const Meta& meta) = 0;
   // Drops what that list did not have, unless it is newer than the list.
   virtual void Sweep(std::uint64_t list, Version version) = 0;
+
+  void NoteAhead(Version version);
 
   Api& api_;
 
@@ -60,6 +66,8 @@ class Reflector {
   std::uint64_t lists_begun_ = 0;
   std::uint64_t lists_done_ = 0;
   std::uint64_t lists_wanted_ = 1;
+  std::optional<std::pair<Version, Instant>> ahead_;
+  Duration lag_{};
   Signal progress_;
   Signal interrupt_;
 };

@@ -4,8 +4,13 @@
 
 namespace allot {
 
-WorkQueue::WorkQueue(Loop& loop, std::string name, int workers, std::function<Task<Reconciled>(std::string)> reconcile)
-    : loop_(loop), name_(std::move(name)), reconcile_(std::move(reconcile)), idle_workers_(workers), scope_(loop) {}
+WorkQueue::WorkQueue(Loop& loop, std::string name, int workers,
+                     std::function<Task<Reconciled>(std::string)> reconcile)
+    : loop_(loop),
+      name_(std::move(name)),
+      reconcile_(std::move(reconcile)),
+      idle_workers_(workers),
+      scope_(loop) {}
 
 void WorkQueue::Add(const std::string& key) {
   Item& item = items_[key];

@@ -26,7 +26,8 @@ using Reconciled = Result<Next>;
 // runs again; one that is backing off keeps waiting, so that its own writes cannot make it spin.
 class WorkQueue {
  public:
-  WorkQueue(Loop& loop, std::string name, int workers, std::function<Task<Reconciled>(std::string)> reconcile);
+  WorkQueue(Loop& loop, std::string name, int workers,
+            std::function<Task<Reconciled>(std::string)> reconcile);
 
   void Add(const std::string& key);
 

@@ -15,7 +15,9 @@ constexpr Duration kPlaceholderAfter = 5s;  // Most pods have their place long b
 Placeholders::Placeholders(Context& context)
     : context_(context),
       existing_(context.caches.pods,
-                [&ns = context.settings.autoscaling.ns](const Pod& pod) { return pod.meta.ns == ns ? std::vector{ns} : std::vector<std::string>(); }),
+                [&ns = context.settings.autoscaling.ns](const Pod& pod) {
+                  return pod.meta.ns == ns ? std::vector{ns} : std::vector<std::string>();
+                }),
       scope_(context.loop) {
   scope_.Spawn(Run());
 }
@@ -27,7 +29,8 @@ Task<> Placeholders::Run() {
     std::map<std::string, PodPtr> missing = Wanted();
     for (const PodPtr& placeholder : existing_.Find(ns)) {
       if (missing.erase(placeholder->meta.name) > 0 || placeholder->meta.deleting) continue;
-      const ApiResponse reply = co_await context_.api.Delete(kPods.Path(ns, placeholder->meta.name), DeleteOptionsJson(placeholder->meta.uid));
+      const ApiResponse reply = co_await context_.api.Delete(kPods.Path(ns, placeholder->meta.name),
+                                                             DeleteOptionsJson(placeholder->meta.uid));
       if (reply.ok() || reply.not_found()) co_await context_.caches.pods.Fetch(ns, placeholder->meta.name);
     }
     for (const auto& [name, pod] : missing) co_await Create(name, pod);
@@ -42,10 +45,16 @@ std::map<std::string, PodPtr> Placeholders::Wanted() const {
   std::map<std::string, std::int64_t> spare;  // On the last GPU asked for, by workload.
   for (const auto& [uid, pod] : context_.cluster.pending()) {
     if (!pod->Uses(Backend::kReservation) || context_.ledger.Find(uid) != nullptr) continue;
-    if (context_.loop.WallNow() - pod->meta.created < kPlaceholderAfter || queues.Admit(*pod) != Reason::kFits) continue;
+    if (context_.loop.WallNow() - pod->meta.created < kPlaceholderAfter ||
+        queues.Admit(*pod) != Reason::kFits)
+      continue;
     const std::int64_t share = queues.Estimate(*pod).at("gpu");
-    if (const Amounts headroom = queues.Headroom(*pod); headroom.contains("gpu") && headroom.at("gpu") < share) continue;
-    if (const std::optional<Gang> gang = context_.cluster.GangOf(*pod); gang && std::ssize(gang->members) < gang->min_member) continue;
+    if (const Amounts headroom = queues.Headroom(*pod);
+        headroom.contains("gpu") && headroom.at("gpu") < share)
+      continue;
+    if (const std::optional<Gang> gang = context_.cluster.GangOf(*pod);
+        gang && std::ssize(gang->members) < gang->min_member)
+      continue;
 
     const Ask& ask = pod->sharing->request.asks.front();
     std::int64_t& room = spare[pod->group_key.empty() ? pod->meta.ns : pod->group_key];

@@ -7,8 +7,13 @@
 
 namespace allot {
 
-Attempt::Attempt(Context& context, Reservations& reservations, VgpuNodes& vgpu, BindRequestPtr request, Booking booking)
-    : context_(context), reservations_(reservations), vgpu_(vgpu), request_(std::move(request)), booking_(std::move(booking)) {}
+Attempt::Attempt(Context& context, Reservations& reservations, VgpuNodes& vgpu, BindRequestPtr request,
+                 Booking booking)
+    : context_(context),
+      reservations_(reservations),
+      vgpu_(vgpu),
+      request_(std::move(request)),
+      booking_(std::move(booking)) {}
 
 Task<Step> Attempt::Run() {
   Step step = co_await RaiseFlag();
@@ -19,7 +24,8 @@ Task<Step> Attempt::Run() {
   if (booking_.pod->sharing) DescribeShare();
   if (!request_->type.empty()) annotations_[keys::kReceivedType] = request_->type;
   if (!request_->numa_zones.empty()) annotations_[keys::kPredictedNuma] = request_->numa_zones;
-  if (const Result<> leading = co_await context_.elector.Confirm(); !leading) co_return Step::Retry(leading.error());
+  if (const Result<> leading = co_await context_.elector.Confirm(); !leading)
+    co_return Step::Retry(leading.error());
   if (booking_.pod->sharing && !booking_.pod->sharing->config_map.empty()) {
     step = co_await FillConfigMaps(context_.api, booking_.pod, annotations_);
   }
@@ -31,7 +37,8 @@ Task<Step> Attempt::RaiseFlag() {
   for (int conflicts = 0;; ++conflicts) {
     const PodPtr pod = context_.Current(meta);
     if (!pod || !pod->bindable()) co_return Step::Waiting("the pod to settle");
-    MetadataPatch patch = MetadataPatch::IfUnchanged(pod->meta).Annotate(keys::kAttempt, FreshToken(context_.loop));
+    MetadataPatch patch =
+        MetadataPatch::IfUnchanged(pod->meta).Annotate(keys::kAttempt, FreshToken(context_.loop));
     patch.Annotate(keys::kWake, std::nullopt).Annotate(keys::kPlan, std::nullopt);
     SetGroupLabels(patch, *pod, DevicesOf(booking_));
     const ApiResponse reply = co_await context_.api.Patch(kPods.Path(meta.ns, meta.name), patch.Json());
@@ -57,7 +64,8 @@ Task<Step> Attempt::ReadReservations() {
   booking_.pod = entry->pod;
   context_.ledger.Book(booking_);
   for (const std::string& group : DevicesOf(booking_)) {
-    if (context_.ledger.FindGpu(booking_.node, group)->state != GpuState::kOpen) co_return Step::Waiting("a new reservation");
+    if (context_.ledger.FindGpu(booking_.node, group)->state != GpuState::kOpen)
+      co_return Step::Waiting("a new reservation");
   }
   co_return Step::Done();
 }
@@ -86,19 +94,21 @@ void Attempt::DescribeShare() {
   annotations_[keys::kPortion] = as_kai ? request_->portion : PortionOf(context_.ledger, booking_);
   const Gpu* gpu = context_.ledger.FindGpu(booking_.node, booking_.grants.front().device);
   if (settings.memory_limit_variable && gpu != nullptr && gpu->device.mib > 0) {
-    annotations_[keys::kMemoryLimit] = fmt::format("{}m", std::max<std::int64_t>(gpu->device.Size(booking_.grants.front().memory) / kMillion, 1));
+    annotations_[keys::kMemoryLimit] = fmt::format(
+        "{}m", std::max<std::int64_t>(gpu->device.Size(booking_.grants.front().memory) / kMillion, 1));
   }
 }
 
 Task<Step> Attempt::Bind() {
-  const ApiResponse reply =
-      co_await context_.api.Create(kPods.Path(flagged_.ns, flagged_.name) + "/binding", BindingJson(flagged_, booking_.node, annotations_));
+  const ApiResponse reply = co_await context_.api.Create(kPods.Path(flagged_.ns, flagged_.name) + "/binding",
+                                                         BindingJson(flagged_, booking_.node, annotations_));
   if (!reply.ok()) {
     // A lost reply and a conflict can both mean that it is bound.
     co_await context_.caches.pods.Fetch(flagged_.ns, flagged_.name);
     co_return Step::From(reply, "binding the pod");
   }
-  if (const Booking* entry = context_.ledger.Find(flagged_.uid); entry != nullptr && entry->stage != Stage::kBound) {
+  if (const Booking* entry = context_.ledger.Find(flagged_.uid);
+      entry != nullptr && entry->stage != Stage::kBound) {
     booking_.pod = entry->pod;
     booking_.stage = Stage::kBound;
     context_.ledger.Book(booking_);

@@ -13,11 +13,12 @@ namespace allot {
 //   3. read the Lease;
 //   4. bind, on condition that the pod has not changed since 1.
 //
-// Whoever wants to delete the reservation, release the lock or succeed us as leader acts in the opposite order.
-// Either we see them in 2 or 3, or they see the annotation and write to the pod, which makes 4 fail.
+// Whoever wants to delete the reservation, release the lock or succeed us as leader acts in the opposite
+// order. Either we see them in 2 or 3, or they see the annotation and write to the pod, which makes 4 fail.
 class Attempt {
  public:
-  Attempt(Context& context, Reservations& reservations, VgpuNodes& vgpu, BindRequestPtr request, Booking booking);
+  Attempt(Context& context, Reservations& reservations, VgpuNodes& vgpu, BindRequestPtr request,
+          Booking booking);
 
   // Done means that the Binding is stored. After anything else it may yet be, until the pod is fenced.
   Task<Step> Run();

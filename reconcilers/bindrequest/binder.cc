@@ -11,7 +11,8 @@ namespace allot {
 namespace {
 
 constexpr Metric kBinds{"allot_binds_total", "BindRequests concluded, by result."};
-constexpr Metric kBindSeconds{"allot_bind_duration_seconds", "From first seeing a BindRequest to its Binding."};
+constexpr Metric kBindSeconds{"allot_bind_duration_seconds",
+                              "From first seeing a BindRequest to its Binding."};
 
 // On top of the time that a reservation may take to start.
 constexpr Duration kBindPatience = 60s;
@@ -26,20 +27,24 @@ Binder::Binder(Context& context, Reservations& reservations, Claims& claims)
       claims_(claims),
       queue_(context.loop, "bindrequest", 32, [this](std::string key) { return Reconcile(std::move(key)); }),
       vgpu_(context, [this](const std::string& key) { queue_.Add(key); }) {
-  subscriptions_.push_back(context.caches.requests.Subscribe([this](const BindRequestPtr& before, const BindRequestPtr& after) {
-    if (!after) retry_at_.erase(before->meta.uid);
-    if ((before && before->open()) || (after && after->open())) queue_.Add(Latest(before, after).PodKey());
-  }));
+  subscriptions_.push_back(
+      context.caches.requests.Subscribe([this](const BindRequestPtr& before, const BindRequestPtr& after) {
+        if (!after) retry_at_.erase(before->meta.uid);
+        if ((before && before->open()) || (after && after->open()))
+          queue_.Add(Latest(before, after).PodKey());
+      }));
   subscriptions_.push_back(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
     const Pod& pod = Latest(before, after);
     if (pod.reservation) {
-      for (const BindRequestPtr& request : context_.requests_by_group.Find(pod.reservation->group)) queue_.Add(request->PodKey());
+      for (const BindRequestPtr& request : context_.requests_by_group.Find(pod.reservation->group))
+        queue_.Add(request->PodKey());
     } else if (jobs_.contains(pod.meta.Key()) || (pod.has_attempt && !pod.bound())) {
       queue_.Add(pod.meta.Key());
     }
   }));
   context.caches.requests.ForEach([this](const BindRequestPtr& request) {
-    if (request == NextRequest(request->PodKey()) && !BoundPlace(*request)) Accept(*request, JobFor(*request));
+    if (request == NextRequest(request->PodKey()) && !BoundPlace(*request))
+      Accept(*request, JobFor(*request));
   });
 }
 
@@ -49,7 +54,8 @@ Task<Reconciled> Binder::Reconcile(std::string key) {
     if (Result<> undone = co_await RollBack(key); !undone) co_return Fail(undone);
     co_return request ? Next::After(0s) : Next::OnChange();
   }
-  if (const auto retry = retry_at_.find(request->meta.uid); retry != retry_at_.end() && retry->second > context_.loop.Now()) {
+  if (const auto retry = retry_at_.find(request->meta.uid);
+      retry != retry_at_.end() && retry->second > context_.loop.Now()) {
     co_return Next::After(retry->second - context_.loop.Now());
   }
 
@@ -60,7 +66,8 @@ Task<Reconciled> Binder::Reconcile(std::string key) {
     if (step.kind == Step::Kind::kRefused) {
       job.refusal = step.why;
     } else if (context_.loop.Now() >= job.deadline) {
-      job.refusal = (step.kind == Step::Kind::kWaiting ? "gave up waiting for " : "gave up retrying: ") + step.why;
+      job.refusal =
+          (step.kind == Step::Kind::kWaiting ? "gave up waiting for " : "gave up retrying: ") + step.why;
     } else if (!BoundPlace(*request)) {
       co_return step.kind == Step::Kind::kWaiting ? Reconciled(Next::After(kBindPoll)) : Fail("{}", step.why);
     }
@@ -88,17 +95,21 @@ BindRequestPtr Binder::NextRequest(const std::string& key) const {
 
 Binder::Job& Binder::JobFor(const BindRequest& request) {
   const Instant now = context_.loop.Now();
-  return jobs_.try_emplace(request.PodKey(), Job{request.meta.uid, now, now + context_.settings.reservation.timeout + kBindPatience})
+  return jobs_
+      .try_emplace(request.PodKey(),
+                   Job{request.meta.uid, now, now + context_.settings.reservation.timeout + kBindPatience})
       .first->second;
 }
 
 Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
   // Absence from a cache is no evidence.
   if (!CheckSubject(*request, context_.caches.pods.Find(request->PodKey())) && !request->pod_name.empty()) {
-    if (Result<> read = co_await context_.caches.pods.Fetch(request->meta.ns, request->pod_name); !read) co_return Step::Retry(read.error());
+    if (Result<> read = co_await context_.caches.pods.Fetch(request->meta.ns, request->pod_name); !read)
+      co_return Step::Retry(read.error());
   }
   if (!context_.caches.nodes.Find(request->node) && !request->node.empty()) {
-    if (Result<> read = co_await context_.caches.nodes.Fetch("", request->node); !read) co_return Step::Retry(read.error());
+    if (Result<> read = co_await context_.caches.nodes.Fetch("", request->node); !read)
+      co_return Step::Retry(read.error());
   }
   if (BoundPlace(*request)) co_return Step::Waiting("the pod to settle");
   if (Step step = Accept(*request, job); !step.done()) co_return step;
@@ -108,14 +119,16 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
   // kube-scheduler has seen to the claims and volumes of the pods that come through it.
   if (!job.prepared && !booking.pod->scheduling && step.kind != Step::Kind::kRefused) {
     Step prepared = co_await claims_.Allocate(request, booking.pod);
-    if (prepared.done() && booking.pod->has_volume_claims) prepared = co_await BindVolumes(context_.api, booking.pod->meta, booking.node);
+    if (prepared.done() && booking.pod->has_volume_claims)
+      prepared = co_await BindVolumes(context_.api, booking.pod->meta, booking.node);
     job.prepared = prepared.done();
     if (!job.prepared) co_return prepared;
   }
   if (step.done()) step = AwaitGang(*booking.pod);
   if (!step.done()) co_return step;
 
-  if (booking.pod->sharing && IsVgpu(booking.pod->sharing->request.backend) && !vgpu_.TakeTurn(booking.node, booking.pod->meta)) {
+  if (booking.pod->sharing && IsVgpu(booking.pod->sharing->request.backend) &&
+      !vgpu_.TakeTurn(booking.node, booking.pod->meta)) {
     job.deadline = context_.loop.Now() + kBindPatience;  // A line is waited out, however long.
     co_return Step::Waiting("the node's other vGPU pods to start");
   }
@@ -127,8 +140,10 @@ Step Binder::Accept(const BindRequest& request, Job& job) {
   const PodPtr pod = context_.caches.pods.Find(request.PodKey());
   if (const Result<> subject = CheckSubject(request, pod); !subject) return Step::Refused(subject.error());
   if (job.booking) {
-    if (job.booking->pod->meta.uid != pod->meta.uid) return Step::Refused("the pod was replaced while it was being bound");
-    if (!context_.caches.nodes.Find(request.node)) return Step::Refused(fmt::format("node {} is gone", request.node));
+    if (job.booking->pod->meta.uid != pod->meta.uid)
+      return Step::Refused("the pod was replaced while it was being bound");
+    if (!context_.caches.nodes.Find(request.node))
+      return Step::Refused(fmt::format("node {} is gone", request.node));
     return Step::Done();
   }
   Result<std::optional<Booking>> verdict = Judge(context_.cluster, context_.packer, request, pod);
@@ -161,7 +176,8 @@ Step Binder::AwaitGang(const Pod& pod) {
     };
     const auto ready = std::ranges::count_if(gang->members, [&](const PodPtr& member) {
       const Booking* booking = context_.ledger.Find(member->meta.uid);
-      return booking != nullptr && booking->stage == Stage::kRequested && member->bindable() && open(*booking);
+      return booking != nullptr && booking->stage == Stage::kRequested && member->bindable() &&
+             open(*booking);
     });
     if (gang->bound + gang->succeeded + ready < gang->min_member) {
       // The others have been written off, and keeping this room would only block their next plan.
@@ -181,7 +197,8 @@ Step Binder::AwaitGang(const Pod& pod) {
 // Room is given back only once no Binding can land on it.
 Task<Result<>> Binder::RollBack(std::string key) {
   if (const PodPtr pod = context_.caches.pods.Find(key)) {
-    if (Result<> fenced = co_await Fence(context_.api, context_.caches.pods, pod->meta); !fenced) co_return fenced;
+    if (Result<> fenced = co_await Fence(context_.api, context_.caches.pods, pod->meta); !fenced)
+      co_return fenced;
   }
   if (const auto job = jobs_.find(key); job != jobs_.end() && job->second.booking) {
     const PodPtr pod = job->second.booking->pod;
@@ -218,7 +235,8 @@ Task<Reconciled> Binder::Conclude(BindRequestPtr request, Result<> outcome) {
     co_return Fail(leading);  // A successor may be binding it.
   }
   const ApiResponse reply =
-      co_await context_.api.Patch(kBindRequests.Path(request->meta.ns, request->meta.name) + "/status", BindStatusJson(*request, outcome));
+      co_await context_.api.Patch(kBindRequests.Path(request->meta.ns, request->meta.name) + "/status",
+                                  BindStatusJson(*request, outcome));
   if (context_.caches.requests.Offer(reply) == 0) {
     co_await context_.caches.requests.Fetch(request->meta.ns, request->meta.name);
     co_return Fail("writing the status of BindRequest {}: {}", request->meta.Key(), reply.Message());
@@ -229,9 +247,11 @@ Task<Reconciled> Binder::Conclude(BindRequestPtr request, Result<> outcome) {
     context_.metrics.ObserveSeconds(kBindSeconds, {}, std::chrono::duration<double>(took).count());
     co_return Next::OnChange();
   }
-  if (request->backoff_limit) retry_at_[request->meta.uid] = context_.loop.Now() + 1s * (1 << std::min(request->failed_attempts, 6));
+  if (request->backoff_limit)
+    retry_at_[request->meta.uid] = context_.loop.Now() + 1s * (1 << std::min(request->failed_attempts, 6));
   if (const PodPtr pod = context_.caches.pods.Find(key); pod && CheckSubject(*request, pod)) {
-    context_.events.Warning("Pod", pod->meta, "BindFailed", fmt::format("BindRequest {} failed: {}", request->meta.name, outcome.error()));
+    context_.events.Warning("Pod", pod->meta, "BindFailed",
+                            fmt::format("BindRequest {} failed: {}", request->meta.name, outcome.error()));
   }
   co_return Next::OnChange();
 }
@@ -240,7 +260,8 @@ Task<Reconciled> Binder::Conclude(BindRequestPtr request, Result<> outcome) {
 std::optional<Booking> Binder::BoundPlace(const BindRequest& request) const {
   const PodPtr pod = context_.caches.pods.Find(request.PodKey());
   if (!CheckSubject(request, pod)) return std::nullopt;
-  if (pod->bound()) return Booking{pod, pod->node, Stage::kBound, pod->sharing ? pod->sharing->grants : std::vector<Grant>()};
+  if (pod->bound())
+    return Booking{pod, pod->node, Stage::kBound, pod->sharing ? pod->sharing->grants : std::vector<Grant>()};
   const Booking* entry = context_.ledger.Find(pod->meta.uid);
   return entry != nullptr && entry->stage == Stage::kBound ? std::optional(*entry) : std::nullopt;
 }

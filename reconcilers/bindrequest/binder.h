@@ -43,8 +43,8 @@ class Binder {
   Context& context_;
   Reservations& reservations_;
   Claims& claims_;
-  std::map<std::string, Job> jobs_;                        // By the pod's key.
-  std::map<std::string, Instant> retry_at_;                // By the request's UID, under a backoffLimit.
+  std::map<std::string, Job> jobs_;                          // By the pod's key.
+  std::map<std::string, Instant> retry_at_;                  // By the request's UID, under a backoffLimit.
   std::map<std::string, std::set<std::string>> at_barrier_;  // Pod keys, by gang.
   WorkQueue queue_;
   VgpuNodes vgpu_;

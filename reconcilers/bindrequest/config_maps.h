@@ -6,9 +6,9 @@
 
 namespace allot {
 
-// KAI's admission has a container read its GPUs from two ConfigMaps, which KAI's binder then creates. This does
-// the same, from the annotations of the Binding. Their names come from the pod, so anyone can choose them: one
-// that the pod does not own is never touched.
+// KAI's admission has a container read its GPUs from two ConfigMaps, which KAI's binder then creates. This
+// does the same, from the annotations of the Binding. Their names come from the pod, so anyone can choose
+// them: one that the pod does not own is never touched.
 Task<Step> FillConfigMaps(Api& api, PodPtr pod, Annotations binding);
 
 }  // namespace allot

@@ -15,43 +15,52 @@ constexpr Duration kRestoredPlanPatience = 20s;
 
 std::string ExplainEviction(const Plan& plan, const Victim& victim) {
   const Pod& claimant = *plan.places.front().pod;
-  const std::string whom = plan.places.size() > 1 ? "gang " + claimant.group_key : "pod " + claimant.meta.Key();
-  const std::string why = victim.cause == Victim::Cause::kPriority
-                              ? fmt::format("its priority is {} and this pod's is {}", claimant.priority, victim.pod->priority)
-                              : fmt::format("queue {} takes back what queue {} had borrowed", Quote(claimant.scheduling->queue),
-                                            Quote(victim.pod->scheduling->queue));
-  return fmt::format("Evicted to make room for {}: {}{}", whom, why, victim.with_gang ? ", and this pod's gang leaves as a whole" : "");
+  const std::string whom =
+      plan.places.size() > 1 ? "gang " + claimant.group_key : "pod " + claimant.meta.Key();
+  const std::string why =
+      victim.cause == Victim::Cause::kPriority
+          ? fmt::format("its priority is {} and this pod's is {}", claimant.priority, victim.pod->priority)
+          : fmt::format("queue {} takes back what queue {} had borrowed", Quote(claimant.scheduling->queue),
+                        Quote(victim.pod->scheduling->queue));
+  return fmt::format("Evicted to make room for {}: {}{}", whom, why,
+                     victim.with_gang ? ", and this pod's gang leaves as a whole" : "");
 }
 
 }  // namespace
 
 Task<Result<>> Evict(Context& context, Meta pod, std::string cause, std::string message) {
   // Not retried on 429, which here means that a disruption budget is used up.
-  const ApiResponse reply =
-      co_await context.api.CallOnce({.method = "POST", .path = kPods.Path(pod.ns, pod.name) + "/eviction", .body = EvictionJson(pod)});
+  const ApiResponse reply = co_await context.api.CallOnce(
+      {.method = "POST", .path = kPods.Path(pod.ns, pod.name) + "/eviction", .body = EvictionJson(pod)});
   co_await context.caches.pods.Fetch(pod.ns, pod.name);
   const PodPtr after = context.Current(pod);
   const bool reply_lost = reply.status == 0 || reply.status >= 500;
-  if (!reply.ok() && !(reply_lost && (!after || after->meta.deleting))) co_return Fail("evicting pod {}: {}", pod.Key(), reply.Message());
+  if (!reply.ok() && !(reply_lost && (!after || after->meta.deleting)))
+    co_return Fail("evicting pod {}: {}", pod.Key(), reply.Message());
   context.metrics.Count(kEvictions, {{"cause", cause}});
   context.events.Normal("Pod", pod, "Evicted", message);
   co_return Result<>();
 }
 
 Evictor::Evictor(Context& context, ClaimantLookup lookup)
-    : context_(context), lookup_(std::move(lookup)), queue_(context.loop, "eviction", 8, [this](std::string key) { return Reconcile(std::move(key)); }) {
+    : context_(context),
+      lookup_(std::move(lookup)),
+      queue_(context.loop, "eviction", 8, [this](std::string key) { return Reconcile(std::move(key)); }) {
   const auto find = [this](const std::string& key, std::string_view uid) {
     const PodPtr pod = context_.caches.pods.Find(key);
     return pod && pod->meta.uid == uid ? pod : nullptr;
   };
-  const auto booked = [this](const Booking& place) { return context_.ledger.Find(place.pod->meta.uid) != nullptr; };
+  const auto booked = [this](const Booking& place) {
+    return context_.ledger.Find(place.pod->meta.uid) != nullptr;
+  };
   for (const auto& [uid, pod] : context.cluster.pending()) {
     if (pod->scheduling->plan.empty()) continue;
     const std::string key = PlanKeyOf(*pod);
     stored_on_[key] = pod->meta;
     queue_.Add(key);
     std::optional<Plan> plan = ReadPlan(pod->scheduling->plan, find);
-    if (plan && !cases_.contains(key) && std::ranges::none_of(plan->places, booked)) Start(key, std::move(*plan));
+    if (plan && !cases_.contains(key) && std::ranges::none_of(plan->places, booked))
+      Start(key, std::move(*plan));
   }
 }
 
@@ -74,7 +83,8 @@ void Evictor::Drop(const std::string& key) {
     const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
     if (entry != nullptr && entry->stage == Stage::kNominated) context_.ledger.Release(place.pod->meta.uid);
   }
-  for (const Victim& victim : dropped.mapped().plan.victims) context_.cluster.condemned.erase(victim.pod->meta.uid);
+  for (const Victim& victim : dropped.mapped().plan.victims)
+    context_.cluster.condemned.erase(victim.pod->meta.uid);
   queue_.Add(key);
 }
 
@@ -96,8 +106,9 @@ Task<Reconciled> Evictor::Reconcile(std::string key) {
     if (verdict != Verdict::kUnsound && !fresh) co_return Fail(fresh);
 
     if (const std::optional<Victim> victim = NextVictim(current.plan); victim && verdict == Verdict::kSound) {
-      const Result<> evicted = co_await Evict(context_, victim->pod->meta, victim->cause == Victim::Cause::kPriority ? "priority" : "reclaim",
-                                              ExplainEviction(current.plan, *victim));
+      const Result<> evicted = co_await Evict(
+          context_, victim->pod->meta, victim->cause == Victim::Cause::kPriority ? "priority" : "reclaim",
+          ExplainEviction(current.plan, *victim));
       if (evicted) co_return Next::After(0s);
       if (cases_.contains(key) && cases_.at(key).serial == current.serial) Drop(key);
       co_return Fail(evicted);
@@ -118,7 +129,8 @@ Task<Result<>> Evictor::StoreAndCatchUp(Plan plan) {
     if (Result<> read = co_await caches.nodes.Fetch("", node); !read) co_return read;
   }
   const Meta& claimant = plan.places.front().pod->meta;
-  co_return co_await SyncThrough(context_.api, caches.pods, claimant, MetadataPatch::For(claimant).Annotate(keys::kPlan, PlanJson(plan)));
+  co_return co_await SyncThrough(context_.api, caches.pods, claimant,
+                                 MetadataPatch::For(claimant).Annotate(keys::kPlan, PlanJson(plan)));
 }
 
 Task<Reconciled> Evictor::EraseStored(std::string key) {
@@ -128,8 +140,10 @@ Task<Reconciled> Evictor::EraseStored(std::string key) {
   if (pod && context_.ledger.Find(pod->meta.uid) != nullptr && pod->bindable()) co_return Next::After(5s);
   if (pod && !pod->scheduling->plan.empty()) {
     const ApiResponse reply =
-        co_await context_.api.Patch(kPods.Path(pod->meta.ns, pod->meta.name), MetadataPatch::For(pod->meta).Annotate(keys::kPlan, std::nullopt).Json());
-    if (context_.caches.pods.Offer(reply) == 0) co_return Fail("erasing the plan of pod {}: {}", pod->meta.Key(), reply.Message());
+        co_await context_.api.Patch(kPods.Path(pod->meta.ns, pod->meta.name),
+                                    MetadataPatch::For(pod->meta).Annotate(keys::kPlan, std::nullopt).Json());
+    if (context_.caches.pods.Offer(reply) == 0)
+      co_return Fail("erasing the plan of pod {}: {}", pod->meta.Key(), reply.Message());
   }
   stored_on_.erase(key);
   co_return Next::OnChange();
@@ -140,16 +154,23 @@ Evictor::Verdict Evictor::Check(const Case& current) {
   std::vector<Claimant> claimants;
   for (const Booking& place : current.plan.places) {
     const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
-    if (entry == nullptr || entry->stage != Stage::kNominated || !entry->pod->bindable()) return Verdict::kUnsound;
+    if (entry == nullptr || entry->stage != Stage::kNominated || !entry->pod->bindable())
+      return Verdict::kUnsound;
     const std::optional<Claimant> claimant = lookup_(place.pod->meta.uid);
-    if (!claimant) return context_.loop.Now() - current.began < kRestoredPlanPatience ? Verdict::kTooEarly : Verdict::kUnsound;
+    if (!claimant)
+      return context_.loop.Now() - current.began < kRestoredPlanPatience ? Verdict::kTooEarly
+                                                                         : Verdict::kUnsound;
     if (!claimant->nodes->StillContains(*context_.ledger.FindNode(place.node))) return Verdict::kUnsound;
-    if (const Reason admitted = queues.Admit(*entry->pod); admitted != Reason::kFits && admitted != Reason::kQueueLimit) return Verdict::kUnsound;
+    if (const Reason admitted = queues.Admit(*entry->pod);
+        admitted != Reason::kFits && admitted != Reason::kQueueLimit)
+      return Verdict::kUnsound;
     claimants.push_back(*claimant);
   }
   const std::optional<Gang> gang = context_.cluster.GangOf(*claimants.front().pod);
   if (gang && (gang->spec_missing || gang->Missing() > std::ssize(claimants))) return Verdict::kUnsound;
-  return StillSound(context_.cluster, current.plan, claimants, context_.packer, context_.loop.WallNow()) ? Verdict::kSound : Verdict::kUnsound;
+  return StillSound(context_.cluster, current.plan, claimants, context_.packer, context_.loop.WallNow())
+             ? Verdict::kSound
+             : Verdict::kUnsound;
 }
 
 std::optional<Victim> Evictor::NextVictim(const Plan& plan) const {

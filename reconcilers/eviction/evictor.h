@@ -11,8 +11,8 @@ namespace allot {
 // Asks the Eviction API once, and says whether the pod is now leaving. Its event is written only if so.
 Task<Result<>> Evict(Context& context, Meta pod, std::string cause, std::string message);
 
-// Carries out reclaim plans, one eviction at a time. Before each, the plan is stored on a claimant, the caches
-// are brought up to that write, and the plan and the Lease are checked again.
+// Carries out reclaim plans, one eviction at a time. Before each, the plan is stored on a claimant, the
+// caches are brought up to that write, and the plan and the Lease are checked again.
 class Evictor {
  public:
   // Gives a claimant with the nodes that kube-scheduler last offered it, if it has asked this leader yet.

@@ -29,18 +29,23 @@ Task<Reconciled> GangKeeper::Reconcile(std::string key) {
     co_return Next::OnChange();
   }
   const Duration deadline = context_.settings.gang.deadline;
-  const Duration left = partial_since_.try_emplace(key, context_.loop.Now()).first->second + deadline - context_.loop.Now();
+  const Duration left =
+      partial_since_.try_emplace(key, context_.loop.Now()).first->second + deadline - context_.loop.Now();
   if (left > 0s || Stranded(key).empty()) co_return Next::After(std::max<Duration>(left, 1s));
 
   const Meta witness = Stranded(key).front()->meta;
-  Result<> fresh = co_await SyncThrough(context_.api, context_.caches.pods, witness, MetadataPatch::For(witness));
+  Result<> fresh =
+      co_await SyncThrough(context_.api, context_.caches.pods, witness, MetadataPatch::For(witness));
   if (fresh) fresh = co_await context_.elector.Confirm();
   if (!fresh) co_return Fail(fresh);
-  const std::string message = fmt::format("Evicted because gang {} has had fewer than its {} members for {} s", key, current->min_member, deadline / 1s);
+  const std::string message =
+      fmt::format("Evicted because gang {} has had fewer than its {} members for {} s", key,
+                  current->min_member, deadline / 1s);
   Result<> outcome;
   for (const PodPtr& member : Stranded(key)) {
     if (Stranded(key).empty()) break;
-    if (Result<> evicted = co_await Evict(context_, member->meta, "gang", message); !evicted) outcome = evicted;
+    if (Result<> evicted = co_await Evict(context_, member->meta, "gang", message); !evicted)
+      outcome = evicted;
   }
   co_return outcome.map([] { return Next::After(1s); });
 }
@@ -48,9 +53,11 @@ Task<Reconciled> GangKeeper::Reconcile(std::string key) {
 Task<Result<>> GangKeeper::MarkFinishing(Gang gang) {
   for (const PodPtr& member : Running(gang)) {
     if (member->gang_finishing) continue;
-    const ApiResponse reply = co_await context_.api.Patch(kPods.Path(member->meta.ns, member->meta.name),
-                                                          MetadataPatch::For(member->meta).Annotate(keys::kGangFinishing, "true").Json());
-    if (context_.caches.pods.Offer(reply) == 0) co_return Fail("marking pod {}: {}", member->meta.Key(), reply.Message());
+    const ApiResponse reply = co_await context_.api.Patch(
+        kPods.Path(member->meta.ns, member->meta.name),
+        MetadataPatch::For(member->meta).Annotate(keys::kGangFinishing, "true").Json());
+    if (context_.caches.pods.Offer(reply) == 0)
+      co_return Fail("marking pod {}: {}", member->meta.Key(), reply.Message());
   }
   co_return Result<>();
 }
@@ -66,7 +73,8 @@ std::vector<PodPtr> GangKeeper::Stranded(const std::string& key) const {
 std::vector<PodPtr> GangKeeper::Running(const Gang& gang) const {
   std::vector<PodPtr> running;
   for (const PodPtr& member : gang.members) {
-    if (member->scheduling && member->bound() && !member->finished() && !member->meta.deleting) running.push_back(member);
+    if (member->scheduling && member->bound() && !member->finished() && !member->meta.deleting)
+      running.push_back(member);
   }
   return running;
 }

@@ -8,8 +8,9 @@
 
 namespace allot {
 
-// Evicts what is left of a gang that has stayed below its minimum past the deadline. A gang one of whose members
-// has succeeded is finishing, not broken. That is noted on the others, since the finished pod may be deleted.
+// Evicts what is left of a gang that has stayed below its minimum past the deadline. A gang one of whose
+// members has succeeded is finishing, not broken. That is noted on the others, since the finished pod may be
+// deleted.
 class GangKeeper {
  public:
   explicit GangKeeper(Context& context);

@@ -26,19 +26,23 @@ Task<Result<>> OfferList(Api& api, Cache<T>& cache, std::string query) {
   co_return Result<>();
 }
 
-std::string FurtherGroupQuery(const std::string& group) { return "labelSelector=" + UrlEscape(std::string(keys::kGroupPrefix) + group); }
+std::string FurtherGroupQuery(const std::string& group) {
+  return "labelSelector=" + UrlEscape(std::string(keys::kGroupPrefix) + group);
+}
 
 bool BoundAndLive(const PodPtr& pod) { return pod->bound() && !pod->finished(); }
 
 }  // namespace
 
 std::string ReservationName(std::string_view node, std::string_view group) {
-  return "gpu-reservation-" + Sha256Hex(KeyOf(group.starts_with(kPinnedGroupPrefix) ? "" : node, group)).substr(0, 16);
+  return "gpu-reservation-" +
+         Sha256Hex(KeyOf(group.starts_with(kPinnedGroupPrefix) ? "" : node, group)).substr(0, 16);
 }
 
 Reservations::Reservations(Context& context)
     : context_(context),
-      members_(context.caches.pods, [](const Pod& pod) { return pod.sharing ? pod.sharing->groups : std::vector<std::string>(); }),
+      members_(context.caches.pods,
+               [](const Pod& pod) { return pod.sharing ? pod.sharing->groups : std::vector<std::string>(); }),
       queue_(context.loop, "reservation", 64, [this](std::string key) { return Reconcile(std::move(key)); }),
       subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         const Pod& pod = Latest(before, after);
@@ -53,9 +57,13 @@ Reservations::Reservations(Context& context)
 Result<bool> Reservations::Ensure(const std::string& node, const std::string& group) {
   const Gpu& gpu = *context_.ledger.FindGpu(node, group);
   if (gpu.state == GpuState::kOpen) return true;
-  if (gpu.state == GpuState::kLost) return Fail("GPU group {} has lost its reservation and takes no new pods", group);
-  if (gpu.state == GpuState::kShield) return Fail("the kubelet gave group {} GPU {}, which is cordoned or still in use", group, gpu.device.uuid);
-  if (const auto birth = births_.find(KeyOf(node, group)); birth != births_.end() && !birth->second.failure.empty()) {
+  if (gpu.state == GpuState::kLost)
+    return Fail("GPU group {} has lost its reservation and takes no new pods", group);
+  if (gpu.state == GpuState::kShield)
+    return Fail("the kubelet gave group {} GPU {}, which is cordoned or still in use", group,
+                gpu.device.uuid);
+  if (const auto birth = births_.find(KeyOf(node, group));
+      birth != births_.end() && !birth->second.failure.empty()) {
     return Fail("{}", birth->second.failure);
   }
   if (gpu.state == GpuState::kUnborn) Review(node, group);
@@ -72,7 +80,8 @@ Task<Result<std::string>> Reservations::Confirm(std::string node, std::string gr
     if (!pod || pod->meta.deleting || pod->finished()) co_return "";
     if (!pod->reservation->draining) co_return pod->reservation->uuid;
     const ApiResponse reply = co_await context_.api.Patch(
-        kPods.Path(meta.ns, meta.name), MetadataPatch::IfUnchanged(pod->meta).Annotate(keys::kDraining, std::nullopt).Json());
+        kPods.Path(meta.ns, meta.name),
+        MetadataPatch::IfUnchanged(pod->meta).Annotate(keys::kDraining, std::nullopt).Json());
     if (context_.caches.pods.Offer(reply) != 0) co_return pod->reservation->uuid;
   }
   co_return Fail("the draining mark of reservation {} could not be cleared", meta.name);
@@ -91,7 +100,8 @@ Task<Reconciled> Reservations::Reconcile(std::string key) {
 
   if (gpu->state == GpuState::kShield) co_return Next::After(kReservationPoll);
   if (gpu->Idle()) {
-    const auto next = std::ranges::find_if(gpu->reservations, [](const PodPtr& pod) { return !pod->meta.deleting; });
+    const auto next =
+        std::ranges::find_if(gpu->reservations, [](const PodPtr& pod) { return !pod->meta.deleting; });
     if (next != gpu->reservations.end()) co_return co_await Retire(*next);
     co_return Next::OnChange();
   }
@@ -101,12 +111,15 @@ Task<Reconciled> Reservations::Reconcile(std::string key) {
     co_return failed ? Next::After(kReservationPoll) : Next::OnChange();
   }
   if (primary->meta.deleting) {
-    if (Result<> read = co_await context_.caches.pods.Fetch(primary->meta.ns, primary->meta.name); !read) co_return Fail(read);
+    if (Result<> read = co_await context_.caches.pods.Fetch(primary->meta.ns, primary->meta.name); !read)
+      co_return Fail(read);
     co_return Next::After(kReservationPoll);
   }
   if (primary->finished()) {
     if (gpu->state == GpuState::kEnding && !failed) {
-      GiveUp(node, group, fmt::format("reservation {} failed on node {}: {}", primary->meta.name, node, primary->reservation->problem));
+      GiveUp(node, group,
+             fmt::format("reservation {} failed on node {}: {}", primary->meta.name, node,
+                         primary->reservation->problem));
     }
     co_return co_await Delete(primary->meta);  // It holds no GPU any more.
   }
@@ -120,7 +133,8 @@ Task<Reconciled> Reservations::Create(std::string node, std::string group) {
   if (Result<> leading = co_await context_.elector.Confirm(); !leading) co_return Fail(leading);
   const std::string& ns = context_.settings.reservation.ns;
   const std::string name = ReservationName(node, group);
-  const ApiResponse reply = co_await context_.api.Create(kPods.Path(ns), ReservationJson(name, node, group, context_.settings));
+  const ApiResponse reply =
+      co_await context_.api.Create(kPods.Path(ns), ReservationJson(name, node, group, context_.settings));
   if (context_.caches.pods.Offer(reply) != 0) {
     context_.metrics.Count(kReservationsCreated);
     co_return Next::OnChange();
@@ -142,8 +156,9 @@ Task<Reconciled> Reservations::AwaitUuid(PodPtr reservation) {
   if (waited >= context_.settings.reservation.timeout && birth.failure.empty()) {
     const std::string& problem = reservation->reservation->problem;
     GiveUp(reservation->node, group,
-           fmt::format("reservation {} on node {} reported no GPU within {} s{}", reservation->meta.name, reservation->node,
-                       context_.settings.reservation.timeout / 1s, problem.empty() ? "" : ": " + problem));
+           fmt::format("reservation {} on node {} reported no GPU within {} s{}", reservation->meta.name,
+                       reservation->node, context_.settings.reservation.timeout / 1s,
+                       problem.empty() ? "" : ": " + problem));
   } else if (waited >= kReservationPoll) {
     co_await context_.caches.pods.Fetch(reservation->meta.ns, reservation->meta.name);
   }
@@ -155,20 +170,24 @@ Task<Reconciled> Reservations::AwaitUuid(PodPtr reservation) {
 Task<Reconciled> Reservations::Open(PodPtr reservation) {
   const std::string& group = reservation->reservation->group;
   const std::string& uuid = reservation->reservation->uuid;
-  if (Result<> seen = co_await SeePodsAsOf(reservation->meta.version, reservation->node, group); !seen) co_return Fail(seen);
+  if (Result<> seen = co_await SeePodsAsOf(reservation->meta.version, reservation->node, group); !seen)
+    co_return Fail(seen);
   if (Result<> fenced = co_await FenceMembers(group); !fenced) co_return Fail(fenced);
 
   const Gpu* gpu = context_.ledger.FindGpu(reservation->node, group);
-  if (gpu == nullptr || gpu->state == GpuState::kShield || context_.ledger.FindNode(reservation->node)->UsedOutside(*gpu, uuid)) {
+  if (gpu == nullptr || gpu->state == GpuState::kShield ||
+      context_.ledger.FindNode(reservation->node)->UsedOutside(*gpu, uuid)) {
     co_return Next::After(kReservationPoll);
   }
   const auto on_another_gpu = [&uuid](const PodPtr& pod) {
-    return BoundAndLive(pod) && !pod->sharing->uuids.empty() && std::ranges::count(pod->sharing->uuids, uuid) == 0;
+    return BoundAndLive(pod) && !pod->sharing->uuids.empty() &&
+           std::ranges::count(pod->sharing->uuids, uuid) == 0;
   };
   if (std::ranges::any_of(members_.Find(group), on_another_gpu)) co_return co_await Delete(reservation->meta);
 
-  const ApiResponse reply = co_await context_.api.Patch(kPods.Path(reservation->meta.ns, reservation->meta.name),
-                                                        MetadataPatch::For(reservation->meta).Annotate(keys::kClosed, std::nullopt).Json());
+  const ApiResponse reply = co_await context_.api.Patch(
+      kPods.Path(reservation->meta.ns, reservation->meta.name),
+      MetadataPatch::For(reservation->meta).Annotate(keys::kClosed, std::nullopt).Json());
   if (context_.caches.pods.Offer(reply) == 0) {
     co_await context_.caches.pods.Fetch(reservation->meta.ns, reservation->meta.name);
     co_return Fail("opening reservation {}: {}", reservation->meta.name, reply.Message());
@@ -184,7 +203,8 @@ Task<Reconciled> Reservations::Retire(PodPtr reservation) {
 
   Meta marked = reservation->meta;
   const ApiResponse reply = co_await context_.api.Patch(
-      kPods.Path(marked.ns, marked.name), MetadataPatch::For(marked).Annotate(keys::kDraining, FreshToken(context_.loop)).Json());
+      kPods.Path(marked.ns, marked.name),
+      MetadataPatch::For(marked).Annotate(keys::kDraining, FreshToken(context_.loop)).Json());
   marked.version = context_.caches.pods.Offer(reply);
   if (marked.version == 0) {
     co_await context_.caches.pods.Fetch(marked.ns, marked.name);
@@ -203,18 +223,21 @@ Task<Reconciled> Reservations::Retire(PodPtr reservation) {
 }
 
 Task<Reconciled> Reservations::Delete(Meta reservation) {
-  const ApiResponse reply =
-      co_await context_.api.Delete(kPods.Path(reservation.ns, reservation.name), DeleteOptionsJson(reservation.uid, reservation.version));
+  const ApiResponse reply = co_await context_.api.Delete(
+      kPods.Path(reservation.ns, reservation.name), DeleteOptionsJson(reservation.uid, reservation.version));
   if (reply.ok()) context_.metrics.Count(kReservationsDeleted);
   const Result<> read = co_await context_.caches.pods.Fetch(reservation.ns, reservation.name);
-  if (!read || (!reply.ok() && !reply.not_found())) co_return Fail("deleting reservation {}: {}", reservation.name, reply.Message());
+  if (!read || (!reply.ok() && !reply.not_found()))
+    co_return Fail("deleting reservation {}: {}", reservation.name, reply.Message());
   co_return Next::OnChange();
 }
 
 Task<Reconciled> Reservations::ClearMark(Meta reservation) {
-  const ApiResponse reply = co_await context_.api.Patch(kPods.Path(reservation.ns, reservation.name),
-                                                        MetadataPatch::For(reservation).Annotate(keys::kDraining, std::nullopt).Json());
-  if (context_.caches.pods.Offer(reply) == 0) co_return Fail("unmarking reservation {}: {}", reservation.name, reply.Message());
+  const ApiResponse reply = co_await context_.api.Patch(
+      kPods.Path(reservation.ns, reservation.name),
+      MetadataPatch::For(reservation).Annotate(keys::kDraining, std::nullopt).Json());
+  if (context_.caches.pods.Offer(reply) == 0)
+    co_return Fail("unmarking reservation {}: {}", reservation.name, reply.Message());
   co_return Next::After(kReservationPoll);
 }
 
@@ -223,8 +246,9 @@ Task<Reconciled> Reservations::ClearMark(Meta reservation) {
 Task<Result<>> Reservations::SeePodsAsOf(Version version, std::string node, std::string group) {
   Cache<Pod>& pods = context_.caches.pods;
   if (co_await pods.CatchUp(version, 2s)) co_return Result<>();
-  const std::vector<std::string> queries{"labelSelector=" + UrlEscape(fmt::format("{}={}", keys::kGroup, group)), FurtherGroupQuery(group),
-                                         "fieldSelector=" + UrlEscape("spec.nodeName=" + node)};
+  const std::vector<std::string> queries{
+      "labelSelector=" + UrlEscape(fmt::format("{}={}", keys::kGroup, group)), FurtherGroupQuery(group),
+      "fieldSelector=" + UrlEscape("spec.nodeName=" + node)};
   for (const std::string& query : queries) {
     if (Result<> listed = co_await OfferList(context_.api, pods, query); !listed) co_return listed;
   }
@@ -233,7 +257,8 @@ Task<Result<>> Reservations::SeePodsAsOf(Version version, std::string node, std:
 
 Task<Result<>> Reservations::FenceMembers(std::string group) {
   for (const PodPtr& member : members_.Find(group)) {
-    if (Result<> fenced = co_await Fence(context_.api, context_.caches.pods, member->meta); !fenced) co_return fenced;
+    if (Result<> fenced = co_await Fence(context_.api, context_.caches.pods, member->meta); !fenced)
+      co_return fenced;
   }
   co_return Result<>();
 }
@@ -241,8 +266,11 @@ Task<Result<>> Reservations::FenceMembers(std::string group) {
 bool Reservations::InUse(const Pod& reservation) const {
   const std::string& group = reservation.reservation->group;
   const Gpu* gpu = context_.ledger.FindGpu(reservation.node, group);
-  const auto here = [&reservation](const BindRequestPtr& request) { return request->node == reservation.node; };
-  return (gpu != nullptr && !gpu->Idle()) || std::ranges::any_of(context_.requests_by_group.Find(group), here);
+  const auto here = [&reservation](const BindRequestPtr& request) {
+    return request->node == reservation.node;
+  };
+  return (gpu != nullptr && !gpu->Idle()) ||
+         std::ranges::any_of(context_.requests_by_group.Find(group), here);
 }
 
 // New groups go elsewhere for a while. The node's open groups, and its other new ones, are not held up.
@@ -253,7 +281,8 @@ void Reservations::GiveUp(const std::string& node, const std::string& group, std
   scope_.Post(
       [this, node, failures] {
         const auto latest = node_failures_.find(node);
-        if (latest == node_failures_.end() || latest->second <= failures) context_.ledger.SetRefusesReservations(node, false);
+        if (latest == node_failures_.end() || latest->second <= failures)
+          context_.ledger.SetRefusesReservations(node, false);
       },
       Backoff(context_.loop, failures, 5s, 20s));
 }

@@ -12,17 +12,17 @@ namespace allot {
 // cannot be reserved on two at once.
 [[nodiscard]] std::string ReservationName(std::string_view node, std::string_view group);
 
-// Creates, opens and deletes reservation pods; docs/promises.md has the protocol. The cache only suggests that
-// a group is idle. Cleanup raises its flag (the draining mark) and then reads the binders' (labels on pods),
-// while a binder does the reverse, so at least one of them sees the other.
+// Creates, opens and deletes reservation pods; docs/promises.md has the protocol. The cache only suggests
+// that a group is idle. Cleanup raises its flag (the draining mark) and then reads the binders' (labels on
+// pods), while a binder does the reverse, so at least one of them sees the other.
 class Reservations {
  public:
   explicit Reservations(Context& context);
 
   // Whether the group is ready to be bound onto, or why it never will be. If it is neither, sets that going.
   [[nodiscard]] Result<bool> Ensure(const std::string& node, const std::string& group);
-  // The binder's read, to be made after it has labelled the pod. Gives the GPU's UUID, or an empty string if the
-  // reservation turns out not to be open.
+  // The binder's read, to be made after it has labelled the pod. Gives the GPU's UUID, or an empty string if
+  // the reservation turns out not to be open.
   Task<Result<std::string>> Confirm(std::string node, std::string group);
   // The group may have lost its last tenant.
   void Review(const std::string& node, const std::string& group) { queue_.Add(KeyOf(node, group)); }

@@ -14,13 +14,15 @@ constexpr Duration kOutcomePatience = 80s;
 
 }  // namespace
 
-BindCalls::BindCalls(Context& context, Scheduler& scheduler, Claims& claims) : context_(context), scheduler_(scheduler), claims_(claims) {
+BindCalls::BindCalls(Context& context, Scheduler& scheduler, Claims& claims)
+    : context_(context), scheduler_(scheduler), claims_(claims) {
   subscriptions_.push_back(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
     if (!watchers_.empty()) Notify(Latest(before, after).meta.Key());
   }));
-  subscriptions_.push_back(context.caches.requests.Subscribe([this](const BindRequestPtr& before, const BindRequestPtr& after) {
-    if (!watchers_.empty()) Notify(Latest(before, after).PodKey());
-  }));
+  subscriptions_.push_back(
+      context.caches.requests.Subscribe([this](const BindRequestPtr& before, const BindRequestPtr& after) {
+        if (!watchers_.empty()) Notify(Latest(before, after).PodKey());
+      }));
 }
 
 Task<Result<>> BindCalls::Bind(Meta pod, std::string node) {
@@ -47,7 +49,8 @@ Task<Result<>> BindCalls::Serve(Meta pod, std::string node) {
   co_return co_await AwaitOutcome(pod, *request);
 }
 
-// A member is known to pass kube-scheduler's own filters, beside the others, only once its bind call has come.
+// A member is known to pass kube-scheduler's own filters, beside the others, only once its bind call has
+// come.
 Task<Result<>> BindCalls::AwaitGang(PodPtr pod) {
   if (!pod->MayBeInGang()) co_return Result<>();
   const auto complete = [&] {
@@ -55,7 +58,8 @@ Task<Result<>> BindCalls::AwaitGang(PodPtr pod) {
     if (!gang || gang->Started()) return true;
     const auto arrived = std::ranges::count_if(gang->members, [this](const PodPtr& member) {
       const Booking* entry = context_.ledger.Find(member->meta.uid);
-      return entry != nullptr && (entry->stage == Stage::kRequested || (entry->stage == Stage::kHeld && calling_.contains(member->meta.uid)));
+      return entry != nullptr && (entry->stage == Stage::kRequested ||
+                                  (entry->stage == Stage::kHeld && calling_.contains(member->meta.uid)));
     });
     return gang->bound + gang->succeeded + arrived >= gang->min_member;
   };
@@ -63,7 +67,8 @@ Task<Result<>> BindCalls::AwaitGang(PodPtr pod) {
   scheduler_.Renew(pod->meta.uid);
   if (complete()) scheduler_.gang_changed.Notify();
   co_await scheduler_.gang_changed.Until([&] { return withdrawn() || complete(); }, kGangPatience);
-  if (withdrawn() || !complete()) co_return Fail("not every member of gang {} could be placed", Quote(pod->group_key));
+  if (withdrawn() || !complete())
+    co_return Fail("not every member of gang {} could be placed", Quote(pod->group_key));
   scheduler_.Renew(pod->meta.uid);
   co_return Result<>();
 }
@@ -80,10 +85,13 @@ Task<Result<BindRequestPtr>> BindCalls::WriteRequest(Meta pod) {
 
     if (const BindRequestPtr earlier = requests.Find(pod.Key())) {
       // That of a failed try, or of an earlier pod with this name.
-      reply = co_await context_.api.Delete(kBindRequests.Path(pod.ns, pod.name), DeleteOptionsJson(earlier->meta.uid, earlier->meta.version));
+      reply = co_await context_.api.Delete(kBindRequests.Path(pod.ns, pod.name),
+                                           DeleteOptionsJson(earlier->meta.uid, earlier->meta.version));
     } else {
-      reply = co_await context_.api.Create(kBindRequests.Path(pod.ns), BindRequestJson(*entry, PortionOf(context_.ledger, *entry)));
-      if (requests.Offer(reply) != 0) co_return std::make_shared<const BindRequest>(ReadBindRequest(JsonDocument(reply.body).root()));
+      reply = co_await context_.api.Create(kBindRequests.Path(pod.ns),
+                                           BindRequestJson(*entry, PortionOf(context_.ledger, *entry)));
+      if (requests.Offer(reply) != 0)
+        co_return std::make_shared<const BindRequest>(ReadBindRequest(JsonDocument(reply.body).root()));
     }
     if (reply.refused()) break;
     co_await requests.Fetch(pod.ns, pod.name);

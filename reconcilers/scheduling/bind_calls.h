@@ -8,8 +8,8 @@
 
 namespace allot {
 
-// Turns kube-scheduler's bind calls into BindRequests. It answers success only once the Binding is stored: a pod
-// that is told so wrongly is never scheduled again.
+// Turns kube-scheduler's bind calls into BindRequests. It answers success only once the Binding is stored: a
+// pod that is told so wrongly is never scheduled again.
 class BindCalls {
  public:
   BindCalls(Context& context, Scheduler& scheduler, Claims& claims);

@@ -22,7 +22,8 @@ Scheduler::Scheduler(Context& context)
       evictor_(context,
                [this](const std::string& uid) {
                  const auto waiter = waiting_.find(uid);
-                 return waiter == waiting_.end() ? std::nullopt : std::optional(OutsideDrain(waiter->second.claimant));
+                 return waiter == waiting_.end() ? std::nullopt
+                                                 : std::optional(OutsideDrain(waiter->second.claimant));
                }),
       wakes_(context.loop, "wake", 16, [this](std::string key) { return WriteWake(std::move(key)); }),
       scope_(context.loop) {
@@ -38,7 +39,8 @@ Scheduler::Scheduler(Context& context)
   const auto note_change = [this](const auto&, const auto&) { rules_changed_ = true; };
   subscriptions_.push_back(context.caches.queues.Subscribe(note_change));
   subscriptions_.push_back(context.caches.claims.Subscribe(note_change));
-  for (Cache<GangSpec>& specs : context.caches.gang_specs) subscriptions_.push_back(specs.Subscribe(note_change));
+  for (Cache<GangSpec>& specs : context.caches.gang_specs)
+    subscriptions_.push_back(specs.Subscribe(note_change));
   // Whom the last leader turned away, and from which nodes, went with it.
   for (const auto& [uid, pod] : context.cluster.pending()) Wake(*pod);
   scope_.Spawn(Tick());
@@ -48,14 +50,17 @@ Verdict Scheduler::Filter(const Claimant& claimant) {
   const Pod& pod = *claimant.pod;
   const std::string& uid = pod.meta.uid;
   if (!pod.scheduling) return Refuse(Reason::kWholeGpus);  // A placeholder, which must stay unschedulable.
-  if (const Booking* entry = context_.ledger.Find(uid); entry != nullptr && entry->stage != Stage::kNominated) {
-    if (entry->stage != Stage::kHeld || claimant.nodes->Contains(*context_.ledger.FindNode(entry->node))) return PassHeld(claimant, *entry);
+  if (const Booking* entry = context_.ledger.Find(uid);
+      entry != nullptr && entry->stage != Stage::kNominated) {
+    if (entry->stage != Stage::kHeld || claimant.nodes->Contains(*context_.ledger.FindNode(entry->node)))
+      return PassHeld(claimant, *entry);
     context_.ledger.Release(uid);
   }
   if (!pod.bindable()) return Refuse(Reason::kPlacedElsewhere);
 
   Waiter& waiter = waiting_[uid];
-  if (!waiter.claimant.nodes || waiter.claimant.nodes->members != claimant.nodes->members) gang_failures_.erase(pod.group_key);
+  if (!waiter.claimant.nodes || waiter.claimant.nodes->members != claimant.nodes->members)
+    gang_failures_.erase(pod.group_key);
   waiter.claimant = claimant;
   waiter.anywhere = true;
   if (waiting_.size() > 1) GiveOutRoom(uid);
@@ -63,9 +68,11 @@ Verdict Scheduler::Filter(const Claimant& claimant) {
     return entry->stage == Stage::kNominated ? Refuse(Reason::kReclaiming) : PassHeld(claimant, *entry);
   }
   if (pod.sharing && (!pod.sharing->error.empty() || !pod.sharing->wired)) return Refuse(Reason::kBadRequest);
-  if (const Reason reason = QueueTree(context_.cluster).Admit(pod); reason != Reason::kFits) return Refuse(reason);
+  if (const Reason reason = QueueTree(context_.cluster).Admit(pod); reason != Reason::kFits)
+    return Refuse(reason);
   const std::optional<Gang> gang = context_.cluster.GangOf(pod);
-  return gang && (gang->spec_missing || gang->Missing() > 0) ? FilterMember(claimant, *gang) : FilterPod(claimant);
+  return gang && (gang->spec_missing || gang->Missing() > 0) ? FilterMember(claimant, *gang)
+                                                             : FilterPod(claimant);
 }
 
 Verdict Scheduler::PassHeld(const Claimant& claimant, const Booking& entry) {
@@ -75,14 +82,17 @@ Verdict Scheduler::PassHeld(const Claimant& claimant, const Booking& entry) {
     return Refuse(Reason::kPlacedElsewhere);
   }
   Renew(claimant.pod->meta.uid);
-  if (entry.stage != Stage::kHeld || !claimant.pod->scheduling->soft_preferences || claimant.pod->MayBeInGang()) return {.passed = {book}};
+  if (entry.stage != Stage::kHeld || !claimant.pod->scheduling->soft_preferences ||
+      claimant.pod->MayBeInGang())
+    return {.passed = {book}};
 
   Verdict verdict{.passed = {book}};
   const Ledger::Transaction trial(context_.ledger);
   context_.ledger.Release(claimant.pod->meta.uid);
-  std::ignore = PlacePod(context_.cluster, OutsideDrain(claimant), context_.packer, Horizon::kNow, [&](const NodeBook& other, Reason reason, double) {
-    if (reason == Reason::kFits && &other != book) verdict.passed.push_back(&other);
-  });
+  std::ignore = PlacePod(context_.cluster, OutsideDrain(claimant), context_.packer, Horizon::kNow,
+                         [&](const NodeBook& other, Reason reason, double) {
+                           if (reason == Reason::kFits && &other != book) verdict.passed.push_back(&other);
+                         });
   return verdict;
 }
 
@@ -90,10 +100,11 @@ Verdict Scheduler::FilterPod(const Claimant& claimant) {
   Verdict verdict{.by_node = std::vector(context_.ledger.nodes().size(), Reason::kKeptForGang)};
   bool anywhere = false;
   std::optional<Booking> place =
-      PlacePod(context_.cluster, OutsideDrain(claimant), context_.packer, Horizon::kNow, [&](const NodeBook& book, Reason reason, double) {
-        verdict.by_node[book.index] = reason;
-        anywhere = anywhere || reason == Reason::kQueueLimit || reason == Reason::kGroupElsewhere;
-      });
+      PlacePod(context_.cluster, OutsideDrain(claimant), context_.packer, Horizon::kNow,
+               [&](const NodeBook& book, Reason reason, double) {
+                 verdict.by_node[book.index] = reason;
+                 anywhere = anywhere || reason == Reason::kQueueLimit || reason == Reason::kGroupElsewhere;
+               });
   if (!place) {
     waiting_.at(claimant.pod->meta.uid).anywhere = anywhere;
     return verdict;
@@ -109,25 +120,31 @@ Verdict Scheduler::FilterMember(const Claimant& claimant, const Gang& gang) {
   if (evictor_.Find(gang.key) != nullptr) return Refuse(Reason::kReclaiming);
   // Each member is retried at every event. One plan answers for them all, until something changes.
   const auto failure = gang_failures_.find(gang.key);
-  if ((failure != gang_failures_.end() && failure->second == context_.ledger.revision()) || !Start(*contender, claimant.pod->meta.uid)) {
+  if ((failure != gang_failures_.end() && failure->second == context_.ledger.revision()) ||
+      !Start(*contender, claimant.pod->meta.uid)) {
     Withdraw(*claimant.pod);
     gang_failures_[gang.key] = context_.ledger.revision();
     return Refuse(Reason::kGangDoesNotFit);
   }
   const Booking* entry = context_.ledger.Find(claimant.pod->meta.uid);
-  return entry != nullptr ? PassHeld(claimant, *entry) : FilterPod(claimant);  // It is one beyond the minimum.
+  return entry != nullptr ? PassHeld(claimant, *entry)
+                          : FilterPod(claimant);  // It is one beyond the minimum.
 }
 
 Result<> Scheduler::HoldOn(const PodPtr& pod, const std::string& node) {
   const Booking* entry = context_.ledger.Find(pod->meta.uid);
-  if (entry != nullptr && (entry->stage > Stage::kHeld || (entry->stage == Stage::kHeld && entry->node == node))) return {};
+  if (entry != nullptr &&
+      (entry->stage > Stage::kHeld || (entry->stage == Stage::kHeld && entry->node == node)))
+    return {};
   // A pod with soft preferences was offered several nodes. Any other was filtered by an earlier leader.
-  if (entry == nullptr || entry->stage != Stage::kHeld || context_.ledger.FindNode(node) == nullptr) return Fail("the pod's hold has lapsed");
+  if (entry == nullptr || entry->stage != Stage::kHeld || context_.ledger.FindNode(node) == nullptr)
+    return Fail("the pod's hold has lapsed");
 
   Ledger::Transaction move(context_.ledger);
   context_.ledger.Release(pod->meta.uid);
   Fitter fitter = FitterWithinLimits(context_.cluster, pod, context_.packer);
-  if (const Reason reason = fitter.Try(*context_.ledger.FindNode(node)); reason != Reason::kFits) return Fail("node {}: {}", node, TextOf(reason));
+  if (const Reason reason = fitter.Try(*context_.ledger.FindNode(node)); reason != Reason::kFits)
+    return Fail("node {}: {}", node, TextOf(reason));
   Hold(fitter.Take(Stage::kHeld));
   move.Commit();
   return {};
@@ -163,10 +180,14 @@ Task<Reconciled> Scheduler::WriteWake(std::string key) {
   const PodPtr pod = context_.caches.pods.Find(key);
   if (!pod || !pod->bindable()) co_return Next::OnChange();
   // A write now would void the binder's attempt. If that fails, the pod is woken after all.
-  if (const Booking* entry = context_.ledger.Find(pod->meta.uid); entry != nullptr && entry->stage > Stage::kHeld) co_return Next::After(1s);
-  const ApiResponse reply = co_await context_.api.Patch(kPods.Path(pod->meta.ns, pod->meta.name),
-                                                        MetadataPatch::For(pod->meta).Annotate(keys::kWake, FreshToken(context_.loop)).Json());
-  if (context_.caches.pods.Offer(reply) == 0 && !reply.not_found()) co_return Fail("waking pod {}: {}", key, reply.Message());
+  if (const Booking* entry = context_.ledger.Find(pod->meta.uid);
+      entry != nullptr && entry->stage > Stage::kHeld)
+    co_return Next::After(1s);
+  const ApiResponse reply = co_await context_.api.Patch(
+      kPods.Path(pod->meta.ns, pod->meta.name),
+      MetadataPatch::For(pod->meta).Annotate(keys::kWake, FreshToken(context_.loop)).Json());
+  if (context_.caches.pods.Offer(reply) == 0 && !reply.not_found())
+    co_return Fail("waking pod {}: {}", key, reply.Message());
   co_return Next::OnChange();
 }
 

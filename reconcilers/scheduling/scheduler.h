@@ -15,9 +15,9 @@ struct Verdict {
   std::vector<Reason> by_node;     // Otherwise, by NodeBook::index.
 };
 
-// Decides who gets room, and when. kube-scheduler asks about one pod at a time and in its own order, so the pods
-// that were turned away are remembered. When room appears it is held for those whose turn it is, and they are
-// woken with an annotation, which makes kube-scheduler ask again.
+// Decides who gets room, and when. kube-scheduler asks about one pod at a time and in its own order, so the
+// pods that were turned away are remembered. When room appears it is held for those whose turn it is, and
+// they are woken with an annotation, which makes kube-scheduler ask again.
 class Scheduler {
  public:
   explicit Scheduler(Context& context);
@@ -78,8 +78,8 @@ class Scheduler {
   [[nodiscard]] Claimant OutsideDrain(Claimant claimant) const;
 
   Context& context_;
-  std::map<std::string, Waiter> waiting_;  // By UID.
-  std::map<std::string, Instant> holds_;   // When each lapses.
+  std::map<std::string, Waiter> waiting_;               // By UID.
+  std::map<std::string, Instant> holds_;                // When each lapses.
   std::map<std::string, std::uint64_t> gang_failures_;  // The ledger's revision when each last did not fit.
   std::optional<Drain> drain_;
   bool rules_changed_ = false;  // A queue or a gang's minimum, so that any waiting pod may now fit.

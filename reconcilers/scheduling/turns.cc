@@ -43,7 +43,8 @@ void Scheduler::GiveOutRoom(const std::string& asking) {
   const bool anywhere = std::exchange(rules_changed_, false);
   if (anywhere) gang_failures_.clear();
   std::vector<Contender> contenders = Contenders();
-  std::erase_if(contenders, [&](const Contender& contender) { return !MayHaveRoom(contender, freed) && !anywhere; });
+  std::erase_if(contenders,
+                [&](const Contender& contender) { return !MayHaveRoom(contender, freed) && !anywhere; });
 
   // Every start changes how well its queue is served, and so the order of the rest.
   bool ranked = false;
@@ -76,15 +77,20 @@ bool Scheduler::Start(const Contender& contender, const std::string& asking) {
   {
     const Ledger::Transaction trial(context_.ledger);
     if (const Plan* plan = evictor_.Find(contender.key)) {
-      const auto gone = [this](const Victim& victim) { return context_.ledger.Find(victim.pod->meta.uid) == nullptr; };
+      const auto gone = [this](const Victim& victim) {
+        return context_.ledger.Find(victim.pod->meta.uid) == nullptr;
+      };
       const auto claimed = [this](Booking place) {
         const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
- if (entry == nullptr || entry->stage != Stage::kNominated || VerifyBooking(context_.cluster, place, context_.packer) != Reason::kFits) return false;
+        if (entry == nullptr || entry->stage != Stage::kNominated ||
+            VerifyBooking(context_.cluster, place, context_.packer) != Reason::kFits)
+          return false;
         place.stage = Stage::kHeld;
         context_.ledger.Book(std::move(place));
         return true;
       };
-      if (plan->places.size() >= contender.needed && std::ranges::all_of(plan->victims, gone) && std::ranges::all_of(plan->places, claimed)) {
+      if (plan->places.size() >= contender.needed && std::ranges::all_of(plan->victims, gone) &&
+          std::ranges::all_of(plan->places, claimed)) {
         places = plan->places;
       }
     }
@@ -94,7 +100,8 @@ bool Scheduler::Start(const Contender& contender, const std::string& asking) {
       context_.ledger.Release(member.pod->meta.uid);
       members.push_back(OutsideDrain(member));
     }
-    if (places.empty()) places = PlaceGang(context_.cluster, std::move(members), contender.needed, context_.packer);
+    if (places.empty())
+      places = PlaceGang(context_.cluster, std::move(members), contender.needed, context_.packer);
   }
   if (places.empty()) return false;
   for (Booking& place : places) {
@@ -112,8 +119,11 @@ void Scheduler::PlanEvictions() {
   std::vector<Contender> contenders = Contenders();
   std::erase_if(contenders, [&](const Contender& contender) {
     const Pod& pod = contender.first();
-    const bool could_take = !context_.cluster.queues.empty() || context_.ledger.HasPriorityBelow(pod.priority);
-    const auto booked = [this](const Claimant& member) { return context_.ledger.Find(member.pod->meta.uid) != nullptr; };
+    const bool could_take =
+        !context_.cluster.queues.empty() || context_.ledger.HasPriorityBelow(pod.priority);
+    const auto booked = [this](const Claimant& member) {
+      return context_.ledger.Find(member.pod->meta.uid) != nullptr;
+    };
     return !could_take || !pod.scheduling->may_preempt || waiting_.at(pod.meta.uid).next_plan > now ||
            evictor_.Find(contender.key) != nullptr || std::ranges::any_of(contender.members, booked);
   });
@@ -121,10 +131,12 @@ void Scheduler::PlanEvictions() {
   Rank(contenders);
   // The longer the list, the rarer each one's turn, so that those at its end get theirs.
   const Duration pause = std::max<Duration>(kReplanAfter, 2 * kTick * std::ssize(waiting_) / kPlansPerTick);
-  for (Contender& contender : std::span(contenders).first(std::min<std::size_t>(contenders.size(), kPlansPerTick))) {
+  for (Contender& contender :
+       std::span(contenders).first(std::min<std::size_t>(contenders.size(), kPlansPerTick))) {
     waiting_.at(contender.first().meta.uid).next_plan = now + pause;
     for (Claimant& member : contender.members) member = OutsideDrain(member);
-    std::optional<Plan> plan = PlanReclaim(context_.cluster, contender.members, contender.needed, context_.packer, context_.loop.WallNow());
+    std::optional<Plan> plan = PlanReclaim(context_.cluster, contender.members, contender.needed,
+                                           context_.packer, context_.loop.WallNow());
     if (!plan) continue;
     if (plan->victims.empty()) rules_changed_ = true;  // Perhaps the room is there already.
     evictor_.Start(contender.key, std::move(*plan));
@@ -136,7 +148,9 @@ void Scheduler::PlanEvictions() {
 void Scheduler::ProtectStarvingGang() {
   std::vector<Contender> gangs = Contenders();
   const WallTime overdue = context_.loop.WallNow() - context_.settings.gang.starvation_after;
-  std::erase_if(gangs, [&](const Contender& contender) { return !contender.is_gang || contender.first().meta.created > overdue; });
+  std::erase_if(gangs, [&](const Contender& contender) {
+    return !contender.is_gang || contender.first().meta.created > overdue;
+  });
   const bool still_waits = drain_ && std::ranges::count(gangs, drain_->gang, &Contender::key) > 0;
   if (still_waits && context_.loop.Now() - drain_->chosen < kDrainReview) return;
   if (drain_ && !drain_->nodes.members.empty()) rules_changed_ = true;
@@ -157,7 +171,8 @@ Claimant Scheduler::OutsideDrain(Claimant claimant) const {
   if (!drain_ || drain_->nodes.members.empty()) return claimant;
   const Pod& pod = *claimant.pod;
   const std::optional<Gang> gang = context_.cluster.GangOf(pod);
-  if (pod.group_key == drain_->gang || pod.priority > drain_->member->priority || (gang && gang->Partial())) return claimant;
+  if (pod.group_key == drain_->gang || pod.priority > drain_->member->priority || (gang && gang->Partial()))
+    return claimant;
   if (pod.scheduling->queue != drain_->member->scheduling->queue) {
     QueueTree queues(context_.cluster);
     queues.ShareOut();
@@ -183,7 +198,8 @@ std::vector<Scheduler::Contender> Scheduler::Contenders() {
     if ((pod.sharing && !pod.sharing->wired) || queues.Admit(pod) != Reason::kFits) continue;
     if (pod.MayBeInGang()) {
       const auto [alone, first] = starts_alone.try_emplace(pod.group_key, true);
-      if (const std::optional<Gang> gang = first ? context_.cluster.GangOf(pod) : std::nullopt; gang && (gang->spec_missing || gang->Missing() > 0)) {
+      if (const std::optional<Gang> gang = first ? context_.cluster.GangOf(pod) : std::nullopt;
+          gang && (gang->spec_missing || gang->Missing() > 0)) {
         alone->second = false;
         if (std::optional<Contender> members = ContenderOf(*gang)) contenders.push_back(std::move(*members));
       }
@@ -196,19 +212,23 @@ std::vector<Scheduler::Contender> Scheduler::Contenders() {
 
 std::optional<Scheduler::Contender> Scheduler::ContenderOf(const Gang& gang) const {
   const QueueTree queues(context_.cluster);
-  Contender contender{.key = gang.key, .needed = static_cast<std::size_t>(gang.Missing()), .is_gang = true, .partial = gang.Partial()};
+  Contender contender{.key = gang.key,
+                      .needed = static_cast<std::size_t>(gang.Missing()),
+                      .is_gang = true,
+                      .partial = gang.Partial()};
   for (const PodPtr& member : gang.members) {
     const auto waiter = waiting_.find(member->meta.uid);
     const Booking* entry = context_.ledger.Find(member->meta.uid);
     if (waiter == waiting_.end() || (entry != nullptr && entry->stage != Stage::kNominated)) continue;
-    if ((!member->sharing || member->sharing->wired) && queues.Admit(*member) == Reason::kFits) contender.members.push_back(waiter->second.claimant);
+    if ((!member->sharing || member->sharing->wired) && queues.Admit(*member) == Reason::kFits)
+      contender.members.push_back(waiter->second.claimant);
   }
   if (gang.spec_missing || contender.members.size() < contender.needed) return std::nullopt;
   return contender;
 }
 
-// First those that room was freed for, then replacements for partial gangs, then the queue that is worst served,
-// then priority and age.
+// First those that room was freed for, then replacements for partial gangs, then the queue that is worst
+// served, then priority and age.
 void Scheduler::Rank(std::span<Contender> contenders) const {
   QueueTree queues(context_.cluster);
   queues.ShareOut();
@@ -219,8 +239,9 @@ void Scheduler::Rank(std::span<Contender> contenders) const {
   }
   std::ranges::sort(contenders, {}, [&](const Contender& contender) {
     const Pod& pod = contender.first();
-    return std::tuple(evictor_.Find(contender.key) == nullptr, !contender.partial, served.at(pod.scheduling->queue), -std::int64_t{pod.priority},
-                      pod.meta.created, std::string_view(pod.meta.name), std::string_view(pod.meta.ns));
+    return std::tuple(evictor_.Find(contender.key) == nullptr, !contender.partial,
+                      served.at(pod.scheduling->queue), -std::int64_t{pod.priority}, pod.meta.created,
+                      std::string_view(pod.meta.name), std::string_view(pod.meta.ns));
   });
 }
 

@@ -7,12 +7,14 @@
 namespace allot {
 namespace {
 
-constexpr Metric kGpuMemoryBytes{"allot_gpu_memory_bytes", "Memory of each shared GPU; zero if the node does not say."};
+constexpr Metric kGpuMemoryBytes{"allot_gpu_memory_bytes",
+                                 "Memory of each shared GPU; zero if the node does not say."};
 constexpr Metric kGpuBooked{"allot_gpu_booked_ratio", "The part of each shared GPU that is booked."};
 constexpr Metric kGpuPods{"allot_gpu_pods", "Pods on each shared GPU."};
 constexpr Metric kNodeFreeGpus{"allot_node_free_gpus", "Whole GPUs that are neither used nor reserved."};
 constexpr Metric kQueueQuota{"allot_queue_quota", "Each queue's quota, in GPUs, cores or bytes."};
-constexpr Metric kQueueUsed{"allot_queue_used", "What each queue and those below it hold, in GPUs, cores or bytes."};
+constexpr Metric kQueueUsed{"allot_queue_used",
+                            "What each queue and those below it hold, in GPUs, cores or bytes."};
 constexpr Metric kQueuePending{"allot_queue_pending_pods", "Unbound pods of each queue."};
 constexpr Metric kPendingPods{"allot_pending_pods", "Unbound pods that Allot schedules."};
 constexpr Metric kFindings{"allot_findings", "What an audit of the ledger finds now, by reason."};
@@ -38,11 +40,14 @@ Task<> Reporter::Run() {
 void Reporter::RaiseEvents() {
   const std::set<std::string> earlier = std::exchange(suspected_, {});
   for (const Finding& finding : Audit(context_.cluster)) {
-    if (finding.kind == Finding::Kind::kOrphanedReservation || finding.kind == Finding::Kind::kDeadLock) continue;  // Being mended.
+    if (finding.kind == Finding::Kind::kOrphanedReservation || finding.kind == Finding::Kind::kDeadLock)
+      continue;  // Being mended.
     suspected_.insert(finding.message);
     if (!earlier.contains(finding.message)) continue;
-    if (const NodePtr node = context_.caches.nodes.Find(finding.node)) context_.events.Warning("Node", node->meta, finding.reason(), finding.message);
-    for (const PodPtr& pod : finding.pods) context_.events.Warning("Pod", pod->meta, finding.reason(), finding.message);
+    if (const NodePtr node = context_.caches.nodes.Find(finding.node))
+      context_.events.Warning("Node", node->meta, finding.reason(), finding.message);
+    for (const PodPtr& pod : finding.pods)
+      context_.events.Warning("Pod", pod->meta, finding.reason(), finding.message);
   }
 }
 
@@ -53,39 +58,46 @@ Task<> Reporter::WriteQueueStatuses() {
   queues.ShareOut();
   for (const auto& [name, queue] : context_.cluster.queues) {
     const QueueStatus status = queues.StatusOf(*queues.Find(name));
-    if (status != queue->status) patches.emplace_back(kQueues.Path("", name) + "/status", QueueStatusJson(*queue, status));
+    if (status != queue->status)
+      patches.emplace_back(kQueues.Path("", name) + "/status", QueueStatusJson(*queue, status));
   }
-  for (const auto& [path, patch] : patches) context_.caches.queues.Offer(co_await context_.api.Patch(path, patch));
+  for (const auto& [path, patch] : patches)
+    context_.caches.queues.Offer(co_await context_.api.Patch(path, patch));
 }
 
 std::string Reporter::RenderGauges() const {
   Metrics gauges;
-  const auto set_gpu = [&gauges](const Metrics::Labels& labels, std::int64_t mib, std::int64_t millionths, std::size_t pods) {
+  const auto set_gpu = [&gauges](const Metrics::Labels& labels, std::int64_t mib, std::int64_t millionths,
+                                 std::size_t pods) {
     gauges.Set(kGpuMemoryBytes, labels, static_cast<double>(mib * kMebibyte));
     gauges.Set(kGpuBooked, labels, InBaseUnits("gpu", millionths));
     gauges.Set(kGpuPods, labels, static_cast<double>(pods));
   };
   for (const auto& book : context_.ledger.nodes()) {
     if (!book || !book->node) continue;
-    if (book->node->allocatable.gpus > 0) gauges.Set(kNodeFreeGpus, {{"node", book->name}}, static_cast<double>(std::max<std::int64_t>(book->FreeGpus(), 0)));
+    if (book->node->allocatable.gpus > 0)
+      gauges.Set(kNodeFreeGpus, {{"node", book->name}},
+                 static_cast<double>(std::max<std::int64_t>(book->FreeGpus(), 0)));
     for (const Gpu& gpu : book->gpus) {
       if (gpu.device.uuid.empty()) continue;
-      set_gpu({{"node", book->name}, {"gpu", gpu.device.uuid}, {"model", gpu.device.model}}, gpu.device.mib, GpuCharge(gpu.used, gpu.device),
-              gpu.tenants.size());
+      set_gpu({{"node", book->name}, {"gpu", gpu.device.uuid}, {"model", gpu.device.model}}, gpu.device.mib,
+              GpuCharge(gpu.used, gpu.device), gpu.tenants.size());
     }
   }
   auto users = UsersOfClaims(context_.ledger);
   for (const DraGpu& gpu : context_.cluster.dra.Gpus()) {
     std::size_t pods = 0;
     for (const std::string& claim : gpu.claims) pods += users[claim].size();
-    set_gpu({{"node", gpu.node}, {"gpu", gpu.uuid.empty() ? gpu.id : gpu.uuid}, {"model", gpu.model}}, gpu.mib, gpu.used, pods);
+    set_gpu({{"node", gpu.node}, {"gpu", gpu.uuid.empty() ? gpu.id : gpu.uuid}, {"model", gpu.model}},
+            gpu.mib, gpu.used, pods);
   }
 
   QueueTree queues(context_.cluster);
   queues.ShareOut();
   for (const auto& [name, account] : queues.accounts()) {
     gauges.Set(kQueuePending, {{"queue", name}}, static_cast<double>(account.pending));
-    for (const auto& [resource, amount] : account.quota) gauges.Set(kQueueQuota, {{"queue", name}, {"resource", resource}}, InBaseUnits(resource, amount));
+    for (const auto& [resource, amount] : account.quota)
+      gauges.Set(kQueueQuota, {{"queue", name}, {"resource", resource}}, InBaseUnits(resource, amount));
     for (const auto& [resource, amount] : queues.StatusOf(account).used) {
       gauges.Set(kQueueUsed, {{"queue", name}, {"resource", resource}}, InBaseUnits(resource, amount));
     }
@@ -93,7 +105,8 @@ std::string Reporter::RenderGauges() const {
   gauges.Set(kPendingPods, {}, static_cast<double>(context_.cluster.pending().size()));
   std::map<std::string_view, double> findings;
   for (const Finding& finding : Audit(context_.cluster)) ++findings[finding.reason()];
-  for (const auto& [reason, count] : findings) gauges.Set(kFindings, {{"reason", std::string(reason)}}, count);
+  for (const auto& [reason, count] : findings)
+    gauges.Set(kFindings, {{"reason", std::string(reason)}}, count);
   return gauges.Render();
 }
 

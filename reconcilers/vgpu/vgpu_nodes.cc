@@ -22,14 +22,18 @@ bool Names(const NodeLock& lock, const Meta& pod) { return lock.pod == pod.name 
 VgpuNodes::VgpuNodes(Context& context, std::function<void(const std::string&)> on_turn)
     : context_(context),
       on_turn_(std::move(on_turn)),
-      unconsumed_(context.caches.pods, [](const Pod& pod) { return Unconsumed(pod) ? std::vector{pod.node} : std::vector<std::string>(); }),
+      unconsumed_(context.caches.pods,
+                  [](const Pod& pod) {
+                    return Unconsumed(pod) ? std::vector{pod.node} : std::vector<std::string>();
+                  }),
       queue_(context.loop, "vgpu", 32, [this](std::string node) { return Reconcile(std::move(node)); }) {
   subscriptions_.push_back(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
     if (const Pod& pod = Latest(before, after); pod.bound() && IsVgpuPod(pod)) queue_.Add(pod.node);
   }));
-  subscriptions_.push_back(context.caches.nodes.Subscribe([this](const NodePtr& before, const NodePtr& after) {
-    if ((before && before->lock) || (after && after->lock)) queue_.Add(Latest(before, after).meta.name);
-  }));
+  subscriptions_.push_back(
+      context.caches.nodes.Subscribe([this](const NodePtr& before, const NodePtr& after) {
+        if ((before && before->lock) || (after && after->lock)) queue_.Add(Latest(before, after).meta.name);
+      }));
 }
 
 bool VgpuNodes::TakeTurn(const std::string& node, const Meta& pod) {
@@ -49,9 +53,11 @@ void VgpuNodes::EndTurn(const std::string& node, const std::string& uid) {
 bool VgpuNodes::Free(const std::string& node, const Meta& pod) const {
   const NodeBook* book = context_.ledger.FindNode(node);
   if (book == nullptr || !book->node || !unconsumed_.Find(node).empty()) return false;
-  if (book->node->backend == Backend::kHami && book->node->lock && !Names(*book->node->lock, pod)) return false;
+  if (book->node->backend == Backend::kHami && book->node->lock && !Names(*book->node->lock, pod))
+    return false;
   return std::ranges::none_of(book->bookings, [](const Booking* booking) {
-    return booking->stage == Stage::kBound && !booking->pod->bound() && IsVgpuPod(*booking->pod);  // Not yet seen.
+    return booking->stage == Stage::kBound && !booking->pod->bound() &&
+           IsVgpuPod(*booking->pod);  // Not yet seen.
   });
 }
 
@@ -67,7 +73,8 @@ Task<Result<bool>> VgpuNodes::Lock(std::string node, Meta pod) {
   for (int tries = 0; tries < 5; ++tries) {
     const NodePtr seen = context_.caches.nodes.Find(node);
     if (!seen || (seen->lock && !Names(*seen->lock, pod))) co_return false;
-    written = co_await WriteLock(seen, seen->lock ? std::nullopt : std::optional(FormatLock(context_.loop.WallNow(), pod)));
+    written = co_await WriteLock(
+        seen, seen->lock ? std::nullopt : std::optional(FormatLock(context_.loop.WallNow(), pod)));
     if (written && !seen->lock) co_return true;
   }
   co_return Fail("{}", written ? "the node lock keeps changing" : written.error());
@@ -75,7 +82,8 @@ Task<Result<bool>> VgpuNodes::Lock(std::string node, Meta pod) {
 
 Task<Result<>> VgpuNodes::WriteLock(NodePtr node, std::optional<std::string> value) {
   const ApiResponse reply = co_await context_.api.Patch(
-      kNodes.Path("", node->meta.name), MetadataPatch::IfUnchanged(node->meta).Annotate(keys::kHamiLock, std::move(value)).Json());
+      kNodes.Path("", node->meta.name),
+      MetadataPatch::IfUnchanged(node->meta).Annotate(keys::kHamiLock, std::move(value)).Json());
   if (context_.caches.nodes.Offer(reply) != 0) co_return Result<>();
   co_await context_.caches.nodes.Fetch("", node->meta.name);
   co_return Fail("writing the lock of node {}: {}", node->meta.name, reply.Message());
@@ -85,8 +93,10 @@ void VgpuNodes::Describe(const Booking& booking, Annotations& annotations) const
   const Sharing& sharing = *booking.pod->sharing;
   const keys::VgpuDialect& names = DialectOf(sharing.request.backend);
   annotations[names.node] = booking.node;
-  annotations[names.time] = annotations[names.bind_time] = std::to_string(context_.loop.WallNow().time_since_epoch() / 1s);
-  annotations[names.assigned] = annotations[names.work_list] = FormatDeviceList(booking.grants, sharing, context_.settings);
+  annotations[names.time] = annotations[names.bind_time] =
+      std::to_string(context_.loop.WallNow().time_since_epoch() / 1s);
+  annotations[names.assigned] = annotations[names.work_list] =
+      FormatDeviceList(booking.grants, sharing, context_.settings);
   annotations[names.phase] = "allocating";
 }
 
@@ -98,7 +108,8 @@ Task<Reconciled> VgpuNodes::Reconcile(std::string node) {
   if (const NodePtr seen = context_.caches.nodes.Find(node); seen && seen->lock) {
     if (Result<> released = co_await ReleaseIfDead(seen); !released) co_return Fail(released);
   }
-  if (const auto line = lines_.find(node); line != lines_.end() && Free(node, line->second.front())) on_turn_(line->second.front().Key());
+  if (const auto line = lines_.find(node); line != lines_.end() && Free(node, line->second.front()))
+    on_turn_(line->second.front().Key());
   const NodePtr seen = context_.caches.nodes.Find(node);
   co_return seen && seen->lock ? Next::After(2s) : Next::OnChange();
 }
@@ -108,8 +119,10 @@ Task<Result<>> VgpuNodes::ClearWorkList(PodPtr pod) {
   const keys::VgpuDialect& names = DialectOf(pod->sharing->request.backend);
   MetadataPatch patch = MetadataPatch::For(pod->meta).Annotate(names.work_list, "");
   if (pod->finished()) patch.Annotate(names.phase, "failed");
-  if (pod->Uses(Backend::kVolcano)) patch.Annotate(names.time, std::to_string(std::numeric_limits<std::uint64_t>::max()));
-  const ApiResponse reply = co_await context_.api.Patch(kPods.Path(pod->meta.ns, pod->meta.name), patch.Json());
+  if (pod->Uses(Backend::kVolcano))
+    patch.Annotate(names.time, std::to_string(std::numeric_limits<std::uint64_t>::max()));
+  const ApiResponse reply =
+      co_await context_.api.Patch(kPods.Path(pod->meta.ns, pod->meta.name), patch.Json());
   if (context_.caches.pods.Offer(reply) != 0) co_return Result<>();
   co_await context_.caches.pods.Fetch(pod->meta.ns, pod->meta.name);
   co_return Fail("clearing the work list of pod {}: {}", pod->meta.Key(), reply.Message());
@@ -125,11 +138,13 @@ Task<Result<>> VgpuNodes::ReleaseIfDead(NodePtr node) {
   const auto holder = [&] { return context_.caches.pods.Find(KeyOf(lock.ns, lock.pod)); };
   const auto alive = [&] { return FirstInLine(*node) || (holder() && AwaitsAllocate(*holder())); };
   if (alive()) co_return Result<>();
-  if (Result<> read = co_await context_.caches.pods.Fetch(lock.ns, lock.pod); !read || alive()) co_return read;
+  if (Result<> read = co_await context_.caches.pods.Fetch(lock.ns, lock.pod); !read || alive())
+    co_return read;
   if (const PodPtr pod = holder(); pod && pod->bindable()) {
     const bool ours = pod->has_attempt || (pod->sharing && pod->sharing->wired);
     if (!ours && !expired) co_return Result<>();  // HAMi's own scheduler is binding it.
-    if (Result<> fenced = co_await Fence(context_.api, context_.caches.pods, pod->meta); !fenced || alive()) co_return fenced;
+    if (Result<> fenced = co_await Fence(context_.api, context_.caches.pods, pod->meta); !fenced || alive())
+      co_return fenced;
   }
   co_return co_await WriteLock(node, std::nullopt);
 }

@@ -1,0 +1,41 @@
+#include "reconcilers/replica.h"
+
+#include "operator/runtime/log.h"
+#include "reconcilers/leader.h"
+
+namespace allot {
+namespace {
+
+constexpr Metric kLeading{"allot_leader", "One if this replica leads and has taken over."};
+
+}  // namespace
+
+Replica::Replica(Api& api, const Settings& settings, Metrics& metrics, Elector::Options election)
+    : caches_(api, settings),
+      elector_(api, std::move(election), [this](bool leading) { OnLeadership(leading); }),
+      services_{settings, api, caches_, elector_, metrics},
+      scope_(api.loop()) {
+  metrics.Set(kLeading, {}, 0);
+  for (Reflector* cache : caches_.All()) scope_.Spawn(cache->Run());
+  scope_.Spawn(elector_.Run());
+}
+
+Replica::~Replica() = default;
+
+void Replica::OnLeadership(bool leading) {
+  term_.reset();
+  leader_.reset();
+  services_.metrics.Set(kLeading, {}, 0);
+  if (!leading) return;
+  term_ = std::make_unique<Scope>(loop());
+  term_->Spawn(Lead());
+}
+
+Task<> Replica::Lead() {
+  co_await TakeOver(services_);
+  leader_ = std::make_unique<Leader>(services_);
+  services_.metrics.Set(kLeading, {}, 1);
+  log::Info("took over");
+}
+
+}  // namespace allot

@@ -1,0 +1,1 @@
+allot_library(allot_oracle . allot_test_support)

@@ -1,0 +1,338 @@
+#include "test/oracle/oracle.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace allot::test {
+namespace {
+
+constexpr double kSlack = 1e-9;  // For floating point.
+
+bool Lists(const std::vector<std::string>& items, const std::string& item) {
+  return std::ranges::count(items, item) > 0;
+}
+
+bool IsEvicted(const Object& pod) {
+  for (const JsonView condition : pod["status"]["conditions"].Items()) {
+    if (condition["reason"].View() == "EvictionByEvictionAPI") return true;
+  }
+  return false;
+}
+
+bool Runs(const PodFacts& pod) { return pod.live && !pod.meta().deleting; }
+
+}  // namespace
+
+void Oracle::Observe(std::string_view kind, const ObjectPtr& before, const ObjectPtr& after) {
+  const Meta& meta = (after ? after : before)->meta;
+  const auto store = [&after](std::map<std::string, ObjectPtr>& objects, const std::string& key) {
+    objects.erase(key);
+    if (after) objects.emplace(key, after);
+  };
+  if (kind == "pods") ObservePod(before, after);
+  if (kind == "bindrequests") store(requests_, meta.uid);
+  if (kind == "resourceclaims") store(claims_, meta.uid);
+  if (kind == "nodes") store(nodes_, meta.name);
+  if (kind == "nodes" && after) gpu_mib_[meta.name] = NumberOf(after->Label("nvidia.com/gpu.memory"));
+}
+
+void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
+  const std::string& uid = (after ? after : before)->meta.uid;
+  const auto previous = pods_.extract(uid);
+  const PodFacts* was = previous ? &previous.mapped() : nullptr;
+  const PodFacts* is = after ? &pods_.emplace(uid, PodFacts(after)).first->second : nullptr;
+
+  if (was != nullptr && was->reservation && Runs(*was) && (is == nullptr || is->meta().deleting))
+    CheckReservationEnd(*was);
+  if (was != nullptr && is != nullptr && !IsEvicted(*before) && IsEvicted(*after) && !excused_.contains(uid))
+    CheckEviction(*was);
+  if (is != nullptr && !is->reservation) {
+    if (!is->uses_allot &&
+        (*after)["metadata"]["annotations"].Dump().find("allot.gpu/") != std::string::npos &&
+        !after->Label("allot.gpu/queue")) {
+      Violate(fmt::format("P7: pod {} does not use Allot, yet has been stamped", is->meta().Key()));
+    }
+    if (is->min_member > 1) ever_in_gang_[is->group_key].insert(uid);
+    if (after->phase() == "Succeeded") finishing_gangs_.insert(is->group_key);
+    const bool bound = was != nullptr && was->node.empty() && !is->node.empty();
+    const bool started = !is->got.empty() && (was == nullptr || was->got.empty());
+    if (bound) CheckBinding(*is);
+    if (started) CheckStart(*is);
+    if (bound || started) CheckGpus(is->node);
+  }
+  for (const auto& [key, members] : ever_in_gang_) {
+    for (const std::string& member : members) {
+      const auto pod = pods_.find(member);
+      if (pod != pods_.end() && Runs(pod->second) && Members(key, Runs) < pod->second.min_member)
+        once_partial_.insert(member);
+    }
+  }
+  ReviewPlans();
+}
+
+void Oracle::CheckBinding(const PodFacts& pod) {
+  ++binds_;
+  for (const std::string& group : pod.gpu_groups) {
+    const bool reserved = std::ranges::any_of(pods_, [&](const auto& entry) {
+      const PodFacts& other = entry.second;
+      return other.reservation && Runs(other) && other.node == pod.node && Lists(other.gpu_groups, group) &&
+             (pod.told.empty() || Lists(pod.told, other.reserved_uuid));
+    });
+    if (!reserved && !excused_.contains(group) && !excused_.contains(pod.node)) {
+      Violate(fmt::format("P2: pod {} was bound to group {}, which has no live reservation of its GPU",
+                          pod.meta().Key(), group));
+    }
+    for (const auto& [uid, other] : pods_) {
+      const auto shared = [&pod](const std::string& uuid) { return Lists(pod.told, uuid); };
+      if (other.live && Lists(other.gpu_groups, group) && !other.told.empty() && !pod.told.empty() &&
+          std::ranges::none_of(other.told, shared)) {
+        Violate(fmt::format("P2: group {} is two GPUs, under pods {} and {}", group, pod.meta().Key(),
+                            other.meta().Key()));
+      }
+    }
+  }
+  if (std::ssize(ever_in_gang_[pod.group_key]) < pod.min_member && pod.min_member > 1 &&
+      !finishing_gangs_.contains(pod.group_key)) {
+    Violate(
+        fmt::format("P6: pod {} was bound before its gang had {} members", pod.meta().Key(), pod.min_member));
+  }
+}
+
+void Oracle::CheckStart(const PodFacts& pod) {
+  for (const PodFacts::Want& want : pod.wants) {
+    const std::vector<std::string>& got = pod.got.at(want.container);
+    const auto told = [&pod](const std::string& uuid) { return pod.told.empty() || Lists(pod.told, uuid); };
+    if (std::ssize(got) != want.count || !std::ranges::all_of(got, told)) {
+      Violate(fmt::format("P1: container {} of pod {} did not get the GPUs booked for it", want.container,
+                          pod.meta().Key()));
+    }
+    const double asked = want.PartOf(GpuMib(pod.node)) * GpuMib(pod.node);
+    if (pod.vgpu && std::abs(pod.limit_mib.at(want.container) - asked) >= 1) {
+      Violate(fmt::format("P1: container {} of pod {} asked for {} MiB and got a limit of {}", want.container,
+                          pod.meta().Key(), asked, pod.limit_mib.at(want.container)));
+    }
+  }
+}
+
+std::map<std::string, Oracle::GpuUse> Oracle::UseOn(const std::string& node) const {
+  std::map<std::string, GpuUse> use;
+  for (const auto& [uid, pod] : pods_) {
+    if (!pod.live || pod.node != node || pod.reservation) continue;
+    for (const PodFacts::Want& want : pod.wants) {
+      if (pod.vgpu && (!want.lasting || (pod.got.empty() && pod.wants.size() > 1))) continue;
+      for (const std::string& uuid : pod.got.empty() ? pod.told : pod.got.at(want.container)) {
+        use[uuid].share += want.PartOf(GpuMib(node));
+        use[uuid].cores += want.cores;
+        use[uuid].pods.push_back(&pod);
+      }
+    }
+    if (pod.whole_gpus == 0) continue;
+    for (const auto& [container, gpus] : pod.got) {
+      for (const std::string& uuid : gpus) ++use[uuid].whole;
+    }
+  }
+  return use;
+}
+
+void Oracle::CheckGpus(const std::string& node) {
+  for (const auto& [uuid, use] : UseOn(node)) {
+    // With its reservation deleted by others, the kubelet may give a GPU to a pod that is already on its way.
+    const int whole = excused_.contains(uuid) ? 0 : use.whole;
+    // A vGPU plugin deals in whole MiB, and each share is rounded down to that.
+    const double rounding =
+        use.pods.empty() || !use.pods.front()->vgpu ? 0 : static_cast<double>(use.pods.size()) / GpuMib(node);
+    if (use.share + whole > 1 + kSlack + rounding || use.cores > 100 ||
+        (rounding > 0 && use.pods.size() > 10)) {
+      Violate(fmt::format("P1: GPU {} is overfilled: {} in shares, {} cores, {} whole", uuid, use.share,
+                          use.cores, use.whole));
+    }
+    for (const PodFacts* a : use.pods) {
+      for (const PodFacts* b : use.pods) {
+        if (a != b && (a->spread || spread_all_) && !a->group_key.empty() && a->group_key == b->group_key) {
+          Violate(fmt::format("P6: members of group {} ask for spread and share GPU {}", a->group_key, uuid));
+        }
+      }
+    }
+  }
+}
+
+void Oracle::CheckReservationEnd(const PodFacts& reservation) {
+  if (excused_.contains(reservation.meta().uid) || excused_.contains(reservation.node)) {
+    excused_.insert({reservation.gpu_groups.at(0), reservation.reserved_uuid});
+    return;
+  }
+  for (const auto& [uid, pod] : pods_) {
+    const bool member = Lists(pod.gpu_groups, reservation.gpu_groups.at(0)) && pod.node == reservation.node;
+    if (!pod.live || pod.reservation || !member ||
+        (!pod.told.empty() && !Lists(pod.told, reservation.reserved_uuid)))
+      continue;
+    Violate(fmt::format("P2: reservation {} was deleted under pod {}", reservation.meta().name,
+                        pod.meta().Key()));
+  }
+}
+
+void Oracle::CheckEviction(const PodFacts& victim) {
+  ++evictions_;
+  const std::string& uid = victim.meta().uid;
+  if (!once_justified_.contains(uid) && !once_partial_.contains(uid)) {
+    Violate(fmt::format("P5: pod {} was evicted, but no stored plan needed that, and its gang was whole",
+                        victim.meta().Key()));
+  }
+}
+
+// The operator checks a plan at some moment between storing it and evicting. So an eviction is justified if,
+// at any moment while the plan was stored, the claimants would have fitted with its victims gone and not with
+// this one kept.
+void Oracle::ReviewPlans() {
+  for (const auto& [claimant, pod] : pods_) {
+    if (!pod.pending || !pod.object->Annotation("allot.gpu/plan")) continue;
+    const JsonDocument plan(pod.object->Annotation("allot.gpu/plan").View());
+    std::set<std::string> leaving;
+    std::size_t waiting = 0;
+    for (const auto& [uid, other] : pods_) {
+      if (other.meta().deleting) leaving.insert(uid);
+      waiting += other.pending && other.uses_allot ? 1 : 0;
+    }
+    // Other waiting pods may have holds, which no object shows, and plans whose victims this one counts on.
+    const bool alone = waiting == plan["places"].Size();
+    for (const auto& [uid, other] : pods_) {
+      const JsonDocument others_plan(other.pending ? other.object->Annotation("allot.gpu/plan").View() : "");
+      for (const JsonView victim : others_plan["victims"].Items()) leaving.insert(victim["uid"].Str());
+    }
+    if (alone && !PlanFits(plan["places"], leaving)) continue;
+    for (const JsonView victim : plan["victims"].Items()) {
+      const auto target = pods_.find(victim["uid"].Str());
+      if (target == pods_.end()) continue;
+      std::set<std::string> sparing = leaving;
+      std::erase_if(sparing, [&](const std::string& uid) {
+        const auto other = pods_.find(uid);
+        return uid == target->first || (victim["withGang"].IsTrue() && other != pods_.end() &&
+                                        other->second.group_key == target->second.group_key);
+      });
+      if (!alone || !PlanFits(plan["places"], sparing)) once_justified_.insert(target->first);
+    }
+  }
+}
+
+bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving) const {
+  struct Room {
+    double cpu = 0;
+    int whole = 0;
+    std::map<std::string, double> shares;  // By group or UUID.
+    std::map<std::string, std::vector<const PodFacts*>> pods;
+  };
+  std::map<std::string, Room> rooms;
+  bool fits = true;
+  const auto add = [&](const PodFacts& pod, const std::string& node, const std::vector<std::string>& devices,
+                       bool claimant) {
+    Room& room = rooms[node];
+    room.cpu += pod.cpu;
+    room.whole += pod.whole_gpus;
+    for (const std::string& device : devices) {
+      double& share = room.shares[device];
+      for (const PodFacts::Want& want : pod.wants)
+        share += want.PartOf(GpuMib(node)) / static_cast<double>(pod.wants.size());
+      const auto clashes = [&pod](const PodFacts* other) {
+        return (pod.spread || other->spread) && other->group_key == pod.group_key;
+      };
+      fits = fits && (!claimant || (share <= 1 + kSlack && std::ranges::none_of(room.pods[device], clashes)));
+      room.pods[device].push_back(&pod);
+    }
+  };
+  for (const auto& [uid, pod] : pods_) {
+    if (pod.live && !pod.reservation && !leaving.contains(uid))
+      add(pod, pod.node, pod.vgpu ? pod.told : pod.gpu_groups, false);
+  }
+  for (const JsonView place : places.Items()) {
+    const auto pod = pods_.find(place["uid"].Str());
+    const auto node = nodes_.find(place["node"].Str());
+    if (pod == pods_.end() || node == nodes_.end()) return false;
+    std::vector<std::string> devices;
+    for (const JsonView grant : place["grants"].Items()) devices.push_back(grant["device"].Str());
+    add(pod->second, node->first, devices, true);
+    const Room& room = rooms[node->first];
+    const JsonView allocatable = (*node->second)["status"]["allocatable"];
+    const bool takes_whole_gpus = !pod->second.vgpu && (pod->second.whole_gpus > 0 || !devices.empty());
+    fits = fits && room.cpu <= NumberOf(allocatable["cpu"]) + kSlack &&
+           (!takes_whole_gpus || room.whole + std::ssize(room.shares) <=
+                                     static_cast<int>(NumberOf(allocatable["nvidia.com/gpu"])));
+  }
+  return fits;
+}
+
+std::vector<std::string> Oracle::Leftovers() const {
+  std::vector<std::string> left;
+  std::set<std::string> awaited_claims;
+  for (const auto& [uid, pod] : pods_) {
+    const Object& object = *pod.object;
+    if (pod.reservation) {
+      const auto uses = [&pod](const auto& entry) {
+        const PodFacts& other = entry.second;
+        return other.live && !other.reservation &&
+               (Lists(other.gpu_groups, pod.gpu_groups.at(0)) || other.Touches(pod.reserved_uuid));
+      };
+      const bool cordoned = nodes_.contains(pod.node) &&
+                            nodes_.at(pod.node)->Annotation("allot.gpu/cordon").View() == pod.reserved_uuid;
+      if (std::ranges::none_of(pods_, uses) && !(cordoned && !pod.reserved_uuid.empty()))
+        left.push_back("P3: unused reservation " + pod.meta().name);
+      if (object.Annotation("allot.gpu/draining")) left.push_back("P3: draining mark on " + pod.meta().name);
+    } else if (pod.node.empty()) {
+      const bool labelled = !pod.gpu_groups.empty() && !object.Annotation("allot.gpu/share-with");
+      if (labelled || object.Annotation("allot.gpu/attempt"))
+        left.push_back("P3: binder's marks on unbound pod " + pod.meta().Key());
+      for (const JsonView claim : object["spec"]["resourceClaims"].Items())
+        awaited_claims.insert(claim["resourceClaimName"].Str());
+    } else if (pod.vgpu) {
+      const std::string work = object.Annotation("hami.io/vgpu-devices-to-allocate").Str() +
+                               object.Annotation("volcano.sh/devices-to-allocate").Str();
+      if (work.find("NVIDIA") != std::string::npos)
+        left.push_back("P3: unconsumed work list on " + pod.meta().Key());
+    }
+    if (Runs(pod) && Members(pod.group_key, Runs) < pod.min_member &&
+        !finishing_gangs_.contains(pod.group_key)) {
+      left.push_back("P6: partial gang " + pod.group_key);
+    }
+  }
+  for (const auto& [name, node] : nodes_) {
+    if (node->Annotation("hami.io/mutex.lock")) left.push_back("P3: lock on node " + name);
+  }
+  for (const auto& [uid, request] : requests_) {
+    if (request->phase() != "Succeeded" && request->phase() != "Failed")
+      left.push_back("P3: open BindRequest " + request->meta.Key());
+  }
+  for (const auto& [uid, claim] : claims_) {
+    const bool unused = (*claim)["status"]["allocation"] && (*claim)["status"]["reservedFor"].Size() == 0;
+    if (claim->Annotation("allot.gpu/abandoned") || (unused && awaited_claims.contains(claim->meta.name))) {
+      left.push_back("P3: allocation of a failed bind in claim " + claim->meta.Key());
+    }
+  }
+  return left;
+}
+
+std::map<std::string, double> Oracle::Shares() const {
+  std::map<std::string, double> shares;
+  for (const auto& [node, object] : nodes_) {
+    for (const auto& [uuid, use] : UseOn(node)) {
+      if (!use.pods.empty()) shares[uuid] = std::max(use.share, use.cores / 100);
+    }
+  }
+  return shares;
+}
+
+double Oracle::GpuMib(const std::string& node) const {
+  const auto found = gpu_mib_.find(node);
+  return found != gpu_mib_.end() && found->second > 0 ? found->second : 24576;
+}
+
+int Oracle::Members(const std::string& group_key, bool (*counts)(const PodFacts&)) const {
+  const auto gang = ever_in_gang_.find(group_key);
+  if (gang == ever_in_gang_.end()) return 0;
+  return static_cast<int>(std::ranges::count_if(
+      gang->second, [&](const std::string& uid) { return pods_.contains(uid) && counts(pods_.at(uid)); }));
+}
+
+void Oracle::Violate(std::string what) {
+  if (!Lists(violations_, what)) violations_.push_back(std::move(what));
+}
+
+}  // namespace allot::test

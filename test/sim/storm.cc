@@ -1,0 +1,209 @@
+#include "test/sim/storm.h"
+
+#include <array>
+#include <cstdlib>
+
+#include "reconcilers/caches.h"
+#include "test/sim/simulation.h"
+
+namespace allot::test {
+namespace {
+
+constexpr Resource kSimClaims{"resource.k8s.io/v1", "resourceclaims"};
+
+Simulation::Options DrawCluster(std::uint64_t seed) {
+  SimClock dice(~seed);
+  constexpr std::array kPools{"reservation", "reservation", "reservation", "reservation",
+                              "hami",        "volcano",     "mixed"};
+  constexpr std::array kMixed{"reservation", "dra", "hami"};
+  const std::string pool = kPools[dice.Below(kPools.size())];
+  Simulation::Options options{.replicas = dice.Chance(0.7) ? 2 : 1, .seed = seed};
+  for (int i = 0, count = pool == "mixed" ? 3 : 1 + dice.Below(2); i < count; ++i) {
+    options.nodes.push_back({.name = fmt::format("node-{}", i),
+                             .gpus = 1 + dice.Below(2),
+                             .backend = pool == "mixed" ? kMixed[i] : pool,
+                             .cpu_milli = 8000});
+  }
+  options.settings.backend = ParseBackend(pool).value_or(Backend::kReservation);
+  options.settings.policy = dice.Chance(0.3)   ? Policy::kSpread
+                            : dice.Chance(0.5) ? Policy::kBinpack
+                                               : Policy::kFragmentation;
+  options.settings.lease.duration = 6s;
+  options.settings.reservation.timeout = 8s;
+  options.settings.gang.deadline = 8s;
+  return options;
+}
+
+class Storm {
+ public:
+  explicit Storm(std::uint64_t seed) : options_(DrawCluster(seed)), sim_(options_), dice_(sim_.clock) {
+    mixed_ = options_.nodes.size() == 3;
+    reservations_ = options_.settings.backend == Backend::kReservation;
+    contested_ = dice_.Chance(0.4);
+    if (std::getenv("ALLOT_SIM_LOG") != nullptr) {
+      sim_.api.AddObserver([this](std::string_view kind, const ObjectPtr& before, const ObjectPtr& after) {
+        Note(fmt::format("{} {}", kind,
+                         after ? after->document->root().Dump() : "deleted " + before->meta.Key()));
+      });
+    }
+  }
+
+  StormReport Run() {
+    if (contested_ && dice_.Chance(0.6)) {
+      sim_.Create(kQueues, QueueJson("red", R"({"quota":{"gpu":"1"}})"));
+      sim_.Create(kQueues, QueueJson("blue", R"({"quota":{"gpu":"0.5"},"limit":{"gpu":"2"}})"));
+    }
+    if (mixed_) sim_.Create(kSimClaims, ClaimJson("shared"));
+    for (int replica = 0; replica < options_.replicas; ++replica) BrewWeather(replica);
+    for (int step = 0, steps = 10 + dice_.Below(14); step < steps; ++step) {
+      dice_.Chance(0.8) ? ActAsUser() : Strike();
+      sim_.RunFor(dice_.UpTo(dice_.Chance(0.5) ? 30ms : dice_.Chance(0.7) ? 1s : 8s));
+    }
+    StormReport report{sim_.Settle(), sim_.api.digest(), sim_.oracle.binds(), sim_.oracle.evictions(),
+                       faults_};
+    for (const auto& [uid, pod] : sim_.oracle.pods()) {
+      const bool rejected = (*pod.object)["status"]["reason"].View() == "UnexpectedAdmissionError";
+      if (pod.vgpu && rejected && sim_.api.Find("nodes", pod.node))
+        report.problems.push_back("the vGPU plugin rejected " + pod.meta().Key());
+    }
+    return report;
+  }
+
+ private:
+  void Note(std::string_view what) const {
+    if (std::getenv("ALLOT_SIM_LOG") != nullptr)
+      fmt::print(stderr, "{} {}\n", dice_.Now().time_since_epoch().count(), what);
+  }
+
+  // Each call to the API server is an await, at which the replica may crash or stop, and the call go wrong.
+  void BrewWeather(int replica) {
+    const double mishaps = dice_.Chance(0.2) ? 0 : dice_.Chance(0.5) ? 0.03 : 0.15;
+    const double stops = dice_.Chance(0.3) ? 0 : 0.02;
+    sim_.network(replica).weather.fate = [this, replica, mishaps, stops](const ApiRequest& request) {
+      const bool routine = request.path.find("limit=") != std::string::npos ||
+                           (request.path.find("/leases") != std::string::npos && dice_.Chance(0.8));
+      if (routine && dice_.Chance(0.9)) return Fate::kServed;
+      if (!routine && dice_.Chance(stops)) Stop(replica);
+      if (!dice_.Chance(mishaps)) return Fate::kServed;
+      ++faults_;
+      const auto fate = static_cast<Fate>(1 + dice_.Below(static_cast<int>(Fate::kServerError)));
+      Note(fmt::format("fault {} for replica {}: {} {}", static_cast<int>(fate), replica, request.method,
+                       request.path));
+      return fate == Fate::kConflict && request.method == "GET" ? Fate::kServerError : fate;
+    };
+    for (const char* plural : {"pods", "bindrequests", "nodes", "queues", "resourceclaims"}) {
+      if (dice_.Chance(0.4))
+        sim_.network(replica).weather.watch_delay[plural] = dice_.UpTo(dice_.Chance(0.7) ? 3s : 30s);
+    }
+  }
+
+  void Stop(int replica) {
+    ++faults_;
+    const Duration time = dice_.UpTo(dice_.Chance(0.3) ? 1s : 20s);
+    const int how = dice_.Below(4);
+    Note(fmt::format("replica {} {} for {} ms", replica,
+                     std::array{"crashes", "pauses", "freezes", "freezes"}[how], time.count()));
+    if (how == 0) return sim_.Crash(replica, time);
+    how == 1 ? sim_.process(replica).Pause(time) : sim_.process(replica).Freeze(time);
+  }
+
+  void Strike() {
+    ++faults_;
+    const int replica = dice_.Below(options_.replicas);
+    const std::string& node = AnyNode();
+    const std::vector<ObjectPtr> reservations = sim_.Reservations();
+    const int kind = dice_.Below(9);
+    Note(fmt::format("strike {} at replica {} or {}", kind, replica, node));
+    switch (kind) {
+      case 0: sim_.api.Compact(); [[fallthrough]];
+      case 1: return sim_.network(replica).DropWatches(dice_.Chance(0.5) ? "pods" : "");
+      case 2: return sim_.StopCleanly(replica);
+      case 3:
+        sim_.Patch(kNodes.Path("", node),
+                   AnnotationPatch(kNodeFault, std::array{"reject", "mute", "stall", ""}[dice_.Below(4)]));
+        return;
+      case 4: return dice_.Chance(0.3) ? sim_.RemoveNode(node) : void();
+      case 5:
+        return reservations.empty()
+                   ? void()
+                   : sim_.Delete(reservations[dice_.Below(std::ssize(reservations))]->meta.Key(),
+                                 dice_.Chance(0.5));
+      case 6:
+        sim_.api.Handle({"DELETE", kLeases.Path("allot-system", "allot")});
+        return;  // Two leaders at once.
+      default: return Stop(replica);
+    }
+  }
+
+  void ActAsUser() {
+    const std::string name = fmt::format("pod-{}", dice_.Below(7));
+    const ObjectPtr pod = sim_.Pod(name);
+    if (!pod && dice_.Chance(0.15)) return CreateGang();
+    if (!pod) return CreatePod(name);
+    if (const int fate = dice_.Below(8); fate == 0)
+      return sim_.Annotate(name, kExitCode, dice_.Chance(0.5) ? "0" : "1");
+    if (dice_.Chance(0.1)) sim_.api.Handle({"DELETE", kBindRequests.Path("default", name)});
+    sim_.Delete(name);
+    if (dice_.Chance(0.5)) sim_.world.Post([this, name] { CreatePod(name + "-next"); }, dice_.UpTo(600ms));
+  }
+
+  MakePod DrawPod(const std::string& name) {
+    MakePod pod(name);
+    if (dice_.Chance(0.3)) pod.Cpu("3");
+    if (contested_) pod.Priority(dice_.Below(3)).Queue(dice_.Chance(0.5) ? "red" : "blue");
+    return pod;
+  }
+
+  void CreatePod(const std::string& name) {
+    MakePod pod = DrawPod(name);
+    const int kind = dice_.Below(12);
+    if (kind == 0 && reservations_) {
+      pod.WholeGpus(1);
+    } else if (kind <= 2 && mixed_) {
+      pod.Scheduler().Merge(R"({"spec":{"resourceClaims":[{"name":"gpu","resourceClaimName":"shared"}]}})");
+      pod.MergeContainer(R"({"resources":{"claims":[{"name":"gpu"}]}})");
+    } else if (kind == 3) {
+      pod.Limit("nvidia.com/gpumem", std::array{"600", "12288", "20000"}[dice_.Below(3)]);
+    } else {
+      pod.Fraction(std::array{"0.5", "0.5", "0.3", "0.6"}[dice_.Below(4)]);
+    }
+    if (kind == 4) pod.Annotate("gpu-fraction-num-devices", "2");
+    if (kind == 5 && reservations_) pod.Annotate("allot.gpu/share-with", "pair");
+    if (kind == 6) pod.Group("apart").Annotate("allot.gpu/spread", "true");
+    if (kind == 7 && mixed_) pod.Annotate("allot.gpu/backend", "hami");
+    const bool by_hand = kind >= 9 && reservations_;
+    if (by_hand) pod.Scheduler("another");
+    const ApiResponse created = sim_.Create(pod);
+    if (!by_hand || !created.ok()) return;
+    // As KAI's scheduler or a person would ask, with no regard for room.
+    sim_.Create(kBindRequests, BindRequestFor(name, Object(created.body).meta.uid, AnyNode(),
+                                              {dice_.Chance(0.7) ? "left" : "right"}));
+  }
+
+  void CreateGang() {
+    const std::string gang = fmt::format("gang-{}", gangs_++);
+    const int size = 2 + dice_.Below(2);
+    const std::string model = DrawPod("member").Fraction("0.5").Gang(gang, size).Json();
+    for (int i = 0; i < size; ++i) {
+      const std::string name = i == 0 ? fmt::format("pod-{}", dice_.Below(7)) : fmt::format("{}-{}", gang, i);
+      sim_.Create(kPods, MergeJson(model, fmt::format(R"({{"metadata":{{"name":"{}"}}}})", name)));
+    }
+  }
+
+  const std::string& AnyNode() { return options_.nodes[dice_.Below(std::ssize(options_.nodes))].name; }
+
+  const Simulation::Options options_;
+  Simulation sim_;
+  SimClock& dice_;
+  bool mixed_ = false;
+  bool reservations_ = false;
+  bool contested_ = false;
+  int gangs_ = 0;
+  int faults_ = 0;
+};
+
+}  // namespace
+
+StormReport RunStorm(std::uint64_t seed) { return Storm(seed).Run(); }
+
+}  // namespace allot::test

@@ -1,0 +1,2 @@
+allot_library(allot_test_support . allot_runtime)
+target_link_libraries(allot_test_support PRIVATE nlohmann_json::nlohmann_json)

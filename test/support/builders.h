@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace allot::test {
+
+[[nodiscard]] std::string MergeJson(std::string_view json, std::string_view merge_patch);
+[[nodiscard]] std::string PatchJson(std::string_view json, std::string_view json_patch);
+[[nodiscard]] std::string AnnotationPatch(std::string_view key, std::string_view value);
+
+// A pod in the namespace "default" with one container, "main". A test states only what matters to it.
+class MakePod {
+ public:
+  explicit MakePod(std::string_view name);
+
+  MakePod& In(std::string_view ns);
+  MakePod& Annotate(std::string_view key, std::string_view value);
+  MakePod& Label(std::string_view key, std::string_view value);
+  MakePod& Fraction(std::string_view value) { return Annotate("gpu-fraction", value); }
+  MakePod& Queue(std::string_view name) { return Label("allot.gpu/queue", name); }
+  MakePod& Group(std::string_view name) { return Label("allot.gpu/pod-group", name); }
+  MakePod& Gang(std::string_view name, int size) {
+    return Group(name).Annotate("allot.gpu/min-member", std::to_string(size));
+  }
+  MakePod& Scheduler(std::string_view name = "allot");
+  MakePod& WholeGpus(int count) { return Scheduler().Limit("nvidia.com/gpu", std::to_string(count)); }
+  MakePod& Cpu(std::string_view amount) { return Limit("cpu", amount); }
+  MakePod& Priority(int value);
+  MakePod& OnNode(std::string_view node);
+  MakePod& Phase(std::string_view phase);
+
+  // Adds a container, to which the calls below then apply.
+  MakePod& Container(std::string_view name);
+  MakePod& InitContainer(std::string_view name);
+  MakePod& Sidecar(std::string_view name) {
+    return InitContainer(name).MergeContainer(R"({"restartPolicy":"Always"})");
+  }
+  // Sets the request too, as the API server would.
+  MakePod& Limit(std::string_view resource, std::string_view amount);
+  MakePod& MergeContainer(std::string_view merge_patch);
+
+  MakePod& Merge(std::string_view merge_patch);
+
+  [[nodiscard]] const std::string& Json() const { return json_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& ns() const { return ns_; }
+
+ private:
+  MakePod& Append(const std::string& list, std::string_view name);
+
+  std::string name_;
+  std::string ns_ = "default";
+  std::string json_;
+  std::string container_;  // A JSON pointer.
+};
+
+// A node as its kubelet and device plugin would register it.
+struct NodeSpec {
+  std::string name;
+  int gpus = 1;
+  std::string backend = "reservation";
+  std::int64_t gpu_mib = 24576;
+  std::int64_t cpu_milli = 64'000;
+  std::int64_t memory_mib = 512 << 10;
+  std::string model = "NVIDIA-L4";
+  int slots = 10;  // For each GPU, on a vGPU backend.
+
+  [[nodiscard]] std::string Uuid(int index) const { return "GPU-" + name + "-" + std::to_string(index); }
+  [[nodiscard]] std::string Json() const;
+  [[nodiscard]] std::string SliceJson() const;
+};
+
+// `spec` is the JSON of the spec.
+[[nodiscard]] std::string QueueJson(std::string_view name, std::string_view spec);
+
+// As KAI's scheduler writes one. No groups make it Regular; no UID leaves out the owner.
+[[nodiscard]] std::string BindRequestFor(std::string_view pod, std::string_view uid, std::string_view node,
+                                         const std::vector<std::string>& groups,
+                                         std::string_view portion = "0.50");
+
+// For one device of class gpu.nvidia.com.
+[[nodiscard]] std::string ClaimJson(std::string_view name);
+[[nodiscard]] std::string AllocationJson(std::string_view node, std::string_view device);
+
+}  // namespace allot::test

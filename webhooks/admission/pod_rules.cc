@@ -1,0 +1,242 @@
+#include "webhooks/admission/pod_rules.h"
+
+#include <algorithm>
+#include <array>
+
+#include "operator/model/text.h"
+#include "operator/placement/fit.h"
+#include "operator/runtime/digest.h"
+
+namespace allot {
+namespace {
+
+constexpr std::array kRequestKeys{keys::kFraction, keys::kMemory, keys::kDeviceCount, keys::kContainerName};
+constexpr std::array kUserAnnotations{keys::kBackend, keys::kPolicy,    keys::kShareWith,
+                                      keys::kSpread,  keys::kMinMember, keys::kPreemptible};
+constexpr std::array kUserLabels{keys::kPodGroup, keys::kQueue};
+constexpr std::array kOperatorAnnotations{keys::kPodGroupKey, keys::kWiredFor,      keys::kAttempt,
+                                          keys::kWake,        keys::kPlan,          keys::kDevices,
+                                          keys::kPortion,     keys::kGangFinishing, keys::kVisibleDevices,
+                                          keys::kMemoryLimit, keys::kReceivedType,  keys::kPredictedNuma};
+
+bool AmongKeys(std::span<const keys::Key> known, std::string_view key) {
+  return std::ranges::find(known, key) != known.end();
+}
+bool UnderKai(const Settings& settings) { return settings.scheduler == Settings::Scheduler::kKai; }
+
+Result<Backend> ChooseBackend(const PodView& pod, std::string_view namespace_backend,
+                              const Settings& settings) {
+  const JsonView own = pod.annotations[keys::kBackend];
+  if (!own && namespace_backend.empty()) return settings.backend;
+  const std::string_view name = own ? Trim(own.View()) : namespace_backend;
+  const std::optional<Backend> backend = ParseBackend(name);
+  if (backend && *backend != Backend::kDra && (!UnderKai(settings) || *backend == Backend::kReservation))
+    return *backend;
+  return Fail("{} on the {} is {}: it must be {}", keys::kBackend, own ? "pod" : "namespace", Quote(name),
+              UnderKai(settings) ? "reservation, with scheduler kai"
+                                 : "reservation, hami or volcano (for DRA, give the pod a resource claim)");
+}
+
+bool AsksForSpread(const PodView& pod) {
+  return pod.annotations[keys::kSpread].View() == "true" ||
+         pod.annotations[keys::kVolcanoSpread].View() == "spread";
+}
+
+Result<> CheckGroupKeys(const PodView& pod, const Settings& settings, Admitted& admitted) {
+  for (const keys::Key key : {keys::kSpread, keys::kPreemptible}) {
+    const JsonView value = pod.annotations[key];
+    if (value && value.View() != "true" && value.View() != "false")
+      return Fail(R"({} is {}: it must be "true" or "false")", key, Quote(value.View()));
+  }
+  if (const JsonView minimum = pod.annotations[keys::kMinMember]) {
+    if (const auto count = ParseInt(Trim(minimum.View())); !(count >= 1 && count <= 100'000)) {
+      return Fail("{} is {}: it must be a whole number from 1 to 100000", keys::kMinMember,
+                  Quote(minimum.View()));
+    }
+    if (admitted.membership.name.empty())
+      return Fail("{} is {}, but the pod is in no group: add the label {}", keys::kMinMember,
+                  Quote(minimum.View()), keys::kPodGroup);
+    if (UnderKai(settings))
+      admitted.warnings.push_back(fmt::format("{} has no effect with scheduler kai", keys::kMinMember));
+  }
+  if (!AsksForSpread(pod)) return {};
+  if (UnderKai(settings))
+    return Fail("device spread cannot be honoured with scheduler kai, which chooses the GPUs itself");
+  if (admitted.membership.name.empty())
+    admitted.warnings.push_back(
+        fmt::format("device spread has no effect on a pod in no group: add the label {}", keys::kPodGroup));
+  return {};
+}
+
+Result<> PinGroup(const PodView& pod, std::string_view ns, const Settings& settings, GpuRequest& request) {
+  const JsonView name = pod.annotations[keys::kShareWith];
+  if (!name) return {};
+  const std::string_view obstacle =
+      !IsLabelName(name.View())                  ? "it must be up to 63 letters, digits and inner \"-_.\""
+      : request.asks.empty()                     ? "the pod must also ask for a share of a GPU"
+      : UnderKai(settings)                       ? "it cannot be used with scheduler kai"
+      : AsksForSpread(pod)                       ? "it cannot be combined with device spread"
+      : request.asks.front().count > 1           ? "it cannot be used with several GPUs"
+      : request.backend != Backend::kReservation ? "it needs the reservation backend"
+                                                 : "";
+  if (!obstacle.empty()) return Fail("{} is {}: {}", keys::kShareWith, Quote(name.View()), obstacle);
+  request.pinned_group = std::string(kPinnedGroupPrefix) + Sha256Hex(KeyOf(ns, name.View())).substr(0, 16);
+  return {};
+}
+
+Result<> CheckForReservations(const Settings& settings, Admitted& admitted) {
+  const GpuRequest& request = admitted.parsed.request;
+  if (!request.uuids.empty())
+    return Fail(
+        "UUID filters (use-gpuuuid, nouse-gpuuuid) cannot be honoured on the reservation backend, where the "
+        "kubelet picks the GPU");
+  if (request.one_numa_node)
+    return Fail(
+        "nvidia.com/numa-bind cannot be honoured on the reservation backend, where the kubelet picks the "
+        "GPU");
+  if (request.asks.size() > 1)
+    return Fail("{} containers ask for GPU shares: the reservation backend serves one container a pod",
+                request.asks.size());
+  const Ask& ask = request.asks.front();
+  if (UnderKai(settings) && ask.memory.millionths == kMillion)
+    return Fail(
+        "the share is a whole GPU: with scheduler kai it must be less than 1, or ask for nvidia.com/gpu");
+  if (admitted.parsed.syntax != Backend::kReservation) {
+    admitted.warnings.push_back(
+        fmt::format("the reservation backend books GPU memory but does not enforce it{}",
+                    ask.cores > 0 ? ", and neither books nor limits cores" : ""));
+  }
+  return {};
+}
+
+Result<> CheckForPlugin(const PodView& pod, const Settings& settings, Admitted& admitted) {
+  const GpuRequest& request = admitted.parsed.request;
+  const bool volcano = request.backend == Backend::kVolcano;
+  if (volcano && request.asks.size() > 1 && !settings.volcano.multi_container) {
+    return Fail(
+        "{} containers ask for vGPUs: Volcano's device plugin starts only pods with one (see the setting "
+        "volcano.multiContainer)",
+        request.asks.size());
+  }
+  for (const Ask& ask : request.asks) {
+    const ContainerView& container = pod.containers[ask.position];
+    if (volcano && ask.kind != ContainerKind::kApp)
+      return Fail("init container {} asks for a vGPU: Volcano's device plugin cannot serve init containers",
+                  Quote(container.name()));
+    bool unenforced = container.json["securityContext"]["privileged"].IsTrue();
+    for (const JsonView variable : container.json["env"].Items())
+      unenforced |= variable["name"].View() == "CUDA_DISABLE_CONTROL";
+    if (unenforced)
+      admitted.warnings.push_back(fmt::format(
+          "container {} is privileged or sets CUDA_DISABLE_CONTROL, so its GPU limits may not be enforced",
+          Quote(container.name())));
+  }
+  return {};
+}
+
+void WarnOfUnknownKeys(const PodView& pod, std::vector<std::string>& warnings) {
+  for (const bool label : {false, true}) {
+    for (const auto& [key, value] : (label ? pod.labels : pod.annotations).Fields()) {
+      if (!key.starts_with("allot.gpu/") ||
+          (label ? AmongKeys(kUserLabels, key)
+                 : AmongKeys(kUserAnnotations, key) || IsStampedAnnotation(key)))
+        continue;
+      const bool misplaced = AmongKeys(kUserLabels, key) || AmongKeys(kUserAnnotations, key);
+      warnings.push_back(fmt::format("{} {} has no effect: {}", label ? "label" : "annotation", Quote(key),
+                                     !misplaced ? "Allot has no such key"
+                                     : label    ? "it must be an annotation"
+                                                : "it must be a label"));
+    }
+  }
+}
+
+std::optional<keys::Key> RequestKeyLike(std::string_view key) {
+  const std::string name = Lower(key.substr(key.find('/') + 1));
+  if (name.size() > 40 || key.starts_with("allot.gpu/memory") || key.starts_with("volcano.sh/") ||
+      key.starts_with("nvidia.com/"))
+    return std::nullopt;
+  const keys::Key nearest =
+      std::ranges::min(kRequestKeys, {}, [&name](keys::Key known) { return Distance(name, known); });
+  return Distance(name, nearest) <= 2 + nearest.size() / 10 ? std::optional(nearest) : std::nullopt;
+}
+
+}  // namespace
+
+Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, std::string_view namespace_backend,
+                          const Settings& settings) {
+  const Result<Backend> backend = ChooseBackend(pod, namespace_backend, settings);
+  if (!backend) return Fail(backend);
+  const std::string_view named = pod.spec["schedulerName"].View();
+  const std::string_view scheduler = named.empty() ? "default-scheduler" : named;
+  const bool ours = scheduler == settings.SchedulerName() ||
+                    std::ranges::count(settings.take_over_schedulers, scheduler) > 0;
+  const bool placed = !pod.spec["nodeName"].View().empty();
+  const bool fractional = pod.annotations[keys::kFraction] || pod.annotations[keys::kMemory];
+  // A vGPU pod of another scheduler is that scheduler's to judge, and one that it has placed is only counted.
+  const bool placed_by_other =
+      placed && scheduler != settings.SchedulerName() && scheduler != "default-scheduler";
+  if ((!ours || placed_by_other) && !fractional) return Admitted{.untouched = true};
+
+  Result<ParsedRequest> parsed = ParseRequest(pod, settings, *backend == Backend::kHami);
+  if (!parsed) return Fail(parsed);
+  Admitted admitted{.parsed = std::move(*parsed), .membership = ReadMembership(pod, ns)};
+  admitted.warnings = std::move(admitted.parsed.warnings);
+  GpuRequest& request = admitted.parsed.request;
+  request.backend = *backend;
+  admitted.moves =
+      ours && scheduler != settings.SchedulerName() && !placed && (admitted.shares() || !UnderKai(settings));
+  WarnOfUnknownKeys(pod, admitted.warnings);
+  if (Result<> valid = CheckGroupKeys(pod, settings, admitted); !valid) return Fail(valid);
+  if (Result<> valid = PinGroup(pod, ns, settings, request); !valid) return Fail(valid);
+  if (!admitted.shares()) return admitted;
+
+  if (placed) {
+    return Fail(
+        "spec.nodeName is {}: a pod that shares a GPU gets it when it is scheduled; remove nodeName, or use "
+        "a nodeSelector",
+        Quote(pod.spec["nodeName"].View()));
+  }
+  if (!ours)
+    admitted.warnings.push_back(fmt::format(
+        "the pod gets no GPU unless scheduler {} binds it through a BindRequest", Quote(scheduler)));
+  const Result<> servable =
+      IsVgpu(*backend) ? CheckForPlugin(pod, settings, admitted) : CheckForReservations(settings, admitted);
+  return servable.map([&admitted] { return std::move(admitted); });
+}
+
+std::vector<std::string> WarnOfStrayKeys(JsonView object, std::string_view kind) {
+  std::vector<std::string> warnings;
+  const JsonView job = object["spec"]["jobTemplate"];
+  const JsonView pod = kind == "Pod" ? object : (job ? job : object)["spec"]["template"];
+  const JsonView effective = pod["metadata"]["annotations"];
+  for (const auto& [key, value] : effective.Fields()) {
+    const std::optional<keys::Key> meant = RequestKeyLike(key);
+    if (meant && key != *meant)
+      warnings.push_back(fmt::format("annotation {} has no effect: did you mean {}?", Quote(key), *meant));
+  }
+  if (kind == "Pod") return warnings;
+  for (const JsonView outer : {object, job}) {
+    for (const auto& [key, value] : outer["metadata"]["annotations"].Fields()) {
+      const std::optional<keys::Key> meant = RequestKeyLike(key);
+      if (!meant || effective[*meant]) continue;
+      warnings.push_back(fmt::format(
+          "annotation {} has no effect on the {} itself: put {} in spec.{}template.metadata.annotations",
+          Quote(key), kind, *meant, job ? "jobTemplate.spec." : ""));
+    }
+  }
+  return warnings;
+}
+
+bool IsStampedAnnotation(std::string_view key) {
+  const auto of_plugin = [key](const keys::VgpuDialect& names) {
+    return AmongKeys(
+        std::array{names.node, names.time, names.assigned, names.work_list, names.phase, names.bind_time},
+        key);
+  };
+  return AmongKeys(kOperatorAnnotations, key) || key == keys::kKaiConfigMap || of_plugin(keys::kHami) ||
+         of_plugin(keys::kVolcano);
+}
+
+bool IsGroupLabel(std::string_view key) { return key == keys::kGroup || key.starts_with(keys::kGroupPrefix); }
+
+}  // namespace allot

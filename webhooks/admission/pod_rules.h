@@ -1,0 +1,31 @@
+#pragma once
+
+#include "crds/pod_group.h"
+#include "crds/request_syntax.h"
+
+namespace allot {
+
+// What admission makes of a new pod.
+struct Admitted {
+  ParsedRequest parsed;  // Its request has the backend and the pinned group set.
+  Membership membership;
+  bool moves = false;      // To our scheduler.
+  bool untouched = false;  // A vGPU pod that belongs to another scheduler.
+  std::vector<std::string> warnings;
+
+  [[nodiscard]] bool shares() const { return !parsed.request.asks.empty(); }
+};
+
+// Parses the request, picks the backend, and refuses what that backend cannot honour. `namespace_backend` is
+// the namespace's override, if it has one.
+[[nodiscard]] Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns,
+                                        std::string_view namespace_backend, const Settings& settings);
+
+// Remarks on GPU keys that will have no effect where or as they are written, for a pod or a workload.
+[[nodiscard]] std::vector<std::string> WarnOfStrayKeys(JsonView object, std::string_view kind);
+
+// The keys that only the operator, its binder or a device plugin may put on a pod.
+[[nodiscard]] bool IsStampedAnnotation(std::string_view key);
+[[nodiscard]] bool IsGroupLabel(std::string_view key);
+
+}  // namespace allot

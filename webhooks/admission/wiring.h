@@ -1,0 +1,14 @@
+#pragma once
+
+#include "webhooks/admission/json_patch.h"
+#include "webhooks/admission/pod_rules.h"
+
+namespace allot {
+
+// The patch that makes an admitted pod ready for its backend. It first takes off whatever an earlier
+// admission or binder put on, so a copy of a running pod comes out like a fresh one, and a second pass
+// changes nothing.
+[[nodiscard]] Result<JsonPatch> WirePod(const PodView& pod, std::string_view ns, const Admitted& admitted,
+                                        const Settings& settings);
+
+}  // namespace allot

@@ -1,0 +1,156 @@
+#include "webhooks/extender/extender.h"
+
+#include <algorithm>
+
+#include "operator/runtime/http_wire.h"
+#include "reconcilers/leader.h"
+
+namespace allot {
+namespace {
+
+constexpr Metric kExtenderCalls{"allot_extender_calls_total",
+                                "Calls from kube-scheduler that this replica answered as leader."};
+
+// Below the 5 s that kube-scheduler gives a filter call.
+constexpr Duration kLeaderPatience = 4s;
+constexpr int kMaxExtenderScore = 10;
+
+std::string ErrorJson(std::string_view message) { return R"({"Error":)" + JsonString(message) + "}"; }
+
+// kube-scheduler's copy of the pod may be newer than ours. Null if ours says that it is gone.
+PodPtr PodOf(Context& context, JsonView arguments) {
+  context.caches.pods.Offer(arguments["Pod"]);
+  return context.Current(ReadMeta(arguments["Pod"]));
+}
+
+// Resolves with nothing if the term ends first.
+class PendingReply {
+ public:
+  PendingReply(Loop& loop, std::function<void(std::optional<std::string>)> resolve)
+      : loop_(loop), resolve_(std::move(resolve)) {}
+  PendingReply(const PendingReply&) = delete;
+  ~PendingReply() {
+    loop_.Post([resolve = resolve_, reply = reply] { resolve(reply); });
+  }
+  std::optional<std::string> reply;
+
+ private:
+  Loop& loop_;
+  std::function<void(std::optional<std::string>)> resolve_;
+};
+
+Task<> AnswerBind(Leader& leader, Meta pod, std::string node, std::shared_ptr<PendingReply> pending) {
+  const Result<> bound = co_await leader.bind_calls.Bind(std::move(pod), std::move(node));
+  pending->reply = ErrorJson(bound ? "" : bound.error());
+}
+
+}  // namespace
+
+std::string AnswerFilter(Leader& leader, JsonView arguments) {
+  const Ledger& ledger = leader.context.ledger;
+  const PodPtr pod = PodOf(leader.context, arguments);
+  if (!pod) return ErrorJson("the pod no longer exists");
+
+  auto offered =
+      std::make_shared<NodeSet>(NodeSet{std::vector<bool>(ledger.nodes().size()), ledger.revision()});
+  std::vector<std::pair<std::string_view, const NodeBook*>> nodes;
+  nodes.reserve(arguments["NodeNames"].Size());
+  for (const JsonView name : arguments["NodeNames"].Items()) {
+    const NodeBook* book = nodes.emplace_back(name.View(), ledger.FindNode(name.View())).second;
+    if (book != nullptr) offered->members[book->index] = true;
+  }
+  const Verdict verdict = leader.scheduler.Filter({pod, std::move(offered)});
+
+  std::string reply = R"({"NodeNames":[)";
+  for (const NodeBook* book : verdict.passed)
+    reply.append(book == verdict.passed.front() ? "" : ",").append(JsonString(book->name));
+  if (!verdict.passed.empty()) return reply += "]}";
+
+  // "Unresolvable" keeps kube-scheduler from adding remarks about a preemption that it does not do.
+  reply.reserve(nodes.size() * 96);
+  reply += R"(],"FailedAndUnresolvableNodes":{)";
+  for (const auto& [name, book] : nodes) {
+    const Reason reason = verdict.for_all != Reason::kFits ? verdict.for_all
+                          : book != nullptr                ? verdict.by_node[book->index]
+                                                           : Reason::kUnknownNode;
+    if (book != nullptr) {
+      reply.append("\"").append(name).append("\"");  // The API server has validated it.
+    } else {
+      reply += JsonString(name);
+    }
+    reply.append(":\"").append(TextOf(reason)).append("\",");
+  }
+  if (reply.back() == ',') reply.pop_back();
+  return reply += "}}";
+}
+
+std::string AnswerPrioritize(Leader& leader, JsonView arguments) {
+  Context& context = leader.context;
+  const PodPtr pod = PodOf(context, arguments);
+  if (!pod) return "[]";
+  const Ledger::Transaction trial(context.ledger);
+  context.ledger.Release(pod->meta.uid);
+  Fitter fitter(context.cluster, pod, context.packer);
+  std::vector<std::pair<double, std::string_view>> costs;
+  for (const JsonView name : arguments["NodeNames"].Items()) {
+    const NodeBook* book = context.ledger.FindNode(name.View());
+    if (book != nullptr && fitter.Try(*book) == Reason::kFits) costs.emplace_back(fitter.Cost(), name.View());
+  }
+  if (costs.empty()) return "[]";
+
+  const auto [best, worst] = std::ranges::minmax(costs);
+  std::vector<std::string> scores;
+  for (const auto& [cost, name] : costs) {
+    const double merit = worst.first > best.first ? (worst.first - cost) / (worst.first - best.first) : 1;
+    scores.push_back(fmt::format(R"({{"Host":{},"Score":{}}})", JsonString(name),
+                                 static_cast<int>(merit * kMaxExtenderScore)));
+  }
+  return "[" + Join(scores, ",") + "]";
+}
+
+Extender::Extender(Replica& replica, Metrics& metrics, Forward forward)
+    : replica_(replica), metrics_(metrics), forward_(std::move(forward)) {}
+
+Task<HttpResponse> Extender::Call(std::string verb, std::string body, bool forwarded) {
+  if (verb != "filter" && verb != "prioritize" && verb != "bind")
+    co_return PlainResponse(404, "the verbs are /filter, /prioritize and /bind");
+  const JsonDocument arguments(body);
+  if (!arguments.error().empty())
+    co_return PlainResponse(400, fmt::format("the body is not JSON: {}", arguments.error()));
+  if (verb == "bind" ? arguments["PodName"].View().empty() : !arguments["NodeNames"].IsArray()) {
+    co_return PlainResponse(
+        400, verb == "bind" ? "PodName is missing" : "NodeNames is missing: set nodeCacheCapable");
+  }
+
+  Loop& loop = replica_.loop();
+  for (Instant deadline = loop.Now() + kLeaderPatience; loop.Now() < deadline; co_await Sleep(loop, 50ms)) {
+    const Instant began = loop.Now();
+    if (replica_.leader() != nullptr) {
+      if (std::optional<std::string> reply = co_await CallLeader(verb, arguments.root()))
+        co_return HttpResponse{.body = std::move(*reply)};
+    } else if (const std::string address = replica_.elector().leader_address();
+               !address.empty() && !forwarded) {
+      ApiResponse reply = co_await forward_(address, verb, body);
+      if (reply.ok()) co_return HttpResponse{.body = std::move(reply.body)};
+    } else if (!address.empty()) {
+      co_return PlainResponse(503, "this replica does not lead");
+    }
+    if (verb == "bind" && loop.Now() - began > 1s) deadline = loop.Now() + kLeaderPatience;
+  }
+  co_return HttpResponse{.body =
+                             verb == "prioritize" ? "[]" : ErrorJson("Allot has no leader at the moment")};
+}
+
+Task<std::optional<std::string>> Extender::CallLeader(const std::string& verb, JsonView arguments) {
+  Leader& leader = *replica_.leader();
+  metrics_.Count(kExtenderCalls, {{"verb", verb}});
+  if (verb == "filter") co_return AnswerFilter(leader, arguments);
+  if (verb == "prioritize") co_return AnswerPrioritize(leader, arguments);
+  Future<std::optional<std::string>> reply;
+  leader.scope.Spawn(AnswerBind(
+      leader, {arguments["PodNamespace"].Str(), arguments["PodName"].Str(), arguments["PodUID"].Str()},
+      arguments["Node"].Str(), std::make_shared<PendingReply>(replica_.loop(), reply.Resolver())));
+  co_return co_await reply;
+}
+
+}  // namespace allot
