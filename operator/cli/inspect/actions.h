@@ -18,5 +18,11 @@ struct Options {
 
 [[nodiscard]] Result<int> RunGpus(const Options& options);
 [[nodiscard]] Result<int> RunCheck(const Options& options);
+[[nodiscard]] Result<int> RunQueues(const Options& options);
+[[nodiscard]] Result<int> RunWhy(const Options& options);
+[[nodiscard]] Result<int> RunDoctor(const Options& options);
+[[nodiscard]] Result<int> RunImport(const Options& options);
+// Until SIGINT or SIGTERM.
+[[nodiscard]] Result<int> RunDashboard(const Options& options);
 
 }  // namespace allot::inspect

@@ -3,13 +3,20 @@
 
 #include "operator/cli/commands.h"
 #include "operator/cli/inspect/actions.h"
+#include "operator/cli/inspect/completion.h"
 #include "operator/cli/inspect/terminal.h"
+#include "operator/model/text.h"
 #include "operator/runtime/log.h"
 
 namespace allot {
 namespace {
 
 using inspect::Options;
+
+// kubectl takes -o=json as it does -o json.
+std::string WithoutEqualsSign(const std::string& value) {
+  return value.starts_with('=') ? value.substr(1) : value;
+}
 
 // Declares one subcommand. Each call adds a group of flags.
 class InspectCommand {
@@ -42,19 +49,40 @@ class InspectCommand {
         .add_option("-f,--filename", options_->source.files,
                     "Read saved objects, not a cluster; - is standard input")
         ->type_name("FILE")
-        ->allow_extra_args(false);
+        ->allow_extra_args(false)
+        ->transform(WithoutEqualsSign);
     return OnCluster();
   }
 
   InspectCommand& WithOutput() {
     command_.add_option("-o,--output", options_->output, "Output format")
-        ->check(CLI::IsMember({"wide", "json", "yaml"}));
+        ->check(CLI::IsMember({"wide", "json", "yaml"}))
+        ->transform(WithoutEqualsSign);
     return *this;
   }
 
   InspectCommand& WithNamespace(const char* about) {
-    command_.add_option("-n,--namespace", options_->ns, about)->type_name("NAME");
-    command_.add_flag("-A,--all-namespaces", options_->all_namespaces, "Look in every namespace");
+    command_.add_option("-n,--namespace", options_->ns, about)
+        ->type_name("NAME")
+        ->transform(WithoutEqualsSign);
+    return *this;
+  }
+
+  InspectCommand& WithAllNamespaces(
+      const char* about = "Accepted for habit's sake: the whole cluster is always read") {
+    command_.add_flag("-A,--all-namespaces", options_->all_namespaces, about);
+    return *this;
+  }
+
+  InspectCommand& WithPod() {
+    command_.add_option("pod", options_->pod, "NAME, pod/NAME or NAMESPACE/NAME")->required();
+    return *this;
+  }
+
+  InspectCommand& WithPort() {
+    command_.add_option("--port", options_->port, "On 127.0.0.1; 0 for any free one")
+        ->check(CLI::Range(0, 65535))
+        ->capture_default_str();
     return *this;
   }
 
@@ -63,16 +91,81 @@ class InspectCommand {
   const std::shared_ptr<Options> options_ = std::make_shared<Options>();
 };
 
+// CLI11 shows the members of a set in the name of the type: "TEXT:{a,b}".
+std::vector<std::string> ChoicesOf(const CLI::Option& option) {
+  const std::string type = option.get_type_name();
+  const std::size_t open = type.find('{');
+  return open == std::string::npos ? std::vector<std::string>()
+                                   : SplitList(type.substr(open + 1, type.find('}') - open - 1));
+}
+
+inspect::CommandSyntax SyntaxOf(const CLI::App& command) {
+  inspect::CommandSyntax syntax{command.get_name(), command.get_description()};
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_positional()) {
+      syntax.words = ChoicesOf(*option);
+      continue;
+    }
+    inspect::FlagSyntax flag{.takes_value = option->get_items_expected_max() > 0,
+                             .takes_file = option->get_type_name().find("FILE") != std::string::npos,
+                             .choices = ChoicesOf(*option)};
+    for (const std::string& name : option->get_snames()) flag.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) flag.names.push_back("--" + name);
+    syntax.flags.push_back(std::move(flag));
+  }
+  return syntax;
+}
+
+void AddCompletionCommand(CLI::App& app, Action& action) {
+  CLI::App* command =
+      app.add_subcommand("completion", "Print a completion script: source <(allot completion bash)");
+  const auto shell = std::make_shared<std::string>();
+  command->add_option("shell", *shell)->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
+  command->callback([&app, &action, shell] {
+    action = [&app, shell] {
+      std::vector<inspect::CommandSyntax> commands;
+      for (const CLI::App* other : std::as_const(app).get_subcommands({})) {
+        if (!other->get_group().empty()) commands.push_back(SyntaxOf(*other));
+      }
+      fmt::print("{}", inspect::CompletionScript(*shell, commands));
+      return 0;
+    };
+  });
+}
+
 }  // namespace
 
 void AddInspectCommands(CLI::App& app, Action& action) {
   InspectCommand(app, action, "gpus", "Show who is on which GPU", inspect::RunGpus)
       .OnClusterOrFiles()
       .WithOutput()
-      .WithNamespace("Only the GPUs that pods of this namespace use");
+      .WithNamespace("Only the GPUs that pods of this namespace use")
+      .WithAllNamespaces("Every GPU, which is the default");
+  InspectCommand(app, action, "why", "Say why a pod waits, and what would help", inspect::RunWhy)
+      .WithPod()
+      .OnClusterOrFiles()
+      .WithOutput()
+      .WithNamespace("The pod's namespace")
+      .WithAllNamespaces("Look for the pod in every namespace");
+  InspectCommand(app, action, "queues", "Show each queue's quota and use", inspect::RunQueues)
+      .OnClusterOrFiles()
+      .WithOutput()
+      .WithAllNamespaces();
   InspectCommand(app, action, "check", "Audit the books; exit 1 on a broken promise", inspect::RunCheck)
       .OnClusterOrFiles()
-      .WithOutput();
+      .WithOutput()
+      .WithAllNamespaces();
+  InspectCommand(app, action, "doctor", "Test the installation; exit 1 on a failure", inspect::RunDoctor)
+      .OnCluster()
+      .WithOutput()
+      .WithNamespace("Where to dry-run a pod, if not in default");
+  InspectCommand(app, action, "import", "Print KAI's and Volcano's queues as Allot's", inspect::RunImport)
+      .OnClusterOrFiles();
+  InspectCommand(app, action, "dashboard", "Serve a live map of GPUs, queues and pods on loopback",
+                 inspect::RunDashboard)
+      .OnClusterOrFiles()
+      .WithPort();
+  AddCompletionCommand(app, action);
 }
 
 }  // namespace allot

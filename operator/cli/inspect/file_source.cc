@@ -68,7 +68,6 @@ class FileSource final : public Source {
     return Fail("there is no Node in {}; save a snapshot with: kubectl get nodes,pods -A -o yaml", name_);
   }
   [[nodiscard]] const Settings& settings() const override { return settings_; }
-  [[nodiscard]] bool live() const override { return false; }
   [[nodiscard]] std::string name() const override { return name_; }
 
  private:

@@ -54,6 +54,16 @@ Result<Objects> LiveSource::Read(Extent extent) {
 
 void LiveSource::Follow() {
   for (Reflector* reflector : Reflectors(Extent::kEverything)) scope_.Spawn(reflector->Run());
+  scope_.Spawn(WatchForTrouble());
+}
+
+// Reflectors retry in silence, so the server is asked.
+Task<> LiveSource::WatchForTrouble() {
+  for (;;) {
+    co_await Sleep(loop_, 3s);
+    const ApiResponse reply = co_await api_.CallOnce({.path = kNodes.Path() + "?limit=1", .timeout = 5s});
+    trouble_ = reply.ok() ? "" : reply.Message();
+  }
 }
 
 Objects LiveSource::Current() const {

@@ -19,17 +19,20 @@ class LiveSource final : public Source {
 
   [[nodiscard]] Result<Objects> Read(Extent extent) override;
   [[nodiscard]] const Settings& settings() const override { return settings_; }
-  [[nodiscard]] bool live() const override { return true; }
   [[nodiscard]] std::string name() const override { return server_; }
-  [[nodiscard]] std::string default_namespace() const override { return default_namespace_; }
 
   // Watches whenever the loop runs, so that Current stays so.
   void Follow();
   [[nodiscard]] Objects Current() const;
+  // While following: why Current may be out of date, or empty.
+  [[nodiscard]] const std::string& trouble() const { return trouble_; }
+
+  [[nodiscard]] const std::string& default_namespace() const { return default_namespace_; }
   [[nodiscard]] Api& api() { return api_; }
 
  private:
   [[nodiscard]] std::vector<Reflector*> Reflectors(Extent extent);
+  Task<> WatchForTrouble();
 
   EventLoop& loop_;
   const std::unique_ptr<Transport> transport_;
@@ -43,6 +46,7 @@ class LiveSource final : public Source {
   Cache<SeenPod> pods_;
   Cache<ForeignQueue> kai_queues_;
   Cache<ForeignQueue> volcano_queues_;
+  std::string trouble_;
   Scope scope_;
 };
 

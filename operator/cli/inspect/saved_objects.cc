@@ -55,6 +55,49 @@ std::map<std::string_view, std::string> MetadataRepairs(JsonView metadata, const
   return repairs;
 }
 
+bool LacksRequests(JsonView container) {
+  const JsonView resources = container["resources"];
+  for (const auto& [name, limit] : resources["limits"].Fields()) {
+    if (!resources["requests"][name]) return true;
+  }
+  return false;
+}
+
+std::string WithRequestsFromLimits(JsonView container) {
+  const JsonView resources = container["resources"];
+  std::map<std::string_view, std::string> given;
+  for (const auto& [name, amount] : resources["requests"].Fields()) given[name] = amount.Dump();
+  return WithMembers(
+      container,
+      {{"resources",
+        WithMembers(resources, {{"requests", WithMembers(resources["limits"], std::move(given))}})}});
+}
+
+// An API server takes a limit for the request too, where there is none.
+std::map<std::string_view, std::string> SpecRepairs(JsonView spec) {
+  std::map<std::string_view, std::string> repairs;
+  for (const std::string_view list : {"initContainers", "containers"}) {
+    bool lacking = false;
+    for (const JsonView container : spec[list].Items()) lacking = lacking || LacksRequests(container);
+    if (!lacking) continue;
+    std::vector<std::string> containers;
+    for (const JsonView container : spec[list].Items())
+      containers.push_back(WithRequestsFromLimits(container));
+    repairs[list] = "[" + Join(containers, ",") + "]";
+  }
+  return repairs;
+}
+
+// Empty if the object needs no repair.
+std::string Repaired(JsonView object, const std::string& ns, const std::string& key) {
+  std::map<std::string_view, std::string> parts;
+  if (auto repairs = MetadataRepairs(object["metadata"], ns, key); !repairs.empty())
+    parts["metadata"] = WithMembers(object["metadata"], std::move(repairs));
+  if (auto repairs = SpecRepairs(object["spec"]); !repairs.empty())
+    parts["spec"] = WithMembers(object["spec"], std::move(repairs));
+  return parts.empty() ? "" : WithMembers(object, std::move(parts));
+}
+
 std::string NamespaceOf(const SavedObjects::Object& object) {
   if (object.kind == "Node" || object.kind == "Queue" || object.kind == "ResourceSlice") return {};
   const std::string_view ns = object.json["metadata"]["namespace"].View();
@@ -104,15 +147,10 @@ Result<> SavedObjects::Add(Object found) {
     return Fail("{}: this is an API server's error: {}", found.place, Quote(found.json["message"].View()));
   if (const Result<> shaped = CheckShape(found); !shaped) return Fail("{}: {}", found.place, shaped.error());
 
-  const JsonView metadata = found.json["metadata"];
   const std::string ns = NamespaceOf(found);
-  const std::string key = KeyOf(ns, metadata["name"].Scalar());
-  if (auto repairs = MetadataRepairs(metadata, ns, key); !repairs.empty()) {
-    found.json =
-        documents_
-            .emplace_back(WithMembers(found.json, {{"metadata", WithMembers(metadata, std::move(repairs))}}))
-            .root();
-  }
+  const std::string key = KeyOf(ns, found.json["metadata"]["name"].Scalar());
+  if (const std::string json = Repaired(found.json, ns, key); !json.empty())
+    found.json = documents_.emplace_back(json).root();
   const std::string_view group = Split(found.group_version, '/').front();
   const auto [first, added] = objects_.try_emplace(fmt::format("{} {} {}", group, found.kind, key), found);
   if (added || SameObject(first->second.json, found.json)) return {};

@@ -9,7 +9,7 @@
 namespace allot::inspect {
 
 // The API objects in files that people saved or wrote, as an API server would have served them: each once,
-// with a namespace and a UID, and with text for the values of labels and annotations.
+// with a namespace, a UID, requests beside its limits, and text for the values of labels and annotations.
 class SavedObjects {
  public:
   struct Object {

@@ -24,11 +24,8 @@ class Source {
 
   [[nodiscard]] virtual Result<Objects> Read(Extent extent) = 0;
   [[nodiscard]] virtual const Settings& settings() const = 0;
-  [[nodiscard]] virtual bool live() const = 0;
   // The server's URL, or the files' names.
   [[nodiscard]] virtual std::string name() const = 0;
-  // The kubeconfig's, for a pod that is named without one. Empty for files.
-  [[nodiscard]] virtual std::string default_namespace() const { return {}; }
 };
 
 // The settings file if one is given, else the ConfigMap, which may be absent; then the overrides.

@@ -80,14 +80,14 @@ void Screen::Line(const Row& cells) {
   text_ += '\n';
 }
 
-void Screen::Table(const std::vector<Row>& rows, std::string_view indent) {
+void Screen::Table(const std::vector<Row>& rows) {
   std::vector<std::size_t> widths;
   for (const Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], WidthOf(row[i]));
   }
   for (const Row& row : rows) {
-    Row padded{{std::string(indent)}};
+    Row padded;
     for (std::size_t i = 0; i < row.size(); ++i) {
       padded.insert(padded.end(), {row[i], {std::string(widths[i] - WidthOf(row[i]) + kColumnGap, ' ')}});
     }

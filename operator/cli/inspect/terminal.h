@@ -28,7 +28,7 @@ class Screen {
   // The cells one after the other, with nothing between.
   void Line(const Row& cells = {});
   // In columns.
-  void Table(const std::vector<Row>& rows, std::string_view indent = {});
+  void Table(const std::vector<Row>& rows);
 
   [[nodiscard]] const std::string& text() const { return text_; }
 

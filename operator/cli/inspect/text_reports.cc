@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "operator/cli/inspect/amount_text.h"
 #include "operator/model/text.h"
 
 namespace allot::inspect {
@@ -29,12 +30,6 @@ Cell Bar(std::int64_t share) {
                                                   : std::clamp<std::int64_t>(rounded, 1, kBarCells - 1);
   const Tone tone = share == 0 ? Tone::kFaint : share > kMillion ? Tone::kBad : Tone::kGood;
   return {fmt::format("[{}{}]", std::string(filled, '#'), std::string(kBarCells - filled, '.')), tone};
-}
-
-// To three places, unless that would hide a share or the room beside it.
-std::string ShareText(std::int64_t share) {
-  const std::int64_t rounded = (share + 500) / 1000 * 1000;
-  return FormatDecimal(rounded % kMillion == 0 ? share : rounded, Scale::kMillionths);
 }
 
 std::string PodsText(const GpuRow& gpu, Width width) {
@@ -79,6 +74,29 @@ Row GpuLine(const GpuRow& gpu, std::span<const GpuRow> neighbours, Width width) 
   return row;
 }
 
+Row ResourceLine(const QueueRow& queue, const std::string& resource) {
+  const auto amount = [&resource](const Amounts& amounts) -> Cell {
+    if (!amounts.contains(resource)) return {"-"};
+    return {resource.starts_with("gpu") ? ShareText(amounts.at(resource))
+                                        : FormatAmount(resource, amounts.at(resource))};
+  };
+  const QueueStatus& status = queue.status;
+  return {{},
+          {resource},
+          amount(status.used),
+          amount(queue.quota),
+          amount(queue.limit),
+          amount(status.borrowed),
+          amount(status.fair_share)};
+}
+
+void ShowSection(const char* title, std::span<const std::string> lines, Screen& screen) {
+  if (lines.empty()) return;
+  screen.Line();
+  screen.Line({{title, Tone::kStrong}});
+  for (const std::string& line : lines) screen.Line({{"  " + line}});
+}
+
 }  // namespace
 
 void ShowGpus(std::span<const GpuRow> gpus, Width width, Screen& screen) {
@@ -103,9 +121,56 @@ void ShowFindings(std::span<const Finding> findings, std::size_t gpus, Screen& s
     if (!pods.empty()) screen.Line({{"      pods: " + Join(pods, ", "), Tone::kFaint}});
   }
   const auto broken = std::ranges::count_if(findings, &Finding::breaks_promise);
-  const std::string checked = fmt::format("Checked {} GPU{}: ", gpus, gpus == 1 ? "" : "s");
-  if (broken == 0) return screen.Line({{checked}, {"no promise is broken.", Tone::kGood}});
-  screen.Line({{checked}, {fmt::format("{} broken promise{}.", broken, broken == 1 ? "" : "s"), Tone::kBad}});
+  const Cell checked{fmt::format("Checked {}: ", Counted(static_cast<std::int64_t>(gpus), "GPU"))};
+  if (broken == 0) return screen.Line({checked, {"no promise is broken.", Tone::kGood}});
+  screen.Line({checked, {Counted(broken, "broken promise") + ".", Tone::kBad}});
+}
+
+void ShowQueues(std::span<const QueueRow> queues, Width width, Screen& screen) {
+  if (queues.empty()) return screen.Line({{"No queues found."}});
+  std::vector<Row> rows{Heading(
+      {"QUEUE", "RESOURCE", "USED", "QUOTA", "LIMIT", "BORROWED", "FAIR-SHARE", "WEIGHT", "PENDING"})};
+  for (const QueueRow& queue : queues) {
+    Row& first = rows.emplace_back(ResourceLine(queue, "gpu"));
+    first.front().text = std::string(2 * static_cast<std::size_t>(queue.depth), ' ') + queue.name;
+    first.insert(first.end(), {{std::to_string(queue.weight)},
+                               {std::to_string(queue.status.pending)},
+                               {queue.status.message, Tone::kWarning}});
+    for (const auto& [resource, used] : queue.status.used) {
+      const bool rationed = queue.quota.contains(resource) || queue.limit.contains(resource);
+      if (resource != "gpu" && (rationed || width == Width::kWide))
+        rows.push_back(ResourceLine(queue, resource));
+    }
+  }
+  screen.Table(rows);
+}
+
+void ShowExplanation(const Explanation& explanation, Width width, Screen& screen) {
+  screen.Line({{explanation.pod + ": "}, {explanation.answer, Tone::kStrong}});
+  screen.Line({{fmt::format("It asks for {}{}.", explanation.request,
+                            explanation.queue.empty() ? "" : ", in queue " + explanation.queue)}});
+  std::vector<std::string> refusals;
+  for (const Refusal& refusal : explanation.refusals) {
+    refusals.push_back(fmt::format(
+        "{}: {}", refusal.reason, width == Width::kWide ? Join(refusal.nodes, ", ") : SomeOf(refusal.nodes)));
+    if (!refusal.closest.empty()) refusals.push_back("  " + refusal.closest);
+  }
+  ShowSection("Nodes:", refusals, screen);
+  ShowSection("Notes:", explanation.notes, screen);
+  ShowSection(explanation.remedies.size() > 1 ? "Any one of these would help:" : "What would help:",
+              explanation.remedies, screen);
+}
+
+void ShowCheckups(std::span<const Checkup> checkups, Screen& screen) {
+  std::vector<Row> rows;
+  for (const Checkup& checkup : checkups) {
+    const Cell verdict = checkup.outcome == Checkup::Outcome::kOk        ? Cell{"ok", Tone::kGood}
+                         : checkup.outcome == Checkup::Outcome::kWarning ? Cell{"warn", Tone::kWarning}
+                                                                         : Cell{"FAIL", Tone::kBad};
+    rows.push_back({verdict, {checkup.name}, {checkup.detail}});
+    if (!checkup.fix.empty()) rows.push_back({{}, {}, {"fix: " + checkup.fix, Tone::kStrong}});
+  }
+  screen.Table(rows);
 }
 
 }  // namespace allot::inspect

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operator/cli/inspect/snapshot.h"
+
+namespace allot::inspect {
+
+// The nodes that turn a pod away for one reason.
+struct Refusal {
+  std::string reason;
+  std::vector<std::string> nodes;
+  std::string closest;  // The numbers of the one that came closest, if the reason has any.
+};
+
+struct Explanation {
+  std::string pod;
+  std::string cause;   // One word, for programs.
+  std::string answer;  // One sentence.
+  std::string request;
+  std::string queue;
+  std::vector<std::string> notes;
+  std::vector<Refusal> refusals;      // The most common first.
+  std::vector<std::string> remedies;  // Any one is enough.
+};
+
+enum class Depth {
+  kAnswer,  // Cheap enough for every waiting pod: no remedies are tried, and no evictions planned.
+  kFull,
+};
+
+// Why the pod does not run, or where it does. The snapshot is left as it was.
+[[nodiscard]] Explanation Explain(Snapshot& snapshot, const SeenPod& seen, Depth depth);
+
+// Takes NAME, pod/NAME or NAMESPACE/NAME. With no namespace either way, the name must be unique.
+[[nodiscard]] Result<SeenPodPtr> FindPod(const Snapshot& snapshot, std::string_view name,
+                                         std::string_view ns);
+
+}  // namespace allot::inspect

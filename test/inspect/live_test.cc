@@ -1,0 +1,113 @@
+#include "test/cluster/local_cluster.h"
+#include "test/inspect/running_dashboard.h"
+
+namespace allot::test {
+namespace {
+
+constexpr std::string_view kKaiCluster = R"(
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: queues.scheduling.run.ai}
+spec:
+  group: scheduling.run.ai
+  scope: Cluster
+  names: {kind: Queue, plural: queues}
+  versions:
+  - {name: v2, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: mutating-kai-admission}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: kai-resource-reservation}}
+)";
+
+constexpr std::string_view kKaiQueue = R"(
+{apiVersion: scheduling.run.ai/v2, kind: Queue, metadata: {name: team},
+  spec: {resources: {gpu: {quota: 1, limit: -1}, cpu: {limit: -1}, memory: {limit: -1}}}}
+)";
+
+Output RunOn(const LocalCluster& cluster, Command arguments) {
+  arguments.insert(arguments.begin(), BuildDirectory() / "kubectl-allot");
+  arguments.insert(arguments.end(), {"--kubeconfig", cluster.kubeconfig()});
+  return RunCommand(arguments);
+}
+
+// The checks that did not pass, as "<outcome> <name>".
+std::vector<std::string> Complaints(const Output& doctor) {
+  std::vector<std::string> complaints;
+  const JsonDocument report(doctor.out);
+  EXPECT_GT(report["checks"].Size(), 0) << doctor.err;
+  for (const JsonView check : report["checks"].Items()) {
+    if (check["outcome"].View() == "ok") continue;
+    EXPECT_NE(check["fix"].View(), "");
+    complaints.push_back(check["outcome"].Str() + " " + check["name"].Str());
+  }
+  return complaints;
+}
+
+bool Create(const LocalCluster& cluster, std::string_view objects) {
+  const Output output = cluster.Kubectl({"create", "-f", "-"}, objects);
+  EXPECT_TRUE(output.ok()) << output.err;
+  return output.ok();
+}
+
+TEST(LiveTest, ReadsAKaiClusterWhereAllotIsNotInstalled) {
+  const auto up = LocalCluster::Up({.nodes = 0, .install = false});
+  ASSERT_TRUE(up) << up.error();
+  const LocalCluster& cluster = **up;
+  const auto kai_pod = [](const char* name) {
+    return PodDoc(name, "0.25")
+        .On("n1", "a")
+        .ScheduledBy("kai-scheduler")
+        .Label("kai.scheduler/queue", "team");
+  };
+  ASSERT_TRUE(Create(cluster, kKaiCluster));
+  ASSERT_TRUE(cluster.Kubectl({"wait", "--for=condition=Established", "crd/queues.scheduling.run.ai"}).ok());
+  ASSERT_TRUE(Create(cluster, std::string(kKaiQueue) + NodeDoc("n1", 2) + ReservationDoc("a", "n1")));
+  EXPECT_EQ(RunOn(cluster, {"check"}).exit_code, 1);  // The reservation is still unused at the second look.
+
+  ASSERT_TRUE(Create(cluster, kai_pod("first").Yaml()));
+  EXPECT_TRUE(RunOn(cluster, {"check"}).ok());
+  const Output gpus = RunOn(cluster, {"gpus", "-o", "json"});
+  EXPECT_THAT(Column(JsonDocument(gpus.out)["gpus"], "bookedMiB"), ElementsAre("2500", "0")) << gpus.err;
+  for (const char* format : {"yaml", "json"}) {
+    EXPECT_EQ(
+        Inspect({"gpus", "-o", "json"}, cluster.Kubectl({"get", "nodes,pods", "-A", "-o", format}).out).out,
+        gpus.out);
+  }
+  EXPECT_THAT(RunOn(cluster, {"queues"}).out, HasSubstr("team   gpu       0.25  1 "));
+  EXPECT_THAT(RunOn(cluster, {"import"}).out, HasSubstr("name: team"));
+  EXPECT_THAT(RunOn(cluster, {"why", "first"}).out, HasSubstr("2500 MiB of GPU-a"));
+
+  const Output doctor = RunOn(cluster, {"doctor", "-o", "json"});
+  EXPECT_EQ(doctor.exit_code, 1);
+  EXPECT_THAT(Complaints(doctor),
+              ElementsAre("failure installation", "failure runtime class", "failure rival webhooks",
+                          "failure webhook", "failure leader", "failure scheduler"));
+
+  const RunningDashboard dashboard("--kubeconfig", ReadFile(cluster.kubeconfig()));
+  const auto overview = [&dashboard] { return dashboard.server().Call({.path = "/api/overview"}).body; };
+  ASSERT_TRUE(Create(cluster, kai_pod("second").Yaml()));
+  EXPECT_TRUE(Eventually([&] { return overview().find("default/second") != std::string::npos; }));
+  cluster.Down();
+  EXPECT_TRUE(Eventually([&] { return !JsonDocument(overview())["trouble"].View().empty(); }));
+}
+
+TEST(LiveTest, DoctorPassesAnInstallationUntilItsOperatorStops) {
+  const auto up = LocalCluster::Up({.nodes = 1});
+  ASSERT_TRUE(up) << up.error();
+  const LocalCluster& cluster = **up;
+  const Output well = RunOn(cluster, {"doctor", "-o", "json"});
+  EXPECT_TRUE(well.ok());
+  EXPECT_THAT(Complaints(well), ElementsAre()) << well.out;
+  EXPECT_EQ(cluster.Kubectl({"get", "pods", "-o", "name"}).out, "");
+
+  const std::string queues = Inspect({"import"}, SavedSnapshot("foreign_queues.yaml")).out;
+  EXPECT_TRUE(Create(cluster, queues));
+
+  cluster.Operator().Stop(30s);
+  EXPECT_THAT(Complaints(RunOn(cluster, {"doctor", "-o", "json"})),
+              ElementsAre("failure webhook", "failure leader"));
+}
+
+}  // namespace
+}  // namespace allot::test
