@@ -16,5 +16,6 @@ using Action = std::function<Result<int>()>;
 
 void AddOperatorCommands(CLI::App& app, Action& action);
 void AddInspectCommands(CLI::App& app, Action& action);
+void AddSimulateCommand(CLI::App& app, Action& action);
 
 }  // namespace allot

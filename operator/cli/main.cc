@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
   allot::Action action;
   allot::AddOperatorCommands(app, action);
   allot::AddInspectCommands(app, action);
+  allot::AddSimulateCommand(app, action);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -25,12 +25,14 @@ Fitter::Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, Horizon horiz
 Reason Fitter::Try(const NodeBook& book) {
   if (const Reason reason = CheckNode(book); reason != Reason::kFits) return reason;
   if (!pod_->sharing) return CheckHeadroom();
+  if (PlainlyFull()) return Reason::kGpuMemory;
   const Reason excluded = GatherCandidates();
   retries_ = kRetriesPerNode;
   const Reason reason = Choose(0);
   if (reason == Reason::kFits) return CheckHeadroom();
   const Reason closest = Closer(reason, excluded);
-  return closest == Reason::kUnknownNode ? Reason::kGpuUnusable : closest;  // The node has no GPU left to try.
+  return closest == Reason::kUnknownNode ? Reason::kGpuUnusable
+                                         : closest;  // The node has no GPU left to try.
 }
 
 Reason Fitter::Verify(const NodeBook& book, std::span<const Grant> grants) {
@@ -40,9 +42,11 @@ Reason Fitter::Verify(const NodeBook& book, std::span<const Grant> grants) {
     const bool is_group = pod_->Uses(Backend::kReservation);
     if (gpu == nullptr && !is_group) return Reason::kGpuUnusable;
     if (gpu == nullptr && !cluster_.ledger.NodesOfGroup(grant.device).empty()) return Reason::kGroupElsewhere;
-    if (const Reason reason = gpu != nullptr ? CheckGpu(*gpu) : CheckNewGroup(); reason != Reason::kFits) return reason;
+    if (const Reason reason = gpu != nullptr ? CheckGpu(*gpu) : CheckNewGroup(); reason != Reason::kFits)
+      return reason;
 
-    auto candidate = gpu != nullptr ? std::ranges::find(candidates_, gpu, &Candidate::gpu) : candidates_.end();
+    auto candidate =
+        gpu != nullptr ? std::ranges::find(candidates_, gpu, &Candidate::gpu) : candidates_.end();
     if (candidate == candidates_.end()) {
       candidate = candidates_.insert(candidate, {gpu, gpu != nullptr ? &gpu->device : &book.node->typical});
     }
@@ -110,11 +114,13 @@ Reason Fitter::CheckNode(const NodeBook& book) {
 
 Reason Fitter::CheckGpu(const Gpu& gpu) const {
   const Device& device = gpu.device;
-  const bool closed = gpu.state == GpuState::kLost || gpu.state == GpuState::kShield || gpu.state == GpuState::kUnknown;
+  const bool closed =
+      gpu.state == GpuState::kLost || gpu.state == GpuState::kShield || gpu.state == GpuState::kUnknown;
   if (!Allowed(device)) return Reason::kGpuModel;
   if (closed || !device.healthy || device.cordoned || device.mig) return Reason::kGpuUnusable;
   // A reclaim is emptying this group to get the whole GPU back.
-  if (gpu.is_group && book_->FreeGpus() < 0 && !gpu.tenants.empty() && Vacating(gpu)) return Reason::kGpuMemory;
+  if (gpu.is_group && book_->FreeGpus() < 0 && !gpu.tenants.empty() && Vacating(gpu))
+    return Reason::kGpuMemory;
   if (pod_->sharing->request.exclusive && !gpu.tenants.empty()) return Reason::kGpuCores;
   if (!pod_->group_key.empty()) {
     for (const Tenant& tenant : gpu.tenants) {
@@ -141,7 +147,8 @@ Reason Fitter::CheckRoom(const Candidate& candidate, const Ask& ask) const {
   const bool wants_all_cores = ask.cores == 100 && device.cores == 100;
   // Asking for no cores means unthrottled, which would take from a GPU whose cores are all promised.
   const bool all_promised = ask.cores == 0 && total.cores >= device.cores && total.slots > 1;
-  if (total.cores > device.cores || (wants_all_cores && total.slots > 1) || all_promised) return Reason::kGpuCores;
+  if (total.cores > device.cores || (wants_all_cores && total.slots > 1) || all_promised)
+    return Reason::kGpuCores;
   return Reason::kFits;
 }
 
@@ -157,28 +164,35 @@ Reason Fitter::CheckEmptyGpus() const {
   if (fresh + idle == 0) return Reason::kFits;
   const int going = book_->idle_reservations - idle;
   const int usable = horizon_ == Horizon::kSoon ? going : 0;
-  if (book_->FreeGpus() + going < fresh || Exceeds(fresh, book_->FreeGpus() + usable)) return Reason::kWholeGpus;
+  if (book_->FreeGpus() + going < fresh || Exceeds(fresh, book_->FreeGpus() + usable))
+    return Reason::kWholeGpus;
   return book_->FreeSlots() + usable < 1 + fresh ? Reason::kPodSlots : Reason::kFits;
 }
 
 Reason Fitter::CheckHeadroom() const {
   for (const auto& [resource, left] : headroom_) {
-    std::int64_t wanted = resource == "cpu" ? pod_->requests.cpu_milli : resource == "memory" ? pod_->requests.memory : 0;
+    std::int64_t wanted = resource == "cpu"      ? pod_->requests.cpu_milli
+                          : resource == "memory" ? pod_->requests.memory
+                                                 : 0;
     const auto charge = [&](const Device& device, std::int64_t gpu) {
-      if (resource == "gpu" || (resource.starts_with("gpu/") && resource.substr(4) == device.model)) wanted += gpu;
+      if (resource == "gpu" || (resource.starts_with("gpu/") && resource.substr(4) == device.model))
+        wanted += gpu;
     };
     charge(book_->node->typical, pod_->requests.gpus * kMillion);
-    for (const Candidate& candidate : candidates_) charge(*candidate.device, GpuCharge(candidate.own.Peak(), *candidate.device));
+    for (const Candidate& candidate : candidates_)
+      charge(*candidate.device, GpuCharge(candidate.own.Peak(), *candidate.device));
     if (Exceeds(wanted, left)) return Reason::kQueueLimit;
   }
   return Reason::kFits;
 }
 
 bool Fitter::Allowed(const Device& device) const {
-  if (pod_->scheduling && !pod_->scheduling->models.empty() && !AllowsModel(pod_->scheduling->models, device.model)) {
+  if (pod_->scheduling && !pod_->scheduling->models.empty() &&
+      !AllowsModel(pod_->scheduling->models, device.model)) {
     return false;
   }
-  return !pod_->sharing || pod_->sharing->request.uuids.empty() || AllowsUuid(pod_->sharing->request.uuids, device.uuid);
+  return !pod_->sharing || pod_->sharing->request.uuids.empty() ||
+         AllowsUuid(pod_->sharing->request.uuids, device.uuid);
 }
 
 bool Fitter::Vacating(const Gpu& gpu) const {
@@ -186,6 +200,14 @@ bool Fitter::Vacating(const Gpu& gpu) const {
     const Meta& meta = tenant.booking->pod->meta;
     return meta.deleting || cluster_.condemned.contains(meta.uid);
   });
+}
+
+// The commonest refusal in a busy cluster, found without a look at each GPU.
+bool Fitter::PlainlyFull() const {
+  const GpuRequest& request = pod_->sharing->request;
+  const int going = horizon_ == Horizon::kSoon ? book_->idle_reservations : 0;
+  return book_->FreeGpus() + going <= 0 && request.asks.size() == 1 && request.pinned_group.empty() &&
+         packer_.ExceedsEveryGap(*book_, request.asks.front().memory);
 }
 
 // Returns why the GPUs that were left out were, or kFits.
@@ -199,14 +221,15 @@ Reason Fitter::GatherCandidates() {
   for (const Gpu& gpu : book_->gpus) {
     if (gpu.is_group != reservations) continue;
     // Most GPUs of a busy cluster are simply full, so that is tested first.
-    Reason reason = gpu.device.Size(first.memory) > gpu.Free() && request.asks.size() == 1 &&
-                            (gpu.device.mib > 0 || first.memory.mib == 0)
-                        ? Reason::kGpuMemory
-                        : CheckGpu(gpu);
+    const bool full = gpu.device.Size(first.memory) > gpu.Free() && request.asks.size() == 1 &&
+                      (gpu.device.mib > 0 || first.memory.mib == 0);
+    if (full && excluded >= Reason::kGpuMemory) continue;
+    Reason reason = full ? Reason::kGpuMemory : CheckGpu(gpu);
     if (reservations) {
       if (pinned.empty() ? gpu.id.starts_with(kPinnedGroupPrefix) : gpu.id != pinned) continue;
       if ((gpu.Idle() && empty_gpus < 1) || (gpu.state == GpuState::kEnding && pinned.empty())) continue;
-      if (reason == Reason::kFits && gpu.state != GpuState::kOpen && book_->refuses_reservations) reason = Reason::kReservationBackoff;
+      if (reason == Reason::kFits && gpu.state != GpuState::kOpen && book_->refuses_reservations)
+        reason = Reason::kReservationBackoff;
     }
     if (reason == Reason::kFits) candidates_.push_back({&gpu, &gpu.device});
     excluded = Closer(excluded, reason);
@@ -217,15 +240,18 @@ Reason Fitter::GatherCandidates() {
     return book_->Find(pinned) != nullptr ? excluded : Reason::kGroupElsewhere;
   }
   const int going = horizon_ == Horizon::kSoon ? book_->idle_reservations : 0;
-  const std::int64_t fresh = std::min({std::int64_t{first.count}, book_->FreeGpus() + going, book_->FreeSlots() + going - 1});
-  if (fresh <= 0) return book_->FreeGpus() + going > 0 ? Reason::kPodSlots : Closer(excluded, Reason::kGpuMemory);
+  const std::int64_t fresh =
+      std::min({std::int64_t{first.count}, book_->FreeGpus() + going, book_->FreeSlots() + going - 1});
+  if (fresh <= 0)
+    return book_->FreeGpus() + going > 0 ? Reason::kPodSlots : Closer(excluded, Reason::kGpuMemory);
   const Reason reason = book_->refuses_reservations ? Reason::kReservationBackoff : CheckNewGroup();
   if (reason != Reason::kFits) return reason;
   candidates_.insert(candidates_.end(), static_cast<std::size_t>(fresh), {nullptr, &book_->node->typical});
   return excluded;
 }
 
-// Gives this ask and those after it their GPUs, best first. If a later ask finds none, the next best is tried.
+// Gives this ask and those after it their GPUs, best first. If a later ask finds none, the next best is
+// tried.
 Reason Fitter::Choose(std::size_t ask_index) {
   const GpuRequest& request = pod_->sharing->request;
   if (ask_index == request.asks.size()) return CheckEmptyGpus();
@@ -264,7 +290,8 @@ Reason Fitter::Choose(std::size_t ask_index) {
       refusal = Closer(refusal, reason);
     }
     // A peak cannot be subtracted from, so the loads are summed again from the choices that remain.
-    const std::vector<Choice> kept(choices_.begin(), choices_.begin() + static_cast<std::ptrdiff_t>(chosen_before));
+    const std::vector<Choice> kept(choices_.begin(),
+                                   choices_.begin() + static_cast<std::ptrdiff_t>(chosen_before));
     choices_.clear();
     for (Candidate& candidate : candidates_) candidate.own = {};
     for (const Choice& choice : kept) Assign(choice.candidate, *choice.ask);
@@ -282,7 +309,8 @@ void Fitter::Assign(std::size_t candidate, const Ask& ask) {
 std::string Fitter::NewGroupId(std::size_t ordinal) const {
   const std::string& pinned = pod_->sharing->request.pinned_group;
   if (!pinned.empty()) return pinned;
-  const std::string seed = fmt::format("{}/{}/{}/{}", pod_->meta.uid, book_->name, cluster_.ledger.revision(), ordinal);
+  const std::string seed =
+      fmt::format("{}/{}/{}/{}", pod_->meta.uid, book_->name, cluster_.ledger.revision(), ordinal);
   return fmt::format("g{:016x}", std::hash<std::string>{}(seed));
 }
 

@@ -56,6 +56,7 @@ class Fitter {
   [[nodiscard]] Reason CheckHeadroom() const;
   [[nodiscard]] bool Allowed(const Device& device) const;
   [[nodiscard]] bool Vacating(const Gpu& gpu) const;
+  [[nodiscard]] bool PlainlyFull() const;
   Reason GatherCandidates();
   Reason Choose(std::size_t ask_index);
   void Assign(std::size_t candidate, const Ask& ask);
@@ -81,7 +82,9 @@ struct NodeSet {
   std::vector<bool> members;   // By NodeBook::index.
   std::uint64_t revision = 0;  // Of the ledger, when it said so.
 
-  [[nodiscard]] bool Contains(const NodeBook& book) const { return book.index < members.size() && members[book.index]; }
+  [[nodiscard]] bool Contains(const NodeBook& book) const {
+    return book.index < members.size() && members[book.index];
+  }
   // And the node's labels and taints have not changed since.
   [[nodiscard]] bool StillContains(const NodeBook& book) const {
     return Contains(book) && book.constraints_revision <= revision;

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <limits>
+#include <memory>
 #include <span>
 
-#include "operator/ledger/node_book.h"
+#include "operator/ledger/ledger.h"
 
 namespace allot {
+
+inline constexpr double kNoRoom = std::numeric_limits<double>::infinity();
 
 // Memory that a pod would take on one of a node's GPUs.
 struct Pick {
@@ -13,20 +17,34 @@ struct Pick {
   GpuMemory memory = 0;
 };
 
-// Ranks the places that fit. It never decides whether one does.
+// Ranks the places that fit. It never decides that one does. It remembers nodes by index and revision, so
+// each ledger needs a packer of its own.
 class Packer {
  public:
-  explicit Packer(Policy policy) : policy_(policy) {}
+  explicit Packer(Policy policy);
+  Packer(Packer&&) noexcept;
+  Packer& operator=(Packer&&) noexcept;
+  ~Packer();
 
   // Tells the packer that such a pod has arrived.
   void Learn(const Pod& pod);
+  // Lets what has been learned take effect, if enough of it is new. Costs from before and after do not
+  // compare.
+  void Survey(const Ledger& ledger);
 
   // Lower is better. GpuCost compares the GPUs of one node; NodeCost compares nodes, given all the picks.
   [[nodiscard]] double GpuCost(const NodeBook& book, const Pod& pod, const Pick& pick);
   [[nodiscard]] double NodeCost(const NodeBook& book, const Pod& pod, std::span<const Pick> picks);
 
+  // By NodeBook::index, a cost that NodeCost will not be below, or kNoRoom if the pod cannot fit there. Far
+  // cheaper than trying the nodes. Valid until the next call.
+  [[nodiscard]] std::span<const double> CostFloors(const Ledger& ledger, const Pod& pod);
+  // True only if the node has shared GPUs, and none has that much memory free.
+  [[nodiscard]] bool ExceedsEveryGap(const NodeBook& book, Share share);
+
  private:
-  Policy policy_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace allot

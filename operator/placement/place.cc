@@ -9,14 +9,16 @@ namespace allot {
 namespace {
 
 auto BulkOf(const Pod& pod) {
-  const Ask ask = pod.sharing && !pod.sharing->request.asks.empty() ? pod.sharing->request.asks.front() : Ask{.count = 0};
-  return std::tuple(pod.requests.gpus, ask.count, ask.memory.millionths, ask.memory.mib, pod.requests.cpu_milli,
-                    pod.requests.memory);
+  const Ask ask =
+      pod.sharing && !pod.sharing->request.asks.empty() ? pod.sharing->request.asks.front() : Ask{.count = 0};
+  return std::tuple(pod.requests.gpus, ask.count, ask.memory.millionths, ask.memory.mib,
+                    pod.requests.cpu_milli, pod.requests.memory);
 }
 
 class GangSearch {
  public:
-  GangSearch(Cluster& cluster, std::span<const Claimant> members, std::size_t needed, Packer& packer, Horizon horizon)
+  GangSearch(Cluster& cluster, std::span<const Claimant> members, std::size_t needed, Packer& packer,
+             Horizon horizon)
       : cluster_(cluster), members_(members), needed_(needed), packer_(packer), horizon_(horizon) {
     const auto differs = [](const Claimant& a, const Claimant& b) {
       return BulkOf(*a.pod) != BulkOf(*b.pod) || a.nodes->members != b.nodes->members;
@@ -73,17 +75,21 @@ Fitter FitterWithinLimits(const Cluster& cluster, const PodPtr& pod, Packer& pac
   return fitter;
 }
 
-std::optional<Booking> PlacePod(const Cluster& cluster, const Claimant& claimant, Packer& packer, Horizon horizon,
-                                const VerdictListener& listener) {
+std::optional<Booking> PlacePod(const Cluster& cluster, const Claimant& claimant, Packer& packer,
+                                Horizon horizon, const VerdictListener& listener) {
   Fitter fitter = FitterWithinLimits(cluster, claimant.pod, packer, horizon);
+  packer.Survey(cluster.ledger);
+  const std::span<const double> floors =
+      listener ? std::span<const double>() : packer.CostFloors(cluster.ledger, *claimant.pod);
   const NodeBook* best = nullptr;
-  double best_cost = 0;
-  for (const auto& book : cluster.ledger.nodes()) {
+  double best_cost = kNoRoom;
+  for (std::size_t index = 0; const auto& book : cluster.ledger.nodes()) {
+    if (!listener && floors[index++] >= best_cost) continue;
     if (!book || !claimant.nodes->StillContains(*book)) continue;
     const Reason reason = fitter.Try(*book);
     const double cost = reason == Reason::kFits ? fitter.Cost() : 0;
     if (listener) listener(*book, reason, cost);
-    if (reason == Reason::kFits && (best == nullptr || cost < best_cost)) {
+    if (reason == Reason::kFits && cost < best_cost) {
       best = book.get();
       best_cost = cost;
     }
@@ -92,8 +98,8 @@ std::optional<Booking> PlacePod(const Cluster& cluster, const Claimant& claimant
   return fitter.Take(Stage::kHeld);
 }
 
-std::vector<Booking> PlaceGang(Cluster& cluster, std::vector<Claimant> members, std::size_t needed, Packer& packer,
-                               Horizon horizon) {
+std::vector<Booking> PlaceGang(Cluster& cluster, std::vector<Claimant> members, std::size_t needed,
+                               Packer& packer, Horizon horizon) {
   std::ranges::sort(members, [](const Claimant& a, const Claimant& b) {
     return std::tuple(BulkOf(*b.pod), a.pod->meta.created, std::string_view(a.pod->meta.name)) <
            std::tuple(BulkOf(*a.pod), b.pod->meta.created, std::string_view(b.pod->meta.name));
@@ -110,13 +116,15 @@ Reason VerifyBooking(Cluster& cluster, const Booking& booking, Packer& packer, H
   return Fitter(cluster, booking.pod, packer, horizon).Verify(*book, booking.grants);
 }
 
-NodeSet NodesToDrainFor(Cluster& cluster, const std::vector<Claimant>& members, std::size_t needed, Packer& packer) {
+NodeSet NodesToDrainFor(Cluster& cluster, const std::vector<Claimant>& members, std::size_t needed,
+                        Packer& packer) {
   std::vector<const NodeBook*> books;
   for (const auto& book : cluster.ledger.nodes()) {
     const auto offered = [&book](const Claimant& member) { return member.nodes->Contains(*book); };
     if (book && std::ranges::any_of(members, offered)) books.push_back(book.get());
   }
-  std::ranges::sort(books, {}, [](const NodeBook* book) { return std::pair(book->bookings.size(), book->index); });
+  std::ranges::sort(books, {},
+                    [](const NodeBook* book) { return std::pair(book->bookings.size(), book->index); });
 
   const Ledger::Transaction trial(cluster.ledger);
   for (std::size_t emptied = 0; emptied < books.size();) {

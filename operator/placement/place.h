@@ -17,13 +17,17 @@ using VerdictListener = std::function<void(const NodeBook& book, Reason reason, 
                                         Horizon horizon = Horizon::kNow);
 
 // The best place for one pod, as a hold that has not been booked. Ties go to the node seen first.
-[[nodiscard]] std::optional<Booking> PlacePod(const Cluster& cluster, const Claimant& claimant, Packer& packer,
-                                              Horizon horizon = Horizon::kNow, const VerdictListener& listener = {});
+// Without a listener, only nodes that could beat the best so far are tried. That is several times faster, so
+// where verdicts matter only for a refusal, ask for them in a second call.
+[[nodiscard]] std::optional<Booking> PlacePod(const Cluster& cluster, const Claimant& claimant,
+                                              Packer& packer, Horizon horizon = Horizon::kNow,
+                                              const VerdictListener& listener = {});
 
 // Places for `needed` of the members at once, or none. The ledger is left as it was. The search is exact for
 // members that are alike; for unlike ones it goes largest first and backtracks a bounded number of times.
-[[nodiscard]] std::vector<Booking> PlaceGang(Cluster& cluster, std::vector<Claimant> members, std::size_t needed,
-                                             Packer& packer, Horizon horizon = Horizon::kNow);
+[[nodiscard]] std::vector<Booking> PlaceGang(Cluster& cluster, std::vector<Claimant> members,
+                                             std::size_t needed, Packer& packer,
+                                             Horizon horizon = Horizon::kNow);
 
 // Whether the booking fits beside what is really on its node: its own entry and nominations do not count.
 [[nodiscard]] Reason VerifyBooking(Cluster& cluster, const Booking& booking, Packer& packer,
@@ -31,7 +35,7 @@ using VerdictListener = std::function<void(const NodeBook& book, Reason reason, 
 
 // The fewest-used nodes that would take the gang if the pods that Allot placed there ended. Empty if no
 // amount of waiting would let it run.
-[[nodiscard]] NodeSet NodesToDrainFor(Cluster& cluster, const std::vector<Claimant>& members, std::size_t needed,
-                                      Packer& packer);
+[[nodiscard]] NodeSet NodesToDrainFor(Cluster& cluster, const std::vector<Claimant>& members,
+                                      std::size_t needed, Packer& packer);
 
 }  // namespace allot

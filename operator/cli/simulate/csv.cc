@@ -144,7 +144,7 @@ Result<CsvRow> SelectCells(CsvRow row, const CsvHeader& header, const std::vecto
       return Fail("line {}: the row {} ends before {}; complete or remove it", row.line,
                   Quote(row.cells.front()), columns[i].names.front());
     }
-    selected.cells.push_back(position < row.cells.size() ? std::move(row.cells[position]) : std::string());
+    selected.cells.push_back(position < row.cells.size() ? row.cells[position] : std::string());
   }
   return selected;
 }

@@ -1,0 +1,83 @@
+#include "operator/placement/node_room.h"
+
+#include <algorithm>
+
+namespace allot {
+namespace {
+
+bool SameHardware(const Device& a, const Device& b) {
+  return a.mib == b.mib && a.unit_mib == b.unit_mib && a.rounding == b.rounding && a.model == b.model;
+}
+
+const Device& FirstDevice(const Node& node) {
+  return IsVgpu(node.backend) && !node.devices.empty() ? node.devices.front() : node.typical;
+}
+
+void AddGap(NodeRoom& room, int steps) {
+  room.slack += static_cast<float>(steps) / kGpuSteps;
+  if (std::ranges::count(room.gaps(), steps) > 0) return;
+  if (steps < kGpuSteps && room.gap_count < room.gap_steps.size()) {
+    room.gap_steps[room.gap_count++] = static_cast<std::uint16_t>(steps);
+  } else {
+    room.exact = false;
+  }
+}
+
+}  // namespace
+
+GpuKind GpuKind::Of(const Node& node) {
+  const Device& first = FirstDevice(node);
+  return {node.backend,
+          node.shareable || IsVgpu(node.backend),
+          {.model = first.model, .mib = first.mib, .unit_mib = first.unit_mib, .rounding = first.rounding}};
+}
+
+std::optional<int> GpuKind::Steps(std::optional<Backend> wanted, Share share, const GpuFilter& models) const {
+  if (!AllowsModel(models, device.model)) return std::nullopt;
+  if (!wanted) return IsVgpu(backend) ? std::nullopt : std::optional(kGpuSteps);
+  if (wanted != backend || !shareable || (share.mib > 0 && device.mib == 0)) return std::nullopt;
+  const GpuMemory size = device.Size(share);
+  return size <= device.Capacity() ? std::optional(StepsOf(size, device)) : std::nullopt;
+}
+
+bool TakesPods(const Gpu& gpu, const Node& node) {
+  const Device& device = gpu.device;
+  const bool closed =
+      gpu.state == GpuState::kLost || gpu.state == GpuState::kShield || gpu.state == GpuState::kUnknown;
+  const bool taken = (device.slots > 0 && gpu.used.slots >= device.slots) ||
+                     (gpu.used.slots > 0 && gpu.used.cores >= device.cores);
+  return gpu.is_group != IsVgpu(node.backend) && !closed && !taken && device.healthy && !device.cordoned &&
+         !device.mig;
+}
+
+NodeRoom NodeRoom::Of(const NodeBook& book) {
+  const Node& node = *book.node;
+  NodeRoom room{
+      .cpu_milli =
+          static_cast<float>(std::max<std::int64_t>(node.allocatable.cpu_milli - book.used.cpu_milli, 0)),
+      .memory = static_cast<float>(std::max<std::int64_t>(node.allocatable.memory - book.used.memory, 0))};
+  if (IsVgpu(node.backend)) {
+    room.exact = book.FreeGpus() <= 0;
+  } else {
+    room.empty =
+        static_cast<int>(std::clamp<std::int64_t>(book.FreeGpus() + book.idle_reservations, 0, 1 << 20));
+  }
+  for (const Gpu& gpu : book.gpus) {
+    const int gap = StepsOf(gpu.Free(), gpu.device);
+    room.widest = std::max(room.widest, gap);
+    room.exact =
+        room.exact && gpu.is_group != IsVgpu(node.backend) && SameHardware(gpu.device, FirstDevice(node));
+    if (!TakesPods(gpu, node) || gpu.Idle()) continue;
+    if (gpu.tenants.empty()) {
+      ++room.empty;
+    } else {
+      AddGap(room, gap);
+    }
+  }
+  room.slack +=
+      static_cast<float>(room.empty) +
+      room.cpu_milli / static_cast<float>(std::max<std::int64_t>(node.allocatable.cpu_milli, 1)) / 10;
+  return room;
+}
+
+}  // namespace allot
