@@ -15,7 +15,7 @@ TEST(DashboardTest, DrawsNodesQueuesAndWaitingPods) {
   EXPECT_EQ(Occurrences(page, R"(class="gpu")"), 8);
   EXPECT_THAT(page, AllOf(HasSubstr(">notebook<"), HasSubstr("0.4%"), HasSubstr("0.854 used"),
                           HasSubstr(">Fragmentation<"), HasSubstr("<li>ask for 0.396 of a GPU")));
-  EXPECT_EQ(Occurrences(dashboard.Dom("q=serving+a100"), R"(class="gpu")"), 1);
+  EXPECT_EQ(Occurrences(dashboard.Dom("q=research+a100"), R"(class="gpu")"), 1);
 }
 
 TEST(DashboardTest, ShowsMarkupAsText) {

@@ -80,11 +80,12 @@ inline std::string RequestDoc(std::string_view pod, std::string_view node, std::
                      pod, node, group, status);
 }
 
-// A pod that has passed Allot's admission and asks for a fraction. It waits unless told otherwise.
+// A pod that has passed Allot's admission and asks for "0.5" or "500Mi". It waits unless told otherwise.
 class PodDoc {
  public:
-  PodDoc(std::string name, std::string_view fraction) : name_(std::move(name)) {
-    Annotate("gpu-fraction", fraction).Annotate("allot.gpu/wired-for", "reservation");
+  PodDoc(std::string name, std::string_view share) : name_(std::move(name)) {
+    Annotate(share.ends_with("Mi") ? "gpu-memory" : "gpu-fraction", share)
+        .Annotate("allot.gpu/wired-for", "reservation");
   }
 
   PodDoc& Label(std::string_view key, std::string_view value) { return Add(labels_, key, JsonString(value)); }

@@ -164,6 +164,9 @@ TEST(FilesTest, ThatAreAmbiguousAreRefusedWithCauseAndLine) {
       {"{apiVersion: v1, kind: PodList, metadata: {continue: abc}, items: []}", "only one page"},
       {"NAME READY\nnotebook 1/1", "line 1: this is not a Kubernetes object"},
       {PodDoc("p", "0.5").Yaml(), "there is no Node in standard input"},
+      {"{apiVersion: v1, kind: POD, metadata: {name: p}}", "did you mean Pod?"},
+      {"{apiVersion: V1, kind: Pod, metadata: {name: p}}", "it must be v1 or group/version"},
+      {"```yaml\nkind: Pod\n```", "line 1 has a Markdown fence"},
       {"", "standard input is empty"},
   };
   for (const auto& [snapshot, message] : cases) {

@@ -10,7 +10,7 @@ std::string Busy() {
          PodDoc("old-b", "0.7").On("n1", "b").InQueue("team");
 }
 
-PodDoc Asking(std::string_view fraction) { return {"p", fraction}; }
+PodDoc Asking(std::string_view share) { return {"p", share}; }
 
 struct Case {
   std::string snapshot;
@@ -38,6 +38,7 @@ TEST(WhyTest, GivesTheNumbersOfAShortage) {
        "ask for 0.4 of a GPU (4000 MiB), to run on n1"},
       {Busy() + Asking("0.701"), "NoRoom", "n1 has 4000 MiB free on its emptiest GPU; the pod needs 7010 MiB",
        "wait for default/old-a to end"},
+      {Busy() + Asking("10001Mi"), "TooLarge", "the largest has 10000 MiB", "ask for 4000 MiB"},
       {Busy() + Asking("0.1").Request("cpu", "9"), "NoRoom", "n1 has cpu 8 free; the pod needs cpu 9",
        "ask for cpu 8,"},
       {Busy() + Asking("0.35").Annotate("gpu-fraction-num-devices", "2"), "Fragmentation", "7000 MiB",

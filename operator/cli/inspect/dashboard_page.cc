@@ -70,8 +70,8 @@ button { padding: 0; border: 0; background: none; color: inherit; font: inherit;
 main { display: grid; grid-template-columns: minmax(0, 1fr) 330px; gap: 16px; padding: 0 20px 20px; }
 @media (max-width: 800px) { main { grid-template-columns: minmax(0, 1fr); } }
 
-#nodes { display: grid; grid-template-columns: repeat(auto-fill, minmax(330px, 1fr)); gap: 10px; }
-.gpu { display: grid; grid-template-columns: 92px minmax(0, 1fr) 72px; align-items: center; gap: 8px; margin-top: 6px; }
+#nodes { display: grid; grid-template-columns: repeat(auto-fill, minmax(330px, 1fr)); gap: 10px; align-items: start; }
+.gpu { display: grid; grid-template-columns: 56px minmax(0, 1fr) 80px; align-items: center; gap: 8px; margin-top: 6px; }
 .gpu > :first-child { font: 11px ui-monospace, monospace; }
 .gpu > :last-child { font-size: 11px; text-align: right; white-space: nowrap; }
 .bar { display: flex; height: 22px; overflow: hidden; border-radius: 5px; background: var(--track); }
@@ -101,6 +101,7 @@ dialog {
 }
 dialog::backdrop { background: #0007; }
 dialog form { float: right; margin-top: 16px; color: var(--faint); }
+dialog button { padding: 1px 9px; border: 1px solid var(--line); border-radius: 6px; }
 dialog ul { margin: 0; padding-left: 18px; }
 )css";
 
@@ -123,6 +124,7 @@ const natural = new Intl.Collator("en", {numeric: true}).compare;
 let state = null;
 let drawnNodes = new Map();  // Elements by what they show, so that a poll redraws only what changed.
 let queueColours = new Map();
+let lineages = new Map();  // Each queue's name and those of its ancestors.
 
 // Strings among the children become text nodes.
 function make(tag, {style, ...properties}, ...children) {
@@ -143,7 +145,7 @@ function matcher() {
     term.startsWith("=") ? field.toLowerCase() === term.slice(1) : field.toLowerCase().includes(term)));
 }
 const gpuFields = (gpu) => [gpu.node, gpu.id, gpu.model, gpu.backend, gpu.health];
-const shareFields = (share) => [share.pod, share.queue];
+const shareFields = (share) => [share.pod, ...lineages.get(share.queue) ?? []];
 
 function setFilter(value) {
   byId("filter").value = value;
@@ -166,15 +168,16 @@ function shareSegment(gpu, share, matches) {
 
 function gpuRow(gpu, matches) {
   const unnamed = gpu.id.startsWith(`${gpu.node}/`);
-  const label = unnamed ? (gpu.share ? "whole" : "idle") : gpu.id.split("/").pop();
-  const free = gpu.share >= 1 ? "full" : gpu.memoryMiB ? memory(gpu.memoryMiB - gpu.bookedMiB) : percent(1 - gpu.share);
+  const label = unnamed ? (gpu.share ? "whole" : "idle") : gpu.id.split("/").pop().replace(/^GPU-/, "").slice(0, 8);
+  const room = gpu.memoryMiB ? memory(gpu.memoryMiB - gpu.bookedMiB) : percent(1 - gpu.share);
+  const free = gpu.share >= 1 ? "full" : `${room} free`;
   const segments = gpu.shares.map((share) => shareSegment(gpu, share, matches));
   if (gpu.share > 0 && segments.length === 0) {
     segments.push(make("span", {className: "share cut", style: {width: percent(gpu.share), background: colourOf()}}, "claimed"));
   }
   return block("gpu", make("span", {className: "cut faint", title: `${gpu.id}\n${gpu.model}`}, label),
                block("bar", ...segments),
-               make("span", {className: toneOf(gpu) || "faint", title: "Free memory"}, toneOf(gpu) ? gpu.health : free));
+               text(toneOf(gpu) || "faint", toneOf(gpu) ? gpu.health : free));
 }
 
 function nodeCard(name, gpus, matches) {
@@ -229,8 +232,8 @@ function drawNodes(matches) {
 function queueRow(queue, scale) {
   const used = Number(queue.used.gpu);
   const figures = [`${number(used, 3)} used`];
-  if (queue.quota.gpu) figures.push(`quota ${queue.quota.gpu}`);
-  if (queue.limit.gpu) figures.push(`limit ${queue.limit.gpu}`);
+  if (queue.quota.gpu) figures.push(`quota ${number(Number(queue.quota.gpu), 3)}`);
+  if (queue.limit.gpu) figures.push(`limit ${number(Number(queue.limit.gpu), 3)}`);
   const bar = block("bar", make("span", {style: {width: percent(used / scale), background: colourOf(queue.name)}}));
   if (queue.quota.gpu) bar.append(make("span", {className: "quota", style: {left: percent(queue.quota.gpu / scale)}}));
   const name = make("b", {className: "cut", style: {paddingLeft: `${queue.depth * 12}px`}}, queue.name);
@@ -245,7 +248,7 @@ function drawQueues() {
 }
 
 function drawWaiting(matches) {
-  const pods = state.waiting.filter((pod) => matches([pod.pod, pod.queue, pod.cause]));
+  const pods = state.waiting.filter((pod) => matches([...shareFields(pod), pod.cause]));
   byId("waiting").replaceChildren(...pods.slice(0, LISTED).map((pod) =>
     make("button", {className: "pod", onclick: () => explain(pod.pod)},
          block("split", make("b", {className: "cut"}, pod.pod), text("cause", pod.cause || "Why?")),
@@ -310,6 +313,8 @@ async function load(path) {
 
 function adopt(overview) {
   state = overview;
+  lineages = new Map();
+  for (const {name, parent} of state.queues) lineages.set(name, [name, ...lineages.get(parent) ?? []]);
   // Parents hold no GPUs of their own, so the distinct colours go to the leaves.
   const parents = new Set(state.queues.map((queue) => queue.parent));
   const leaves = state.queues.map((queue) => queue.name).filter((name) => !parents.has(name));

@@ -156,6 +156,7 @@ class Explainer {
         party_.push_back(member);
     }
     needed_ = gang_->Missing();
+    if (needed_ == 1) party_.resize(1);
     if (party_.size() >= needed_) return false;
     const int present = gang_->min_member - static_cast<int>(needed_ - party_.size());
     Remedy("create or ungate {}", Counted(gang_->min_member - present, "more member"));
@@ -285,10 +286,15 @@ class Explainer {
                     "Enough GPU memory is free, but in pieces: {} MiB over {} GPUs, at most {} MiB on one.",
                     spare_.mib, spare_.gpus, spare_.largest_mib);
     }
+    const auto size_alone = [](Reason reason) {
+      return reason == Reason::kGpuMemory || reason == Reason::kOtherBackend;
+    };
+    if (spare_.too_small && spare_.capacity_mib > 0 && std::ranges::all_of(reasons_, size_alone)) {
+      return Answer("TooLarge", "It is larger than any GPU that it may use: the largest has {} MiB.",
+                    spare_.capacity_mib);
+    }
     const Refusal& nearest = NearestRefusal();
-    const bool too_large = reasons_.contains(Reason::kGpuMemory) && spare_.too_small;
-    return Answer(too_large ? "TooLarge" : "NoRoom", "{}: {}{}.",
-                  too_large ? "It is larger than any GPU" : "No node has room", nearest.reason,
+    return Answer("NoRoom", "No node has room: {}{}.", nearest.reason,
                   nearest.closest.empty() ? "" : " (" + nearest.closest + ")");
   }
 

@@ -1,6 +1,8 @@
 #include "operator/cli/inspect/saved_objects.h"
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 
 #include "operator/model/text.h"
 #include "operator/runtime/documents.h"
@@ -104,11 +106,30 @@ std::string NamespaceOf(const SavedObjects::Object& object) {
   return std::string(ns.empty() ? "default" : ns);
 }
 
+// Kinds that do not matter are passed over, so a mistyped one must not pass for such.
+Result<> CheckType(const SavedObjects::Object& object) {
+  const std::string& kind = object.kind;
+  if (!std::ranges::all_of(kind, [](unsigned char c) { return std::isalnum(c) != 0; })) {
+    return Fail("kind is {}: it must be ASCII letters and digits only", Quote(kind));
+  }
+  for (const char* known : {"List", "Node", "Pod", "Queue", "BindRequest", "ResourceSlice", "ResourceClaim",
+                            "PodDisruptionBudget", "PodGroup", "ConfigMap"}) {
+    if (kind != known && Lower(kind) == Lower(known))
+      return Fail("kind is {}; did you mean {}?", Quote(kind), known);
+  }
+  const std::string& version = object.group_version;
+  const std::vector<std::string_view> parts = Split(version, '/');
+  if (version == "v1" ||
+      (parts.size() == 2 && Lower(version) == version && std::ranges::all_of(parts, IsLabelName)))
+    return {};
+  return Fail("the apiVersion of this {} is {}: it must be v1 or group/version", kind, Quote(version));
+}
+
 // A file that was cut short or lost its indentation still parses, and would read as an idle cluster.
 Result<> CheckShape(const SavedObjects::Object& object) {
+  if (Result<> typed = CheckType(object); !typed) return typed;
   if (object.json["metadata"]["name"].Scalar().empty())
     return Fail("this {} has no metadata.name", object.kind);
-  if (object.group_version.empty()) return Fail("this {} has no apiVersion", object.kind);
   if (object.kind == "Pod" && object.json["spec"]["containers"].Size() == 0)
     return Fail("this Pod has no spec.containers");
   return {};

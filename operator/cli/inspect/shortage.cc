@@ -147,6 +147,7 @@ void Spare::Add(const NodeBook& book, const Pod& pod) {
   for (const Opening& opening : openings) {
     const std::int64_t free = opening.device->mib > 0 ? opening.Free() / kMillion : 0;
     too_small = too_small && opening.need > opening.device->Capacity();
+    capacity_mib = std::max(capacity_mib, opening.device->mib);
     mib += free;
     largest_mib = std::max(largest_mib, free);
     gpus += opening.Free() > 0 ? 1 : 0;

@@ -20,7 +20,8 @@ struct Shortage {
 struct Spare {
   std::int64_t mib = 0;
   std::int64_t largest_mib = 0;
-  int gpus = 0;       // Those with anything free.
+  std::int64_t capacity_mib = 0;  // Of the largest GPU.
+  int gpus = 0;                   // Those with anything free.
   double pieces = 0;  // How many times the pod's need on one GPU that would make, were it all in one place.
   bool too_small = true;  // Every GPU is, even when empty.
 
