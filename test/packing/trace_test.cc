@@ -23,6 +23,7 @@ TEST(TraceTest, ReadsTheSamePodsHoweverTheFileWasSaved) {
   const std::pair<std::string, std::string> cases[] = {
       {"plain", plain},
       {"BOM", "\xef\xbb\xbf" + plain},
+      {"totals", plain + "Total,12500,512,1,460,\n"},
       {"UTF-16", AsUtf16(plain)},
       {"title and blank rows", "The \"big run, 2023\n\n" + plain + ",,,,,\n\n"},
       {"header repeated", header + "a,12000,512,1,460,T4|P100\n# more\n" + header + "b,500,0,0,0"},
@@ -78,13 +79,14 @@ TEST(TraceTest, ReadsEachNodeOnce) {
 }
 
 TEST(WholeNumberTest, TakesOnlyWhatHasOneWholeReading) {
-  for (const char* text : {"1262144", "+1262144", "1,262,144", "1.262.144,0", "1'262'144", "1262144.000"}) {
+  for (const char* text :
+       {"1262144", "+1262144", "1,262,144", "1.262.144,0", "1'262'144", "1262144.000", "1.262144E+06"}) {
     EXPECT_EQ(ParseWholeNumber(text).value_or(-1), 1262144) << text;
   }
   EXPECT_EQ(ParseWholeNumber("1,000,000").value_or(-1), 1000000);
   EXPECT_EQ(ParseWholeNumber("262,144").value_or(-1), 262144);
   for (const char* text :
-       {"", ".", "1,000", "0.460", "1.5", "12,34", "1234,567", "1e3", "4Gi", "99999999999999999999"}) {
+       {"", ".", "1,000", "0.460", "1.5", "12,34", "1234,567", "1.25e1", "4Gi", "99999999999999999999"}) {
     EXPECT_FALSE(ParseWholeNumber(text)) << text;
   }
 }

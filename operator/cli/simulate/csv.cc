@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "operator/model/quantity.h"
 #include "operator/model/text.h"
 
 namespace allot {
@@ -126,8 +127,18 @@ Result<CsvHeader> TakeHeader(std::string_view& text, const std::vector<CsvColumn
 }
 
 bool CarriesData(const CsvRow& row, const CsvHeader& header) {
-  const bool comment = row.cells.front().starts_with('#') && row.cells.size() != header.row.cells.size();
-  return !comment && row.cells != header.row.cells && !std::ranges::all_of(row.cells, &std::string::empty);
+  constexpr std::string_view kSumLabels[] = {"total", "totals", "grand total", "subtotal", "sum"};
+  const std::string& first = row.cells.front();
+  const bool comment =
+      (first.starts_with('#') || first.starts_with("```")) && row.cells.size() != header.row.cells.size();
+  const auto labels_sums = [&](std::string_view cell) {
+    return std::ranges::count(kSumLabels, Lower(cell)) > 0;
+  };
+  const bool sums =
+      labels_sums(first) ||
+      labels_sums(row.cells[std::min(header.positions.front().value_or(0), row.cells.size() - 1)]);
+  return !comment && !sums && row.cells != header.row.cells &&
+         !std::ranges::all_of(row.cells, &std::string::empty);
 }
 
 Result<CsvRow> SelectCells(CsvRow row, const CsvHeader& header, const std::vector<CsvColumn>& columns) {
@@ -149,6 +160,15 @@ Result<CsvRow> SelectCells(CsvRow row, const CsvHeader& header, const std::vecto
   return selected;
 }
 
+// "1.2E+04", if that is whole.
+std::optional<std::int64_t> ParseScientific(std::string text) {
+  const std::size_t exponent = text.find_first_of("eE");
+  if (exponent == std::string::npos || text.back() < '0' || text.back() > '9') return std::nullopt;
+  std::ranges::replace(text, ',', '.');
+  const std::optional<std::int64_t> value = ParseQuantity(text);
+  return value == ParseQuantity(text, Scale::kUnits, Round::kDown) ? value : std::nullopt;
+}
+
 }  // namespace
 
 Result<std::vector<CsvRow>> ParseCsv(std::string_view text, const std::vector<CsvColumn>& columns) {
@@ -167,6 +187,7 @@ Result<std::vector<CsvRow>> ParseCsv(std::string_view text, const std::vector<Cs
 
 Result<std::int64_t> ParseWholeNumber(std::string_view cell) {
   if (const std::optional<std::int64_t> plain = ParseInt(cell)) return *plain;
+  if (const std::optional<std::int64_t> scientific = ParseScientific(std::string(cell))) return *scientific;
   constexpr std::string_view kMarks = ",. '";
   std::string_view whole = cell.substr(cell.starts_with('+') ? 1 : 0);
   if (const std::size_t mark = whole.find_last_of(",."); mark != std::string_view::npos) {

@@ -33,6 +33,18 @@ PodPtr PodOfTrace(const TracePod& row) {
   return std::make_shared<const Pod>(std::move(pod));
 }
 
+// A pod from before Allot was installed is placed as if admission had wired it. One whose request could not
+// be read has a whole GPU in its stead, and keeps its error.
+PodPtr AsIfAdmitted(const PodPtr& pod) {
+  if (!pod->sharing || pod->sharing->error.empty()) return pod;
+  if (pod->sharing->request.asks.front().memory == Share::Fraction(kMillion)) return pod;
+  Sharing sharing = *pod->sharing;
+  sharing.error.clear();
+  auto admitted = std::make_shared<Pod>(*pod);
+  admitted->sharing = std::make_shared<const Sharing>(std::move(sharing));
+  return admitted;
+}
+
 }  // namespace
 
 Scenario Scenario::OfTrace(std::span<const TraceNode> nodes, std::span<const TracePod> pods) {
@@ -47,7 +59,7 @@ Scenario Scenario::OfCluster(std::vector<NodePtr> nodes, std::span<const PodPtr>
   for (const PodPtr& pod : pods) {
     if (pod->reservation || pod->finished() || pod->meta.deleting) continue;
     if (pod->sharing || pod->requests.gpus > 0) {
-      scenario.pods.push_back(pod);
+      scenario.pods.push_back(AsIfAdmitted(pod));
     } else if (pod->bound()) {
       scenario.residents.push_back(pod);
     }
