@@ -1,6 +1,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 IMAGE ?= allot:0.1.0
+FUZZ_SECONDS ?= 300
 UNITY := -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 SANITIZED := unit_test runtime_test sim_test
 SOURCES = $(shell find operator crds reconcilers webhooks test -name '*.h' -o -name '*.cc')
@@ -12,7 +13,7 @@ NINJA = flock $(BUILD) ninja -C $(BUILD)
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .NOTPARALLEL:
-.PHONY: build demo test sanitize lint soak install deb image manifests setup compilers cluster-tools help
+.PHONY: build demo test test-kai bench sanitize lint soak fuzz trace install deb image manifests setup compilers cluster-tools help
 
 build: $(BUILD)/build.ninja ## Build the operator and command line, build/allot
 	$(NINJA) allot
@@ -24,6 +25,15 @@ test: setup $(BUILD)/build.ninja ## Run every test
 	$(NINJA)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(MAKE) sanitize
+
+test-kai: cluster-tools ## Run Allot with KAI Scheduler's real programs, from KAI_DIR
+	$(NINJA) kai_test
+	$(BUILD)/kai_test
+
+bench: cluster-tools ## Measure cost and speed; beside KAI Scheduler, given KAI_DIR
+	$(NINJA) cost_bench
+	$(BUILD)/cost_bench
+	if ninja -C $(BUILD) -t query microbench >/dev/null 2>&1; then $(NINJA) microbench && $(BUILD)/microbench; fi
 
 sanitize: setup ## Run the unit and simulation tests under ASan and UBSan
 	cmake -S . -B build-asan -G Ninja $(UNITY) -DCMAKE_BUILD_TYPE=None -DALLOT_SANITIZE=address,undefined
@@ -40,6 +50,17 @@ lint: setup ## Check format, shell scripts and clang-tidy
 soak: $(BUILD)/build.ninja ## Simulate 100,000 seeds
 	$(NINJA) sim_test
 	ALLOT_SIM_SEEDS=100000 $(BUILD)/sim_test
+
+fuzz: setup ## Fuzz the parsers for FUZZ_SECONDS
+	cmake -S . -B build-fuzz -G Ninja $(UNITY) -DCMAKE_BUILD_TYPE=None -DALLOT_SANITIZE=address,undefined,fuzzer-no-link
+	ninja -C build-fuzz fuzz_parsers
+	mkdir -p build-fuzz/corpus
+	build-fuzz/fuzz_parsers -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=build-fuzz/ build-fuzz/corpus test/fuzz/seeds
+
+trace: cluster-tools ## Run the first 500 pods of the Alibaba trace in TRACE_DIR on a local cluster
+	@test -d "$(TRACE_DIR)" || { echo "Set TRACE_DIR to the folder with cluster-trace-gpu-v2023's CSV files" >&2; exit 2; }
+	$(NINJA) allot-trace
+	$(BUILD)/allot-trace "$(TRACE_DIR)/openb_node_list_gpu_node.csv" "$(TRACE_DIR)/openb_pod_list_default.csv"
 
 install: build ## Install allot and kubectl-allot under PREFIX
 	cmake --install $(BUILD) --prefix $(PREFIX)

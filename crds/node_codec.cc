@@ -59,6 +59,11 @@ Node ReadNode(JsonView object, const Settings& settings) {
   if (!plugin) return node;
   const keys::VgpuDialect& names = DialectOf(*plugin);
   Registration registration = ParseRegistration(annotations[names.registration].View(), *plugin, settings);
+  // HAMi has been replaced by NVIDIA's plugin, which offers each GPU once, and has left its annotation
+  // behind.
+  const bool split = !registration.devices.empty() && registration.devices.front().slots > 1;
+  const auto offered = ParseQuantity(object["status"]["capacity"][keys::kWholeGpu].Scalar());
+  if (*plugin == Backend::kHami && split && offered == std::ssize(registration.devices)) return node;
   node.backend = *plugin;
   node.allocatable.gpus = 0;
   node.devices = std::move(registration.devices);

@@ -152,6 +152,9 @@ void ReadGroup(const PodView& view, const Settings& settings, Pod& pod) {
   if (pod.group_key.empty()) return;
   pod.min_member = membership.min_member;
   pod.gang_source = membership.gang_source;
+  for (const JsonView owner : view.metadata["ownerReferences"].Items()) {
+    if (owner["controller"].IsTrue()) pod.owner = StringHash()(owner["uid"].View());
+  }
   pod.gang_finishing = static_cast<bool>(view.annotations[keys::kGangFinishing]);
   pod.spread = view.annotations[keys::kSpread].View() == "true" ||
                view.annotations[keys::kVolcanoSpread].View() == "spread" ||

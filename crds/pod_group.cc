@@ -54,11 +54,14 @@ int TrainingJobMinimum(JsonView job) {
 }
 
 int RayClusterMinimum(JsonView cluster) {
+  // The autoscaler raises `replicas` at will, and the running workers must not then count as a partial gang.
+  const bool autoscaled = cluster["spec"]["enableInTreeAutoscaling"].IsTrue();
   std::int64_t pods = 1;
   for (const JsonView group : cluster["spec"]["workerGroupSpecs"].Items()) {
     const std::int64_t least = CountOr(group["minReplicas"], 0);
     if (!group["suspend"].IsTrue())
-      pods += Bounded((least > 0 ? least : CountOr(group["replicas"], 0)) * CountOr(group["numOfHosts"], 1));
+      pods += Bounded((least > 0 || autoscaled ? least : CountOr(group["replicas"], 0)) *
+                      CountOr(group["numOfHosts"], 1));
   }
   return Bounded(pods);
 }

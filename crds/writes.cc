@@ -144,13 +144,16 @@ std::string QueueStatusJson(const Queue& queue, const QueueStatus& status) {
                  {"message", status.message.empty() ? Json() : Json(status.message)}}}});
 }
 
-std::string ReservationJson(const std::string& name, const std::string& node, const std::string& group,
+std::string ReservationJson(const std::string& name, const Meta& node, const std::string& group,
                             const Settings& settings) {
   Json pod = IdlePod(name, "reserve", 1, settings);
   pod["metadata"]["labels"] = {{"app", keys::kReservationApp}, {keys::kGroup, group}};
   pod["metadata"]["annotations"] = {{keys::kClosed, "true"}, {"karpenter.sh/do-not-disrupt", "true"}};
   Json& spec = pod["spec"];
-  spec["nodeName"] = node;
+  // kubectl drain stops at a pod that has no controller.
+  pod["metadata"]["ownerReferences"].push_back(
+      {{"apiVersion", "v1"}, {"kind", "Node"}, {"name", node.name}, {"uid", node.uid}, {"controller", true}});
+  spec["nodeName"] = node.name;
   spec["serviceAccountName"] = settings.reservation.service_account;
   spec["tolerations"].push_back({{"operator", "Exists"}});
   if (!settings.reservation.priority_class_name.empty())

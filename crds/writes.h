@@ -50,8 +50,8 @@ class MetadataPatch {
 [[nodiscard]] std::string BindStatusJson(const BindRequest& request, const Result<>& outcome);
 [[nodiscard]] std::string QueueStatusJson(const Queue& queue, const QueueStatus& status);
 
-[[nodiscard]] std::string ReservationJson(const std::string& name, const std::string& node,
-                                          const std::string& group, const Settings& settings);
+[[nodiscard]] std::string ReservationJson(const std::string& name, const Meta& node, const std::string& group,
+                                          const Settings& settings);
 
 // A pod that asks for whole GPUs in place of a waiting share, for a node autoscaler to see.
 [[nodiscard]] std::string PlaceholderJson(const std::string& name, JsonView waiting_pod, const Pod& pod,

@@ -53,7 +53,11 @@ std::vector<Reflector*> Caches::All() {
   return all;
 }
 
-bool Caches::Synced() { return std::ranges::all_of(All(), &Reflector::synced); }
+// Someone else's broken CRD must not stop Allot. Until such a kind is listed, its gangs wait.
+bool Caches::Synced() {
+  const std::vector<Reflector*> all = All();
+  return std::ranges::all_of(std::span(all).first(all.size() - gang_specs.size()), &Reflector::synced);
+}
 
 std::vector<Subscription> Caches::Feed(Cluster& cluster) {
   std::vector<Subscription> feeds{FeedFrom(nodes, cluster),  FeedFrom(pods, cluster),
@@ -68,7 +72,7 @@ void Caches::NoteGangKinds(Cluster& cluster) const {
   cluster.gang_kinds.clear();
   const GangKind* kind = GangKinds().data();
   for (const Cache<GangSpec>& specs : gang_specs) {
-    if (specs.served()) cluster.gang_kinds.emplace(kind->kind);
+    if (specs.served() || !specs.synced()) cluster.gang_kinds.emplace(kind->kind);
     ++kind;
   }
 }

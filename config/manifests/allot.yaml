@@ -54,6 +54,8 @@ rules:
     resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, mpijobs, paddlejobs]
     verbs: [list, watch]
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [list, watch]}
+  # From Kubernetes 1.36, for changing a claim's allocation.
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/binding], verbs: [update, patch]}
   # Who may read /metrics.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   # The webhooks' caBundle.
@@ -159,6 +161,20 @@ metadata:
 description: Reservation pods hold GPUs that other pods are using, so no scheduler may preempt them.
 value: 1000000000
 preemptionPolicy: Never
+---
+# Source: allot/templates/reservation.yaml
+# Never satisfied, so that a drain waits for each reservation until its pods have left and Allot deletes it.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: allot-reservation
+  namespace: kai-resource-reservation
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  minAvailable: 1000000
+  selector:
+    matchLabels: {app: kai-resource-reservation}
 ---
 # Source: allot/templates/reservation.yaml
 apiVersion: v1
@@ -571,9 +587,11 @@ spec:
       expression: >-
         variables.newLabels.filter(k, variables.oldLabels[?k] != variables.newLabels[?k]) +
         variables.oldLabels.filter(k, !(k in variables.newLabels))
+    - name: ours
+      expression: object.spec.?schedulerName.orValue('') == 'allot'
     - name: usesAllot
       expression: >-
-        object.spec.?schedulerName.orValue('') == 'allot' ||
+        variables.ours ||
         ['gpu-fraction', 'gpu-memory', 'allot.gpu/wired-for'].exists(k,
         k in variables.oldAnnotations || k in variables.newAnnotations)
     - name: request
@@ -585,9 +603,12 @@ spec:
       expression: >-
         variables.changedAnnotations.filter(k, (k.startsWith('allot.gpu/') && k != 'allot.gpu/preemptible') ||
         k in ['hami.io/vgpu-devices-allocated', 'hami.io/vgpu-node', 'volcano.sh/vgpu-ids-new',
-        'volcano.sh/vgpu-node']) +
+        'volcano.sh/vgpu-node', 'volcano.sh/vgpu-podgroup-policy', 'volcano.sh/vgpu-mode', 'nvidia.com/vgpu-mode',
+        'hami.io/gpu-scheduler-policy', 'hami.io/node-scheduler-policy', 'runai/shared-gpu-configmap'] ||
+        (variables.ours && k in ['scheduling.volcano.sh/queue-name', 'kueue.x-k8s.io/pod-group-total-count'])) +
         variables.changedLabels.filter(k, k.startsWith('runai-gpu-group/') ||
-        k in ['runai-gpu-group', 'allot.gpu/queue', 'allot.gpu/pod-group'])
+        k in ['runai-gpu-group', 'allot.gpu/queue', 'allot.gpu/pod-group'] ||
+        (variables.ours && k in ['kai.scheduler/queue', 'volcano.sh/queue-name']))
   validations:
     - expression: size(variables.request) == 0
       messageExpression: >-
@@ -742,6 +763,23 @@ webhooks:
           amounts.exists(k, k in ['nvidia.com/gpumem', 'nvidia.com/gpumem-percentage', 'nvidia.com/gpucores',
           'volcano.sh/vgpu-number', 'volcano.sh/vgpu-memory', 'volcano.sh/vgpu-memory-percentage',
           'volcano.sh/vgpu-cores'])))
+  # Where a namespace's label picks HAMi, a plain nvidia.com/gpu is one of its vGPUs.
+  - name: hami-namespaces.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /mutate-pod}
+    failurePolicy: Fail
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchLabels: {allot.gpu/backend: hami}
+    matchConditions:
+      - name: asks-for-a-gpu-and-is-not-wired
+        expression: >-
+          !('allot.gpu/wired-for' in object.metadata.?annotations.orValue({})) &&
+          (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          'nvidia.com/gpu' in c.?resources.?limits.orValue({}))
   - name: bindrequests.allot.gpu
     admissionReviewVersions: [v1]
     sideEffects: None

@@ -30,9 +30,20 @@ std::optional<Gang> Cluster::GangOf(const Pod& pod) const {
 std::optional<Gang> Cluster::FindGang(const std::string& key) const {
   const auto group = members_.find(key);
   if (group == members_.end()) return std::nullopt;
+  // A rerun may reuse the name while the last run's finished pods are still there. Those were bound before
+  // any of this run's existed, and have another owner.
+  const Pod* oldest = nullptr;
+  for (const auto& [uid, pod] : group->second) {
+    if (!pod->finished() && (oldest == nullptr || pod->meta.created < oldest->meta.created))
+      oldest = pod.get();
+  }
+  const auto of_earlier_run = [oldest](const Pod& pod) {
+    return oldest != nullptr && pod.started < oldest->meta.created &&
+           (pod.owner == 0 || pod.owner != oldest->owner);
+  };
   Gang gang{.key = key};
   for (const auto& [uid, pod] : group->second) {
-    if (pod->phase == Phase::kFailed) continue;
+    if (pod->phase == Phase::kFailed || (pod->finished() && of_earlier_run(*pod))) continue;
     gang.members.push_back(pod);
     gang.min_member = std::max(gang.min_member, pod->min_member);
     if (pod->min_member == 0 && !pod->gang_source.empty()) {

@@ -62,6 +62,8 @@ class Cluster {
   std::set<std::string, std::less<>> gang_kinds;  // The kinds of GangSpec whose CRD is installed.
   std::set<std::string> condemned;                // UIDs of the victims of plans under way.
 
+  std::set<std::string> immovable;  // UIDs of pods whose eviction was refused a moment ago.
+
  private:
   std::map<std::string, std::map<std::string, PodPtr>> members_;  // By group key and UID.
   std::map<std::string, GangSpecPtr> gang_specs_;

@@ -34,10 +34,12 @@ std::int64_t PartOf(std::int64_t bytes, std::int64_t total) {
 }  // namespace
 
 void DraBook::Observe(const ResourceSlicePtr& slice) {
+  charges_.clear();
   if (IsGpuDriver(slice->driver)) pools_[KeyOf(slice->driver, slice->pool)].slices[slice->meta.name] = slice;
 }
 
 void DraBook::Forget(const ResourceSlice& slice) {
+  charges_.clear();
   const std::string key = KeyOf(slice.driver, slice.pool);
   pools_[key].slices.erase(slice.meta.name);
   DropIfEmpty(key);
@@ -50,6 +52,7 @@ void DraBook::Observe(const ResourceClaimPtr& claim) {
 }
 
 void DraBook::Forget(const ResourceClaim& claim) {
+  charges_.erase(claim.meta.Key());
   const auto known = claims_.extract(claim.meta.Key());
   if (!known) return;
   for (const std::string& key : PoolsOf(*known.mapped())) {
@@ -89,7 +92,9 @@ std::string DraBook::RivalOf(const ResourceClaim& claim) const {
 
 std::map<std::string, std::int64_t> DraBook::ChargeOf(const ResourceClaim& claim) const {
   if (!claim.allocated) return {{"", claim.gpus_wanted * kMillion}};
-  std::map<std::string, std::int64_t> by_model;
+  const auto [known, fresh] = charges_.try_emplace(claim.meta.Key());
+  std::map<std::string, std::int64_t>& by_model = known->second;
+  if (!fresh) return by_model;
   for (const std::string& key : PoolsOf(claim)) {
     if (!pools_.contains(key)) continue;
     for (const DraGpu& gpu : Survey(key, pools_.at(key), &claim)) by_model[gpu.model] += gpu.used;

@@ -55,6 +55,8 @@ class DraBook {
   std::vector<std::string> drivers_;
   std::map<std::string, Pool> pools_;  // By "<driver>/<pool>".
   std::map<std::string, ResourceClaimPtr> claims_;
+  mutable std::map<std::string, std::map<std::string, std::int64_t>>
+      charges_;  // Remembered answers, by claim.
 };
 
 }  // namespace allot

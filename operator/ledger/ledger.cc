@@ -30,8 +30,8 @@ bool TakesTheSameRoom(const Booking& a, const Booking& b) {
 
 bool OffersTheSameRoom(const Node& a, const Node& b) {
   return a.allocatable == b.allocatable && a.pod_slots == b.pod_slots && a.backend == b.backend &&
-         a.typical == b.typical && a.shareable == b.shareable && a.cordoned == b.cordoned &&
-         a.devices == b.devices;
+         a.typical == b.typical && a.shareable == b.shareable && a.unschedulable == b.unschedulable &&
+         a.cordoned == b.cordoned && a.devices == b.devices;
 }
 
 }  // namespace

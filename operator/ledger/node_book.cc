@@ -20,6 +20,13 @@ Load LoadOn(const Gpu& gpu, const Booking& booking) {
   return load.Peak();
 }
 
+// Allot's own reservations ask for nothing but their GPU, which is counted as the group's. Adopted ones may.
+Resources OverheadOf(const Pod& reservation) {
+  Resources overhead = reservation.requests;
+  overhead.gpus = 0;
+  return overhead;
+}
+
 bool Alive(const Pod& reservation) { return !reservation.meta.deleting && !reservation.finished(); }
 
 GpuState StateOfGroup(const Gpu& group, const PodPtr& primary) {
@@ -137,8 +144,13 @@ void NodeBook::Remove(const Booking& booking) {
 
 void NodeBook::SetReservation(const std::string& group, const std::string& uid, PodPtr reservation) {
   std::vector<PodPtr>& reservations = FindOrAdd(group, true).reservations;
-  std::erase_if(reservations, [&uid](const PodPtr& pod) { return pod->meta.uid == uid; });
-  if (reservation) reservations.push_back(std::move(reservation));
+  const auto known =
+      std::ranges::find_if(reservations, [&uid](const PodPtr& pod) { return pod->meta.uid == uid; });
+  if (known != reservations.end()) {
+    used -= OverheadOf(**known);
+    reservations.erase(known);
+  }
+  if (reservation) used += OverheadOf(*reservations.emplace_back(std::move(reservation)));
   Settle();
 }
 
@@ -151,10 +163,11 @@ void NodeBook::Rebuild() {
       gpu.state = GpuState::kOpen;
     }
   }
+  used = {};
   for (const Gpu& gpu : before) {
+    for (const PodPtr& reservation : gpu.reservations) used += OverheadOf(*reservation);
     if (!gpu.reservations.empty()) FindOrAdd(gpu.id, true).reservations = gpu.reservations;
   }
-  used = {};
   for (const Booking* booking : bookings) Seat(*booking);
   Settle();
 }
@@ -210,7 +223,8 @@ void NodeBook::Settle() {
       gpu.state = GpuState::kShield;
       --reserved_gpus;  // The lost group already counts this GPU.
       if (!gpu.device.cordoned) --exposed_gpus;
-    } else if (gpu.device.cordoned && gpu.state != GpuState::kEnding && !gpu.HasTenantAt(Stage::kBound)) {
+    } else if (gpu.device.cordoned && !node->unschedulable && gpu.state != GpuState::kEnding &&
+               !gpu.HasTenantAt(Stage::kBound)) {
       gpu.state = GpuState::kShield;
     }
     if (gpu.Idle()) idle_reservations += gpu.Footprint();

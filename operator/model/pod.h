@@ -69,6 +69,7 @@ struct Pod {
   bool gang_finishing = false;  // A member of its gang has succeeded.
   std::int32_t priority = 0;
   std::int32_t min_member = 0;  // From the pod itself; zero if it does not say.
+  std::size_t owner = 0;        // A digest of its controller's UID; zero if it has none.
   WallTime started;
   Resources requests;
   Labels labels;

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "operator/model/labels.h"
@@ -41,6 +42,13 @@ struct Queue {
   Duration min_runtime{};
   std::vector<std::string> namespaces;  // Empty for all.
   std::optional<QueueStatus> status;
+
+  [[nodiscard]] bool HasSameSpec(const Queue& other) const {
+    const auto spec = [](const Queue& q) {
+      return std::tie(q.quota, q.limit, q.weight, q.parent, q.reclaimable, q.min_runtime, q.namespaces);
+    };
+    return spec(*this) == spec(other);
+  }
 };
 
 // A PodGroup object or a workload, reduced to what it says about a gang.

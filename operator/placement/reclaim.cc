@@ -175,11 +175,13 @@ class Planner {
           takeable.push_back(booking);
       }
       const std::size_t fewest = FewestVictims(*book, *claimant.pod, takeable);
-      if (to_beat && !CouldBeat(*to_beat, settled, *book, *claimant.pod, takeable, fewest)) continue;
+      if (fewest == kImpossible ||
+          (to_beat && !CouldBeat(*to_beat, settled, *book, *claimant.pod, takeable, fewest)))
+        continue;
 
       auto found = VictimSearch(cluster_.ledger, rules_, [&] {
                      return fits_on(*book);
-                   }).Run(takeable, PodsOf(victims), to_beat, fewest == kImpossible ? 0 : fewest);
+                   }).Run(takeable, PodsOf(victims), to_beat, fewest);
       if (trials_ != nullptr) trials_->push_back({book->name, takeable.size(), found.has_value()});
       if (!found) continue;
       best = std::move(found);
@@ -197,7 +199,6 @@ class Planner {
 
   static bool CouldBeat(Toll best, Toll settled, const NodeBook& book, const Pod& pod,
                         std::vector<const Booking*> takeable, std::size_t fewest) {
-    if (fewest == kImpossible) return false;
     if (settled.count + fewest < best.count) return true;
     std::erase_if(takeable,
                   [&best](const Booking* booking) { return booking->pod->priority >= best.priority; });

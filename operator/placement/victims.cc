@@ -39,6 +39,7 @@ VictimRules::VictimRules(const Cluster& cluster, std::span<const Claimant> claim
 bool VictimRules::MayTake(const Booking& booking) {
   const Pod& pod = *booking.pod;
   if (booking.stage != Stage::kBound || !pod.scheduling || !pod.scheduling->preemptible) return false;
+  if (!cluster_.immovable.empty() && cluster_.immovable.contains(pod.meta.uid)) return false;
   const std::string& queue = pod.scheduling->queue;
   if (queue == queue_ || cluster_.queues.empty()) {
     if (pod.priority >= priority_) return false;

@@ -123,14 +123,23 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
       prepared = co_await BindVolumes(context_.api, booking.pod->meta, booking.node);
     job.prepared = prepared.done();
     if (!job.prepared) co_return prepared;
+    if (context_.ledger.Find(booking.pod->meta.uid) == nullptr) co_return Step::Waiting("the pod to settle");
   }
   if (step.done()) step = AwaitGang(*booking.pod);
   if (!step.done()) co_return step;
 
   if (booking.pod->sharing && IsVgpu(booking.pod->sharing->request.backend) &&
       !vgpu_.TakeTurn(booking.node, booking.pod->meta)) {
-    job.deadline = context_.loop.Now() + kBindPatience;  // A line is waited out, however long.
+    // A line is waited out however long it is, provided that it moves.
+    const std::string first = vgpu_.FirstUid(booking.node);
+    if (std::exchange(job.first_in_line, first) != first)
+      job.deadline = std::max(job.deadline, context_.loop.Now() + kBindPatience);
     co_return Step::Waiting("the node's other vGPU pods to start");
+  }
+  // Other schedulers cannot see the booking, and may have filled the node while it waited.
+  if (const Reason reason = VerifyBooking(context_.cluster, booking, context_.packer, Horizon::kSoon);
+      reason != Reason::kFits) {
+    co_return Step::Refused(fmt::format("no room on node {} any more: {}", booking.node, TextOf(reason)));
   }
   Attempt attempt(context_, reservations_, vgpu_, request, booking);
   co_return co_await attempt.Run();

@@ -25,6 +25,7 @@ class Binder {
     Instant deadline;
     std::optional<Booking> booking;  // Once there is room.
     bool prepared = false;           // Its claims and volumes.
+    std::string first_in_line;       // At its vGPU node.
     std::string refusal;             // Once set, only the rollback remains.
   };
 

@@ -12,6 +12,7 @@ constexpr Metric kEvictions{"allot_evictions_total", "Pods evicted, by cause."};
 
 // How long a stored plan waits for kube-scheduler to ask about its claimants again.
 constexpr Duration kRestoredPlanPatience = 20s;
+constexpr Duration kRefusalMemory = 15s;
 
 std::string ExplainEviction(const Plan& plan, const Victim& victim) {
   const Pod& claimant = *plan.places.front().pod;
@@ -45,7 +46,8 @@ Task<Result<>> Evict(Context& context, Meta pod, std::string cause, std::string 
 Evictor::Evictor(Context& context, ClaimantLookup lookup)
     : context_(context),
       lookup_(std::move(lookup)),
-      queue_(context.loop, "eviction", 8, [this](std::string key) { return Reconcile(std::move(key)); }) {
+      queue_(context.loop, "eviction", 8, [this](std::string key) { return Reconcile(std::move(key)); }),
+      scope_(context.loop) {
   const auto find = [this](const std::string& key, std::string_view uid) {
     const PodPtr pod = context_.caches.pods.Find(key);
     return pod && pod->meta.uid == uid ? pod : nullptr;
@@ -99,7 +101,8 @@ Task<Reconciled> Evictor::Reconcile(std::string key) {
   Verdict verdict = Check(current);
   if (verdict == Verdict::kSound && NextVictim(current.plan)) {
     stored_on_[key] = current.plan.places.front().pod->meta;
-    Result<> fresh = co_await StoreAndCatchUp(current.plan);
+    Result<> fresh = current.rehearsed ? Result<>() : co_await Rehearse(key, current);
+    if (fresh) fresh = co_await StoreAndCatchUp(current.plan);
     if (fresh) fresh = co_await context_.elector.Confirm();
     if (!cases_.contains(key) || cases_.at(key).serial != current.serial) co_return Next::After(0s);
     verdict = Check(current);
@@ -116,6 +119,26 @@ Task<Reconciled> Evictor::Reconcile(std::string key) {
   }
   if (verdict == Verdict::kUnsound) Drop(key);
   co_return Next::After(1s);
+}
+
+// A dry run of each eviction before the first real one, so that a webhook's or a budget's refusal of the last
+// victim does not come after the others have left for nothing.
+Task<Result<>> Evictor::Rehearse(std::string key, Case current) {
+  for (const Victim& victim : current.plan.victims) {
+    const Meta& pod = victim.pod->meta;
+    const ApiResponse reply =
+        co_await context_.api.CallOnce({.method = "POST",
+                                        .path = kPods.Path(pod.ns, pod.name) + "/eviction?dryRun=All",
+                                        .body = EvictionJson(pod)});
+    if (reply.ok() || reply.not_found()) continue;
+    if (reply.status != 0) {
+      context_.cluster.immovable.insert(pod.uid);
+      scope_.Post([this, uid = pod.uid] { context_.cluster.immovable.erase(uid); }, kRefusalMemory);
+    }
+    co_return Fail("pod {} cannot be evicted: {}", pod.Key(), reply.Message());
+  }
+  if (cases_.contains(key) && cases_.at(key).serial == current.serial) cases_.at(key).rehearsed = true;
+  co_return Result<>();
 }
 
 // After this, nothing that the check reads is older than the decision to evict.

@@ -36,9 +36,11 @@ class Evictor {
     Plan plan;
     std::uint64_t serial = 0;
     Instant began;
+    bool rehearsed = false;
   };
 
   Task<Reconciled> Reconcile(std::string key);
+  Task<Result<>> Rehearse(std::string key, Case current);
   Task<Result<>> StoreAndCatchUp(Plan plan);
   Task<Reconciled> EraseStored(std::string key);
   [[nodiscard]] Verdict Check(const Case& current);
@@ -50,6 +52,7 @@ class Evictor {
   std::map<std::string, Meta> stored_on_;
   std::uint64_t serial_ = 0;
   WorkQueue queue_;
+  Scope scope_;
 };
 
 }  // namespace allot

@@ -13,13 +13,13 @@ GangKeeper::GangKeeper(Context& context)
         const Pod& pod = Latest(before, after);
         if (!pod.bound() || !pod.MayBeInGang()) return;
         const bool succeeded = pod.phase == Phase::kSucceeded && !pod.meta.deleting;
-        if (succeeded && after && (!before || !before->finished())) finishing_.insert(pod.group_key);
+        if (succeeded && before && !before->finished()) finishing_.insert(pod.group_key);
         queue_.Add(pod.group_key);
       })) {}
 
 Task<Reconciled> GangKeeper::Reconcile(std::string key) {
   const std::optional<Gang> gang = context_.cluster.FindGang(key);
-  if (gang && finishing_.contains(key)) {
+  if (gang && (gang->succeeded > 0 || finishing_.contains(key))) {
     if (Result<> marked = co_await MarkFinishing(*gang); !marked) co_return Fail(marked);
   }
   finishing_.erase(key);

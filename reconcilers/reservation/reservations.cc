@@ -103,7 +103,6 @@ Task<Reconciled> Reservations::Reconcile(std::string key) {
     const auto next =
         std::ranges::find_if(gpu->reservations, [](const PodPtr& pod) { return !pod->meta.deleting; });
     if (next != gpu->reservations.end()) co_return co_await Retire(*next);
-    co_return Next::OnChange();
   }
   if (!primary) {
     const bool wanted = gpu->state == GpuState::kUnborn && gpu->HasTenantAt(Stage::kRequested);
@@ -133,9 +132,21 @@ Task<Reconciled> Reservations::Create(std::string node, std::string group) {
   if (Result<> leading = co_await context_.elector.Confirm(); !leading) co_return Fail(leading);
   const std::string& ns = context_.settings.reservation.ns;
   const std::string name = ReservationName(node, group);
-  const ApiResponse reply =
-      co_await context_.api.Create(kPods.Path(ns), ReservationJson(name, node, group, context_.settings));
-  if (context_.caches.pods.Offer(reply) != 0) {
+  const NodePtr host = context_.caches.nodes.Find(node);
+  if (!host || context_.ledger.FindGpu(node, group) == nullptr) co_return Next::OnChange();
+
+  // The GPU counts as taken while the request is under way, even if the group's last tenant leaves meanwhile.
+  const auto in_flight = std::make_shared<const Pod>(
+      Pod{.meta = {ns, name, "creating/" + name},
+          .node = node,
+          .reservation = std::make_shared<const Reservation>(Reservation{.group = group, .closed = true})});
+  context_.ledger.Observe(in_flight);
+  const ApiResponse reply = co_await context_.api.Create(
+      kPods.Path(ns), ReservationJson(name, host->meta, group, context_.settings));
+  const bool created = context_.caches.pods.Offer(reply) != 0;
+  if (!created) co_await context_.caches.pods.Fetch(ns, name);  // It may exist all the same.
+  context_.ledger.Forget(*in_flight);
+  if (created) {
     context_.metrics.Count(kReservationsCreated);
     co_return Next::OnChange();
   }
@@ -143,8 +154,7 @@ Task<Reconciled> Reservations::Create(std::string node, std::string group) {
     GiveUp(node, group, fmt::format("reservation {} could not be created: {}", name, reply.Message()));
     co_return Next::After(kReservationPoll);
   }
-  // It may exist all the same, and then the ledger must count it.
-  co_await context_.caches.pods.Fetch(ns, name);
+
   co_return Fail("creating reservation {}: {}", name, reply.Message());
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "crds/writes.h"
-#include "operator/ledger/audit.h"
+
 #include "operator/model/keys.h"
 #include "operator/runtime/log.h"
 
@@ -49,9 +49,16 @@ std::string ExtendedClaimName(const Meta& pod) { return "extended-resources-" + 
 }  // namespace
 
 Claims::Claims(Context& context)
-    : context_(context), queue_(context.loop, "resourceclaim", 8, [this](std::string key) {
-        return Reconcile(std::move(key));
-      }) {
+    : context_(context),
+      users_(context.caches.pods,
+             [](const Pod& pod) {
+               std::vector<std::string> keys;
+               keys.reserve(pod.claims.size());
+               for (const ClaimRef& claim : pod.claims) keys.push_back(KeyOf(pod.meta.ns, claim.object));
+               return keys;
+             }),
+      queue_(context.loop, "resourceclaim", 8,
+             [this](std::string key) { return Reconcile(std::move(key)); }) {
   subscriptions_.push_back(
       context.caches.claims.Subscribe([this](const ResourceClaimPtr&, const ResourceClaimPtr& claim) {
         if (claim && (claim->abandoned || Unreserved(*claim))) queue_.Add(claim->meta.Key());
@@ -74,22 +81,19 @@ void Claims::NoteDriver(const std::string& driver) {
 Task<Reconciled> Claims::Reconcile(std::string key) {
   const ResourceClaimPtr claim = context_.caches.claims.Find(key);
   if (!claim) co_return Next::OnChange();
+  const Use use = UseOf(*claim);
   if (!claim->abandoned) {
     // The bind may have failed with no leader there to mark the claim.
-    const auto wants_it = [&claim](const auto& pending) {
-      return pending.second->meta.ns == claim->meta.ns &&
-             std::ranges::count(pending.second->claims, claim->meta.name, &ClaimRef::object) > 0;
-    };
+
     if (!Unreserved(*claim)) co_return Next::OnChange();
-    if (std::ranges::none_of(context_.cluster.pending(), wants_it) || UsedByBoundPod(*claim))
-      co_return Next::After(5s);
+    if (use != Use::kWanted) co_return Next::After(5s);
     co_return (
         co_await Write(claim->meta, "",
                        MetadataPatch::IfUnchanged(claim->meta).Annotate(keys::kAbandoned, "true").Json()))
         .map(Next::OnChange);
   }
-  const bool in_use = UsedByBoundPod(*claim);
-  if (!in_use && !claim->consumers.empty()) co_return Next::After(1s);
+  const bool in_use = use == Use::kBound;
+  if (use == Use::kBeingBound || (!in_use && !claim->consumers.empty())) co_return Next::After(1s);
 
   Result<> written;
   if (in_use) {
@@ -117,7 +121,7 @@ Task<Result<>> Claims::Abandon(PodPtr pod) {
     const ResourceClaimPtr claim = context_.caches.claims.Find(KeyOf(pod->meta.ns, ref.object));
     // Without the finalizer it was allocated by hand, perhaps to keep a GPU out of use.
     if (!claim || std::ranges::count(claim->finalizers, kDeleteProtection) == 0) continue;
-    if (std::ranges::count(claim->consumers, pod->meta.uid) != 1 || UsedByBoundPod(*claim)) continue;
+    if (std::ranges::count(claim->consumers, pod->meta.uid) != 1 || UseOf(*claim) == Use::kBound) continue;
     Result<> marked = co_await Write(
         claim->meta, "", MetadataPatch::For(claim->meta).Annotate(keys::kAbandoned, "true").Json());
     if (!marked) co_return marked;
@@ -247,8 +251,18 @@ std::string Claims::PathOf(const std::string& ns, const std::string& name) const
   return context_.caches.claims.resource().Path(ns, name);
 }
 
-bool Claims::UsedByBoundPod(const ResourceClaim& claim) const {
-  return UsersOfClaims(context_.ledger).contains(claim.meta.Key());
+Claims::Use Claims::UseOf(const ResourceClaim& claim) const {
+  Use use = Use::kNone;
+  for (const PodPtr& pod : users_.Find(claim.meta.Key())) {
+    const Booking* entry = context_.ledger.Find(pod->meta.uid);
+    if (entry != nullptr && entry->stage == Stage::kBound) return Use::kBound;
+    // kube-scheduler unreserves when its bind call fails, though the request may still be on its way.
+    const bool requested =
+        std::ranges::any_of(context_.requests_by_pod.Find(pod->meta.Key()), &BindRequest::open);
+    if (requested || (entry != nullptr && entry->stage == Stage::kRequested)) use = Use::kBeingBound;
+    if (pod->scheduling && pod->bindable()) use = std::max(use, Use::kWanted);
+  }
+  return use;
 }
 
 }  // namespace allot

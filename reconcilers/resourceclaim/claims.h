@@ -22,16 +22,19 @@ class Claims {
   Task<Result<>> Abandon(PodPtr pod);
 
  private:
+  enum class Use { kNone, kWanted, kBeingBound, kBound };
+
   Task<Reconciled> Reconcile(std::string key);
   Task<Step> Reserve(Meta pod, std::string claim, std::string allocation);
   Task<Step> AllocateExtended(BindRequestPtr request, Meta pod);
   Task<Result<>> Unreserve(Meta pod, std::string claim);
   Task<Result<>> Write(Meta claim, std::string subresource, std::string patch);
   [[nodiscard]] std::string PathOf(const std::string& ns, const std::string& name) const;
-  [[nodiscard]] bool UsedByBoundPod(const ResourceClaim& claim) const;
+  [[nodiscard]] Use UseOf(const ResourceClaim& claim) const;
   void NoteDriver(const std::string& driver);
 
   Context& context_;
+  Index<Pod> users_;  // By the claim's key.
   std::set<std::string> drivers_seen_;
   WorkQueue queue_;
   std::vector<Subscription> subscriptions_;

@@ -8,9 +8,9 @@
 namespace allot {
 namespace {
 
-// Together well within the 120 s that kube-scheduler gives a bind call.
-constexpr Duration kGangPatience = 20s;
-constexpr Duration kOutcomePatience = 80s;
+// Within the 120 s that kube-scheduler gives a bind call. A gang's wait mostly ends sooner, when its holds
+// lapse.
+constexpr Duration kCallPatience = 105s;
 
 }  // namespace
 
@@ -40,13 +40,14 @@ Task<Result<>> BindCalls::Bind(Meta pod, std::string node) {
 }
 
 Task<Result<>> BindCalls::Serve(Meta pod, std::string node) {
+  const Instant deadline = context_.loop.Now() + kCallPatience;
   const PodPtr current = context_.Current(pod);
   if (!current || !current->bindable()) co_return Fail("the pod is gone, or can no longer be bound");
   if (Result<> held = scheduler_.HoldOn(current, node); !held) co_return held;
   if (Result<> complete = co_await AwaitGang(current); !complete) co_return complete;
   const Result<BindRequestPtr> request = co_await WriteRequest(pod);
   if (!request) co_return Fail(request);
-  co_return co_await AwaitOutcome(pod, *request);
+  co_return co_await AwaitOutcome(pod, *request, deadline);
 }
 
 // A member is known to pass kube-scheduler's own filters, beside the others, only once its bind call has
@@ -64,9 +65,12 @@ Task<Result<>> BindCalls::AwaitGang(PodPtr pod) {
     return gang->bound + gang->succeeded + arrived >= gang->min_member;
   };
   const auto withdrawn = [&] { return context_.ledger.Find(pod->meta.uid) == nullptr; };
-  scheduler_.Renew(pod->meta.uid);
+  // Members are filtered one by one, so a large gang gets more time for as long as they keep arriving.
+  if (const std::optional<Gang> gang = context_.cluster.GangOf(*pod)) {
+    for (const PodPtr& member : gang->members) scheduler_.Renew(member->meta.uid);
+  }
   if (complete()) scheduler_.gang_changed.Notify();
-  co_await scheduler_.gang_changed.Until([&] { return withdrawn() || complete(); }, kGangPatience);
+  co_await scheduler_.gang_changed.Until([&] { return withdrawn() || complete(); }, kCallPatience);
   if (withdrawn() || !complete())
     co_return Fail("not every member of gang {} could be placed", Quote(pod->group_key));
   scheduler_.Renew(pod->meta.uid);
@@ -99,14 +103,15 @@ Task<Result<BindRequestPtr>> BindCalls::WriteRequest(Meta pod) {
   co_return Fail("writing the BindRequest: {}", reply.Message());
 }
 
-Task<Result<>> BindCalls::AwaitOutcome(Meta pod, BindRequestPtr request) {
+Task<Result<>> BindCalls::AwaitOutcome(Meta pod, BindRequestPtr request, Instant deadline) {
   std::shared_ptr<Signal> changed = watchers_[pod.Key()].lock();
   if (!changed) watchers_[pod.Key()] = changed = std::make_shared<Signal>(context_.loop);
   const auto latest = [&] {
     const BindRequestPtr cached = context_.caches.requests.Find(request->meta.Key());
     return cached && cached->meta.uid == request->meta.uid ? cached : nullptr;
   };
-  co_await changed->Until([&] { return Bound(pod) || !latest() || !latest()->open(); }, kOutcomePatience);
+  co_await changed->Until([&] { return Bound(pod) || !latest() || !latest()->open(); },
+                          deadline - context_.loop.Now());
   if (changed.use_count() == 1) watchers_.erase(pod.Key());
 
   if (Bound(pod)) co_return Result<>();

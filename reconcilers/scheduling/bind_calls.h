@@ -20,7 +20,7 @@ class BindCalls {
   Task<Result<>> Serve(Meta pod, std::string node);
   Task<Result<>> AwaitGang(PodPtr pod);
   Task<Result<BindRequestPtr>> WriteRequest(Meta pod);
-  Task<Result<>> AwaitOutcome(Meta pod, BindRequestPtr request);
+  Task<Result<>> AwaitOutcome(Meta pod, BindRequestPtr request, Instant deadline);
   [[nodiscard]] bool Bound(const Meta& pod) const;
   void Notify(const std::string& pod_key);
 

@@ -11,6 +11,8 @@ namespace {
 
 // Twice kube-scheduler's longest backoff, which a woken pod may have to sit out.
 constexpr Duration kHoldTime = 20s;
+// kube-scheduler waits for volumes to be provisioned between its filter call and its bind call.
+constexpr Duration kHoldTimeWithVolumes = 5min;
 
 Verdict Refuse(Reason reason) { return {.for_all = reason}; }
 
@@ -30,15 +32,19 @@ Scheduler::Scheduler(Context& context)
   subscriptions_.push_back(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
     const Pod& pod = Latest(before, after);
     if (!before && pod.scheduling) context_.packer.Learn(pod);
-    if (pod.MayBeInGang() && (!before || !after || before->bound() != after->bound())) rules_changed_ = true;
+    // Members that we bind were counted as booked already.
+    const bool bound_by_other = !pod.scheduling && pod.bound() && (!before || !before->bound());
+    if (pod.MayBeInGang() && (bound_by_other || !after)) rules_changed_ = true;
     if (after && after->bindable()) return;
     waiting_.erase(pod.meta.uid);
     if (holds_.contains(pod.meta.uid) && !pod.bound()) Withdraw(pod);
     holds_.erase(pod.meta.uid);
   }));
   const auto note_change = [this](const auto&, const auto&) { rules_changed_ = true; };
-  subscriptions_.push_back(context.caches.queues.Subscribe(note_change));
-  subscriptions_.push_back(context.caches.claims.Subscribe(note_change));
+  subscriptions_.push_back(
+      context.caches.queues.Subscribe([this](const QueuePtr& before, const QueuePtr& after) {
+        if (!before || !after || !before->HasSameSpec(*after)) rules_changed_ = true;
+      }));
   for (Cache<GangSpec>& specs : context.caches.gang_specs)
     subscriptions_.push_back(specs.Subscribe(note_change));
   // Whom the last leader turned away, and from which nodes, went with it.
@@ -97,14 +103,16 @@ Verdict Scheduler::PassHeld(const Claimant& claimant, const Booking& entry) {
 }
 
 Verdict Scheduler::FilterPod(const Claimant& claimant) {
+  const Claimant allowed = OutsideDrain(claimant);
+  // Without a listener the search can skip most nodes.
+  std::optional<Booking> place = PlacePod(context_.cluster, allowed, context_.packer);
   Verdict verdict{.by_node = std::vector(context_.ledger.nodes().size(), Reason::kKeptForGang)};
   bool anywhere = false;
-  std::optional<Booking> place =
-      PlacePod(context_.cluster, OutsideDrain(claimant), context_.packer, Horizon::kNow,
-               [&](const NodeBook& book, Reason reason, double) {
-                 verdict.by_node[book.index] = reason;
-                 anywhere = anywhere || reason == Reason::kQueueLimit || reason == Reason::kGroupElsewhere;
-               });
+  const auto note = [&](const NodeBook& book, Reason reason, double) {
+    verdict.by_node[book.index] = reason;
+    anywhere = anywhere || reason == Reason::kQueueLimit || reason == Reason::kGroupElsewhere;
+  };
+  if (!place) place = PlacePod(context_.cluster, allowed, context_.packer, Horizon::kNow, note);
   if (!place) {
     waiting_.at(claimant.pod->meta.uid).anywhere = anywhere;
     return verdict;
@@ -136,8 +144,12 @@ Result<> Scheduler::HoldOn(const PodPtr& pod, const std::string& node) {
   if (entry != nullptr &&
       (entry->stage > Stage::kHeld || (entry->stage == Stage::kHeld && entry->node == node)))
     return {};
-  // A pod with soft preferences was offered several nodes. Any other was filtered by an earlier leader.
-  if (entry == nullptr || entry->stage != Stage::kHeld || context_.ledger.FindNode(node) == nullptr)
+  // A pod with soft preferences was offered several nodes. Any other has lost its hold, or got it from an
+  // earlier leader.
+  const bool alone = pod->scheduling && !context_.cluster.GangOf(*pod) &&
+                     QueueTree(context_.cluster).Admit(*pod) == Reason::kFits;
+  if (!alone || (entry != nullptr && entry->stage != Stage::kHeld) ||
+      context_.ledger.FindNode(node) == nullptr)
     return Fail("the pod's hold has lapsed");
 
   Ledger::Transaction move(context_.ledger);
@@ -159,7 +171,11 @@ void Scheduler::Hold(Booking booking) {
   Renew(uid);
 }
 
-void Scheduler::Renew(const std::string& uid) { holds_[uid] = context_.loop.Now() + kHoldTime; }
+void Scheduler::Renew(const std::string& uid) {
+  const Booking* entry = context_.ledger.Find(uid);
+  if (entry == nullptr || entry->stage != Stage::kHeld) return;
+  holds_[uid] = context_.loop.Now() + (entry->pod->has_volume_claims ? kHoldTimeWithVolumes : kHoldTime);
+}
 
 void Scheduler::Withdraw(const Pod& pod) {
   const auto release = [this](const Pod& holder) {

@@ -66,9 +66,12 @@ class Scheduler {
 
   Task<> Tick();
   void ExpireHolds();
+  void WakeUnheard();
   void GiveOutRoom(const std::string& asking);
   [[nodiscard]] bool MayHaveRoom(const Contender& contender, const std::set<std::size_t>& freed);
   bool Start(const Contender& contender, const std::string& asking);
+  [[nodiscard]] bool CouldEvict(const Pod& pod) const;
+  [[nodiscard]] bool VictimsAreGone(const Plan& plan) const;
   void PlanEvictions();
   void ProtectStarvingGang();
   [[nodiscard]] std::vector<Contender> Contenders();
@@ -81,6 +84,7 @@ class Scheduler {
   std::map<std::string, Waiter> waiting_;               // By UID.
   std::map<std::string, Instant> holds_;                // When each lapses.
   std::map<std::string, std::uint64_t> gang_failures_;  // The ledger's revision when each last did not fit.
+  std::map<std::string, std::pair<Instant, Duration>> unheard_;  // When to wake each, and after how long.
   std::optional<Drain> drain_;
   bool rules_changed_ = false;  // A queue or a gang's minimum, so that any waiting pod may now fit.
   Evictor evictor_;

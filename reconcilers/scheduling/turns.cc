@@ -17,8 +17,11 @@ constexpr Duration kDrainReview = 30s;
 Task<> Scheduler::Tick() {
   for (;;) {
     co_await Sleep(context_.loop, waiting_.empty() ? 5 * kTick : kTick);
+    const auto kinds = context_.cluster.gang_kinds;
     context_.caches.NoteGangKinds(context_.cluster);
+    if (kinds != context_.cluster.gang_kinds) rules_changed_ = true;
     ExpireHolds();
+    WakeUnheard();
     ProtectStarvingGang();
     GiveOutRoom("");
     PlanEvictions();
@@ -35,6 +38,24 @@ void Scheduler::ExpireHolds() {
     if (const Booking* entry = context_.ledger.Find(uid)) Withdraw(*PodPtr(entry->pod));
   }
   if (waiting_.empty()) gang_failures_.clear();
+}
+
+// A deposed leader may have turned a pod away after we woke it, and then nobody would ever hold room for it.
+// More often no node passes kube-scheduler's own filters, hence the backoff.
+void Scheduler::WakeUnheard() {
+  const Instant now = context_.loop.Now();
+  const auto& pending = context_.cluster.pending();
+  std::erase_if(unheard_, [&](const auto& entry) {
+    return !pending.contains(entry.first) || waiting_.contains(entry.first);
+  });
+  for (const auto& [uid, pod] : pending) {
+    if (waiting_.contains(uid) || context_.ledger.Find(uid) != nullptr) continue;
+    auto& [due, pause] = unheard_.try_emplace(uid, now + 15s, 15s).first->second;
+    if (due > now) continue;
+    Wake(*pod);
+    pause *= 2;
+    due = now + pause;
+  }
 }
 
 void Scheduler::GiveOutRoom(const std::string& asking) {
@@ -65,7 +86,9 @@ bool Scheduler::MayHaveRoom(const Contender& contender, const std::set<std::size
       // The node is new or changed since the pod was last filtered. kube-scheduler may have tried it already,
       // before we had heard, and will not again by itself.
       const bool unasked = book->constraints_revision > member.nodes->revision;
-      if (unasked && (fitter.Try(*book) == Reason::kFits || member.nodes->Contains(*book))) Wake(*member.pod);
+      if (unasked &&
+          (fitter.Try(*book) == Reason::kFits || (member.nodes->Contains(*book) && CouldEvict(*member.pod))))
+        Wake(*member.pod);
       may = may || (member.nodes->StillContains(*book) && fitter.Try(*book) == Reason::kFits);
     }
   }
@@ -77,9 +100,6 @@ bool Scheduler::Start(const Contender& contender, const std::string& asking) {
   {
     const Ledger::Transaction trial(context_.ledger);
     if (const Plan* plan = evictor_.Find(contender.key)) {
-      const auto gone = [this](const Victim& victim) {
-        return context_.ledger.Find(victim.pod->meta.uid) == nullptr;
-      };
       const auto claimed = [this](Booking place) {
         const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
         if (entry == nullptr || entry->stage != Stage::kNominated ||
@@ -89,7 +109,7 @@ bool Scheduler::Start(const Contender& contender, const std::string& asking) {
         context_.ledger.Book(std::move(place));
         return true;
       };
-      if (plan->places.size() >= contender.needed && std::ranges::all_of(plan->victims, gone) &&
+      if (plan->places.size() >= contender.needed && VictimsAreGone(*plan) &&
           std::ranges::all_of(plan->places, claimed)) {
         places = plan->places;
       }
@@ -114,18 +134,33 @@ bool Scheduler::Start(const Contender& contender, const std::string& asking) {
   return true;
 }
 
+bool Scheduler::CouldEvict(const Pod& pod) const {
+  return pod.scheduling->may_preempt &&
+         (!context_.cluster.queues.empty() || context_.ledger.HasPriorityBelow(pod.priority));
+}
+
+bool Scheduler::VictimsAreGone(const Plan& plan) const {
+  return std::ranges::none_of(plan.victims, [this](const Victim& victim) {
+    return context_.ledger.Find(victim.pod->meta.uid) != nullptr;
+  });
+}
+
 void Scheduler::PlanEvictions() {
   const Instant now = context_.loop.Now();
   std::vector<Contender> contenders = Contenders();
   std::erase_if(contenders, [&](const Contender& contender) {
+    // The room may have come free before its claimant asked, as when the plan is an earlier leader's.
+    if (const Plan* plan = evictor_.Find(contender.key)) {
+      if (VictimsAreGone(*plan)) Start(contender, "");
+      return true;
+    }
     const Pod& pod = contender.first();
-    const bool could_take =
-        !context_.cluster.queues.empty() || context_.ledger.HasPriorityBelow(pod.priority);
+
     const auto booked = [this](const Claimant& member) {
       return context_.ledger.Find(member.pod->meta.uid) != nullptr;
     };
-    return !could_take || !pod.scheduling->may_preempt || waiting_.at(pod.meta.uid).next_plan > now ||
-           evictor_.Find(contender.key) != nullptr || std::ranges::any_of(contender.members, booked);
+    return !CouldEvict(pod) || waiting_.at(pod.meta.uid).next_plan > now ||
+           std::ranges::any_of(contender.members, booked);
   });
   if (contenders.empty()) return;
   Rank(contenders);
@@ -137,9 +172,7 @@ void Scheduler::PlanEvictions() {
     for (Claimant& member : contender.members) member = OutsideDrain(member);
     std::optional<Plan> plan = PlanReclaim(context_.cluster, contender.members, contender.needed,
                                            context_.packer, context_.loop.WallNow());
-    if (!plan) continue;
-    if (plan->victims.empty()) rules_changed_ = true;  // Perhaps the room is there already.
-    evictor_.Start(contender.key, std::move(*plan));
+    if (plan) evictor_.Start(contender.key, std::move(*plan));
   }
 }
 

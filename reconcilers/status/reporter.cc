@@ -79,7 +79,10 @@ std::string Reporter::RenderGauges() const {
       gauges.Set(kNodeFreeGpus, {{"node", book->name}},
                  static_cast<double>(std::max<std::int64_t>(book->FreeGpus(), 0)));
     for (const Gpu& gpu : book->gpus) {
-      if (gpu.device.uuid.empty()) continue;
+      // A shield stands on the GPU of a lost group, which is reported as that group's.
+      if (gpu.device.uuid.empty() ||
+          (gpu.state == GpuState::kShield && book->UsedOutside(gpu, gpu.device.uuid)))
+        continue;
       set_gpu({{"node", book->name}, {"gpu", gpu.device.uuid}, {"model", gpu.device.model}}, gpu.device.mib,
               GpuCharge(gpu.used, gpu.device), gpu.tenants.size());
     }

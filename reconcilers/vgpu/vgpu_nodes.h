@@ -19,6 +19,7 @@ class VgpuNodes {
 
   // Joins the node's line. True if the pod is first in it and the node is free.
   [[nodiscard]] bool TakeTurn(const std::string& node, const Meta& pod);
+  [[nodiscard]] std::string FirstUid(const std::string& node) const { return lines_.at(node).front().uid; }
   // To be called once the pod is bound or fenced.
   void EndTurn(const std::string& node, const std::string& uid);
   // Takes HAMi's node lock, after the attempt has been written on the pod. False if someone else has it.

@@ -218,10 +218,13 @@ Task<Reconciled> SimulatedNodes::Start(Host& host, ObjectPtr pod) {
     if (!record) co_return Next::After(100ms);
     records.push_back(JsonString(container["name"].View()) + ":" + *record);
   }
+  std::vector<std::string> conditions{R"({"type":"Initialized","status":"True"})",
+                                      R"({"type":"Ready","status":"True"})"};
+  if (const JsonView scheduled = (*pod)["status"]["conditions"].First())
+    conditions.push_back(scheduled.Dump());
   std::string patch = MergeJson(
       AnnotationPatch(kNodeRecord, "{" + Join(records, ",") + "}"),
-      R"({"status":{"phase":"Running","conditions":[)"
-      R"({"type":"PodScheduled","status":"True"},{"type":"Initialized","status":"True"},{"type":"Ready","status":"True"}]}})");
+      fmt::format(R"({{"status":{{"phase":"Running","conditions":[{}]}}}})", Join(conditions, ",")));
   const bool reports = pod->meta.ns == kReservationNamespace && !admitted.gpus.empty() &&
                        FaultOf(host.spec.name) != "mute" && !pod->Annotation("run.ai/reserve_for_gpu_index");
   if (reports && !hooks_.run_reservation)

@@ -75,8 +75,10 @@ PodFacts::PodFacts(ObjectPtr pod_object) : object(std::move(pod_object)) {
     }
   }
   ReadAnnotatedWant(pod, *this);
-  uses_allot =
-      !wants.empty() || pod["spec"]["schedulerName"].View() == "allot" || pod.Label("allot.gpu/pod-group");
+  // Any scheduler but the default one may bind through a BindRequest.
+  const std::string_view scheduler = pod["spec"]["schedulerName"].View();
+  uses_allot = !wants.empty() || (!scheduler.empty() && scheduler != "default-scheduler") ||
+               pod.Label("allot.gpu/pod-group");
 
   for (const auto& [key, value] : pod["metadata"]["labels"].Fields()) {
     if (key.starts_with("runai-gpu-group") && (reservation || !wants.empty()))

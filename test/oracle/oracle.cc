@@ -162,7 +162,11 @@ void Oracle::CheckReservationEnd(const PodFacts& reservation) {
     return;
   }
   for (const auto& [uid, pod] : pods_) {
-    const bool member = Lists(pod.gpu_groups, reservation.gpu_groups.at(0)) && pod.node == reservation.node;
+    const bool on_its_gpu = Lists(pod.told, reservation.reserved_uuid) &&
+                            !reservation.object->Annotation("allot.gpu/closed") &&
+                            !excused_.contains(reservation.reserved_uuid);
+    const bool member =
+        on_its_gpu || (Lists(pod.gpu_groups, reservation.gpu_groups.at(0)) && pod.node == reservation.node);
     if (!pod.live || pod.reservation || !member ||
         (!pod.told.empty() && !Lists(pod.told, reservation.reserved_uuid)))
       continue;
@@ -314,6 +318,11 @@ std::map<std::string, double> Oracle::Shares() const {
   for (const auto& [node, object] : nodes_) {
     for (const auto& [uuid, use] : UseOn(node)) {
       if (!use.pods.empty()) shares[uuid] = std::max(use.share, use.cores / 100);
+    }
+  }
+  for (const auto& [uid, claim] : claims_) {
+    for (const JsonView result : (*claim)["status"]["allocation"]["devices"]["results"].Items()) {
+      shares[fmt::format("GPU-{}-{}", result["pool"].View(), result["device"].View().substr(4))] = 1;
     }
   }
   return shares;

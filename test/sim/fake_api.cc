@@ -183,10 +183,6 @@ ApiResponse FakeApi::Delete(const Route& route, const Stored& stored, JsonView o
 
 ApiResponse FakeApi::Bind(const Route& route, const Stored& stored, JsonView binding) {
   const Object& pod = *stored.object;
-  if (admitter_) {
-    if (const auto admitted = admitter_("bindings", binding.Dump()); !admitted)
-      return Status(400, "admission webhook denied the request: " + admitted.error());
-  }
   if (Violates(binding["metadata"], pod.meta)) return Status(409, "Precondition failed");
   if (!pod.node().empty()) return Status(409, "pod is already assigned to node");
   if (pod["spec"]["schedulingGates"].Size() > 0)
@@ -204,6 +200,7 @@ ApiResponse FakeApi::Bind(const Route& route, const Stored& stored, JsonView bin
 // Budgets are charged here, but nothing gives back to them: a test sets their status.
 ApiResponse FakeApi::Evict(const Route& route, const Stored& stored, JsonView eviction) {
   const Object& pod = *stored.object;
+  const bool dry_run = route.Query("dryRun") == "All";
   for (const ObjectPtr& budget : pod.phase() == "Running" && !pod.meta.deleting ? All("poddisruptionbudgets")
                                                                                 : std::vector<ObjectPtr>()) {
     bool selects = budget->meta.ns == pod.meta.ns;
@@ -212,10 +209,14 @@ ApiResponse FakeApi::Evict(const Route& route, const Stored& stored, JsonView ev
     if (!selects) continue;
     const std::int64_t allowed = (*budget)["status"]["disruptionsAllowed"].Int().value_or(0);
     if (allowed == 0) return Status(429, "Cannot evict pod as it would violate the pod's disruption budget.");
+    if (dry_run) continue;
     Tree charged = Tree::parse(budget->document->root().Dump());
     charged["status"]["disruptionsAllowed"] = allowed - 1;
     Commit("poddisruptionbudgets", budget->meta.Key(), "MODIFIED", Unversioned(std::move(charged)));
   }
+  if (dry_run)
+    return Violates(eviction["deleteOptions"]["preconditions"], pod.meta) ? Status(409, "Precondition failed")
+                                                                          : Status(201, "");
   const ApiResponse deleted = Delete(route, stored, eviction["deleteOptions"], /*evicted=*/true);
   return deleted.ok() ? Status(201, "") : deleted;
 }

@@ -79,8 +79,7 @@ Task<> FakeKubernetes::Schedule(ObjectPtr pod) {
   if (!reply["NodeNames"]) co_return BackOff(key);
   if (const JsonView chosen = reply["NodeNames"].First()) co_return scope_.Spawn(Bind(pod, chosen.Str()));
 
-  for (const auto& [node, reason] : reply["FailedAndUnresolvableNodes"].Fields())
-    rejections[key] = reason.View();
+  rejections[key] = reply["FailedAndUnresolvableNodes"].Dump();
   busy_.erase(key);
   (stirred_.contains(key) ? queued_ : unschedulable_).insert(key);
 }

@@ -18,7 +18,7 @@ class FakeKubernetes {
 
   FakeKubernetes(Loop& loop, FakeApi& api, ExtenderCall call);
 
-  // The last reason that each pod was rejected for, by key.
+  // The reasons that each pod was last rejected for, by its key.
   std::map<std::string, std::string> rejections;
 
  private:

@@ -28,6 +28,7 @@ void SimTransport::Send(ApiRequest request, std::function<void(ApiResponse)> don
   const ApiResponse silence{.body = "connection reset"};
   if (fate == Fate::kConflict)
     return reply({409, R"({"kind":"Status","message":"the object has been modified"})"});
+  if (fate == Fate::kForbidden) return reply({403, R"({"kind":"Status","message":"forbidden"})"});
   if (fate == Fate::kThrottled) return reply({429, "Too many requests, please try again later.", 1s});
   if (fate == Fate::kServerError)
     return reply({500, R"({"kind":"Status","message":"etcdserver: leader changed"})"});

@@ -13,6 +13,7 @@ enum class Fate {
   kConflict,
   kThrottled,
   kServerError,
+  kForbidden,
 };
 
 // What the network does to one client. Tests change it as they go.

@@ -11,14 +11,7 @@
 namespace allot::test {
 namespace {
 
-std::string PodKey(const std::string& pod) {
-  return pod.find('/') == std::string::npos ? "default/" + pod : pod;
-}
-
-std::string PodPath(const std::string& pod) {
-  const std::string key = PodKey(pod);
-  return kPods.Path(key.substr(0, key.find('/')), key.substr(key.find('/') + 1));
-}
+bool Logging() { return std::getenv("ALLOT_SIM_LOG") != nullptr; }
 
 Task<> RegisterNodes(SimulatedNodes& nodes) {
   if (!co_await nodes.Register()) std::abort();
@@ -71,8 +64,13 @@ Simulation::Simulation(Options options)
       nodes_(node_api_, options_.nodes,
              {.delay = [this] { return clock.UpTo(clock.Chance(0.1) ? 500ms : 20ms); }}),
       scope_(world) {
-  log::Configure(std::getenv("ALLOT_SIM_LOG") != nullptr ? log::Level::kDebug : log::Level::kOff,
-                 log::Format::kText);
+  if (Logging()) {
+    api.AddObserver([this](std::string_view kind, const ObjectPtr& before, const ObjectPtr& after) {
+      Note(fmt::format("{} {}", kind,
+                       after ? after->document->root().Dump() : "deleted " + before->meta.Key()));
+    });
+  }
+  log::Configure(Logging() ? log::Level::kDebug : log::Level::kOff, log::Format::kText);
   if (options_.settings.pod_group_device_spread) oracle.SpreadAllGroups();
   api.AddObserver(std::bind_front(&Oracle::Observe, &oracle));
   api.SetAdmitter(std::bind_front(&Simulation::Admit, this));
@@ -88,12 +86,8 @@ Simulation::Simulation(Options options)
 Simulation::~Simulation() = default;
 
 Result<std::string> Simulation::Admit(std::string_view kind, std::string object) {
-  if (kind != "pods" && kind != "bindrequests" && kind != "bindings") return object;
+  if (kind != "pods" && kind != "bindrequests") return object;
   const Object parsed(object);
-  if (kind == "bindings") {
-    const std::string refusal = binding_policy ? binding_policy(parsed.meta.name) : "";
-    return refusal.empty() ? Result<std::string>(object) : Fail("{}", refusal);
-  }
   // A pod that names its node, or that KAI's admission has wired, stands for one from before Allot was
   // installed.
   if (kind == "pods" && (!parsed.node().empty() || parsed.Annotation("runai/shared-gpu-configmap")))
@@ -160,25 +154,35 @@ Task<ApiResponse> Simulation::Forward(int from, std::string address, std::string
   co_return ApiResponse{reply.empty() ? 0 : 200, std::move(reply)};
 }
 
-ApiResponse Simulation::Create(const MakePod& pod) {
-  return api.Handle({"POST", kPods.Path(pod.ns()), pod.Json()});
+std::string Simulation::WhyPending(const std::string& pod) const {
+  const auto reason = kubernetes.rejections.find(PodKey(pod));
+  return reason == kubernetes.rejections.end() ? "" : reason->second;
 }
 
-ApiResponse Simulation::Create(const Resource& kind, std::string json) {
-  return api.Handle({"POST", kind.Path(Object(json).meta.ns), json});
+void Simulation::DelayWatch(const std::string& plural, Duration delay) {
+  for (const auto& host : operators_) host->network.weather.watch_delay[plural] = delay;
 }
 
-ApiResponse Simulation::Patch(std::string path, std::string merge_patch) {
-  return api.Handle({"PATCH", std::move(path), std::move(merge_patch)});
+void Simulation::DropWatches() {
+  for (const auto& host : operators_) host->network.DropWatches();
 }
 
-void Simulation::Annotate(const std::string& pod, std::string_view key, std::string_view value) {
-  Patch(PodPath(pod), AnnotationPatch(key, value));
+void Simulation::Doom(const std::string& method, const std::string& path_part, int count, Fate fate) {
+  network().weather.fate = [=, others = network().weather.fate](const ApiRequest& request) mutable {
+    if (request.method == method && request.path.find(path_part) != std::string::npos && count-- > 0)
+      return fate;
+    return others ? others(request) : Fate::kServed;
+  };
 }
 
-void Simulation::Delete(const std::string& pod, bool force) {
-  if (const ObjectPtr object = Pod(pod)) oracle.Excuse(object->meta.uid);
-  api.Handle({"DELETE", PodPath(pod), force ? R"({"gracePeriodSeconds":0})" : "{}"});
+void Simulation::CrashOperator() {
+  Crash(Leader());
+  RunFor(1ms);
+  Await([this] { return Leader() >= 0; });
+}
+
+void Simulation::Note(std::string_view what) const {
+  if (Logging()) fmt::print(stderr, "{} {}\n", clock.Now().time_since_epoch().count(), what);
 }
 
 void Simulation::RemoveNode(const std::string& node) {
@@ -197,30 +201,6 @@ void Simulation::RemoveNode(const std::string& node) {
   };
   std::ranges::for_each(api.All("pods"), collect);
   api.AddObserver([collect](std::string_view, const ObjectPtr&, const ObjectPtr& after) { collect(after); });
-}
-
-ObjectPtr Simulation::Pod(const std::string& pod) const { return api.Find("pods", PodKey(pod)); }
-ObjectPtr Simulation::Request(const std::string& name) const {
-  return api.Find("bindrequests", PodKey(name));
-}
-
-bool Simulation::Running(const std::string& pod) const {
-  const ObjectPtr object = Pod(pod);
-  return object && object->phase() == "Running" && !object->meta.deleting;
-}
-
-std::vector<ObjectPtr> Simulation::Reservations() const {
-  std::vector<ObjectPtr> pods = api.All("pods");
-  std::erase_if(pods, [](const ObjectPtr& pod) { return pod->meta.ns != kReservationNamespace; });
-  return pods;
-}
-
-std::string Simulation::Events(std::string_view name) const {
-  std::string messages;
-  for (const ObjectPtr& event : api.All("events")) {
-    if ((*event)["involvedObject"]["name"].View() == name) messages += (*event)["message"].Str() + "\n";
-  }
-  return messages;
 }
 
 bool Simulation::RunUntil(const std::function<bool()>& condition, Duration timeout, Duration step) {
@@ -246,14 +226,7 @@ const Cluster& Simulation::Books() const {
 }
 
 std::vector<std::string> Simulation::Settle() {
-  binding_policy = nullptr;
-  for (const ObjectPtr& node : api.All("nodes")) {
-    if (node->Annotation(kNodeFault))
-      Patch(kNodes.Path("", node->meta.name), AnnotationPatch(kNodeFault, ""));
-  }
-  for (const ObjectPtr& pod : api.All("pods")) {
-    if (pod->Annotation(kLinger)) Annotate(pod->meta.Key(), kLinger, "");
-  }
+  HealNodes();
   for (const auto& host : operators_) {
     calm_after_ = std::max({calm_after_, host->network.weather.calm_after, host->process.resumes()});
     host->network.weather = {};

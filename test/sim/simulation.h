@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "operator/model/settings.h"
-#include "test/node/simulated_nodes.h"
-#include "test/oracle/oracle.h"
+
 #include "test/sim/fake_kubernetes.h"
 #include "test/sim/sim_transport.h"
+#include "test/venue/venue.h"
 
 namespace allot {
 class Admission;
@@ -18,7 +18,7 @@ namespace allot::test {
 
 // A whole cluster on one thread and simulated time: the real admission, extender, ledger and reconcilers,
 // with the in-memory API server, simulated nodes, and the oracle watching every write.
-class Simulation {
+class Simulation final : public Venue {
  public:
   struct Options {
     std::vector<NodeSpec> nodes;
@@ -29,28 +29,31 @@ class Simulation {
 
   // Returns once a leader has taken over.
   explicit Simulation(Options options);
-  ~Simulation();
+  ~Simulation() override;
 
-  // These act at once, as an administrator. Pods are named by their key, or by their name in "default".
-  ApiResponse Create(const MakePod& pod);
-  ApiResponse Create(const Resource& kind, std::string json);
-  ApiResponse Patch(std::string path, std::string merge_patch);
-  void Annotate(const std::string& pod, std::string_view key, std::string_view value);
-  void Delete(const std::string& pod, bool force = false);
+  ApiResponse Call(ApiRequest request) override { return api.Handle(request); }
+  [[nodiscard]] ObjectPtr Find(const std::string& kind, const std::string& key) const override {
+    return api.Find(kind, key);
+  }
+  [[nodiscard]] std::vector<ObjectPtr> All(const std::string& kind) const override { return api.All(kind); }
+  bool Await(const std::function<bool()>& condition) override { return RunUntil(condition, 3min, 5ms); }
+  [[nodiscard]] std::string WhyPending(const std::string& pod) const override;
+  void DelayWatch(const std::string& plural, Duration delay) override;
+  void DropWatches() override;
+  void LoseReplies(std::string method, std::string path_part, int count) override {
+    Doom(method, path_part, count, Fate::kReplyLost);
+  }
+  void Forbid(std::string method, std::string path_part, int count) override {
+    Doom(method, path_part, count, Fate::kForbidden);
+  }
+  void CrashOperator() override;
+  [[nodiscard]] std::vector<std::string> Settle() override;
+
+  // Prints, if ALLOT_SIM_LOG is set. So is every write then.
+  void Note(std::string_view what) const;
   void RemoveNode(const std::string& node);
-
-  [[nodiscard]] ObjectPtr Pod(const std::string& pod) const;
-  [[nodiscard]] ObjectPtr Request(const std::string& name) const;
-  [[nodiscard]] bool Running(const std::string& pod) const;
-  [[nodiscard]] std::vector<ObjectPtr> Reservations() const;
-  // The messages of the events about that object, one a line.
-  [[nodiscard]] std::string Events(std::string_view name) const;
-
   void RunFor(Duration time) { clock.RunUntil(clock.Now() + time); }
   bool RunUntil(const std::function<bool()>& condition, Duration timeout = 2min, Duration step = 10ms);
-  bool Runs(const std::string& pod) {
-    return RunUntil([&] { return Running(pod); });
-  }
 
   // Kills the replica and starts it again after `downtime`. What it has sent is still on its way.
   void Crash(int replica, Duration downtime = {});
@@ -60,22 +63,18 @@ class Simulation {
   [[nodiscard]] int Leader() const;  // Negative if there is none.
   [[nodiscard]] const Cluster& Books() const;
 
-  // Ends all faults, waits for them to blow over, and returns every way in which a promise was or is broken.
-  [[nodiscard]] std::vector<std::string> Settle();
-
   SimClock clock;
   Loop& world;  // Never pauses or crashes.
   FakeApi api;
-  Oracle oracle;
+
   FakeKubernetes kubernetes;
-  std::function<std::string(std::string_view pod)>
-      binding_policy;  // A reason to refuse its Binding, or none.
 
  private:
   struct Operator;
 
   Result<std::string> Admit(std::string_view kind, std::string object);
   void Boot(int replica);
+  void Doom(const std::string& method, const std::string& path_part, int count, Fate fate);
   Future<std::string> CallExtender(int replica, std::string verb, std::string body, Duration timeout,
                                    bool forwarded);
   Task<ApiResponse> Forward(int from, std::string address, std::string verb, std::string body);

@@ -1,15 +1,11 @@
 #include "test/sim/storm.h"
 
 #include <array>
-#include <cstdlib>
 
-#include "reconcilers/caches.h"
 #include "test/sim/simulation.h"
 
 namespace allot::test {
 namespace {
-
-constexpr Resource kSimClaims{"resource.k8s.io/v1", "resourceclaims"};
 
 Simulation::Options DrawCluster(std::uint64_t seed) {
   SimClock dice(~seed);
@@ -40,20 +36,14 @@ class Storm {
     mixed_ = options_.nodes.size() == 3;
     reservations_ = options_.settings.backend == Backend::kReservation;
     contested_ = dice_.Chance(0.4);
-    if (std::getenv("ALLOT_SIM_LOG") != nullptr) {
-      sim_.api.AddObserver([this](std::string_view kind, const ObjectPtr& before, const ObjectPtr& after) {
-        Note(fmt::format("{} {}", kind,
-                         after ? after->document->root().Dump() : "deleted " + before->meta.Key()));
-      });
-    }
   }
 
   StormReport Run() {
     if (contested_ && dice_.Chance(0.6)) {
-      sim_.Create(kQueues, QueueJson("red", R"({"quota":{"gpu":"1"}})"));
-      sim_.Create(kQueues, QueueJson("blue", R"({"quota":{"gpu":"0.5"},"limit":{"gpu":"2"}})"));
+      sim_.Create(kQueueKind, QueueJson("red", R"({"quota":{"gpu":"1"}})"));
+      sim_.Create(kQueueKind, QueueJson("blue", R"({"quota":{"gpu":"0.5"},"limit":{"gpu":"2"}})"));
     }
-    if (mixed_) sim_.Create(kSimClaims, ClaimJson("shared"));
+    if (mixed_) sim_.Create(kClaimKind, ClaimJson("shared"));
     for (int replica = 0; replica < options_.replicas; ++replica) BrewWeather(replica);
     for (int step = 0, steps = 10 + dice_.Below(14); step < steps; ++step) {
       dice_.Chance(0.8) ? ActAsUser() : Strike();
@@ -70,11 +60,6 @@ class Storm {
   }
 
  private:
-  void Note(std::string_view what) const {
-    if (std::getenv("ALLOT_SIM_LOG") != nullptr)
-      fmt::print(stderr, "{} {}\n", dice_.Now().time_since_epoch().count(), what);
-  }
-
   // Each call to the API server is an await, at which the replica may crash or stop, and the call go wrong.
   void BrewWeather(int replica) {
     const double mishaps = dice_.Chance(0.2) ? 0 : dice_.Chance(0.5) ? 0.03 : 0.15;
@@ -87,8 +72,8 @@ class Storm {
       if (!dice_.Chance(mishaps)) return Fate::kServed;
       ++faults_;
       const auto fate = static_cast<Fate>(1 + dice_.Below(static_cast<int>(Fate::kServerError)));
-      Note(fmt::format("fault {} for replica {}: {} {}", static_cast<int>(fate), replica, request.method,
-                       request.path));
+      sim_.Note(fmt::format("fault {} for replica {}: {} {}", static_cast<int>(fate), replica, request.method,
+                            request.path));
       return fate == Fate::kConflict && request.method == "GET" ? Fate::kServerError : fate;
     };
     for (const char* plural : {"pods", "bindrequests", "nodes", "queues", "resourceclaims"}) {
@@ -101,8 +86,8 @@ class Storm {
     ++faults_;
     const Duration time = dice_.UpTo(dice_.Chance(0.3) ? 1s : 20s);
     const int how = dice_.Below(4);
-    Note(fmt::format("replica {} {} for {} ms", replica,
-                     std::array{"crashes", "pauses", "freezes", "freezes"}[how], time.count()));
+    sim_.Note(fmt::format("replica {} {} for {} ms", replica,
+                          std::array{"crashes", "pauses", "freezes", "freezes"}[how], time.count()));
     if (how == 0) return sim_.Crash(replica, time);
     how == 1 ? sim_.process(replica).Pause(time) : sim_.process(replica).Freeze(time);
   }
@@ -113,15 +98,12 @@ class Storm {
     const std::string& node = AnyNode();
     const std::vector<ObjectPtr> reservations = sim_.Reservations();
     const int kind = dice_.Below(9);
-    Note(fmt::format("strike {} at replica {} or {}", kind, replica, node));
+    sim_.Note(fmt::format("strike {} at replica {} or {}", kind, replica, node));
     switch (kind) {
       case 0: sim_.api.Compact(); [[fallthrough]];
       case 1: return sim_.network(replica).DropWatches(dice_.Chance(0.5) ? "pods" : "");
       case 2: return sim_.StopCleanly(replica);
-      case 3:
-        sim_.Patch(kNodes.Path("", node),
-                   AnnotationPatch(kNodeFault, std::array{"reject", "mute", "stall", ""}[dice_.Below(4)]));
-        return;
+      case 3: return sim_.SetFault(node, std::array{"reject", "mute", "stall", ""}[dice_.Below(4)]);
       case 4: return dice_.Chance(0.3) ? sim_.RemoveNode(node) : void();
       case 5:
         return reservations.empty()
@@ -129,10 +111,16 @@ class Storm {
                    : sim_.Delete(reservations[dice_.Below(std::ssize(reservations))]->meta.Key(),
                                  dice_.Chance(0.5));
       case 6:
-        sim_.api.Handle({"DELETE", kLeases.Path("allot-system", "allot")});
-        return;  // Two leaders at once.
+      case 7: return SplitBrain();
       default: return Stop(replica);
     }
+  }
+
+  // With the Lease deleted, the standby leads before the leader has noticed. Pods rush in just then.
+  void SplitBrain() {
+    sim_.api.Handle({"DELETE", kLeases.Path("allot-system", "allot")});
+    sim_.RunFor(dice_.UpTo(700ms));
+    for (int i = 0; i < 3; ++i) CreatePod(fmt::format("pod-{}", dice_.Below(7)));
   }
 
   void ActAsUser() {
@@ -142,7 +130,7 @@ class Storm {
     if (!pod) return CreatePod(name);
     if (const int fate = dice_.Below(8); fate == 0)
       return sim_.Annotate(name, kExitCode, dice_.Chance(0.5) ? "0" : "1");
-    if (dice_.Chance(0.1)) sim_.api.Handle({"DELETE", kBindRequests.Path("default", name)});
+    if (dice_.Chance(0.1)) sim_.api.Handle({"DELETE", kRequestKind.Path("default", name)});
     sim_.Delete(name);
     if (dice_.Chance(0.5)) sim_.world.Post([this, name] { CreatePod(name + "-next"); }, dice_.UpTo(600ms));
   }
@@ -171,13 +159,10 @@ class Storm {
     if (kind == 5 && reservations_) pod.Annotate("allot.gpu/share-with", "pair");
     if (kind == 6) pod.Group("apart").Annotate("allot.gpu/spread", "true");
     if (kind == 7 && mixed_) pod.Annotate("allot.gpu/backend", "hami");
-    const bool by_hand = kind >= 9 && reservations_;
-    if (by_hand) pod.Scheduler("another");
-    const ApiResponse created = sim_.Create(pod);
-    if (!by_hand || !created.ok()) return;
     // As KAI's scheduler or a person would ask, with no regard for room.
-    sim_.Create(kBindRequests, BindRequestFor(name, Object(created.body).meta.uid, AnyNode(),
-                                              {dice_.Chance(0.7) ? "left" : "right"}));
+    if (kind >= 9 && reservations_)
+      return sim_.BindByHand(pod, AnyNode(), {dice_.Chance(0.7) ? "left" : "right"});
+    sim_.Create(pod);
   }
 
   void CreateGang() {

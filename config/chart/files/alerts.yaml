@@ -15,3 +15,27 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The API server cannot call Allot's webhooks. Run `allot doctor`.
+      - alert: AllotHasNoLeader
+        expr: max(allot_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of Allot leads, so no pod is being placed.
+      - alert: AllotPromiseBroken
+        expr: allot_findings{reason=~"GPUOverfull|ReservationLost|SpreadBroken|GPUOfferedTwice"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A GPU is overfull, unreserved or offered twice. Run `allot check`.
+      - alert: AllotBindsFailing
+        expr: sum(rate(allot_binds_total{result="failed"}[10m])) / sum(rate(allot_binds_total[10m])) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a quarter of binds fail. Run `kubectl get bindrequests -A`.
+      - alert: AllotWatchLate
+        expr: max(allot_watch_lag_seconds) > 30
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Allot's pod watch is over 30 s late. That is safe, but freed room is reused late.

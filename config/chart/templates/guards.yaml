@@ -15,9 +15,11 @@ spec:
         object.metadata.?annotations != oldObject.metadata.?annotations ||
         object.metadata.?labels != oldObject.metadata.?labels
   {{- include "allot.changedKeys" (list "annotations" "labels") | nindent 2 }}
+    - name: ours
+      expression: object.spec.?schedulerName.orValue('') == 'allot'
     - name: usesAllot
       expression: >-
-        object.spec.?schedulerName.orValue('') == 'allot' ||
+        variables.ours ||
         ['gpu-fraction', 'gpu-memory', 'allot.gpu/wired-for'].exists(k,
         k in variables.oldAnnotations || k in variables.newAnnotations)
     - name: request
@@ -29,9 +31,12 @@ spec:
       expression: >-
         variables.changedAnnotations.filter(k, (k.startsWith('allot.gpu/') && k != 'allot.gpu/preemptible') ||
         k in ['hami.io/vgpu-devices-allocated', 'hami.io/vgpu-node', 'volcano.sh/vgpu-ids-new',
-        'volcano.sh/vgpu-node']) +
+        'volcano.sh/vgpu-node', 'volcano.sh/vgpu-podgroup-policy', 'volcano.sh/vgpu-mode', 'nvidia.com/vgpu-mode',
+        'hami.io/gpu-scheduler-policy', 'hami.io/node-scheduler-policy', 'runai/shared-gpu-configmap'] ||
+        (variables.ours && k in ['scheduling.volcano.sh/queue-name', 'kueue.x-k8s.io/pod-group-total-count'])) +
         variables.changedLabels.filter(k, k.startsWith('runai-gpu-group/') ||
-        k in ['runai-gpu-group', 'allot.gpu/queue', 'allot.gpu/pod-group'])
+        k in ['runai-gpu-group', 'allot.gpu/queue', 'allot.gpu/pod-group'] ||
+        (variables.ours && k in ['kai.scheduler/queue', 'volcano.sh/queue-name']))
   validations:
     - expression: size(variables.request) == 0
       messageExpression: >-

@@ -36,6 +36,8 @@ rules:
     resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, mpijobs, paddlejobs]
     verbs: [list, watch]
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [list, watch]}
+  # From Kubernetes 1.36, for changing a claim's allocation.
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/binding], verbs: [update, patch]}
   # Who may read /metrics.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   # The webhooks' caBundle.
@@ -45,9 +47,8 @@ rules:
     verbs: [get, update, patch]
   {{- if eq $settings.scheduler "kai" }}
   # What KAI Scheduler leaves to its binder.
-  - {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, delete]}
-  - {apiGroups: [resource.k8s.io], resources: [resourceclaims/binding], verbs: [update, patch]}
   {{- end }}
 ---
 {{ include "allot.binding" (merge (dict "name" "allot") $operator) }}

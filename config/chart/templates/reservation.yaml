@@ -11,6 +11,15 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
 ---
 {{ include "allot.binding" (dict "name" "allot-reservation" "namespace" .namespace "account" .serviceAccount "accountNamespace" .namespace) }}
+---
+# Never satisfied, so that a drain waits for each reservation until its pods have left and Allot deletes it.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "allot.metadata" (list "allot-reservation" .namespace) }}
+spec:
+  minAvailable: 1000000
+  selector:
+    matchLabels: {app: kai-resource-reservation}
 {{- if eq .priorityClassName "allot-reservation" }}
 ---
 apiVersion: scheduling.k8s.io/v1

@@ -32,6 +32,20 @@ webhooks:
           'nvidia.com/gpumem', 'nvidia.com/gpumem-percentage', 'nvidia.com/gpucores',
           'volcano.sh/vgpu-number', 'volcano.sh/vgpu-memory', 'volcano.sh/vgpu-memory-percentage',
           'volcano.sh/vgpu-cores'])))
+  # Where a namespace's label picks HAMi, a plain nvidia.com/gpu is one of its vGPUs.
+  - name: hami-namespaces.allot.gpu
+    {{- include "allot.webhook" (list $ "/mutate-pod") | nindent 4 }}
+    failurePolicy: Fail
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchLabels: {allot.gpu/backend: hami}
+    matchConditions:
+      - name: asks-for-a-gpu-and-is-not-wired
+        expression: >-
+          !('allot.gpu/wired-for' in object.metadata.?annotations.orValue({})) &&
+          (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          'nvidia.com/gpu' in c.?resources.?limits.orValue({}))
   - name: bindrequests.allot.gpu
     {{- include "allot.webhook" (list $ "/mutate-bindrequest") | nindent 4 }}
     failurePolicy: Fail

@@ -1,0 +1,11 @@
+# One program. Scenarios whose name has "Real" in it start a control plane, and ctest runs those apart.
+file(GLOB scenarios CONFIGURE_DEPENDS *.cc)
+add_executable(scenario_test ${scenarios})
+target_compile_options(scenario_test PRIVATE -O0)
+target_link_libraries(scenario_test PRIVATE allot_simulation allot_real_venue allot_cli GTest::gmock_main)
+
+foreach(run "simulated;simulation;-*Real*" "real;end-to-end;*Real*")
+  list(POP_FRONT run name label filter)
+  add_test(NAME scenario_test.${name} COMMAND scenario_test --gtest_filter=${filter} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(scenario_test.${name} PROPERTIES LABELS ${label} TIMEOUT 1800)
+endforeach()

@@ -1,0 +1,213 @@
+#include <rapidcheck.h>
+
+#include <bit>
+
+#include "test/unit/books.h"
+
+namespace allot::test {
+namespace {
+
+MakePod WholeOn(std::string_view name, std::string_view node) {
+  return MakePod(name).WholeGpus(1).OnNode(node);
+}
+
+TEST(ReclaimTest, ATrialThatEvictsAndStillDoesNotFitIsDiscarded) {
+  Books books;
+  for (const char* node : {"first", "second"}) books.Add(NodeSpec{node});
+  for (const char* node : {"first", "second"}) books.Add(ReservationOf(node, node));
+  books.Add(InGroup(Sharer("sibling", "0.1").Priority(10).Group("job"), "first", "first"));
+  books.Add(InGroup(Sharer("ghost", "0.9"), "first", "first"));
+  books.Add(InGroup(Sharer("victim", "0.9").Priority(1), "second", "second"));
+  const std::string before = books.cluster.ledger.Describe();
+  std::vector<Trial> trials;
+  EXPECT_THAT(
+      books.VictimsFor(
+          Sharer("claimant", "0.5").Priority(10).Group("job").Annotate("allot.gpu/spread", "true"), &trials),
+      ElementsAre("victim"));
+  EXPECT_THAT(trials,
+              ElementsAre(::testing::FieldsAre("first", 1, false), ::testing::FieldsAre("second", 1, true)));
+  EXPECT_EQ(books.cluster.ledger.Describe(), before);
+}
+
+TEST(ReclaimTest, EveryProtectionHolds) {
+  const auto victims = [](MakePod resident, MakePod claimant) {
+    Books books;
+    books.Add(NodeSpec{"n"});
+    books.Add(std::move(resident));
+    return books.VictimsFor(claimant.WholeGpus(1).Priority(10)).at(0);
+  };
+  const MakePod low = WholeOn("low", "n").Label("app", "db");
+  EXPECT_EQ(victims(low, MakePod("c")), "low");
+  EXPECT_EQ(victims(low, MakePod("c").Merge(R"({"spec":{"preemptionPolicy":"Never"}})")), "none");
+  EXPECT_EQ(
+      victims(
+          low,
+          MakePod("c").Merge(
+              R"({"spec":{"affinity":{"podAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":[{"labelSelector":{"matchLabels":{"app":"db"}}}]}}}})")),
+      "none");
+  for (const MakePod& guarded :
+       {MakePod(low).Priority(10), MakePod(low).In("kube-system"),
+        MakePod(low).Scheduler("default-scheduler"), MakePod(low).Annotate("allot.gpu/preemptible", "false"),
+        MakePod(low).Annotate("volcano.sh/preemptable", "false"),
+        MakePod(low).Label("kai.scheduler/preemptibility", "non-preemptible")}) {
+    EXPECT_EQ(victims(guarded, MakePod("c")), "none") << guarded.Json();
+  }
+}
+
+TEST(ReclaimTest, AVictimGangShrinksToItsMinimumOrGoesWhole) {
+  for (const auto& [wanted, evicted] : {std::pair(1, 1), {2, 3}}) {
+    Books books;
+    books.Add(NodeSpec{"n", 3});
+    for (const char* name : {"a", "b", "c"}) books.Add(WholeOn(name, "n").Gang("job", 2));
+    EXPECT_THAT(books.VictimsFor(MakePod("claimant").WholeGpus(wanted).Priority(1)),
+                ::testing::SizeIs(evicted));
+  }
+}
+
+TEST(ReclaimTest, QueuesLendOnlyWhatTheyHaveBorrowed) {
+  const auto victims = [](std::string_view lender, std::string_view taker, std::string_view parent = "{}") {
+    Books books;
+    books.Add(NodeSpec{"n", 2});
+    books.AddQueue("lender", lender);
+    books.AddQueue("taker", taker);
+    books.AddQueue("parent", parent);
+    books.Add(WholeOn("a", "n").Queue("lender").Priority(10).Merge(
+        R"({"metadata":{"creationTimestamp":"2026-08-01T09:50:00Z"}})"));
+    books.Add(WholeOn("b", "n").Queue("lender").Priority(20).Merge(
+        R"({"metadata":{"creationTimestamp":"2026-08-01T09:00:00Z"}})"));
+    return books.VictimsFor(MakePod("claimant").WholeGpus(1).Queue("taker")).at(0);
+  };
+  const char* one = R"({"quota":{"gpu":"1"}})";
+  EXPECT_EQ(victims(one, one), "a");
+  EXPECT_EQ(victims(R"({"quota":{"gpu":"1.5"}})", one), "none");
+  EXPECT_EQ(victims(R"({"reclaimable":false})", one), "none");
+  EXPECT_EQ(victims(R"({"minRuntime":"30m"})", one), "b");
+  EXPECT_EQ(victims(R"({"parent":"parent"})", one, R"({"quota":{"gpu":"2"}})"), "none");
+  EXPECT_EQ(victims("{}", R"({"quota":{"gpu/NVIDIA L4":"1"}})"), "a");
+  EXPECT_EQ(victims(R"({"quota":{"gpu/L4":"2"}})", R"({"quota":{"gpu/L4":"0","gpu/A100":"8"}})"), "none");
+  EXPECT_EQ(victims("{}", R"({"quota":{"gpu":"1"},"parent":"parent"})", R"({"limit":{"gpu":"0.5"}})"),
+            "none");
+}
+
+// A small cluster, and an account of the rules that shares nothing with the planner but the test of fit.
+class SmallCluster {
+ public:
+  SmallCluster() {
+    const auto below = [](int bound) { return *rc::gen::resize(100, rc::gen::inRange(0, bound)); };
+    books_.AddQueue("mine", R"({"quota":{"gpu":"100"}})");
+    books_.AddQueue("theirs", fmt::format(R"({{"quota":{{"gpu":"{}"}}}})", their_quota_ = below(3) * 0.5));
+    budget_ = below(3);
+    books_.cluster.Observe(std::make_shared<const DisruptionBudget>(
+        DisruptionBudget{{"default", "b"}, Selector{{{"guarded", Selector::Operator::kExists}}}, budget_}));
+    for (int n = 0, nodes = 1 + below(2); n < nodes; ++n) {
+      const std::string node = fmt::format("n{}", n);
+      books_.Add(NodeSpec{.name = node, .gpus = 2, .cpu_milli = 6000});
+      for (int g = 0, cpus = 6; g < 2; ++g) {
+        const std::string group = fmt::format("{}-{}", node, g);
+        books_.Add(ReservationOf(node, group));
+        for (int tenths = 0, pods = 0; pods < 2; ++pods) {
+          const Resident resident{1 + below(std::min(8, 10 - tenths)), below(3), below(2) == 0, below(4) == 0,
+                                  below(4) == 0};
+          const int cpu = std::min(cpus, below(3));
+          cpus -= cpu;
+          tenths += resident.tenths;
+          MakePod pod =
+              InGroup(Sharer(fmt::format("p{}", residents_.size()), fmt::format("0.{}", resident.tenths)),
+                      node, group);
+          pod.Cpu(std::to_string(cpu)).Priority(resident.priority).Queue(resident.theirs ? "theirs" : "mine");
+          if (resident.guarded) pod.Label("guarded", "yes");
+          if (resident.in_gang) pod.Gang("victims", 2);
+          books_.Add(pod);
+          residents_.push_back(resident);
+        }
+      }
+    }
+    const int tenths = 3 + below(8);
+    MakePod model = (tenths == 10 ? MakePod("c").WholeGpus(1) : Sharer("c", fmt::format("0.{}", tenths)))
+                        .Cpu(std::to_string(below(4)));
+    for (int i = 0, members = 1 + below(2); i < members; ++i) {
+      Pod pod = *Books().Add(model.Priority(2).Queue("mine"));
+      pod.meta.uid = pod.meta.name = fmt::format("c{}", i);
+      claimants_.push_back(books_.Anywhere(std::make_shared<const Pod>(pod)));
+    }
+  }
+
+  void Check() {
+    std::optional<Toll> cheapest;
+    for (unsigned set = 0; set < 1U << residents_.size(); ++set) {
+      if (Allowed(set) && (!cheapest || TollOfSet(set) < *cheapest) && FitsWithout(set))
+        cheapest = TollOfSet(set);
+    }
+    const std::string before = books_.cluster.ledger.Describe();
+    const std::optional<Plan> plan =
+        PlanReclaim(books_.cluster, claimants_, claimants_.size(), books_.packer, books_.now);
+    RC_ASSERT(books_.cluster.ledger.Describe() == before);
+    RC_ASSERT(plan.has_value() == cheapest.has_value());
+    if (!plan) return;
+
+    unsigned set = 0;
+    for (const Victim& victim : plan->victims) set |= 1U << std::stoi(victim.pod->meta.name.substr(1));
+    RC_ASSERT(Allowed(set) && FitsWithout(set));
+    RC_ASSERT(TollOfSet(set) == *cheapest);
+    for (unsigned subset = set; subset != 0;) {
+      subset = (subset - 1) & set;
+      RC_ASSERT(!Allowed(subset) || !FitsWithout(subset));
+    }
+    for (const Booking& place : plan->places) books_.cluster.ledger.Book(place);
+    RC_ASSERT(StillSound(books_.cluster, *plan, claimants_, books_.packer, books_.now));
+    evicting_plans += set != 0 ? 1 : 0;
+  }
+
+  static inline int evicting_plans = 0;
+
+ private:
+  struct Resident {
+    int tenths, priority;
+    bool theirs, guarded, in_gang;
+  };
+
+  [[nodiscard]] bool Allowed(unsigned set) const {
+    int guarded = 0, gang_left = 0, gang_taken = 0, theirs_left = 0, theirs_taken = 0;
+    for (std::size_t i = 0; i < residents_.size(); ++i) {
+      const Resident& resident = residents_[i];
+      const bool taken = (set >> i & 1) != 0;
+      if (taken && !resident.theirs && resident.priority >= 2) return false;
+      guarded += taken && resident.guarded ? 1 : 0;
+      if (resident.in_gang) ++(taken ? gang_taken : gang_left);
+      if (resident.theirs) (taken ? theirs_taken : theirs_left) += resident.tenths;
+    }
+    return guarded <= budget_ && (gang_taken == 0 || gang_left != 1) &&
+           (theirs_taken == 0 || theirs_left >= their_quota_ * 10);
+  }
+
+  [[nodiscard]] Toll TollOfSet(unsigned set) const {
+    Toll toll{.count = static_cast<std::size_t>(std::popcount(set))};
+    for (std::size_t i = 0; i < residents_.size(); ++i) {
+      if ((set >> i & 1) != 0) toll.priority = std::max<std::int64_t>(toll.priority, residents_[i].priority);
+    }
+    return toll;
+  }
+
+  bool FitsWithout(unsigned set) {
+    const Ledger::Transaction trial(books_.cluster.ledger);
+    for (std::size_t i = 0; i < residents_.size(); ++i) {
+      if ((set >> i & 1) != 0) books_.cluster.ledger.Release(fmt::format("p{}", i));
+    }
+    return !PlaceGang(books_.cluster, claimants_, claimants_.size(), books_.packer, Horizon::kSoon).empty();
+  }
+
+  Books books_;
+  std::vector<Resident> residents_;
+  std::vector<Claimant> claimants_;
+  double their_quota_ = 0;
+  int budget_ = 0;
+};
+
+TEST(ReclaimTest, AgreesWithBruteForceOnSmallClusters) {
+  setenv("RC_PARAMS", "seed=1 max_success=400", /*overwrite=*/0);
+  EXPECT_TRUE(rc::check([] { SmallCluster().Check(); }));
+  EXPECT_GT(SmallCluster::evicting_plans, 100);
+}
+
+}  // namespace
+}  // namespace allot::test

@@ -1,0 +1,1 @@
+allot_library(allot_venue . allot_oracle allot_simulated_node)
