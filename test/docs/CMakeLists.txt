@@ -1,0 +1,2 @@
+add_test(NAME docs_manifests COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-manifests ${PROJECT_BINARY_DIR})
+set_tests_properties(docs_manifests PROPERTIES LABELS end-to-end TIMEOUT 300)
