@@ -98,6 +98,10 @@ struct ClientTls {
     Result<> applied = settings.ApplyTo(context);
     if (applied && !peer_name.empty()) applied = RequirePeerName(context, peer_name);
     if (!applied) throw std::runtime_error(applied.error());
+#if !OPENSSL_VERSION_PREREQ(3, 5)  // Later versions offer a post-quantum key first, and keep that.
+    // A server in FIPS mode refuses an X25519 key, and may then ask for P-384, which takes milliseconds.
+    SSL_CTX_set1_groups_list(context, "P-256:X25519:P-384:P-521");
+#endif
     if (!peer_name.empty()) SSL_CTX_set_cert_verify_callback(context, &ClientTls::Verify, this);
   }
 
