@@ -37,21 +37,31 @@ std::vector<std::string> CallMany(const LoopbackServer& server, const std::vecto
   return bodies;
 }
 
-Watcher::Watcher(const LoopbackServer& api, const std::string& collection,
-                 std::function<void(JsonView)> handler)
-    : socket_(Socket::Dial(api.port, api.ca_file, 10min)) {
-  if (socket_)
-    socket_->Write(FrameRequest({.path = collection + "?watch=true&resourceVersion=0"}, api.token));
-  const auto head = socket_ ? ReadHead(*socket_) : std::nullopt;
-  if (!head || head->status != 200) throw std::runtime_error("cannot watch " + collection);
-  thread_ = std::jthread([this, handler = std::move(handler)] {
-    std::string buffer;
-    for (auto chunk = ReadChunk(*socket_); chunk && !chunk->empty(); chunk = ReadChunk(*socket_)) {
-      buffer += *chunk;
-      for (std::size_t end = 0; (end = buffer.find('\n')) != std::string::npos; buffer.erase(0, end + 1))
-        handler(JsonDocument(std::string_view(buffer).substr(0, end))["object"]);
-    }
+Watcher::Watcher(LoopbackServer api, std::string collection, std::function<void(JsonView)> handler)
+    : api_(std::move(api)), collection_(std::move(collection)), handler_(std::move(handler)) {
+  std::unique_ptr<Socket> first = Open();
+  if (!first) throw std::runtime_error("cannot watch " + collection_);
+  thread_ = std::jthread([this, socket = std::move(first)](const std::stop_token& stop) mutable {
+    for (; socket; socket = stop.stop_requested() ? nullptr : Open()) Follow(stop, *socket);
   });
+}
+
+std::unique_ptr<Socket> Watcher::Open() const {
+  auto socket = Socket::Dial(api_.port, api_.ca_file, 10min);
+  if (!socket) return nullptr;
+  socket->Write(FrameRequest({.path = collection_ + "?watch=true&resourceVersion=0"}, api_.token));
+  const auto head = ReadHead(*socket);
+  return head && head->status == 200 ? std::move(socket) : nullptr;
+}
+
+void Watcher::Follow(const std::stop_token& stop, Socket& socket) const {
+  const std::stop_callback cut(stop, [&socket] { socket.Cut(); });
+  std::string buffer;
+  for (auto chunk = ReadChunk(socket); chunk && !chunk->empty(); chunk = ReadChunk(socket)) {
+    buffer += *chunk;
+    for (std::size_t end = 0; (end = buffer.find('\n')) != std::string::npos; buffer.erase(0, end + 1))
+      handler_(JsonDocument(std::string_view(buffer).substr(0, end))["object"]);
+  }
 }
 
 }  // namespace allot::test

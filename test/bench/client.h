@@ -27,16 +27,21 @@ class KeepAlive {
 // is made again, since webhooks come and go; any other failure throws.
 std::vector<std::string> CallMany(const LoopbackServer& server, const std::vector<ApiRequest>& requests);
 
-// Shows each version of each object in a collection to `handler`, on a thread of its own, until destroyed.
+// Shows the objects of a collection to `handler` as they change, on a thread of its own, until destroyed.
+// The server drops a watch that falls behind; the handler then sees every object again.
 class Watcher {
  public:
-  Watcher(const LoopbackServer& api, const std::string& collection, std::function<void(JsonView)> handler);
-  Watcher(const Watcher&) = delete;
-  ~Watcher() { socket_->Cut(); }
+  Watcher(LoopbackServer api, std::string collection, std::function<void(JsonView)> handler);
 
  private:
-  std::unique_ptr<Socket> socket_;
-  std::jthread thread_;
+  // Null on failure.
+  [[nodiscard]] std::unique_ptr<Socket> Open() const;
+  void Follow(const std::stop_token& stop, Socket& socket) const;
+
+  const LoopbackServer api_;
+  const std::string collection_;
+  const std::function<void(JsonView)> handler_;
+  std::jthread thread_;  // Last, because it uses the rest.
 };
 
 }  // namespace allot::test
