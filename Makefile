@@ -21,9 +21,9 @@ build: $(BUILD)/build.ninja ## Build the operator and command line, build/allot
 demo: cluster-tools ## Run sample pods on a local cluster, and show who is on which GPU
 	ALLOT_BUILD_DIR=$(BUILD) hack/demo
 
-test: setup $(BUILD)/build.ninja ## Run every test
+test: setup $(BUILD)/build.ninja ## Run every test that needs neither KAI nor trace data
 	$(NINJA)
-	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 2
 	$(MAKE) sanitize
 
 test-kai: cluster-tools ## Run Allot with KAI Scheduler's real programs, from KAI_DIR
@@ -35,8 +35,7 @@ bench: cluster-tools ## Measure cost and speed; beside KAI Scheduler, given KAI_
 	$(BUILD)/cost_bench
 	if ninja -C $(BUILD) -t query microbench >/dev/null 2>&1; then $(NINJA) microbench && $(BUILD)/microbench; fi
 
-sanitize: setup ## Run the unit and simulation tests under ASan and UBSan
-	cmake -S . -B build-asan -G Ninja $(UNITY) -DCMAKE_BUILD_TYPE=None -DALLOT_SANITIZE=address,undefined
+sanitize: build-asan/build.ninja ## Run the unit and simulation tests under ASan and UBSan
 	ninja -C build-asan $(SANITIZED)
 	for suite in $(SANITIZED); do ALLOT_SIM_SEEDS=60 build-asan/$$suite --gtest_brief=1 || exit; done
 
@@ -51,11 +50,11 @@ soak: $(BUILD)/build.ninja ## Simulate 100,000 seeds
 	$(NINJA) sim_test
 	ALLOT_SIM_SEEDS=100000 $(BUILD)/sim_test
 
-fuzz: setup ## Fuzz the parsers for FUZZ_SECONDS
-	cmake -S . -B build-fuzz -G Ninja $(UNITY) -DCMAKE_BUILD_TYPE=None -DALLOT_SANITIZE=address,undefined,fuzzer-no-link
-	ninja -C build-fuzz fuzz_parsers
-	mkdir -p build-fuzz/corpus
-	build-fuzz/fuzz_parsers -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=build-fuzz/ build-fuzz/corpus test/fuzz/seeds
+fuzz: build-asan/build.ninja ## Fuzz the parsers for FUZZ_SECONDS
+	ninja -C build-asan fuzz_parsers
+	mkdir -p build-asan/corpus
+	build-asan/fuzz_parsers -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=build-asan/ \
+		build-asan/corpus test/fuzz/seeds
 
 trace: cluster-tools ## Run the first 500 pods of the Alibaba trace in TRACE_DIR on a local cluster
 	@test -d "$(TRACE_DIR)" || { echo "Set TRACE_DIR to the folder with cluster-trace-gpu-v2023's CSV files" >&2; exit 2; }
@@ -88,3 +87,7 @@ cluster-tools: setup $(BUILD)/build.ninja
 
 $(BUILD)/build.ninja: | compilers
 	cmake -S . -B $(BUILD) -G Ninja
+
+build-asan/build.ninja: | setup
+	cmake -S . -B build-asan -G Ninja $(UNITY) -DCMAKE_BUILD_TYPE=None \
+		-DALLOT_SANITIZE=address,undefined,fuzzer-no-link

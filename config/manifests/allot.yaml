@@ -209,6 +209,40 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "allot-reservat
 subjects:
   - {kind: ServiceAccount, name: allot-reservation, namespace: kai-resource-reservation}
 ---
+# Source: allot/templates/reservation.yaml
+# The budget counts the reservations, and an uninstall deletes it. That is the moment to warn.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: allot-uninstall
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: kai-resource-reservation}
+    resourceRules:
+      - apiGroups: [policy]
+        apiVersions: [v1]
+        resources: [poddisruptionbudgets]
+        resourceNames: [allot-reservation]
+        operations: [DELETE]
+  validations:
+    - expression: oldObject.?status.?expectedPods.orValue(0) == 0
+      message: >-
+        GPUs are still shared. Their pods keep running, but nothing will release the reservations;
+        delete the namespace kai-resource-reservation once those pods have ended
+---
+# Source: allot/templates/reservation.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: allot-uninstall
+  labels:
+    app.kubernetes.io/part-of: allot
+spec: {policyName: allot-uninstall, validationActions: [Warn]}
+---
 # Source: allot/templates/operator.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -28,6 +28,7 @@ Setter Parsed(T& field, std::string allowed, Parse parse) {
 template <typename T>
 Setter OneOf(T& field, std::vector<std::pair<std::string, T>> choices) {
   std::vector<std::string> names;
+  names.reserve(choices.size());
   for (const auto& [name, value] : choices) names.push_back(name);
   return Parsed(field, "one of " + Join(names, ", "), [choices](std::string_view text) {
     const auto found = std::ranges::find(choices, Lower(text), &std::pair<std::string, T>::first);
@@ -37,6 +38,7 @@ Setter OneOf(T& field, std::vector<std::pair<std::string, T>> choices) {
 
 Setter Word(std::string& field, const std::vector<std::string>& words) {
   std::vector<std::pair<std::string, std::string>> choices;
+  choices.reserve(words.size());
   for (const std::string& word : words) choices.emplace_back(word, word);
   return OneOf(field, std::move(choices));
 }

@@ -14,15 +14,15 @@ bool SameGpu(const DraDevice& partition, const DraDevice& other) {
 }
 
 // The device that stands for the physical GPU: the whole one if it is published, else its first partition.
-const DraDevice& PhysicalOf(const DraDevice& device, const DeviceMap& devices) {
-  if (!device.partition) return device;
+const DraDevice* PhysicalOf(const DraDevice* device, const DeviceMap& devices) {
+  if (!device->partition) return device;
   const DraDevice* first = nullptr;
   for (const auto& [name, other] : devices) {
-    if (!SameGpu(device, *other)) continue;
-    if (!other->partition) return *other;
+    if (!SameGpu(*device, *other)) continue;
+    if (!other->partition) return other;
     if (first == nullptr) first = other;
   }
-  return first != nullptr ? *first : device;
+  return first != nullptr ? first : device;
 }
 
 std::int64_t PartOf(std::int64_t bytes, std::int64_t total) {
@@ -116,7 +116,7 @@ std::vector<DraGpu> DraBook::Survey(const std::string& key, const Pool& pool, co
   std::map<std::string, DraGpu> gpus;
   std::map<std::string, std::int64_t> bytes;  // Of each physical GPU.
   for (const auto& [name, device] : devices) {
-    const DraDevice& physical = PhysicalOf(*device, devices);
+    const DraDevice& physical = *PhysicalOf(device, devices);
     // With no whole device to say how large the GPU is, its partitions do.
     std::int64_t& total = bytes[physical.name] +=
         physical.partition || device == &physical ? device->bytes : 0;
@@ -132,7 +132,7 @@ std::vector<DraGpu> DraBook::Survey(const std::string& key, const Pool& pool, co
       if (KeyOf(result.driver, result.pool) != key) continue;
       const auto known = devices.find(result.device);  // An allocation can outlive its slice.
       const DraDevice* device = known == devices.end() ? nullptr : known->second;
-      const std::string& name = device != nullptr ? PhysicalOf(*device, devices).name : result.device;
+      const std::string& name = device != nullptr ? PhysicalOf(device, devices)->name : result.device;
       DraGpu& gpu = gpus.try_emplace(name, DraGpu{node, KeyOf(key, name)}).first->second;
       if (std::ranges::count(gpu.claims, claim_key) == 0) gpu.claims.push_back(claim_key);
       if (!result.shared && !taken.insert(result.device).second) {

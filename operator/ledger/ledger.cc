@@ -174,7 +174,8 @@ void Ledger::Account(const Booking& booking, const NodeBook& book, int sign) {
   if (pod.meta.deleting) list(terminating_);
   if (!pod.claims.empty()) list(claim_users_);
   if (!pod.scheduling) return;
-  if ((priorities_[pod.priority] += sign) == 0) priorities_.erase(pod.priority);
+  const int at_priority = priorities_[pod.priority] += sign;
+  if (at_priority == 0) priorities_.erase(pod.priority);
   Usage& usage = usage_[pod.scheduling->queue];
   usage.cpu_milli += sign * pod.requests.cpu_milli;
   usage.memory += sign * pod.requests.memory;

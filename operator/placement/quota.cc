@@ -171,8 +171,12 @@ Reason QueueTree::Admit(const Pod& pod) const {
   // Nodes have no part in choosing a claim's devices, so those are checked here.
   std::set<std::string> paid;
   const Amounts claims = ClaimCharge(pod, paid);
-  for (const auto& [resource, left] : claims.empty() ? Amounts() : Headroom(pod)) {
-    if (left < 0 && AmountOf(claims, resource) > 0) return Reason::kQueueLimit;
+  const bool unseen = std::ranges::any_of(pod.claims, [&](const ClaimRef& ref) {
+    return !ref.object.empty() && !cluster_.dra.FindClaim(KeyOf(pod.meta.ns, ref.object));
+  });
+  for (const auto& [resource, left] : pod.claims.empty() ? Amounts() : Headroom(pod)) {
+    if ((unseen && resource.starts_with("gpu")) || (left < 0 && AmountOf(claims, resource) > 0))
+      return Reason::kQueueLimit;
   }
   return Reason::kFits;
 }

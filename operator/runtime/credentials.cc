@@ -17,9 +17,9 @@ bool FitsInHeader(std::string_view token) {
 }
 
 Result<std::string> CurrentToken(const Connection& connection) {
-  const auto text = connection.token_file.empty() ? connection.token : ReadTextFile(connection.token_file);
+  auto text = connection.token_file.empty() ? connection.token : ReadTextFile(connection.token_file);
   if (!text) return text;
-  const std::string token(Trim(*text));
+  std::string token(Trim(*text));
   if (token.empty() && !connection.token_file.empty())
     return Fail("the token file {} is empty", connection.token_file);
   if (!FitsInHeader(token))

@@ -16,7 +16,10 @@ Placeholders::Placeholders(Context& context)
     : context_(context),
       existing_(context.caches.pods,
                 [&ns = context.settings.autoscaling.ns](const Pod& pod) {
-                  return pod.meta.ns == ns ? std::vector{ns} : std::vector<std::string>();
+                  return pod.meta.ns == ns && pod.labels.Find("app") == "scaling-pod" &&
+                                 pod.meta.name.starts_with("placeholder-")
+                             ? std::vector{ns}
+                             : std::vector<std::string>();
                 }),
       scope_(context.loop) {
   scope_.Spawn(Run());

@@ -45,6 +45,10 @@ Scheduler::Scheduler(Context& context)
       context.caches.queues.Subscribe([this](const QueuePtr& before, const QueuePtr& after) {
         if (!before || !after || !before->HasSameSpec(*after)) rules_changed_ = true;
       }));
+  subscriptions_.push_back(
+      context.caches.claims.Subscribe([this](const ResourceClaimPtr& before, const ResourceClaimPtr&) {
+        if (!before && !context_.cluster.queues.empty()) rules_changed_ = true;  // Its price was not known.
+      }));
   for (Cache<GangSpec>& specs : context.caches.gang_specs)
     subscriptions_.push_back(specs.Subscribe(note_change));
   // Whom the last leader turned away, and from which nodes, went with it.

@@ -32,6 +32,8 @@ class SimulatedNodes {
   SimulatedNodes(Api& api, const std::vector<NodeSpec>& nodes, Hooks hooks = {});
 
   Task<Result<>> Register();
+  // Makes a change to a node take effect at once, without waiting for the watch.
+  void Notice(const ApiResponse& node) { nodes_.Offer(node); }
 
  private:
   using Amounts = std::map<std::string, std::int64_t>;

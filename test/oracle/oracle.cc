@@ -32,6 +32,7 @@ void Oracle::Observe(std::string_view kind, const ObjectPtr& before, const Objec
   if (kind == "pods") ObservePod(before, after);
   if (kind == "bindrequests") store(requests_, meta.uid);
   if (kind == "resourceclaims") store(claims_, meta.uid);
+  if (kind == "queues" && after && (*after)["spec"]["limit"]) limited_queues_.insert(meta.name);
   if (kind == "nodes") store(nodes_, meta.name);
   if (kind == "nodes" && after) gpu_mib_[meta.name] = NumberOf(after->Label("nvidia.com/gpu.memory"));
 }
@@ -213,7 +214,11 @@ void Oracle::ReviewPlans() {
         return uid == target->first || (victim["withGang"].IsTrue() && other != pods_.end() &&
                                         other->second.group_key == target->second.group_key);
       });
-      if (!alone || !PlanFits(plan["places"], sparing)) once_justified_.insert(target->first);
+      // A pod of the claimant's own queue may also have to go to keep that queue within its limit.
+      const std::string queue = pod.object->Label("allot.gpu/queue").Str();
+      const bool for_limit =
+          limited_queues_.contains(queue) && target->second.object->Label("allot.gpu/queue").View() == queue;
+      if (!alone || for_limit || !PlanFits(plan["places"], sparing)) once_justified_.insert(target->first);
     }
   }
 }

@@ -62,6 +62,7 @@ class Oracle {
   std::map<std::string, double> gpu_mib_;      // By node; kept when it goes.
   std::map<std::string, std::set<std::string>> ever_in_gang_;
 
+  std::set<std::string> limited_queues_;
   std::set<std::string> once_justified_;
   std::set<std::string> once_partial_;
   std::set<std::string> finishing_gangs_;

@@ -60,10 +60,6 @@ ControlPlane::ControlPlane(ClusterOptions options) {
       R"({"metadata":{"name":"prometheus"},"roleRef":{"kind":"ClusterRole","name":"allot-metrics-reader"},)"
       R"("subjects":[{"kind":"ServiceAccount","namespace":"other","name":"prometheus"}]})");
   metrics_token = Must(cluster->Token("other", "prometheus"));
-  const Object secret(
-      cluster->api().Call({.path = "/api/v1/namespaces/allot-system/secrets/allot-tls"}).body);
-  std::ofstream(cluster->dir() / "allot-ca.crt")
-      << Base64Decode(secret["data"]["ca.crt"].View()).value_or("");
 }
 
 RealVenue::RealVenue(std::shared_ptr<ControlPlane> plane, const std::vector<NodeSpec>& nodes)
@@ -76,7 +72,16 @@ RealVenue::RealVenue(std::shared_ptr<ControlPlane> plane, const std::vector<Node
     Cache<Object>& mirror =
         mirrors_.try_emplace(std::string(kind.plural), *api_, Reflector::Source{{kind}, true}, Object::From)
             .first->second;
-    subscriptions_.push_back(mirror.Subscribe(std::bind_front(&Oracle::Observe, &oracle, kind.plural)));
+    subscriptions_.push_back(
+        mirror.Subscribe([this, plural = kind.plural](const ObjectPtr& before, const ObjectPtr& after) {
+          // After an API server restart the pods come in a list, whose items have no kind and no useful
+          // order. The oracle is then shown the reservations first, as the watch would have.
+          const bool listed =
+              plural == "pods" && after && !(*after)["kind"] && after->meta.ns != kReservationNamespace;
+          if (listed)
+            return scope_.Post([this, plural, before, after] { oracle.Observe(plural, before, after); });
+          oracle.Observe(plural, before, after);
+        }));
     scope_.Spawn(mirror.Run());
   }
   Await([this] {
@@ -94,6 +99,7 @@ ApiResponse RealVenue::Call(ApiRequest request) {
                       request.path.find("dryRun") == std::string::npos;
   ApiResponse reply = loop_.Await(api_->Call(std::move(request)));
   const JsonDocument body(reply.body);
+  if (nodes_ && body["kind"].View() == "Node") nodes_->Notice(reply);
   if (on_pod && body["kind"].View() == "Pod")
     loop_.Await(mirrors_.at("pods").CatchUp(ReadVersion(body.root()), 30s));
   return reply;
@@ -225,7 +231,11 @@ int RealVenue::Leader() const {
 }
 
 LoopbackServer RealVenue::Server(int port, std::string token) const {
-  return {port, cluster().dir() / "allot-ca.crt", std::move(token)};
+  const Object secret(
+      cluster().api().Call({.path = "/api/v1/namespaces/allot-system/secrets/allot-tls"}).body);
+  const std::string ca_file = cluster().dir() / fmt::format("allot-ca-{}.crt", secret.meta.version);
+  std::ofstream(ca_file) << Base64Decode(secret["data"]["ca.crt"].View()).value_or("");
+  return {port, ca_file, std::move(token)};
 }
 
 std::string RealVenue::Metrics(int replica) const {

@@ -4,8 +4,12 @@ add_executable(scenario_test ${scenarios})
 target_compile_options(scenario_test PRIVATE -O0)
 target_link_libraries(scenario_test PRIVATE allot_simulation allot_real_venue allot_cli GTest::gmock_main)
 
-foreach(run "simulated;simulation;-*Real*" "real;end-to-end;*Real*")
-  list(POP_FRONT run name label filter)
-  add_test(NAME scenario_test.${name} COMMAND scenario_test --gtest_filter=${filter} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(scenario_test.${name} PROPERTIES LABELS ${label} TIMEOUT 1800)
+foreach(run "simulated;simulation;1;-*Real*"
+            "real-faults;end-to-end;300;*RealLateWatch*:RealFaults*"
+            "real-cluster;end-to-end;200;RealCluster*"
+            "real;end-to-end;200;*Real*-*RealLateWatch*:RealFaults*:RealCluster*")
+  list(POP_FRONT run name label cost filter)
+  add_test(NAME scenario_test.${name} COMMAND scenario_test --gtest_filter=${filter}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(scenario_test.${name} PROPERTIES LABELS ${label} COST ${cost} TIMEOUT 1800)
 endforeach()

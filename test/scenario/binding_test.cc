@@ -110,9 +110,10 @@ TEST_P(Binding, AFailedBindLeavesNoLabelAndNoReservation) {
 TEST_P(Binding, ARejectedReservationMeansPlanningElsewhere) {
   Venue& v = Start({{"node-0", 1}, {"node-1", 4}});
   v.SetFault("node-0", "reject");
-  ASSERT_TRUE(Started(v, Half("a")));
-  EXPECT_EQ(v.Pod("a")->node(), "node-1");
+  v.CrashOperator();  // So that it has seen both nodes, of which binpack takes the smaller.
+  ASSERT_TRUE(Started(v, Half("a").Annotate("allot.gpu/policy", "binpack")));
   EXPECT_TRUE(v.GetsEvent("a", "the device plugin has no healthy GPU"));
+  EXPECT_EQ(v.Pod("a")->node(), "node-1");
 }
 
 TEST_P(Binding, AReservationThatNeverReportsHoldsUpNoOtherBind) {

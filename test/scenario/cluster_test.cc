@@ -91,6 +91,19 @@ TEST_F(RealCluster, AReservationRunsOnATaintedNodeAndLeavesADrainLast) {
   EXPECT_TRUE(v.Await([&] { return v.All("pods").empty(); }));  // The oracle has checked in which order.
 }
 
+TEST_F(RealCluster, UninstallingWarnsOnlyWhileSharesAreLive) {
+  RealVenue& v = Share(Nodes(1, 1));
+  const auto warns = [&v] {
+    const Output removed = v.cluster().Kubectl({"delete", "--dry-run=server", "-f", "config/manifests/"});
+    return removed.err.find("GPUs are still shared") != std::string::npos;
+  };
+  ASSERT_TRUE(Started(v, Half("a")));
+  EXPECT_TRUE(v.Await(warns));
+  v.Delete("a");
+  ASSERT_TRUE(v.Await([&] { return v.Reservations().empty(); }));
+  EXPECT_TRUE(v.Await(std::not_fn(warns)));
+}
+
 TEST_F(RealCluster, SoftPreferencesAndAntiAffinityAreKubeSchedulersToJudge) {
   RealVenue& v = Share(Nodes(3, 2));
   ASSERT_TRUE(Started(v, PinTo(Half("bait"), "node-0")));

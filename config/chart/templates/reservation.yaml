@@ -20,6 +20,32 @@ spec:
   minAvailable: 1000000
   selector:
     matchLabels: {app: kai-resource-reservation}
+---
+# The budget counts the reservations, and an uninstall deletes it. That is the moment to warn.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "allot.metadata" (list "allot-uninstall") }}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ .namespace }}}
+    resourceRules:
+      - apiGroups: [policy]
+        apiVersions: [v1]
+        resources: [poddisruptionbudgets]
+        resourceNames: [allot-reservation]
+        operations: [DELETE]
+  validations:
+    - expression: oldObject.?status.?expectedPods.orValue(0) == 0
+      message: >-
+        GPUs are still shared. Their pods keep running, but nothing will release the reservations;
+        delete the namespace {{ .namespace }} once those pods have ended
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "allot.metadata" (list "allot-uninstall") }}
+spec: {policyName: allot-uninstall, validationActions: [Warn]}
 {{- if eq .priorityClassName "allot-reservation" }}
 ---
 apiVersion: scheduling.k8s.io/v1
