@@ -35,9 +35,10 @@ bench: cluster-tools ## Measure cost and speed; beside KAI Scheduler, given KAI_
 	$(BUILD)/cost_bench
 	if ninja -C $(BUILD) -t query microbench >/dev/null 2>&1; then $(NINJA) microbench && $(BUILD)/microbench; fi
 
+# Instrumented frames are so large that the deepest document allowed needs a larger stack.
 sanitize: build-asan/build.ninja ## Run the unit and simulation tests under ASan and UBSan
 	ninja -C build-asan $(SANITIZED)
-	for suite in $(SANITIZED); do ALLOT_SIM_SEEDS=60 build-asan/$$suite --gtest_brief=1 || exit; done
+	ulimit -s 131072; for suite in $(SANITIZED); do ALLOT_SIM_SEEDS=60 build-asan/$$suite --gtest_brief=1 || exit; done
 
 # As unity files, each target's system headers are parsed once.
 lint: setup ## Check format, shell scripts and clang-tidy
@@ -53,7 +54,7 @@ soak: $(BUILD)/build.ninja ## Simulate 100,000 seeds
 fuzz: build-asan/build.ninja ## Fuzz the parsers for FUZZ_SECONDS
 	ninja -C build-asan fuzz_parsers
 	mkdir -p build-asan/corpus
-	build-asan/fuzz_parsers -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=build-asan/ \
+	ulimit -s 131072; build-asan/fuzz_parsers -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=build-asan/ \
 		build-asan/corpus test/fuzz/seeds
 
 trace: cluster-tools ## Run the first 500 pods of the Alibaba trace in TRACE_DIR on a local cluster

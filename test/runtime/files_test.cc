@@ -17,6 +17,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Pair;
 using testing::StartsWith;
+using std::chrono_literals::operator""s;
 using std::string_literals::operator""s;
 
 struct Example {

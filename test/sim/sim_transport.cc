@@ -42,8 +42,8 @@ void SimTransport::Send(ApiRequest request, std::function<void(ApiResponse)> don
   network_.Post(
       [this, fate, reply, silence, request = std::move(request)] {
         if (fate == Fate::kSentTwice) api_.Handle(request);
-        ApiResponse response = api_.Handle(request);
-        if (fate != Fate::kLandsLate) reply(fate == Fate::kReplyLost ? silence : std::move(response));
+        const ApiResponse response = api_.Handle(request);
+        if (fate != Fate::kLandsLate) reply(fate == Fate::kReplyLost ? silence : response);
       },
       travel);
 }

@@ -12,7 +12,7 @@ int nvmlDeviceGetCount_v2(unsigned* count) {
 }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned /*index*/, void** device) {
-  *device = device;
+  *device = nullptr;
   return 0;
 }
 
