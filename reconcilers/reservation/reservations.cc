@@ -122,7 +122,11 @@ Task<Reconciled> Reservations::Reconcile(std::string key) {
     }
     co_return co_await Delete(primary->meta);  // It holds no GPU any more.
   }
-  if (primary->reservation->uuid.empty()) co_return co_await AwaitUuid(primary);
+  // A lost group never goes idle by itself, so a successor that stays silent would hold a second GPU for
+  // good.
+  const bool silent = primary->reservation->uuid.empty();
+  if (silent && failed && gpu->state == GpuState::kLost) co_return co_await Delete(primary->meta);
+  if (silent) co_return co_await AwaitUuid(primary);
   if (primary->reservation->closed) co_return co_await Open(primary);
   if (primary->reservation->draining) co_return co_await ClearMark(primary->meta);
   co_return Next::OnChange();

@@ -203,7 +203,12 @@ std::string RealVenue::CompareWithLedger() const {
 bool RealVenue::Clear() {
   HealNodes();
   const auto remove_all = [this](const Resource& kind, std::string_view ns) {
-    loop_.Await(api_->Delete(kind.Path(ns), R"({"gracePeriodSeconds":0})"));
+    // On a busy machine a large collection can outlast the server's own time limit, and is then only partly
+    // gone.
+    const ApiRequest request{
+        .method = "DELETE", .path = kind.Path(ns), .body = R"({"gracePeriodSeconds":0})", .timeout = 2min};
+    for (int tries = 0; tries < 5 && !loop_.Await(api_->Call(request)).ok(); ++tries)
+      fmt::print(stderr, "deleting {} again\n", kind.plural);
   };
   for (const std::string_view ns : {"default", "other"}) {
     for (const Resource& kind : {kPods, kRequestKind, kClaimKind, kBudgetKind, kConfigMapKind})
@@ -211,6 +216,8 @@ bool RealVenue::Clear() {
   }
   remove_all(kQueueKind, "");
   const bool cleared = Await([this] { return All("pods").empty() && All("resourceclaims").empty(); });
+  for (const ObjectPtr& pod : All("pods"))
+    fmt::print(stderr, "left over: {}\n", pod->document->root().Dump());
   remove_all(kNodes, "");
   for (const std::string_view plural : {"resourceslices", "deviceclasses"})
     remove_all({"resource.k8s.io/v1", plural}, "");

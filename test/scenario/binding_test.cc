@@ -267,6 +267,20 @@ TEST_F(SimulatedBinding, OnlyAnOpenRequestKeepsAnEmptyGroup) {
   }
 }
 
+TEST_F(SimulatedBinding, ASilentSuccessorOfALostReservationIsDeleted) {
+  Simulation& v = Simulate(Nodes(1, 2));
+  v.BindByHand(Half("a"), "node-0", {"g1"});
+  ASSERT_TRUE(v.Runs("a"));
+  v.Delete(v.Reservations().at(0)->meta.Key(), /*force=*/true);
+  v.SetFault("node-0", "mute");
+  v.RunFor(1s);
+  MakePod successor =
+      MakePod("successor").In(kReservationNamespace).OnNode("node-0").Limit("nvidia.com/gpu", "1");
+  ASSERT_TRUE(Started(v, successor.Label("runai-gpu-group", "g1").Annotate("allot.gpu/closed", "true")));
+  EXPECT_TRUE(v.Await([&] { return v.Reservations().empty(); }));
+  EXPECT_TRUE(v.Running("a"));
+}
+
 TEST_F(SimulatedBinding, SucceededIsSeenLongBeforeThePodsLabel) {
   Simulation& v = Simulate(Nodes(1, 1));
   v.DelayWatch("pods", 30s);
