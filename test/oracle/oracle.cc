@@ -218,7 +218,11 @@ void Oracle::ReviewPlans() {
       const std::string queue = pod.object->Label("allot.gpu/queue").Str();
       const bool for_limit =
           limited_queues_.contains(queue) && target->second.object->Label("allot.gpu/queue").View() == queue;
-      if (!alone || for_limit || !PlanFits(plan["places"], sparing)) once_justified_.insert(target->first);
+      // And one whose reservation others deleted keeps its GPU closed, however little of it that pod uses.
+      const bool closes_gpu = std::ranges::any_of(
+          target->second.gpu_groups, [this](const std::string& group) { return excused_.contains(group); });
+      if (!alone || for_limit || closes_gpu || !PlanFits(plan["places"], sparing))
+        once_justified_.insert(target->first);
     }
   }
 }
