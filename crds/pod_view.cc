@@ -47,6 +47,7 @@ bool PodView::HasResource(std::string_view name) const {
 Labels ReadLabels(JsonView labels) {
   Labels packed;
   for (const auto& [key, value] : labels.Fields()) packed.Add(key, value.View());
+  packed.ShrinkToFit();
   return packed;
 }
 

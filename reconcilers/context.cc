@@ -10,7 +10,9 @@ Context::Context(const Services& services)
       events(api),
       feeds(caches.Feed(cluster)),
       requests_by_pod(caches.requests,
-                      [](const BindRequest& request) { return std::vector{request.PodKey()}; }),
+                      [](const BindRequest& request) {
+                        return request.open() ? std::vector{request.PodKey()} : std::vector<std::string>();
+                      }),
       requests_by_group(caches.requests, [](const BindRequest& request) {
         return request.open() ? request.groups : std::vector<std::string>();
       }) {}

@@ -31,8 +31,9 @@ struct Context : Services {
   Packer packer;
   EventRecorder events;
   std::vector<Subscription> feeds;
-  Index<BindRequest> requests_by_pod;    // By the pod's key; open or not.
-  Index<BindRequest> requests_by_group;  // Open ones only.
+  // Open ones only.
+  Index<BindRequest> requests_by_pod;  // By the pod's key.
+  Index<BindRequest> requests_by_group;
 };
 
 // Whichever of a change's two sides exists, the newer first.

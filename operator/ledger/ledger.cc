@@ -73,12 +73,12 @@ void Ledger::Forget(const Node& node) {
 }
 
 void Ledger::SetRefusesReservations(std::string_view node, bool refuses) {
-  const auto found = by_name_.find(node);
-  if (found == by_name_.end()) return;
-  found->second->refuses_reservations = refuses;
-  ++found->second->revision;
+  const std::optional<std::size_t> index = IndexOfNode(node);
+  if (!index) return;
+  nodes_[*index]->refuses_reservations = refuses;
+  ++nodes_[*index]->revision;
   ++revision_;
-  if (!refuses) freed_.insert(found->second->index);
+  if (!refuses) freed_.insert(*index);
 }
 
 void Ledger::Book(Booking booking) {
@@ -96,8 +96,13 @@ const Booking* Ledger::Find(std::string_view uid) const {
 }
 
 const NodeBook* Ledger::FindNode(std::string_view name) const {
+  const std::optional<std::size_t> index = IndexOfNode(name);
+  return index ? nodes_[*index].get() : nullptr;
+}
+
+std::optional<std::size_t> Ledger::IndexOfNode(std::string_view name) const {
   const auto found = by_name_.find(name);
-  return found == by_name_.end() ? nullptr : found->second;
+  return found == by_name_.end() ? std::nullopt : std::optional(found->second);
 }
 
 const Gpu* Ledger::FindGpu(std::string_view node, std::string_view id) const {
@@ -124,11 +129,11 @@ bool Ledger::HasPriorityBelow(std::int32_t priority) const {
 }
 
 NodeBook& Ledger::BookOf(const std::string& name) {
-  if (const auto found = by_name_.find(name); found != by_name_.end()) return *found->second;
+  if (const std::optional<std::size_t> index = IndexOfNode(name)) return *nodes_[*index];
   NodeBook& book = *nodes_.emplace_back(std::make_unique<NodeBook>());
   book.name = name;
   book.index = nodes_.size() - 1;
-  by_name_.emplace(book.name, &book);
+  by_name_.emplace(name, book.index);
   return book;
 }
 
@@ -235,7 +240,7 @@ void Ledger::NoteLasting(const Booking* previous, const Booking* next) {
 void Ledger::DropIfEmpty(const std::string& name) {
   const NodeBook* book = FindNode(name);
   if (book == nullptr || book->node || !book->bookings.empty() || !book->gpus.empty()) return;
-  by_name_.erase(name);
+  by_name_.erase(by_name_.find(std::string_view(name)));
   nodes_[book->index].reset();
 }
 

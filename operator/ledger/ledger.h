@@ -2,6 +2,8 @@
 
 #include <map>
 #include <memory>
+#include <memory_resource>
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -46,6 +48,8 @@ class Ledger {
   // Pointers stay valid until that entry or node next changes.
   [[nodiscard]] const Booking* Find(std::string_view uid) const;
   [[nodiscard]] const NodeBook* FindNode(std::string_view name) const;
+  // The node's NodeBook::index, without a look at the book.
+  [[nodiscard]] std::optional<std::size_t> IndexOfNode(std::string_view name) const;
   [[nodiscard]] const Gpu* FindGpu(std::string_view node, std::string_view id) const;
   // The nodes that have this group: one, unless something outside has gone wrong.
   [[nodiscard]] std::span<const NodeBook* const> NodesOfGroup(std::string_view group) const;
@@ -87,7 +91,9 @@ class Ledger {
 
   // Keys point into the values.
   std::unordered_map<std::string_view, std::unique_ptr<Booking>> entries_;
-  std::unordered_map<std::string_view, NodeBook*> by_name_;
+  // A filter call looks up every node, so the names are kept close together in memory.
+  std::pmr::unsynchronized_pool_resource name_pool_;
+  std::pmr::unordered_map<std::pmr::string, std::size_t, StringHash, std::equal_to<>> by_name_{&name_pool_};
   std::vector<std::unique_ptr<NodeBook>> nodes_;
   std::unordered_map<std::string, std::vector<const NodeBook*>, StringHash, std::equal_to<>> groups_;
   std::map<std::string, Usage, std::less<>> usage_;

@@ -11,6 +11,7 @@ namespace allot {
 class Labels {
  public:
   void Add(std::string_view key, std::string_view value);
+  void ShrinkToFit() { packed_.shrink_to_fit(); }
   [[nodiscard]] std::optional<std::string_view> Find(std::string_view key) const;
 
  private:

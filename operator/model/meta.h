@@ -28,4 +28,9 @@ struct Meta {
   [[nodiscard]] std::string Key() const { return KeyOf(ns, name); }
 };
 
+// Orders pointers to objects, so that a set of them needs no copy of each UID.
+struct ByUid {
+  bool operator()(const auto& a, const auto& b) const { return a->meta.uid < b->meta.uid; }
+};
+
 }  // namespace allot

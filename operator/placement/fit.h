@@ -82,9 +82,8 @@ struct NodeSet {
   std::vector<bool> members;   // By NodeBook::index.
   std::uint64_t revision = 0;  // Of the ledger, when it said so.
 
-  [[nodiscard]] bool Contains(const NodeBook& book) const {
-    return book.index < members.size() && members[book.index];
-  }
+  [[nodiscard]] bool Contains(std::size_t index) const { return index < members.size() && members[index]; }
+  [[nodiscard]] bool Contains(const NodeBook& book) const { return Contains(book.index); }
   // And the node's labels and taints have not changed since.
   [[nodiscard]] bool StillContains(const NodeBook& book) const {
     return Contains(book) && book.constraints_revision <= revision;

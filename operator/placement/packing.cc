@@ -110,19 +110,24 @@ class FloorFinder {
     if (asks.size() == 1 && pod.requests.gpus == 0) shares_ = asks.front().count;
   }
 
-  double FloorOf(const Appraisal& node) {
-    if (!pricer_.HostSuffices(node.room)) return kNoRoom;
-    if (!pod_.sharing && pod_.requests.gpus == 0) return pricer_.Cost(node, {});
-    if (!node.room.exact) return -kNoRoom;
+  Floor FloorOf(const Appraisal& node) {
+    const NodeRoom& room = node.room;
+    if (!pricer_.HostSuffices(room)) return {kNoRoom};
+    if (!pod_.sharing && pod_.requests.gpus == 0) return {pricer_.Cost(node, {})};
+    if (!room.exact) return {-kNoRoom};
     const std::optional<int> size = SizeOn(node.kind);
-    if (!size || pod_.requests.gpus > node.room.empty) return kNoRoom;
-    if (shares_ == 1) return pricer_.LeastCost(node, *size);
-    if (pod_.sharing && (shares_ == 0 || *size < kGpuSteps)) return -kNoRoom;
-    if (shares_ > node.room.empty) return kNoRoom;
-    Taking taking;
+    if (!size) return {kNoRoom};
+    if (pod_.requests.gpus > room.empty) return {kNoRoom, Reason::kWholeGpus};
+    if (pod_.sharing && shares_ == 0) return {-kNoRoom};
+    if (shares_ > room.empty && *size > room.widest && !room.gaps().empty())
+      return {kNoRoom, Reason::kGpuMemory};
+    if (shares_ == 1) return {pricer_.LeastCost(node, *size)};
+    if (shares_ > 1 && *size <= room.widest && *size < kGpuSteps) return {-kNoRoom};
+    if (shares_ > room.empty) return {kNoRoom};
+    Taking taking;  // Only empty GPUs will do.
     taking.AddWhole(pod_.requests.gpus);
-    for (int i = 0; i < shares_; ++i) taking.AddShare(appraisals_.WasteOf(node.kind), kGpuSteps, kGpuSteps);
-    return pricer_.Cost(node, taking);
+    for (int i = 0; i < shares_; ++i) taking.AddShare(appraisals_.WasteOf(node.kind), kGpuSteps, *size);
+    return {pricer_.Cost(node, taking)};
   }
 
  private:
@@ -156,7 +161,7 @@ struct Packer::State {
   RequestMix mix;
   std::int64_t next_survey = kFewestArrivals;
   Appraisals appraisals{Forecast()};
-  std::vector<double> floors;
+  std::vector<Floor> floors;
 };
 
 Packer::Packer(Policy policy) : state_(std::make_unique<State>(State{.policy = policy})) {}
@@ -195,12 +200,12 @@ double Packer::NodeCost(const NodeBook& book, const Pod& pod, std::span<const Pi
   return Pricer(state_->appraisals, NodePolicyOf(pod, state_->policy), pod).Cost(node, taking);
 }
 
-std::span<const double> Packer::CostFloors(const Ledger& ledger, const Pod& pod) {
+std::span<const Floor> Packer::CostFloors(const Ledger& ledger, const Pod& pod) {
   FloorFinder finder(state_->appraisals, NodePolicyOf(pod, state_->policy), pod);
-  std::vector<double>& floors = state_->floors;
+  std::vector<Floor>& floors = state_->floors;
   floors.resize(ledger.nodes().size());
   std::ranges::transform(ledger.nodes(), floors.begin(), [&](const std::unique_ptr<NodeBook>& book) {
-    return book && book->node ? finder.FloorOf(state_->appraisals.Of(*book)) : kNoRoom;
+    return book && book->node ? finder.FloorOf(state_->appraisals.Of(*book)) : Floor{kNoRoom};
   });
   return floors;
 }

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "operator/ledger/ledger.h"
+#include "operator/placement/reason.h"
 
 namespace allot {
 
@@ -15,6 +16,12 @@ struct Pick {
   const Gpu* gpu = nullptr;  // Null for a whole GPU that would become a new group.
   const Device* device = nullptr;
   GpuMemory memory = 0;
+};
+
+// What can be told about a pod on a node without trying it there.
+struct Floor {
+  double cost = 0;                // NodeCost will not be below this. kNoRoom if the pod cannot fit.
+  std::optional<Reason> refusal;  // Why it cannot, where that is plain.
 };
 
 // Ranks the places that fit. It never decides that one does. It remembers nodes by index and revision, so
@@ -36,9 +43,8 @@ class Packer {
   [[nodiscard]] double GpuCost(const NodeBook& book, const Pod& pod, const Pick& pick);
   [[nodiscard]] double NodeCost(const NodeBook& book, const Pod& pod, std::span<const Pick> picks);
 
-  // By NodeBook::index, a cost that NodeCost will not be below, or kNoRoom if the pod cannot fit there. Far
-  // cheaper than trying the nodes. Valid until the next call.
-  [[nodiscard]] std::span<const double> CostFloors(const Ledger& ledger, const Pod& pod);
+  // By NodeBook::index. Far cheaper than trying the nodes. Valid until the next call.
+  [[nodiscard]] std::span<const Floor> CostFloors(const Ledger& ledger, const Pod& pod);
   // True only if the node has shared GPUs, and none has that much memory free.
   [[nodiscard]] bool ExceedsEveryGap(const NodeBook& book, Share share);
 

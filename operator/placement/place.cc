@@ -59,6 +59,26 @@ class GangSearch {
   std::vector<Booking> placed_;
 };
 
+// Given floors, it tries only the nodes that could beat the best so far.
+std::optional<Booking> TakeCheapest(const Ledger& ledger, const NodeSet& offered, Fitter& fitter,
+                                    std::span<const Floor> floors, const VerdictListener& listener) {
+  const NodeBook* best = nullptr;
+  double best_cost = kNoRoom;
+  for (std::size_t index = 0; const auto& book : ledger.nodes()) {
+    if (!floors.empty() && floors[index++].cost >= best_cost) continue;
+    if (!book || !offered.StillContains(*book)) continue;
+    const Reason reason = fitter.Try(*book);
+    const double cost = reason == Reason::kFits ? fitter.Cost() : 0;
+    if (listener) listener(*book, reason, cost);
+    if (reason == Reason::kFits && cost < best_cost) {
+      best = book.get();
+      best_cost = cost;
+    }
+  }
+  if (best == nullptr || fitter.Try(*best) != Reason::kFits) return std::nullopt;
+  return fitter.Take(Stage::kHeld);
+}
+
 template <typename Predicate>
 void ReleaseIf(Ledger& ledger, const NodeBook& book, Predicate chosen) {
   for (std::size_t i = book.bookings.size(); i-- > 0;) {
@@ -79,23 +99,31 @@ std::optional<Booking> PlacePod(const Cluster& cluster, const Claimant& claimant
                                 Horizon horizon, const VerdictListener& listener) {
   Fitter fitter = FitterWithinLimits(cluster, claimant.pod, packer, horizon);
   packer.Survey(cluster.ledger);
-  const std::span<const double> floors =
-      listener ? std::span<const double>() : packer.CostFloors(cluster.ledger, *claimant.pod);
-  const NodeBook* best = nullptr;
-  double best_cost = kNoRoom;
-  for (std::size_t index = 0; const auto& book : cluster.ledger.nodes()) {
-    if (!listener && floors[index++] >= best_cost) continue;
-    if (!book || !claimant.nodes->StillContains(*book)) continue;
-    const Reason reason = fitter.Try(*book);
-    const double cost = reason == Reason::kFits ? fitter.Cost() : 0;
-    if (listener) listener(*book, reason, cost);
-    if (reason == Reason::kFits && cost < best_cost) {
-      best = book.get();
-      best_cost = cost;
+  const std::span<const Floor> floors =
+      listener ? std::span<const Floor>() : packer.CostFloors(cluster.ledger, *claimant.pod);
+  return TakeCheapest(cluster.ledger, *claimant.nodes, fitter, floors, listener);
+}
+
+tl::expected<Booking, std::vector<Reason>> PlaceOrRefuse(const Cluster& cluster, const Claimant& claimant,
+                                                         Packer& packer) {
+  Fitter fitter = FitterWithinLimits(cluster, claimant.pod, packer);
+  packer.Survey(cluster.ledger);
+  const std::span<const Floor> floors = packer.CostFloors(cluster.ledger, *claimant.pod);
+  std::vector<Reason> reasons(floors.size(), Reason::kKeptForGang);
+  const auto note = [&reasons](const NodeBook& book, Reason reason, double) { reasons[book.index] = reason; };
+  if (std::optional<Booking> place = TakeCheapest(cluster.ledger, *claimant.nodes, fitter, floors, note))
+    return *std::move(place);
+
+  for (std::size_t index = 0; index < floors.size(); ++index) {
+    if (floors[index].cost != kNoRoom || !claimant.nodes->Contains(index)) continue;
+    const NodeBook* book = cluster.ledger.nodes()[index].get();
+    if (const std::optional<Reason> plain = floors[index].refusal) {
+      reasons[index] = *plain;
+    } else if (book != nullptr) {
+      reasons[index] = fitter.Try(*book);
     }
   }
-  if (best == nullptr || fitter.Try(*best) != Reason::kFits) return std::nullopt;
-  return fitter.Take(Stage::kHeld);
+  return tl::unexpected(std::move(reasons));
 }
 
 std::vector<Booking> PlaceGang(Cluster& cluster, std::vector<Claimant> members, std::size_t needed,

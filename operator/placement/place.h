@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <tl/expected.hpp>
 #include <vector>
 
 #include "operator/placement/fit.h"
@@ -17,11 +18,16 @@ using VerdictListener = std::function<void(const NodeBook& book, Reason reason, 
                                         Horizon horizon = Horizon::kNow);
 
 // The best place for one pod, as a hold that has not been booked. Ties go to the node seen first.
-// Without a listener, only nodes that could beat the best so far are tried. That is several times faster, so
-// where verdicts matter only for a refusal, ask for them in a second call.
+// Without a listener, only nodes that could beat the best so far are tried. That is several times faster.
 [[nodiscard]] std::optional<Booking> PlacePod(const Cluster& cluster, const Claimant& claimant,
                                               Packer& packer, Horizon horizon = Horizon::kNow,
                                               const VerdictListener& listener = {});
+
+// The same place, or else each node's reason, by NodeBook::index. Nodes that were not offered read as kept
+// for a gang.
+[[nodiscard]] tl::expected<Booking, std::vector<Reason>> PlaceOrRefuse(const Cluster& cluster,
+                                                                       const Claimant& claimant,
+                                                                       Packer& packer);
 
 // Places for `needed` of the members at once, or none. The ledger is left as it was. The search is exact for
 // members that are alike; for unlike ones it goes largest first and backtracks a bounded number of times.

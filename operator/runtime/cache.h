@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <set>
 #include <unordered_map>
@@ -143,26 +142,24 @@ class Index {
   Index(Cache<T>& cache, std::function<std::vector<std::string>(const T&)> values_of)
       : subscription_(cache.Subscribe([this, values_of](const Ptr& before, const Ptr& after) {
           for (const std::string& value : before ? values_of(*before) : std::vector<std::string>()) {
-            objects_[value].erase(before->meta.uid);
+            objects_[value].erase(before);
             if (objects_[value].empty()) objects_.erase(value);
           }
           for (const std::string& value : after ? values_of(*after) : std::vector<std::string>()) {
-            objects_[value][after->meta.uid] = after;
+            objects_[value].insert(after);
           }
         })) {}
   Index(const Index&) = delete;
 
   // A copy, so that it may be kept across an await.
   [[nodiscard]] std::vector<Ptr> Find(const std::string& value) const {
-    std::vector<Ptr> found;
-    if (const auto objects = objects_.find(value); objects != objects_.end()) {
-      for (const auto& [uid, object] : objects->second) found.push_back(object);
-    }
-    return found;
+    const auto found = objects_.find(value);
+    if (found == objects_.end()) return {};
+    return {found->second.begin(), found->second.end()};
   }
 
  private:
-  std::unordered_map<std::string, std::map<std::string, Ptr>> objects_;
+  std::unordered_map<std::string, std::set<Ptr, ByUid>> objects_;
   Subscription subscription_;
 };
 

@@ -86,7 +86,6 @@ BindRequestPtr Binder::NextRequest(const std::string& key) const {
   const auto job = jobs_.find(key);
   BindRequestPtr oldest;
   for (const BindRequestPtr& request : context_.requests_by_pod.Find(key)) {
-    if (!request->open()) continue;
     if (job != jobs_.end() && job->second.request_uid == request->meta.uid) return request;
     if (!oldest || request->meta.version < oldest->meta.version) oldest = request;
   }

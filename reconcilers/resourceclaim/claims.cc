@@ -257,8 +257,7 @@ Claims::Use Claims::UseOf(const ResourceClaim& claim) const {
     const Booking* entry = context_.ledger.Find(pod->meta.uid);
     if (entry != nullptr && entry->stage == Stage::kBound) return Use::kBound;
     // kube-scheduler unreserves when its bind call fails, though the request may still be on its way.
-    const bool requested =
-        std::ranges::any_of(context_.requests_by_pod.Find(pod->meta.Key()), &BindRequest::open);
+    const bool requested = !context_.requests_by_pod.Find(pod->meta.Key()).empty();
     if (requested || (entry != nullptr && entry->stage == Stage::kRequested)) use = Use::kBeingBound;
     if (pod->scheduling && pod->bindable()) use = std::max(use, Use::kWanted);
   }

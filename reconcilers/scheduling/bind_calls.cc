@@ -82,7 +82,7 @@ Task<Result<BindRequestPtr>> BindCalls::WriteRequest(Meta pod) {
   ApiResponse reply;
   for (int tries = 0; tries < 5; ++tries) {
     for (const BindRequestPtr& request : context_.requests_by_pod.Find(pod.Key())) {
-      if (request->open() && (request->pod_uid.empty() || request->pod_uid == pod.uid)) co_return request;
+      if (request->pod_uid.empty() || request->pod_uid == pod.uid) co_return request;
     }
     const Booking* entry = context_.ledger.Find(pod.uid);
     if (entry == nullptr || entry->stage != Stage::kHeld) co_return Fail("the pod's hold has lapsed");

@@ -107,19 +107,12 @@ Verdict Scheduler::PassHeld(const Claimant& claimant, const Booking& entry) {
 }
 
 Verdict Scheduler::FilterPod(const Claimant& claimant) {
-  const Claimant allowed = OutsideDrain(claimant);
-  // Without a listener the search can skip most nodes.
-  std::optional<Booking> place = PlacePod(context_.cluster, allowed, context_.packer);
-  Verdict verdict{.by_node = std::vector(context_.ledger.nodes().size(), Reason::kKeptForGang)};
-  bool anywhere = false;
-  const auto note = [&](const NodeBook& book, Reason reason, double) {
-    verdict.by_node[book.index] = reason;
-    anywhere = anywhere || reason == Reason::kQueueLimit || reason == Reason::kGroupElsewhere;
-  };
-  if (!place) place = PlacePod(context_.cluster, allowed, context_.packer, Horizon::kNow, note);
+  auto place = PlaceOrRefuse(context_.cluster, OutsideDrain(claimant), context_.packer);
   if (!place) {
-    waiting_.at(claimant.pod->meta.uid).anywhere = anywhere;
-    return verdict;
+    waiting_.at(claimant.pod->meta.uid).anywhere = std::ranges::any_of(place.error(), [](Reason reason) {
+      return reason == Reason::kQueueLimit || reason == Reason::kGroupElsewhere;
+    });
+    return {.by_node = std::move(place.error())};
   }
   Hold(std::move(*place));
   return PassHeld(claimant, *context_.ledger.Find(claimant.pod->meta.uid));

@@ -1,8 +1,10 @@
 // Large clusters in one process: JSON goes through the real watch caches and codecs into the real leader.
 #include <benchmark/benchmark.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <random>
 
 #include "operator/runtime/event_loop.h"
@@ -23,7 +25,14 @@ struct NoTransport final : Transport {
   }
 };
 
-std::size_t HeapBytes() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+// Of the whole process, once the pages of earlier benchmarks have been given back.
+double ResidentMib() {
+  malloc_trim(0);
+  double total = 0;
+  double resident = 0;
+  std::ifstream("/proc/self/statm") >> total >> resident;
+  return resident * getpagesize() / kMebibyte;
+}
 
 class LargeCluster {
  public:
@@ -34,10 +43,9 @@ class LargeCluster {
 
   LargeCluster(int nodes, Fill fill) {
     log::Configure(log::Level::kOff, log::Format::kText);
-    const std::size_t before = HeapBytes();
+
     for (int n = 0; n < nodes; ++n) AddNode(fmt::format("gpu-node-{:05}.cluster.example.com", n), fill);
     leader = std::make_unique<Leader>(Services{settings_, api_, caches, elector_, metrics_});
-    heap_mib = static_cast<double>(HeapBytes() - before) / kMebibyte;
   }
 
   // The pod's JSON, with the identity that the API server would give it.
@@ -120,7 +128,6 @@ class LargeCluster {
   Caches caches{api_, settings_};
   std::unique_ptr<Leader> leader;
   std::string names;  // Of the nodes, as JSON.
-  double heap_mib = 0;
 };
 
 // From the request's text to the reply's. Placed pods stay, so that each call meets a changed cluster.
@@ -128,7 +135,7 @@ void Filter(benchmark::State& state, const std::vector<std::string>& fractions, 
   const auto began = std::chrono::steady_clock::now();
   LargeCluster cluster(static_cast<int>(state.range(0)), LargeCluster::Fill::kMixed);
   state.counters["load_s"] = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
-  state.counters["heap_MiB"] = cluster.heap_mib;
+
   std::vector<double> times;
   for ([[maybe_unused]] auto _ : state) {
     MakePod pod = LargeCluster::Sharing(fractions[times.size() % fractions.size()])
@@ -142,6 +149,7 @@ void Filter(benchmark::State& state, const std::vector<std::string>& fractions, 
     const bool rejected = reply.starts_with(R"({"NodeNames":[])");
     if (rejected != (devices != "1")) state.SkipWithError("the filter gave the wrong kind of answer");
   }
+  state.counters["resident_MiB"] = ResidentMib();
   std::ranges::sort(times);
   state.counters["p50_ms"] = 1e3 * times[times.size() / 2];
   state.counters["p99_ms"] = 1e3 * times[times.size() * 99 / 100];

@@ -197,10 +197,15 @@ TEST_P(RandomPackingTest, SkippingNodesByTheirFloorLosesNoBetterPlace) {
     const PodPtr pod = AnyPod().Build(uid);
     packer_.Learn(*pod);
     const std::optional<Booking> quick = PlacePod(cluster_, Anywhere(pod), packer_);
-    const std::span<const double> floors = packer_.CostFloors(cluster_.ledger, *pod);
+    const auto refused = PlaceOrRefuse(cluster_, Anywhere(pod), packer_);
+    ASSERT_EQ(refused.has_value(), quick.has_value()) << "pod " << uid;
+    const std::span<const Floor> floors = packer_.CostFloors(cluster_.ledger, *pod);
     const auto check_floor = [&](const NodeBook& book, Reason reason, double cost) {
       if (reason == Reason::kFits)
-        EXPECT_LE(floors[book.index], cost + 1e-6) << "pod " << uid << " on " << book.name;
+        EXPECT_LE(floors[book.index].cost, cost + 1e-6) << "pod " << uid << " on " << book.name;
+      if (!refused)
+        EXPECT_EQ(TextOf(refused.error()[book.index]), TextOf(reason))
+            << "pod " << uid << " on " << book.name;
     };
     const std::optional<Booking> thorough =
         PlacePod(cluster_, Anywhere(pod), packer_, Horizon::kNow, check_floor);

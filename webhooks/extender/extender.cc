@@ -23,6 +23,31 @@ PodPtr PodOf(Context& context, JsonView arguments) {
   return context.Current(ReadMeta(arguments["Pod"]));
 }
 
+struct NamedNode {
+  std::string_view name;
+  std::optional<std::size_t> index;  // In the ledger.
+};
+
+// "Unresolvable" keeps kube-scheduler from adding remarks about a preemption that it does not do.
+std::string RefusalJson(const std::vector<NamedNode>& nodes, const Verdict& verdict) {
+  std::string reply = R"({"NodeNames":[],"FailedAndUnresolvableNodes":{)";
+  reply.reserve(nodes.size() * 96);
+  for (const auto& [name, index] : nodes) {
+    const Reason reason = verdict.for_all != Reason::kFits ? verdict.for_all
+                          : index                          ? verdict.by_node[*index]
+                                                           : Reason::kUnknownNode;
+    if (index) {
+      ((reply += '"') += name) += '"';  // The API server has validated it.
+    } else {
+      reply += JsonString(name);
+    }
+    reply.append(":\"").append(TextOf(reason)).append("\",");
+  }
+  if (reply.back() == ',') reply.pop_back();
+  reply += "}}";
+  return reply;
+}
+
 // Resolves with nothing if the term ends first.
 class PendingReply {
  public:
@@ -53,35 +78,21 @@ std::string AnswerFilter(Leader& leader, JsonView arguments) {
 
   auto offered =
       std::make_shared<NodeSet>(NodeSet{std::vector<bool>(ledger.nodes().size()), ledger.revision()});
-  std::vector<std::pair<std::string_view, const NodeBook*>> nodes;
+  std::vector<NamedNode> nodes;
   nodes.reserve(arguments["NodeNames"].Size());
-  for (const JsonView name : arguments["NodeNames"].Items()) {
-    const NodeBook* book = nodes.emplace_back(name.View(), ledger.FindNode(name.View())).second;
-    if (book != nullptr) offered->members[book->index] = true;
+  for (const JsonView item : arguments["NodeNames"].Items()) {
+    const std::string_view name = item.View();
+    const std::optional<std::size_t> index = ledger.IndexOfNode(name);
+    if (index) offered->members[*index] = true;
+    nodes.push_back({name, index});
   }
   const Verdict verdict = leader.scheduler.Filter({pod, std::move(offered)});
+  if (verdict.passed.empty()) return RefusalJson(nodes, verdict);
 
   std::string reply = R"({"NodeNames":[)";
   for (const NodeBook* book : verdict.passed)
     reply.append(book == verdict.passed.front() ? "" : ",").append(JsonString(book->name));
-  if (!verdict.passed.empty()) return reply += "]}";
-
-  // "Unresolvable" keeps kube-scheduler from adding remarks about a preemption that it does not do.
-  reply.reserve(nodes.size() * 96);
-  reply += R"(],"FailedAndUnresolvableNodes":{)";
-  for (const auto& [name, book] : nodes) {
-    const Reason reason = verdict.for_all != Reason::kFits ? verdict.for_all
-                          : book != nullptr                ? verdict.by_node[book->index]
-                                                           : Reason::kUnknownNode;
-    if (book != nullptr) {
-      reply.append("\"").append(name).append("\"");  // The API server has validated it.
-    } else {
-      reply += JsonString(name);
-    }
-    reply.append(":\"").append(TextOf(reason)).append("\",");
-  }
-  if (reply.back() == ',') reply.pop_back();
-  return reply += "}}";
+  return reply += "]}";
 }
 
 std::string AnswerPrioritize(Leader& leader, JsonView arguments) {

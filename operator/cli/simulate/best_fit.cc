@@ -23,11 +23,11 @@ int BestFitScore(const NodeBook& book, const Pod& pod) {
 
 std::optional<Booking> PlaceByBestFit(const Cluster& cluster, const PodPtr& pod, Packer& packer) {
   Fitter fitter(cluster, pod, packer);
-  const std::span<const double> floors = packer.CostFloors(cluster.ledger, *pod);
+  const std::span<const Floor> floors = packer.CostFloors(cluster.ledger, *pod);
   const NodeBook* best = nullptr;
   int best_score = 0;
   for (const auto& book : cluster.ledger.nodes()) {
-    if (!book || floors[book->index] == kNoRoom) continue;
+    if (!book || floors[book->index].cost == kNoRoom) continue;
     const int score = BestFitScore(*book, *pod);
     if ((best != nullptr && score <= best_score) || fitter.Try(*book) != Reason::kFits) continue;
     best = book.get();
