@@ -1,8 +1,10 @@
-# `cmake --install` and the Debian package. kubectl finds plugins by name, hence the link.
+# `cmake --install` and the Debian package. kubectl finds a plugin and its completer by name, hence the links.
 include(GNUInstallDirs)
 install(TARGETS allot)
-file(CREATE_LINK allot ${PROJECT_BINARY_DIR}/kubectl-allot SYMBOLIC)
-install(FILES ${PROJECT_BINARY_DIR}/kubectl-allot TYPE BIN)
+foreach(link kubectl-allot kubectl_complete-allot)
+  file(CREATE_LINK allot ${PROJECT_BINARY_DIR}/${link} SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/${link} TYPE BIN)
+endforeach()
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
 
 set(CPACK_GENERATOR DEB)

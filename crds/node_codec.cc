@@ -70,7 +70,7 @@ Node ReadNode(JsonView object, const Settings& settings) {
   node.problems = std::move(registration.problems);
   for (Device& device : node.devices) {
     device.healthy = device.healthy && Allocatable(object, names.count) > 0;
-    device.cordoned = std::ranges::binary_search(node.cordoned, device.uuid);
+    device.cordoned = IsCordoned(node, device.uuid);
   }
   if (const JsonView lock = annotations[keys::kHamiLock]) node.lock = ParseLock(lock.View());
   return node;

@@ -298,7 +298,6 @@ data:
     podGroupDeviceSpread: false
     policy: fragmentation
     reservation:
-      image: allot:0.1.0
       imagePullSecrets: []
       namespace: kai-resource-reservation
       priorityClassName: allot-reservation
@@ -354,7 +353,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: allot, app.kubernetes.io/part-of: allot}
       annotations:
-        checksum/settings: "5d2093a79dc20c90b8e731abb3cb668f7f032a392e4d419d6513411890898ebc"
+        checksum/settings: "728e3a473885b82d6b107b5a37d9cca8b6505acd3b6cdb5199e116c0632cc4e3"
     spec:
       serviceAccountName: allot
       enableServiceLinks: false
@@ -373,8 +372,11 @@ spec:
         - name: allot
           image: "allot:0.1.0"
           imagePullPolicy: IfNotPresent
-          args: [run, --settings, /etc/allot/settings.yaml]
+          args: [run, --settings, /etc/allot/settings.yaml, --set, reservation.image=$(RESERVATION_IMAGE)]
           env:
+            # Outside the settings file, so that kustomize's `images` reaches it.
+            - name: RESERVATION_IMAGE
+              value: "allot:0.1.0"
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_IP

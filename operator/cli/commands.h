@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "operator/model/result.h"
 
@@ -17,5 +18,8 @@ using Action = std::function<Result<int>()>;
 void AddOperatorCommands(CLI::App& app, Action& action);
 void AddInspectCommands(CLI::App& app, Action& action);
 void AddSimulateCommand(CLI::App& app, Action& action);
+
+// For a shell or kubectl: what the last of the words could become.
+void PrintCompletions(const CLI::App& app, std::vector<std::string> words);
 
 }  // namespace allot

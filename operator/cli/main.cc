@@ -11,6 +11,12 @@ int main(int argc, char** argv) {
   allot::AddOperatorCommands(app, action);
   allot::AddInspectCommands(app, action);
   allot::AddSimulateCommand(app, action);
+  // Half-typed words must not meet the parser. kubectl finds a plugin's completer by its name.
+  const bool for_kubectl = std::string_view(argv[0]).ends_with("kubectl_complete-allot");
+  if (for_kubectl || (argc > 1 && std::string_view(argv[1]) == "__complete")) {
+    allot::PrintCompletions(app, {argv + (for_kubectl ? 1 : 2), argv + argc});
+    return 0;
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

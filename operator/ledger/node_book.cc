@@ -199,19 +199,17 @@ void NodeBook::Settle() {
     return (gpu.is_group || gpu.state == GpuState::kUnknown) && gpu.tenants.empty() &&
            gpu.reservations.empty();
   });
-  reserved_gpus = reservation_pods = idle_reservations = 0;
-  exposed_gpus = node && node->backend == Backend::kReservation ? static_cast<int>(node->cordoned.size()) : 0;
+  reserved_gpus = reservation_pods = idle_reservations = exposed_gpus = 0;
   exposed_unnamed = false;
   for (Gpu& gpu : gpus) {
     if (!gpu.is_group) continue;
     const PodPtr primary = gpu.Primary();
     gpu.state = StateOfGroup(gpu, primary);
     gpu.device.uuid = UuidOfGroup(gpu, primary);
-    gpu.device.cordoned = node && std::ranges::count(node->cordoned, gpu.device.uuid) > 0;
+    gpu.device.cordoned = node && IsCordoned(*node, gpu.device.uuid);
     gpu.device.healthy = !primary || !primary->reservation->unhealthy;
     reservation_pods += gpu.Footprint();
     reserved_gpus += gpu.Footprint();
-    if (gpu.device.cordoned) --exposed_gpus;
 
     if (gpu.state == GpuState::kLost) {
       ++exposed_gpus;
@@ -222,13 +220,22 @@ void NodeBook::Settle() {
                UsedOutside(gpu, gpu.device.uuid)) {
       gpu.state = GpuState::kShield;
       --reserved_gpus;  // The lost group already counts this GPU.
-      if (!gpu.device.cordoned) --exposed_gpus;
+      --exposed_gpus;
     } else if (gpu.device.cordoned && !node->unschedulable && gpu.state != GpuState::kEnding &&
                !gpu.HasTenantAt(Stage::kBound)) {
       gpu.state = GpuState::kShield;
     }
     if (gpu.Idle()) idle_reservations += gpu.Footprint();
   }
+  if (node && node->backend == Backend::kReservation)
+    exposed_gpus += static_cast<int>(UnseenCordons().size());
+}
+
+std::vector<std::string> NodeBook::UnseenCordons() const {
+  std::vector<std::string> unseen = node->cordoned;
+  for (const Gpu& gpu : gpus)
+    std::erase_if(unseen, [&gpu](const std::string& name) { return NamesGpu(name, gpu.device.uuid); });
+  return unseen;
 }
 
 }  // namespace allot

@@ -117,6 +117,9 @@ struct NodeBook {
   // A pod outside the group has been told to use this GPU.
   [[nodiscard]] bool UsedOutside(const Gpu& group, std::string_view uuid) const;
 
+  // The names in the node's cordon that match none of `gpus`. The book must have a node.
+  [[nodiscard]] std::vector<std::string> UnseenCordons() const;
+
   void Add(const Booking& booking);
   void Remove(const Booking& booking);
   void SetReservation(const std::string& group, const std::string& uid, PodPtr reservation);

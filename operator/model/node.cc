@@ -54,4 +54,14 @@ bool AllowsUuid(const GpuFilter& filter, std::string_view uuid) {
   return Passes(filter, [uuid](std::string_view item) { return item == uuid; });
 }
 
+bool NamesGpu(std::string_view name, std::string_view uuid) {
+  const bool shortened = name.find('-') != std::string_view::npos && uuid.starts_with(name) &&
+                         uuid.substr(name.size()).starts_with('-');
+  return name == uuid || shortened;
+}
+
+bool IsCordoned(const Node& node, std::string_view uuid) {
+  return std::ranges::any_of(node.cordoned, [uuid](const std::string& name) { return NamesGpu(name, uuid); });
+}
+
 }  // namespace allot

@@ -51,13 +51,17 @@ struct Node {
   Backend backend = Backend::kReservation;
   // With reservations the kubelet picks the GPU, so all look alike until one is held.
   Device typical;
-  bool shareable = true;  // False if "GPUs" are MIG instances or time slices.
-  std::vector<std::string> cordoned;
+  bool shareable = true;              // False if "GPUs" are MIG instances or time slices.
+  std::vector<std::string> cordoned;  // See NamesGpu.
 
   std::vector<Device> devices;        // As a vGPU plugin registered them.
   std::vector<std::string> problems;  // One for each entry that could not be read.
   std::optional<NodeLock> lock;
 };
+
+// Whether the name is the GPU's UUID, or that UUID up to a dash, as `allot gpus` prints it.
+[[nodiscard]] bool NamesGpu(std::string_view name, std::string_view uuid);
+[[nodiscard]] bool IsCordoned(const Node& node, std::string_view uuid);
 
 using NodePtr = std::shared_ptr<const Node>;
 

@@ -43,6 +43,9 @@ struct Connection {
 // pod's service account. An empty context is the current one.
 [[nodiscard]] Result<Connection> LoadConnection(const std::string& kubeconfig, const std::string& context);
 
+// The contexts in those of the same files that can be read.
+[[nodiscard]] std::vector<std::string> ContextNames(const std::string& kubeconfig);
+
 // The pod's service account, mounted at `directory`.
 [[nodiscard]] Result<Connection> InClusterConnection(
     const std::string& directory = "/var/run/secrets/kubernetes.io/serviceaccount");

@@ -19,6 +19,8 @@ struct Document {
   int line = 1;  // Where it starts.
   // The line of each key in the top three levels, by dotted path. Filled only for small documents.
   std::map<std::string, int> key_lines;
+  // Where each item starts, if the document is a list or has one under `items`.
+  std::vector<int> item_lines;
 };
 
 // Every non-empty document of a YAML stream, or of a run of JSON values. Quoted scalars stay strings and

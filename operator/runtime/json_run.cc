@@ -79,7 +79,10 @@ class JsonScanner {
 
   bool Array(int depth) {
     if (Take(']')) return true;
+    const bool holds_items = depth == 0 || (depth == 1 && !keys_.empty() && keys_.back().name == "items");
     do {
+      SkipSpace();
+      if (holds_items) document_.item_lines.push_back(line_);
       if (!Value(depth + 1, std::nullopt)) return false;
     } while (Take(','));
     return Take(']') || Expected("',' or ']'");

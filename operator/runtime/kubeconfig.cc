@@ -60,12 +60,17 @@ class MergedKubeconfig {
 
   [[nodiscard]] const std::string& current_context() const { return current_context_; }
 
+  std::vector<std::string> NamesOf(const std::string& kind) {
+    std::vector<std::string> names;
+    for (const auto& [name, entry] : entries_[kind]) names.push_back(name);
+    return names;
+  }
+
   Result<KubeconfigEntry> Find(const std::string& kind, const std::string& name) {
     const auto& entries = entries_[kind];
     if (const auto found = entries.find(name); found != entries.end()) return found->second;
-    std::vector<std::string> names;
-    names.reserve(entries.size());
-    for (const auto& [known, entry] : entries) names.push_back(Quote(known));
+    std::vector<std::string> names = NamesOf(kind);
+    for (std::string& known : names) known = Quote(known);
     return Fail("there is no {} {}; defined: {}", kind, Quote(name),
                 names.empty() ? "none" : Join(names, ", "));
   }
@@ -165,6 +170,11 @@ Result<Connection> LoadKubeconfigs(const std::vector<std::string>& paths, const 
   return connection;
 }
 
+std::string DefaultKubeconfigs() {
+  const std::string places = GetEnv("KUBECONFIG");
+  return places.empty() ? GetEnv("HOME") + "/.kube/config" : places;
+}
+
 }  // namespace
 
 Result<Connection> InClusterConnection(const std::string& directory) {
@@ -182,8 +192,7 @@ Result<Connection> InClusterConnection(const std::string& directory) {
 
 Result<Connection> LoadConnection(const std::string& kubeconfig, const std::string& context) {
   if (!kubeconfig.empty()) return LoadKubeconfigs({kubeconfig}, context);
-  std::string places = GetEnv("KUBECONFIG");
-  if (places.empty()) places = GetEnv("HOME") + "/.kube/config";
+  const std::string places = DefaultKubeconfigs();
   std::vector<std::string> present;
   for (const std::string_view path : Split(places, ':')) {
     if (std::error_code ignored; fs::exists(path, ignored)) present.emplace_back(path);
@@ -191,6 +200,13 @@ Result<Connection> LoadConnection(const std::string& kubeconfig, const std::stri
   if (!present.empty()) return LoadKubeconfigs(present, context);
   if (context.empty() && !GetEnv("KUBERNETES_SERVICE_HOST").empty()) return InClusterConnection();
   return Fail("there is no kubeconfig at {}; pass --kubeconfig or set KUBECONFIG", places);
+}
+
+std::vector<std::string> ContextNames(const std::string& kubeconfig) {
+  MergedKubeconfig config;
+  const std::string places = kubeconfig.empty() ? DefaultKubeconfigs() : kubeconfig;
+  for (const std::string_view path : Split(places, ':')) std::ignore = config.Add(std::string(path));
+  return config.NamesOf("context");
 }
 
 }  // namespace allot

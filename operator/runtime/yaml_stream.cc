@@ -57,6 +57,13 @@ void NoteKeyLines(const YamlNode& node, const std::string& prefix, int levels, D
   }
 }
 
+void NoteItemLines(const YamlNode& root, Document& document) {
+  const auto items = std::ranges::find(root.children, "items", &YamlNode::Child::key);
+  const YamlNode& list = items != root.children.end() ? *items->value : root;
+  if (list.kind != NodeKind::kSequence) return;
+  for (const YamlNode::Child& item : list.children) document.item_lines.push_back(item.line);
+}
+
 // Turns yaml-cpp's events into documents. Like the parser that calls it, it reports errors by throwing.
 class YamlBuilder final : public YAML::EventHandler {
  public:
@@ -146,7 +153,8 @@ class YamlBuilder final : public YAML::EventHandler {
   void Attach(const NodePtr& node, const Mark& mark) {
     if (open_.empty()) return AddDocument(*node, mark);
     OpenCollection& parent = open_.back();
-    if (parent.node.kind == NodeKind::kSequence) return parent.node.children.push_back({.value = node});
+    if (parent.node.kind == NodeKind::kSequence)
+      return parent.node.children.push_back({.line = mark.line + 1, .value = node});
     if (!parent.key) return SetKey(parent, node, mark);
     const NodePtr key = std::exchange(parent.key, nullptr);
     if (key->kind == NodeKind::kMergeKey) return Merge(parent, node, mark);
@@ -175,6 +183,7 @@ class YamlBuilder final : public YAML::EventHandler {
     if (root.kind == NodeKind::kLiteral && root.text == "null") return;
     Document& document = documents_.emplace_back(Document{.line = mark.line + 1});
     AppendJson(root, document.json);
+    NoteItemLines(root, document);
     if (document.json.size() <= kSmallDocumentBytes) NoteKeyLines(root, "", kKeyLineLevels, document);
   }
 

@@ -74,7 +74,11 @@ Workload ReadWorkload(const Json& objects, const Json& deployment, LoopbackServi
                       fmt::format("127.0.0.1:{}", service.extender_port));
   };
 
-  for (const Json& arg : container.at("args")) workload.args.push_back(localize(arg));
+  for (std::string arg : container.at("args")) {
+    for (const Json& variable : container.value("env", Json::array()))
+      arg = ReplaceAll(arg, "$(" + variable.value("name", "") + ")", variable.value("value", ""));
+    workload.args.push_back(localize(arg));
+  }
   for (const Json& volume : pod.at("volumes")) {
     const std::string folder = root + mounts.at(volume.at("name"));
     if (volume.contains("secret")) {

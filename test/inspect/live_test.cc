@@ -25,6 +25,15 @@ constexpr std::string_view kKaiQueue = R"(
   spec: {resources: {gpu: {quota: 1, limit: -1}, cpu: {limit: -1}, memory: {limit: -1}}}}
 )";
 
+constexpr std::string_view kKaiBinder = R"(---
+{apiVersion: v1, kind: Namespace, metadata: {name: kai-scheduler}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: binder, namespace: kai-scheduler}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: binder, namespace: kai-scheduler, labels: {app: binder}},
+  spec: {serviceAccountName: binder, containers: [{name: binder, image: binder}]}}
+)";
+
 Output RunOn(const LocalCluster& cluster, Command arguments) {
   arguments.insert(arguments.begin(), BuildDirectory() / "kubectl-allot");
   arguments.insert(arguments.end(), {"--kubeconfig", cluster.kubeconfig()});
@@ -78,6 +87,15 @@ TEST(LiveTest, ReadsAKaiClusterWhereAllotIsNotInstalled) {
   EXPECT_THAT(RunOn(cluster, {"import"}).out, HasSubstr("name: team"));
   EXPECT_THAT(RunOn(cluster, {"why", "first"}).out, HasSubstr("2500 MiB of GPU-a"));
 
+  const auto complete = [&cluster](Command words) {
+    words.insert(words.begin(), {AllotProgram(), "__complete", "why", "--kubeconfig", cluster.kubeconfig()});
+    return RunCommand(words).out;
+  };
+  EXPECT_EQ(complete({"f"}), "first\n:4\n");
+  EXPECT_EQ(complete({"-n", "kube-public", ""}), ":4\n");
+  EXPECT_EQ(complete({"-n", "kai"}), "kai-resource-reservation\n:4\n");
+  EXPECT_EQ(complete({"--context", ""}), cluster.Kubectl({"config", "current-context"}).out + ":4\n");
+
   const Output doctor = RunOn(cluster, {"doctor", "-o", "json"});
   EXPECT_EQ(doctor.exit_code, 1);
   EXPECT_THAT(Complaints(doctor),
@@ -104,9 +122,19 @@ TEST(LiveTest, DoctorPassesAnInstallationUntilItsOperatorStops) {
   const std::string queues = Inspect({"import"}, SavedSnapshot("foreign_queues.yaml")).out;
   EXPECT_TRUE(Create(cluster, queues));
 
+  ASSERT_TRUE(Create(cluster, kKaiBinder));
+  ASSERT_TRUE(cluster.Kubectl({"label", "node/node-0", "nvidia.com/gpu.memory-"}).ok());
+  ASSERT_TRUE(cluster.Kubectl({"annotate", "node/node-0", "allot.gpu/cordon=GPU-mistyped"}).ok());
+  ASSERT_TRUE(Create(
+      cluster,
+      "---\n{apiVersion: v1, kind: Node, metadata: {name: mute, labels: {nvidia.com/gpu.present: 'true'}}}"));
+  EXPECT_THAT(Complaints(RunOn(cluster, {"doctor", "-o", "json"})),
+              ElementsAre("warning device plugin", "warning GPU labels", "warning GPU cordons",
+                          "failure rival binders"));
+
   cluster.Operator().Stop(30s);
   EXPECT_THAT(Complaints(RunOn(cluster, {"doctor", "-o", "json"})),
-              ElementsAre("failure webhook", "failure leader"));
+              testing::IsSupersetOf({"failure webhook", "failure leader"}));
 }
 
 }  // namespace

@@ -160,7 +160,11 @@ TEST(FilesTest, ThatAreAmbiguousAreRefusedWithCauseAndLine) {
        R"(line 6: Node "n1" is given twice with different content, first at standard input: line 2)"},
       {NodeDoc("n1", 1) + with_uid("p") + with_uid("q"),
        "line 9: this Pod has the uid of the one at standard input: line 6"},
-      {"kind: List\nitems: [{metadata: {name: n1}}]", "line 1, item 1: this is not a Kubernetes object"},
+      {"kind: List\nitems:\n- {apiVersion: v1, kind: Node, metadata: {name: n1}}\n- metadata:\n    name: n2",
+       "line 4, item 2: this is not a Kubernetes object"},
+      {"{\"kind\": \"List\", \"items\": [\n\n  {\"items\": [1]}]}",
+       "line 3, item 1, item 1: this is not a Kubernetes object"},
+      {"[\n{\"kind\": \"pod\"}]", "line 2, item 1: kind is"},
       {"{apiVersion: v1, kind: PodList, metadata: {continue: abc}, items: []}", "only one page"},
       {"NAME READY\nnotebook 1/1", "line 1: this is not a Kubernetes object"},
       {PodDoc("p", "0.5").Yaml(), "there is no Node in standard input"},
@@ -179,15 +183,17 @@ TEST(FilesTest, ThatAreAmbiguousAreRefusedWithCauseAndLine) {
 TEST(CompletionTest, OffersCommandsFlagsAndValuesInBash) {
   const std::string script = RunCommand({AllotProgram(), "completion", "bash"}).out;
   const auto complete = [&script](std::string_view words) {
-    return RunCommand({"bash"}, fmt::format("{}COMP_WORDS=(allot {}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - "
+    return RunCommand({"bash"}, fmt::format("{}COMP_WORDS=('{}' {}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - "
                                             "1)); _allot; echo ${{COMPREPLY[*]}}",
-                                            script, words))
+                                            script, AllotProgram(), words))
         .out;
   };
   EXPECT_EQ(complete("d"), "doctor dashboard\n");
   EXPECT_EQ(complete("why --con"), "--context\n");
   EXPECT_EQ(complete("gpus -o ''"), "wide json yaml\n");
+  EXPECT_EQ(complete("gpus --output = y"), "yaml\n");
   EXPECT_EQ(complete("completion z"), "zsh\n");
+  EXPECT_EQ(RunCommand({AllotProgram(), "__complete", "gpus", "-f", ""}).out, ":0\n");
 }
 
 }  // namespace

@@ -76,7 +76,8 @@ TEST_F(LifecycleTest, HelmInstallsUpgradesRollsBackAndUninstalls) {
                      "--set=settings.autoscaling.enabled=true", "--set=image=registry.example.com/allot:2"}),
       Succeeds());
   EXPECT_THAT(SettingsFile(), HasSubstr("backend: hami"));
-  EXPECT_THAT(SettingsFile(), HasSubstr("image: registry.example.com/allot:2"));
+  EXPECT_EQ(Get({"deployment/allot", "-nallot-system", "-o=jsonpath={..env[0].value}"}),
+            "registry.example.com/allot:2");
   ASSERT_THAT(cluster->Helm({"rollback", "allot", "-nallot-system"}), Succeeds());
   EXPECT_THAT(SettingsFile(), HasSubstr("backend: reservation"));
   EXPECT_EQ(Get({"mutatingwebhookconfiguration/allot", "-o=jsonpath={..caBundle}"}), "Y2E=");
@@ -94,6 +95,18 @@ TEST_F(LifecycleTest, HelmLeavesKaisObjectsAlone) {
   ASSERT_THAT(cluster->Helm({"upgrade", "allot", chart, "--set=settings.scheduler=allot"}), Succeeds());
   EXPECT_THAT(Get({"crd/bindrequests.scheduling.run.ai", "namespace/kai-resource-reservation", "-o=json"}),
               Not(HasSubstr("release-name")));
+}
+
+TEST_F(LifecycleTest, AnOverlayChangesTheImageEverywhere) {
+  const std::filesystem::path overlay = cluster->dir() / "overlay";
+  std::filesystem::create_directory(overlay);
+  std::filesystem::copy(config, overlay / "allot", std::filesystem::copy_options::recursive);
+  WriteFile(overlay / "kustomization.yaml",
+            "resources: [allot]\nimages: [{name: allot, newName: example.com/ours, newTag: '7'}]");
+  ASSERT_THAT(cluster->Kubectl({"apply", "-k", overlay}), Succeeds());
+  EXPECT_EQ(Get({"deployment/allot", "-nallot-system", "-o=jsonpath={..image} {..env[0].value}"}),
+            "example.com/ours:7 example.com/ours:7");
+  EXPECT_THAT(SettingsFile(), Not(HasSubstr("image:")));
 }
 
 TEST_F(LifecycleTest, KubectlAppliesTwiceAndDeletes) {

@@ -103,6 +103,24 @@ TEST(FitTest, VgpuRules) {
             Reason::kFits);
 }
 
+TEST(FitTest, ACordonMayNameAGpuByTheStartOfItsUuid) {
+  const auto under = [](std::string_view cordon, int gpus, MakePod pod) {
+    Books books;
+    books.Add(NodeSpec{"n", gpus}, AnnotationPatch("allot.gpu/cordon", cordon));
+    books.Add(ReservationOf("n", "g").Annotate("run.ai/reserve_for_gpu_index", "GPU-1a2b3c4d-77aa"));
+    books.Add(InGroup(Sharer("a", "0.3"), "n", "g"));
+    return books.Try(std::move(pod));
+  };
+  for (const char* cordon : {"GPU-1a2b3c4d", "GPU-1a2b3c4d-77aa", "GPU-1a2b3c4d,GPU-1a2b3c4d-77aa"}) {
+    EXPECT_EQ(under(cordon, 1, Sharer("b", "0.3")), Reason::kGpuUnusable) << cordon;
+    EXPECT_EQ(under(cordon, 2, MakePod("b").WholeGpus(1)), Reason::kFits) << cordon;
+  }
+  for (const char* cordon : {"GPU", "GPU-1a2b"}) {
+    EXPECT_EQ(under(cordon, 1, Sharer("b", "0.3")), Reason::kFits) << cordon;
+    EXPECT_EQ(under(cordon, 2, MakePod("b").WholeGpus(1)), Reason::kExposedGpu) << cordon;
+  }
+}
+
 TEST(FitTest, APodChoosesBinpackOrSpread) {
   for (const auto& [policy, group] : {std::pair("binpack", true), {"spread", false}}) {
     Books books;

@@ -20,7 +20,7 @@ true
 {{/* The settings file: the values, and what follows from the chart's other values. */}}
 {{- define "allot.settings" -}}
 {{- $settings := deepCopy .Values.settings -}}
-{{- $_ := merge $settings.reservation (dict "image" .Values.image "imagePullSecrets" .Values.imagePullSecrets) -}}
+{{- $_ := merge $settings.reservation (dict "imagePullSecrets" .Values.imagePullSecrets) -}}
 {{- if .Values.certManager.enabled }}{{ $_ := set $settings.tls "external" true }}{{ end -}}
 {{- toYaml $settings -}}
 {{- end }}

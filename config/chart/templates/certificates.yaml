@@ -31,7 +31,15 @@ kind: Certificate
 spec:
   secretName: allot-tls
   issuerRef: {name: allot}
-  dnsNames: [allot, allot.{{ $namespace }}, allot.{{ $namespace }}.svc]
+  {{- $names := list "allot" (print "allot." $namespace) (print "allot." $namespace ".svc") }}
+  {{- $addresses := list }}
+  {{- range .Values.settings.tls.extraHosts }}
+  {{- if regexMatch "^[0-9.]+$|:" . }}{{ $addresses = append $addresses . }}{{ else }}{{ $names = append $names . }}{{ end }}
+  {{- end }}
+  dnsNames: {{ toJson $names }}
+  {{- with $addresses }}
+  ipAddresses: {{ toJson . }}
+  {{- end }}
   duration: {{ .Values.settings.tls.lifetime }}
   usages: [digital signature, server auth]
   privateKey: {algorithm: ECDSA}

@@ -27,8 +27,11 @@ spec:
         - name: allot
           image: {{ .Values.image | quote }}
           imagePullPolicy: {{ .Values.imagePullPolicy }}
-          args: [run, --settings, /etc/allot/settings.yaml]
+          args: [run, --settings, /etc/allot/settings.yaml, --set, reservation.image=$(RESERVATION_IMAGE)]
           env:
+            # Outside the settings file, so that kustomize's `images` reaches it.
+            - name: RESERVATION_IMAGE
+              value: {{ .Values.settings.reservation.image | default .Values.image | quote }}
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_IP

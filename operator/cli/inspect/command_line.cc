@@ -35,7 +35,7 @@ class InspectCommand {
   InspectCommand& OnCluster() {
     inspect::SourceOptions& source = options_->source;
     command_.add_option("--kubeconfig", source.kubeconfig, "As for kubectl")->type_name("FILE");
-    command_.add_option("--context", source.context, "The kubeconfig context to use")->type_name("NAME");
+    command_.add_option("--context", source.context, "The kubeconfig context to use")->type_name("CONTEXT");
     command_.add_option("--settings", source.settings_file, "Allot's settings, in place of its ConfigMap")
         ->type_name("FILE");
     command_.add_option("--set", source.overrides, "Change one setting")
@@ -63,7 +63,7 @@ class InspectCommand {
 
   InspectCommand& WithNamespace(const char* about) {
     command_.add_option("-n,--namespace", options_->ns, about)
-        ->type_name("NAME")
+        ->type_name("NAMESPACE")
         ->transform(WithoutEqualsSign);
     return *this;
   }
@@ -75,7 +75,9 @@ class InspectCommand {
   }
 
   InspectCommand& WithPod() {
-    command_.add_option("pod", options_->pod, "NAME, pod/NAME or NAMESPACE/NAME")->required();
+    command_.add_option("pod", options_->pod, "NAME, pod/NAME or NAMESPACE/NAME")
+        ->type_name("POD")
+        ->required();
     return *this;
   }
 
@@ -92,23 +94,22 @@ class InspectCommand {
 };
 
 // CLI11 shows the members of a set in the name of the type: "TEXT:{a,b}".
-std::vector<std::string> ChoicesOf(const CLI::Option& option) {
+inspect::ValueSyntax ValueSyntaxOf(const CLI::Option& option) {
   const std::string type = option.get_type_name();
   const std::size_t open = type.find('{');
-  return open == std::string::npos ? std::vector<std::string>()
-                                   : SplitList(type.substr(open + 1, type.find('}') - open - 1));
+  if (open == std::string::npos) return {type};
+  return {type, SplitList(type.substr(open + 1, type.find('}') - open - 1))};
 }
 
 inspect::CommandSyntax SyntaxOf(const CLI::App& command) {
-  inspect::CommandSyntax syntax{command.get_name(), command.get_description()};
+  inspect::CommandSyntax syntax{command.get_name()};
   for (const CLI::Option* option : command.get_options()) {
     if (option->get_positional()) {
-      syntax.words = ChoicesOf(*option);
+      syntax.argument = ValueSyntaxOf(*option);
       continue;
     }
     inspect::FlagSyntax flag{.takes_value = option->get_items_expected_max() > 0,
-                             .takes_file = option->get_type_name().find("FILE") != std::string::npos,
-                             .choices = ChoicesOf(*option)};
+                             .value = ValueSyntaxOf(*option)};
     for (const std::string& name : option->get_snames()) flag.names.push_back("-" + name);
     for (const std::string& name : option->get_lnames()) flag.names.push_back("--" + name);
     syntax.flags.push_back(std::move(flag));
@@ -121,13 +122,9 @@ void AddCompletionCommand(CLI::App& app, Action& action) {
       app.add_subcommand("completion", "Print a completion script: source <(allot completion bash)");
   const auto shell = std::make_shared<std::string>();
   command->add_option("shell", *shell)->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
-  command->callback([&app, &action, shell] {
-    action = [&app, shell] {
-      std::vector<inspect::CommandSyntax> commands;
-      for (const CLI::App* other : std::as_const(app).get_subcommands({})) {
-        if (!other->get_group().empty()) commands.push_back(SyntaxOf(*other));
-      }
-      fmt::print("{}", inspect::CompletionScript(*shell, commands));
+  command->callback([&action, shell] {
+    action = [shell] {
+      fmt::print("{}", inspect::CompletionScript(*shell));
       return 0;
     };
   });
@@ -166,6 +163,15 @@ void AddInspectCommands(CLI::App& app, Action& action) {
       .OnClusterOrFiles()
       .WithPort();
   AddCompletionCommand(app, action);
+}
+
+void PrintCompletions(const CLI::App& app, std::vector<std::string> words) {
+  log::Configure(log::Level::kOff, log::Format::kText);
+  std::vector<inspect::CommandSyntax> commands;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    if (!command->get_group().empty()) commands.push_back(SyntaxOf(*command));
+  }
+  fmt::print("{}", inspect::Complete(commands, std::move(words)));
 }
 
 }  // namespace allot

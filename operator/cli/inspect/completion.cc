@@ -1,100 +1,139 @@
 #include "operator/cli/inspect/completion.h"
 
-#include <fmt/core.h>
+#include <algorithm>
+#include <map>
 
-#include "operator/model/text.h"
+#include "crds/codecs.h"
+#include "operator/runtime/api.h"
+#include "operator/runtime/connection.h"
+#include "operator/runtime/event_loop.h"
 
 namespace allot::inspect {
 namespace {
 
-// Means the same in all three shells.
-std::string ShellQuote(std::string_view text) {
-  std::string quoted = "'";
-  for (const char c : text) quoted += c == '\'' ? R"('"'"')" : std::string(1, c);
-  return quoted + "'";
+constexpr std::string_view kBashScript = R"sh(_allot() {
+  mapfile -t COMPREPLY < <("${COMP_WORDS[0]}" __complete "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
+  ((${#COMPREPLY[@]})) || return 0
+  [[ ${COMPREPLY[-1]} == :0 ]] && compopt -o default
+  unset 'COMPREPLY[-1]'
 }
-
-// How bash or zsh is told what to offer.
-struct Offers {
-  std::string_view words;  // A format string.
-  std::string_view files;
-};
-
-// The arms of a case statement on "<command>:<previous word>".
-std::string CaseArms(std::span<const CommandSyntax> commands, const Offers& offers) {
-  std::string arms;
-  const auto offer = [&offers](const std::vector<std::string>& words) {
-    return fmt::format(fmt::runtime(offers.words), Join(words, " "));
-  };
-  std::vector<std::string> names;
-  for (const CommandSyntax& command : commands) {
-    names.push_back(command.name);
-    std::vector<std::string> words = command.words;
-    for (const FlagSyntax& flag : command.flags) {
-      words.insert(words.end(), flag.names.begin(), flag.names.end());
-      if (!flag.takes_value) continue;
-      const std::string action = flag.takes_file        ? std::string(offers.files)
-                                 : flag.choices.empty() ? ":"
-                                                        : offer(flag.choices);
-      arms += fmt::format("    {0}:{1}) {2} ;;\n", command.name, Join(flag.names, "|" + command.name + ":"),
-                          action);
-    }
-    arms += fmt::format("    {}:*) {} ;;\n", command.name, offer(words));
-  }
-  return arms + fmt::format("    :*) {} ;;\n", offer(names));
-}
-
-std::string BashScript(std::span<const CommandSyntax> commands) {
-  return fmt::format(
-      R"(_allot() {{
-  local word=${{COMP_WORDS[COMP_CWORD]}} chosen=
-  ((COMP_CWORD > 1)) && chosen=${{COMP_WORDS[1]}}
-  COMPREPLY=()
-  case $chosen:${{COMP_WORDS[COMP_CWORD - 1]}} in
-{}  esac
-}}
 complete -F _allot allot kubectl-allot
-)",
-      CaseArms(commands, {R"(COMPREPLY=($(compgen -W '{}' -- "$word")))", "compopt -o default"}));
-}
+)sh";
 
-std::string ZshScript(std::span<const CommandSyntax> commands) {
-  return fmt::format(R"(#compdef allot kubectl-allot
-_allot() {{
-  local chosen=
-  ((CURRENT > 2)) && chosen=$words[2]
-  case ${{chosen}}:$words[CURRENT-1] in
-{}  esac
-}}
+constexpr std::string_view kZshScript = R"sh(#compdef allot kubectl-allot
+_allot() {
+  local -a lines=("${(@f)$($words[1] __complete "${(@)words[2,CURRENT]}" 2>/dev/null)}")
+  if [[ $lines[-1] == :0 ]]; then _files; else compadd -- "${(@)lines[1,-2]}"; fi
+}
 if [[ $funcstack[1] == _allot ]]; then _allot; else compdef _allot allot kubectl-allot; fi
-)",
-                     CaseArms(commands, {"compadd -- {}", "_files"}));
+)sh";
+
+constexpr std::string_view kFishScript = R"sh(function __allot_complete
+  set -l words (commandline -opc)
+  set -l word (commandline -ct)
+  set -l lines ($words[1] __complete $words[2..] "$word" 2>/dev/null)
+  if test "$lines[-1]" = :0
+    __fish_complete_path "$word"
+  else
+    string join \n -- $lines[1..-2]
+  end
+end
+complete -c allot -c kubectl-allot -f -a '(__allot_complete)'
+)sh";
+
+// The values on the command line so far, by each flag's long name.
+using GivenFlags = std::map<std::string, std::string>;
+
+// One short try: someone is waiting at a prompt.
+Task<ApiResponse> ListMetadata(Api& api, std::string path) {
+  co_return co_await api.CallOnce(
+      {.path = std::move(path),
+       .accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
+       .timeout = 2s});
 }
 
-std::string FishScript(std::span<const CommandSyntax> commands) {
-  std::string script = "complete -c allot -f\ncomplete -c kubectl-allot -w allot\n";
-  for (const CommandSyntax& command : commands) {
-    script += fmt::format("complete -c allot -n __fish_use_subcommand -a {} -d {}\n", command.name,
-                          ShellQuote(command.about));
-    const std::string within =
-        fmt::format("complete -c allot -n '__fish_seen_subcommand_from {}'", command.name);
-    if (!command.words.empty()) script += fmt::format("{} -a '{}'\n", within, Join(command.words, " "));
-    for (const FlagSyntax& flag : command.flags) {
-      script += within;
-      for (const std::string& name : flag.names)
-        script += name.starts_with("--") ? " -l " + name.substr(2) : " -s " + name.substr(1);
-      if (flag.takes_value)
-        script += flag.takes_file ? " -r -F" : fmt::format(" -x -a '{}'", Join(flag.choices, " "));
-      script += "\n";
+// None if the server cannot be read.
+std::vector<std::string> NamesInCluster(GivenFlags& given, const Resource& resource, bool namespaced) {
+  const Result<Connection> connection = LoadConnection(given["--kubeconfig"], given["--context"]);
+  if (!connection || given.contains("--filename")) return {};
+  EventLoop loop;
+  const auto transport = Connect(loop, *connection);
+  if (!transport) return {};
+  Api api(loop, **transport);
+  const std::string& ns = given.try_emplace("--namespace", connection->default_namespace).first->second;
+  const JsonDocument list(loop.Await(ListMetadata(api, resource.Path(namespaced ? ns : ""))).body);
+  std::vector<std::string> names;
+  for (const JsonView item : list["items"].Items()) names.push_back(ReadMeta(item).name);
+  return names;
+}
+
+std::vector<std::string> ValuesOf(const ValueSyntax& value, GivenFlags& given) {
+  if (value.type == "POD") return NamesInCluster(given, kPods, true);
+  if (value.type == "NAMESPACE") return NamesInCluster(given, {"v1", "namespaces"}, false);
+  return value.type == "CONTEXT" ? ContextNames(given["--kubeconfig"]) : value.choices;
+}
+
+const FlagSyntax* FindFlag(const CommandSyntax& command, std::string_view name) {
+  const auto found = std::ranges::find_if(
+      command.flags, [name](const FlagSyntax& flag) { return std::ranges::count(flag.names, name) > 0; });
+  return found == command.flags.end() ? nullptr : &*found;
+}
+
+// Nothing stands for files.
+std::optional<std::vector<std::string>> CandidatesAfter(const CommandSyntax& command,
+                                                        std::span<const std::string> words, bool dashed) {
+  GivenFlags given;
+  const FlagSyntax* open = nullptr;  // Its value comes next.
+  bool has_argument = false;
+  for (const std::string& word : words) {
+    const std::size_t equals = word.find('=');
+    if (open != nullptr) {
+      given[std::exchange(open, nullptr)->names.back()] = word;
+    } else if (const FlagSyntax* flag = FindFlag(command, word.substr(0, equals)); flag == nullptr) {
+      has_argument = true;
+    } else if (equals != std::string::npos) {
+      given[flag->names.back()] = word.substr(equals + 1);
+    } else if (flag->takes_value) {
+      open = flag;
     }
   }
-  return script;
+  if (open != nullptr || (!dashed && !has_argument && !command.argument.type.empty())) {
+    const ValueSyntax& value = open != nullptr ? open->value : command.argument;
+    return value.type.find("FILE") != std::string::npos ? std::nullopt
+                                                        : std::optional(ValuesOf(value, given));
+  }
+  std::vector<std::string> names;
+  for (const FlagSyntax& flag : command.flags)
+    names.insert(names.end(), flag.names.begin(), flag.names.end());
+  return names;
 }
 
 }  // namespace
 
-std::string CompletionScript(std::string_view shell, std::span<const CommandSyntax> commands) {
-  return shell == "bash" ? BashScript(commands) : shell == "zsh" ? ZshScript(commands) : FishScript(commands);
+std::string Complete(std::span<const CommandSyntax> commands, std::vector<std::string> words) {
+  // To bash, the "=" after a flag is a word of its own.
+  const std::string typed = words.empty() || words.back() == "=" ? "" : words.back();
+  if (!words.empty()) words.pop_back();
+  std::erase(words, "=");
+
+  std::optional candidates = std::vector<std::string>();
+  for (const CommandSyntax& command : commands) {
+    if (words.empty()) {
+      candidates->push_back(command.name);
+    } else if (words.front() == command.name) {
+      candidates = CandidatesAfter(command, std::span(words).subspan(1), typed.starts_with('-'));
+    }
+  }
+  if (!candidates) return ":0\n";
+  std::string lines;
+  for (const std::string& candidate : *candidates) {
+    if (candidate.starts_with(typed)) lines += candidate + "\n";
+  }
+  return lines + ":4\n";
+}
+
+std::string_view CompletionScript(std::string_view shell) {
+  return shell == "bash" ? kBashScript : shell == "zsh" ? kZshScript : kFishScript;
 }
 
 }  // namespace allot::inspect

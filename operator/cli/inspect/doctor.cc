@@ -125,6 +125,19 @@ Checkup CheckGpuLabels(const Snapshot& snapshot) {
           "nvidia.com/gpu.product"};
 }
 
+Checkup CheckCordons(const Snapshot& snapshot) {
+  std::vector<std::string> unseen;
+  for (const auto& book : snapshot.cluster.ledger.nodes()) {
+    if (!book || !book->node) continue;
+    for (const std::string& name : book->UnseenCordons())
+      unseen.push_back(fmt::format("{} on {}", Quote(name), book->name));
+  }
+  if (unseen.empty()) return {Outcome::kOk, "every cordon names a GPU that is known"};
+  return {Outcome::kWarning, "no shared GPU is called " + SomeOf(unseen),
+          "if that is mistyped, correct the node's annotation allot.gpu/cordon; on the reservation backend, "
+          "the node takes no whole-GPU pods until a share has found that GPU"};
+}
+
 Task<Checkup> CheckRivalWebhooks(Api& api) {
   const ApiResponse reply = co_await api.Get(kMutatingWebhooks.Path());
   if (!reply.ok()) co_return Unchecked(reply);
@@ -213,6 +226,7 @@ Task<std::vector<Checkup>> Examine(Api& api, const Snapshot& snapshot, std::stri
   record("runtime class", co_await CheckRuntimeClass(api, settings));
   record("device plugin", CheckDevicePlugin(snapshot));
   record("GPU labels", CheckGpuLabels(snapshot));
+  record("GPU cordons", CheckCordons(snapshot));
   record("rival webhooks", co_await CheckRivalWebhooks(api));
   record("rival binders", CheckRivalBinders(snapshot));
   record("webhook", co_await CheckWebhook(api, settings.ns, std::move(ns)));

@@ -146,19 +146,21 @@ Result<> SavedObjects::AddFile(const std::string& path) {
   if (documents->empty()) return Fail("{} is empty", name);
   for (const Document& document : *documents) {
     const JsonView root = documents_.emplace_back(document.json).root();
-    if (Result<> added = Add({.json = root, .place = fmt::format("{}: line {}", name, document.line)});
-        !added)
+    const auto place = [&name](int line) { return fmt::format("{}: line {}", name, line); };
+    std::vector<std::string> item_places(document.item_lines.size());
+    std::ranges::transform(document.item_lines, item_places.begin(), place);
+    if (Result<> added = Add({.json = root, .place = place(document.line)}, item_places); !added)
       return added;
   }
   return {};
 }
 
-Result<> SavedObjects::Add(Object found) {
-  if (found.json.IsArray()) return AddItems(found, found.json);
+Result<> SavedObjects::Add(Object found, std::span<const std::string> item_places) {
+  if (found.json.IsArray()) return AddItems(found, found.json, item_places);
   if (const JsonView kind = found.json["kind"]) found.kind = kind.Str();
   if (const JsonView version = found.json["apiVersion"]) found.group_version = version.Str();
   if (found.kind.ends_with("List") || (found.kind.empty() && found.json["items"].IsArray()))
-    return AddItems(found, found.json["items"]);
+    return AddItems(found, found.json["items"], item_places);
   if (found.kind.empty() || !found.json.IsObject()) {
     return Fail(
         "{}: this is not a Kubernetes object, as it has no kind; save with kubectl get -o yaml or -o json",
@@ -179,17 +181,18 @@ Result<> SavedObjects::Add(Object found) {
               found.kind, Quote(key), first->second.place);
 }
 
-Result<> SavedObjects::AddItems(const Object& list, JsonView items) {
+Result<> SavedObjects::AddItems(const Object& list, JsonView items, std::span<const std::string> places) {
   if (items && !items.IsArray())
     return Fail("{}: the items of this {} are not a list", list.place, list.kind);
   if (!list.json["metadata"]["continue"].View().empty()) {
     return Fail("{}: this is only one page of a longer list; save it with kubectl get", list.place);
   }
   const std::string kind = list.kind.substr(0, list.kind.rfind("List"));
-  int number = 0;
+  std::size_t number = 0;
   for (const JsonView item : items.Items()) {
+    const std::string& place = number < places.size() ? places[number] : list.place;
     Object found{kind.empty() ? "" : list.group_version, kind, item,
-                 fmt::format("{}, item {}", list.place, ++number)};
+                 fmt::format("{}, item {}", place, ++number)};
     if (Result<> added = Add(std::move(found)); !added) return added;
   }
   return {};

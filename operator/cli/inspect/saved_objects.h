@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <span>
 #include <string>
 
 #include "crds/json/json.h"
@@ -26,8 +27,8 @@ class SavedObjects {
   [[nodiscard]] const std::map<std::string, Object>& all() const { return objects_; }
 
  private:
-  [[nodiscard]] Result<> Add(Object found);
-  [[nodiscard]] Result<> AddItems(const Object& list, JsonView items);
+  [[nodiscard]] Result<> Add(Object found, std::span<const std::string> item_places = {});
+  [[nodiscard]] Result<> AddItems(const Object& list, JsonView items, std::span<const std::string> places);
 
   std::deque<JsonDocument> documents_;
   std::map<std::string, Object> objects_;
