@@ -247,7 +247,10 @@ Result<> RunOperator(const Settings& settings, Connection connection) {
   const Result<std::unique_ptr<Transport>> transport = Connect(loop, std::move(connection));
   if (!transport) return Fail(transport);
   OperatorServer server(loop, **transport, settings, std::move(audiences));
-  return server.Start().map([&loop] { loop.Run(); });
+  return server.Start().map([&loop] {
+    WakeWithoutPreempting();  // Only now, so that the servers' threads do not inherit it.
+    loop.Run();
+  });
 }
 
 }  // namespace allot

@@ -10,6 +10,7 @@
 #include "operator/model/text.h"
 #include "operator/runtime/digest.h"
 #include "operator/runtime/endpoint.h"
+#include "operator/runtime/event_loop.h"
 #include "operator/runtime/process.h"
 #include "operator/runtime/tls.h"
 
@@ -34,6 +35,7 @@ void PrepareCpprest() {
     setenv(X509_get_default_cert_file_env(), "/dev/null", 1);
     OPENSSL_init_ssl(0, nullptr);  // First, so that at exit it is torn down after the thread.
     crossplat::threadpool::initialize_with_threads(1);
+    OnNetworkThread(WakeWithoutPreempting);
   });
 }
 

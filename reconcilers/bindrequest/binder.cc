@@ -25,7 +25,7 @@ Binder::Binder(Context& context, Reservations& reservations, Claims& claims)
     : context_(context),
       reservations_(reservations),
       claims_(claims),
-      queue_(context.loop, "bindrequest", 32, [this](std::string key) { return Reconcile(std::move(key)); }),
+      queue_(context.loop, "bindrequest", 16, [this](std::string key) { return Reconcile(std::move(key)); }),
       vgpu_(context, [this](const std::string& key) { queue_.Add(key); }) {
   subscriptions_.push_back(
       context.caches.requests.Subscribe([this](const BindRequestPtr& before, const BindRequestPtr& after) {

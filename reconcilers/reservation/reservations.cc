@@ -43,7 +43,7 @@ Reservations::Reservations(Context& context)
     : context_(context),
       members_(context.caches.pods,
                [](const Pod& pod) { return pod.sharing ? pod.sharing->groups : std::vector<std::string>(); }),
-      queue_(context.loop, "reservation", 64, [this](std::string key) { return Reconcile(std::move(key)); }),
+      queue_(context.loop, "reservation", 16, [this](std::string key) { return Reconcile(std::move(key)); }),
       subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         const Pod& pod = Latest(before, after);
         if (pod.reservation) Review(pod.node, pod.reservation->group);
