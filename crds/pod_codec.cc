@@ -138,7 +138,10 @@ std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod&
     for (const JsonView port : container.json["ports"].Items())
       scheduling.excludes_peers |= port["hostPort"].Int() > 0;
   }
-  return std::make_shared<const Scheduling>(std::move(scheduling));
+  // A workload's pods are created and listed in a row, and can share one copy.
+  thread_local std::shared_ptr<const Scheduling> last;
+  if (!last || *last != scheduling) last = std::make_shared<const Scheduling>(std::move(scheduling));
+  return last;
 }
 
 void ReadGroup(const PodView& view, const Settings& settings, Pod& pod) {

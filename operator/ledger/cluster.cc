@@ -6,7 +6,11 @@ namespace allot {
 
 void Cluster::Observe(const PodPtr& pod) {
   ledger.Observe(pod);
-  if (!pod->group_key.empty()) members_[pod->group_key][pod->meta.uid] = pod;
+  if (!pod->group_key.empty()) {
+    auto& members = members_[pod->group_key];
+    members.erase(pod);  // Its earlier version.
+    members.insert(pod);
+  }
   if (pod->scheduling && pod->bindable()) {
     pending_[pod->meta.uid] = pod;
   } else {
@@ -18,7 +22,8 @@ void Cluster::Forget(const Pod& pod) {
   ledger.Forget(pod);
   pending_.erase(pod.meta.uid);
   if (const auto group = members_.find(pod.group_key); group != members_.end()) {
-    group->second.erase(pod.meta.uid);
+    if (const auto member = group->second.find(&pod); member != group->second.end())
+      group->second.erase(member);
     if (group->second.empty()) members_.erase(group);
   }
 }
@@ -33,7 +38,7 @@ std::optional<Gang> Cluster::FindGang(const std::string& key) const {
   // A rerun may reuse the name while the last run's finished pods are still there. Those were bound before
   // any of this run's existed, and have another owner.
   const Pod* oldest = nullptr;
-  for (const auto& [uid, pod] : group->second) {
+  for (const PodPtr& pod : group->second) {
     if (!pod->finished() && (oldest == nullptr || pod->meta.created < oldest->meta.created))
       oldest = pod.get();
   }
@@ -42,7 +47,7 @@ std::optional<Gang> Cluster::FindGang(const std::string& key) const {
            (pod.owner == 0 || pod.owner != oldest->owner);
   };
   Gang gang{.key = key};
-  for (const auto& [uid, pod] : group->second) {
+  for (const PodPtr& pod : group->second) {
     if (pod->phase == Phase::kFailed || (pod->finished() && of_earlier_run(*pod))) continue;
     gang.members.push_back(pod);
     gang.min_member = std::max(gang.min_member, pod->min_member);
@@ -54,7 +59,7 @@ std::optional<Gang> Cluster::FindGang(const std::string& key) const {
       }
     }
 
-    const Booking* entry = ledger.Find(uid);
+    const Booking* entry = ledger.Find(pod->meta.uid);
     if (pod->phase == Phase::kSucceeded) {
       // A terminating pod that exits cleanly reads as Succeeded too, but its work is not done.
       gang.succeeded += pod->meta.deleting ? 0 : 1;

@@ -65,7 +65,7 @@ class Cluster {
   std::set<std::string> immovable;  // UIDs of pods whose eviction was refused a moment ago.
 
  private:
-  std::map<std::string, std::map<std::string, PodPtr>> members_;  // By group key and UID.
+  std::map<std::string, std::set<PodPtr, ByUid>> members_;  // By group key.
   std::map<std::string, GangSpecPtr> gang_specs_;
   std::map<std::string, PodPtr> pending_;
 };

@@ -42,10 +42,7 @@ void Ledger::Observe(const PodPtr& pod) {
   if (pod->finished()) return Forget(*pod);
   if (pod->bound()) {
     Booking booking{.pod = pod, .node = pod->node, .stage = Stage::kBound};
-    if (pod->sharing) {
-      booking.grants = pod->sharing->grants;
-      booking.uuids = pod->sharing->uuids;
-    }
+    if (pod->sharing) booking.grants = pod->sharing->grants;
     return Book(std::move(booking));
   }
   if (const Booking* entry = Find(pod->meta.uid)) {

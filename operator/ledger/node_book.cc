@@ -34,8 +34,8 @@ GpuState StateOfGroup(const Gpu& group, const PodPtr& primary) {
       primary && Alive(*primary) && !primary->reservation->closed && !primary->reservation->uuid.empty();
   const auto elsewhere = [&primary](const Tenant& tenant) {
     const Booking& booking = *tenant.booking;
-    return booking.stage == Stage::kBound && !booking.uuids.empty() &&
-           std::ranges::count(booking.uuids, primary->reservation->uuid) == 0;
+    return booking.stage == Stage::kBound && !booking.Uuids().empty() &&
+           std::ranges::count(booking.Uuids(), primary->reservation->uuid) == 0;
   };
   if (open && std::ranges::none_of(group.tenants, elsewhere)) return GpuState::kOpen;
   if (group.HasTenantAt(Stage::kBound)) return GpuState::kLost;
@@ -48,7 +48,7 @@ std::string_view UuidOfGroup(const Gpu& group, const PodPtr& primary) {
   if (group.state != GpuState::kLost) return primary ? primary->reservation->uuid : std::string_view();
   for (const Tenant& tenant : group.tenants) {
     const Booking& booking = *tenant.booking;
-    if (booking.uuids.size() == 1) return booking.uuids.front();
+    if (booking.Uuids().size() == 1) return booking.Uuids().front();
   }
   return {};
 }
@@ -119,7 +119,7 @@ bool NodeBook::Overfull() const {
 
 bool NodeBook::UsedOutside(const Gpu& group, std::string_view uuid) const {
   return std::ranges::any_of(bookings, [&](const Booking* booking) {
-    return std::ranges::count(booking->uuids, uuid) > 0 &&
+    return std::ranges::count(booking->Uuids(), uuid) > 0 &&
            std::ranges::count(booking->grants, group.id, &Grant::device) == 0;
   });
 }
@@ -214,7 +214,7 @@ void NodeBook::Settle() {
     if (gpu.state == GpuState::kLost) {
       ++exposed_gpus;
       exposed_unnamed = exposed_unnamed || std::ranges::any_of(gpu.tenants, [](const Tenant& tenant) {
-                          return tenant.booking->stage == Stage::kBound && tenant.booking->uuids.empty();
+                          return tenant.booking->stage == Stage::kBound && tenant.booking->Uuids().empty();
                         });
     } else if (gpu.state == GpuState::kStarting && !gpu.device.uuid.empty() &&
                UsedOutside(gpu, gpu.device.uuid)) {

@@ -23,7 +23,12 @@ struct Booking {
   std::string node;
   Stage stage = Stage::kHeld;
   std::vector<Grant> grants;
-  std::vector<std::string> uuids;  // On the reservation backend, once the binder has read them.
+  std::vector<std::string> uuids;  // What the binder has read from reservations, until the pod shows it.
+
+  // The GPUs that the pod has been told to use, or is about to be.
+  [[nodiscard]] const std::vector<std::string>& Uuids() const {
+    return pod->bound() && pod->sharing ? pod->sharing->uuids : uuids;
+  }
 };
 
 struct Load {

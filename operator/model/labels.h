@@ -25,10 +25,12 @@ struct Selector {
     std::string key;
     Operator op = Operator::kIn;
     std::vector<std::string> values;
+    bool operator==(const Requirement&) const = default;
   };
   std::vector<Requirement> requirements;
 
   [[nodiscard]] bool Matches(const Labels& labels) const;
+  bool operator==(const Selector&) const = default;
 };
 
 }  // namespace allot

@@ -30,6 +30,7 @@ struct Meta {
 
 // Orders pointers to objects, so that a set of them needs no copy of each UID.
 struct ByUid {
+  using is_transparent = void;
   bool operator()(const auto& a, const auto& b) const { return a->meta.uid < b->meta.uid; }
 };
 

@@ -48,6 +48,7 @@ struct Scheduling {
   bool excludes_peers = false;    // Required anti-affinity or host ports.
   std::vector<Selector> needs;    // Required pod affinity.
   std::string plan;               // The stored reclaim plan, as written.
+  bool operator==(const Scheduling&) const = default;
 };
 
 struct ClaimRef {

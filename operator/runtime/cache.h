@@ -4,6 +4,7 @@
 #include <memory>
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "operator/runtime/reflector.h"
 
@@ -11,6 +12,33 @@ namespace allot {
 
 // Ends a subscription when destroyed.
 using Subscription = std::shared_ptr<void>;
+
+// What tells the objects of one resource apart. It points into text that it does not own.
+struct ObjectName {
+  struct Hash {
+    using is_transparent = void;
+    std::size_t operator()(const ObjectName& of) const {
+      return 31 * std::hash<std::string_view>{}(of.ns) + std::hash<std::string_view>{}(of.name);
+    }
+  };
+  struct Equal {
+    using is_transparent = void;
+    bool operator()(const ObjectName& a, const ObjectName& b) const {
+      return a.name == b.name && a.ns == b.ns;
+    }
+  };
+
+  ObjectName(std::string_view ns, std::string_view name) : ns(ns), name(name) {}
+  explicit ObjectName(const Meta& meta) : ObjectName(meta.ns, meta.name) {}
+  static ObjectName FromKey(std::string_view key) {
+    const std::size_t slash = key.find('/');
+    if (slash == std::string_view::npos) return {"", key};
+    return {key.substr(0, slash), key.substr(slash + 1)};
+  }
+
+  std::string_view ns;
+  std::string_view name;
+};
 
 // The objects of one resource, decoded to T, by "namespace/name". An object never goes back to an older
 // version, whether news of it comes from the watch or from a reply, and once gone it stays gone.
@@ -25,13 +53,13 @@ class Cache final : public Reflector {
       : Reflector(api, std::move(source)), decode_(std::move(decode)) {}
 
   [[nodiscard]] Ptr Find(const std::string& key) const {
-    const auto found = slots_.find(key);
-    return found == slots_.end() || found->second.gone ? nullptr : found->second.object;
+    const auto found = slots_.find(ObjectName::FromKey(key));
+    return found == slots_.end() || found->gone ? nullptr : found->object;
   }
 
   template <typename Visit>
   void ForEach(Visit visit) const {
-    for (const auto& [key, slot] : slots_) {
+    for (const Slot& slot : slots_) {
       if (!slot.gone) visit(slot.object);
     }
   }
@@ -75,48 +103,57 @@ class Cache final : public Reflector {
 
   // On proof that this object has been deleted. Its slot stays, to outlast the events still on their way.
   void MarkGone(const Meta& meta) {
-    const Ptr object = Find(meta.Key());
-    if (!object || object->meta.uid != meta.uid) return;
-    slots_.at(meta.Key()).gone = true;
-    Tell(object, nullptr);
+    const auto slot = slots_.find(ObjectName(meta));
+    if (slot == slots_.end() || slot->gone || slot->object->meta.uid != meta.uid) return;
+    slot->gone = true;
+    Tell(Ptr(slot->object), nullptr);
   }
 
  private:
+  // Found by its object's name, which never changes: there are too many slots for each to keep a copy.
   struct Slot {
-    Ptr object;
-    std::uint64_t list = 0;  // The last that had it.
-    bool gone = false;
+    mutable Ptr object;
+    mutable std::uint64_t list = 0;  // The last that had it.
+    mutable bool gone = false;
+
+    operator ObjectName() const { return ObjectName(object->meta); }
   };
+  using Slots = std::unordered_set<Slot, ObjectName::Hash, ObjectName::Equal>;
 
   void Upsert(JsonView json, std::uint64_t list) override {
     const JsonView meta = json["metadata"];
-    Slot& slot = slots_[KeyOf(meta["namespace"].View(), meta["name"].View())];
-    slot.list = std::max(slot.list, list);
-    const bool same = slot.object && slot.object->meta.uid == meta["uid"].View();
-    if (slot.object && (ReadVersion(json) <= slot.object->meta.version || (same && slot.gone))) return;
-    const Ptr before = slot.gone ? nullptr : slot.object;
-    const Ptr after = slot.object = std::make_shared<const T>(decode_(json));
-    slot.gone = false;
+    const auto slot = slots_.find(ObjectName(meta["namespace"].View(), meta["name"].View()));
+    if (slot == slots_.end()) {
+      const Ptr added = std::make_shared<const T>(decode_(json));
+      slots_.insert({added, list});
+      return Tell(nullptr, added);
+    }
+    slot->list = std::max(slot->list, list);
+    const bool same = slot->object->meta.uid == meta["uid"].View();
+    if (ReadVersion(json) <= slot->object->meta.version || (same && slot->gone)) return;
+    const Ptr before = slot->gone ? nullptr : slot->object;
+    const Ptr after = slot->object = std::make_shared<const T>(decode_(json));
+    slot->gone = false;
     if (before && !same) Tell(before, nullptr);
     Tell(same ? before : nullptr, after);
   }
 
   void Remove(const Meta& meta) override {
-    const auto found = slots_.find(meta.Key());
+    const auto found = slots_.find(ObjectName(meta));
     if (found == slots_.end()) return;
-    const Meta& held = found->second.object->meta;
+    const Meta& held = found->object->meta;
     if (held.uid == meta.uid || held.version <= meta.version) Erase(found);
   }
 
   void Sweep(std::uint64_t list, Version version) override {
     for (auto slot = slots_.begin(); slot != slots_.end();) {
-      const bool absent = slot->second.list < list && slot->second.object->meta.version <= version;
+      const bool absent = slot->list < list && slot->object->meta.version <= version;
       slot = absent ? Erase(slot) : std::next(slot);
     }
   }
 
-  auto Erase(typename std::unordered_map<std::string, Slot>::iterator at) {
-    const Slot slot = std::move(at->second);
+  auto Erase(typename Slots::iterator at) {
+    const Slot slot = *at;
     const auto next = slots_.erase(at);
     if (!slot.gone) Tell(slot.object, nullptr);
     return next;
@@ -129,7 +166,7 @@ class Cache final : public Reflector {
   }
 
   const std::function<T(JsonView)> decode_;
-  std::unordered_map<std::string, Slot> slots_;
+  Slots slots_;
   std::vector<std::weak_ptr<Handler>> handlers_;
 };
 

@@ -64,6 +64,9 @@ class LargeCluster {
     return pod.Label("app", "inference-server")
         .Label("pod-template-hash", "7d9c6b5f48")
         .Merge(R"({"metadata":{"uid":"5b322aea-a116-40f6-ab4b-@id@","resourceVersion":"@id@"}})")
+        .Merge(
+            R"({"metadata":{"ownerReferences":[{"apiVersion":"apps/v1","kind":"ReplicaSet","controller":true,
+                   "name":"inference-server-7d9c6b5f48","uid":"77aa2aea-a116-40f6-ab4b-000000000000"}]}})")
         .Json();
   }
 
