@@ -21,6 +21,8 @@ class Metrics {
   Metrics();
   ~Metrics();
 
+  // Exports the series as zero. Prometheus sees no increase in one that first appears as one.
+  void Declare(const Metric& counter, const Labels& labels = {}) { Count(counter, labels, 0); }
   void Count(const Metric& counter, const Labels& labels = {}, double amount = 1);
   void Set(const Metric& gauge, const Labels& labels, double value);
   // Buckets run from 50 microseconds to two minutes.

@@ -11,7 +11,8 @@ GangKeeper::GangKeeper(Context& context)
       queue_(context.loop, "gang", 4, [this](std::string key) { return Reconcile(std::move(key)); }),
       subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         const Pod& pod = Latest(before, after);
-        if (!pod.bound() || !pod.MayBeInGang()) return;
+        // A member may end before the cache has seen it bound.
+        if (!pod.MayBeInGang() || (after && after->bindable())) return;
         const bool succeeded = pod.phase == Phase::kSucceeded && !pod.meta.deleting;
         if (succeeded && before && !before->finished()) finishing_.insert(pod.group_key);
         queue_.Add(pod.group_key);

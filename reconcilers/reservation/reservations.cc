@@ -51,6 +51,8 @@ Reservations::Reservations(Context& context)
         for (const std::string& group : pod.sharing->groups) Review(pod.node, group);
       })),
       scope_(context.loop) {
+  for (const Metric& counter : {kReservationsCreated, kReservationsDeleted, kDeletionsAverted})
+    context.metrics.Declare(counter);
   scope_.Spawn(SweepIdle());
 }
 
@@ -98,6 +100,10 @@ Task<Reconciled> Reservations::Reconcile(std::string key) {
   const PodPtr primary = gpu->Primary();
   const bool failed = births_.contains(key) && !births_[key].failure.empty();
 
+  const auto marked = std::ranges::find_if(gpu->reservations, [](const PodPtr& pod) {
+    return pod->reservation->draining && !pod->meta.deleting && !pod->finished();
+  });
+  if (!gpu->Idle() && marked != gpu->reservations.end()) co_return co_await ClearMark((*marked)->meta);
   if (gpu->state == GpuState::kShield) co_return Next::After(kReservationPoll);
   if (gpu->Idle()) {
     const auto next =
@@ -128,7 +134,6 @@ Task<Reconciled> Reservations::Reconcile(std::string key) {
   if (silent && failed && gpu->state == GpuState::kLost) co_return co_await Delete(primary->meta);
   if (silent) co_return co_await AwaitUuid(primary);
   if (primary->reservation->closed) co_return co_await Open(primary);
-  if (primary->reservation->draining) co_return co_await ClearMark(primary->meta);
   co_return Next::OnChange();
 }
 

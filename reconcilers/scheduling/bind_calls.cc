@@ -66,7 +66,8 @@ Task<Result<>> BindCalls::AwaitGang(PodPtr pod) {
   };
   const auto withdrawn = [&] { return context_.ledger.Find(pod->meta.uid) == nullptr; };
   // Members are filtered one by one, so a large gang gets more time for as long as they keep arriving.
-  if (const std::optional<Gang> gang = context_.cluster.GangOf(*pod)) {
+  const bool repeated = calling_.count(pod->meta.uid) > 1;
+  if (const std::optional<Gang> gang = context_.cluster.GangOf(*pod); gang && !repeated) {
     for (const PodPtr& member : gang->members) scheduler_.Renew(member->meta.uid);
   }
   if (complete()) scheduler_.gang_changed.Notify();

@@ -141,7 +141,7 @@ Task<Result<>> VgpuNodes::ReleaseIfDead(NodePtr node) {
   if (Result<> read = co_await context_.caches.pods.Fetch(lock.ns, lock.pod); !read || alive())
     co_return read;
   if (const PodPtr pod = holder(); pod && pod->bindable()) {
-    const bool ours = pod->has_attempt || (pod->sharing && pod->sharing->wired);
+    const bool ours = pod->has_attempt || pod->scheduling || (pod->sharing && pod->sharing->wired);
     if (!ours && !expired) co_return Result<>();  // HAMi's own scheduler is binding it.
     if (Result<> fenced = co_await Fence(context_.api, context_.caches.pods, pod->meta); !fenced || alive())
       co_return fenced;

@@ -245,6 +245,17 @@ TEST_P(Binding, ACordonedGpuTakesNoNewPods) {
   EXPECT_TRUE(v.Runs("whole"));
 }
 
+TEST_F(SimulatedBinding, AShieldKeepsNoDrainingMark) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  ASSERT_TRUE(Started(v, Half("a")));
+  v.Patch(kNodes.Path("", "node-0"), AnnotationPatch("allot.gpu/cordon", v.GpusOf("a")[0]));
+  v.RunFor(1s);
+  v.Delete("a");
+  ASSERT_TRUE(v.Goes("a"));
+  v.Annotate(v.Reservations().at(0)->meta.Key(), "allot.gpu/draining", "of an abandoned cleanup");
+  EXPECT_TRUE(v.Await([&] { return !v.Reservations().at(0)->Annotation("allot.gpu/draining"); }));
+}
+
 // The request that stays open cannot be concluded, because its status cannot be written.
 TEST_F(SimulatedBinding, OnlyAnOpenRequestKeepsAnEmptyGroup) {
   const struct {

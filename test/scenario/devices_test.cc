@@ -86,6 +86,15 @@ TEST_F(SimulatedDevices, AnotherSchedulersLockIsLeftAloneUntilItExpires) {
   EXPECT_TRUE(v.Runs("ours"));
 }
 
+TEST_F(SimulatedDevices, ALockIsNotKeptForANamesakeThatAllotSchedules) {
+  Simulation& v = Simulate(Nodes(1, 1, "hami"));
+  v.Create(MakePod("namesake").Scheduler().Cpu("1000"));
+  v.Patch(kNodes.Path("", "node-0"),
+          AnnotationPatch("hami.io/mutex.lock", FormatTime(v.clock.WallNow()) + ",default,namesake"));
+  v.Create(Vgpu("next", "hami", "200"));
+  EXPECT_TRUE(v.RunUntil([&] { return v.Running("next"); }, 10s));
+}
+
 TEST_F(SimulatedDevices, APodThatTheKubeletFailsLeavesNoWorkListToCaptureTheNext) {
   Simulation& v = Simulate(Nodes(1, 1, "volcano"));
   v.SetFault("node-0", "stall");

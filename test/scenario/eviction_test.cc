@@ -1,4 +1,5 @@
 // Queues, gangs, reclaim and preemption.
+#include "operator/ledger/cluster.h"
 #include "test/scenario/scenario.h"
 
 namespace allot::test {
@@ -195,6 +196,48 @@ TEST_F(SimulatedEviction, AMemberThatSucceedsLeavesTheRestAloneEvenOnceDeleted) 
   v.CrashOperator();
   v.RunFor(5min);
   EXPECT_TRUE(v.Running("slow"));
+}
+
+TEST_F(SimulatedEviction, AMemberThatGoesBeforeItIsSeenBoundIsMissed) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  v.DelayWatch("pods", 5s);
+  v.network().weather.fate = [failures = 3](const ApiRequest& request) mutable {
+    return request.path.ends_with("/second/binding") && failures-- > 0 ? Fate::kServerError : Fate::kServed;
+  };
+  for (const char* name : {"first", "second"}) v.Create(Half(name).Gang("job", 2));
+  ASSERT_TRUE(v.AllRun({"first", "second"}));
+  const auto seen_bound = [&v](const char* name) {
+    return v.Books().ledger.Find(v.Pod(name)->meta.uid)->pod->bound();
+  };
+  ASSERT_TRUE(v.RunUntil([&] { return seen_bound("first"); }, 1min, 1ms));
+  ASSERT_FALSE(seen_bound("second"));
+
+  v.Delete("second", /*force=*/true);
+  v.api.Compact();
+  v.DropWatches();
+  EXPECT_TRUE(v.Goes("first"));
+}
+
+TEST_F(SimulatedEviction, ARepeatedBindCallDoesNotKeepAGangsHoldsAlive) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  v.Create(Half("eager").Gang("job", 2));
+  v.Create(PinTo(Half("absent").Gang("job", 2), "nowhere"));
+  ASSERT_TRUE(v.WaitsFor("eager", "other members"));
+  const ObjectPtr absent = v.Pod("absent");
+  const auto call = [&v](const char* verb, std::string body) {
+    std::ignore = v.CallExtender(0, verb, std::move(body), 2min, false);
+  };
+  call("filter", fmt::format(R"({{"Pod":{},"NodeNames":["node-0"]}})", absent->document->root().Dump()));
+  v.RunFor(5s);
+  ASSERT_NE(v.Books().ledger.Find(absent->meta.uid), nullptr);
+
+  for (int i = 0; i < 4; ++i, v.RunFor(5s)) {
+    call("bind",
+         fmt::format(R"({{"PodName":"eager","PodNamespace":"default","PodUID":"{}","Node":"node-0"}})",
+                     v.Pod("eager")->meta.uid));
+  }
+  EXPECT_EQ(v.Books().ledger.Find(absent->meta.uid), nullptr);
+  v.Delete("absent");
 }
 
 TEST_F(SimulatedEviction, SmallPodsCannotStarveABigGang) {

@@ -62,6 +62,9 @@ class Simulation final : public Venue {
   [[nodiscard]] SimTransport& network(int replica = 0);
   [[nodiscard]] int Leader() const;  // Negative if there is none.
   [[nodiscard]] const Cluster& Books() const;
+  // Resolves with the reply, or with nothing after the timeout.
+  Future<std::string> CallExtender(int replica, std::string verb, std::string body, Duration timeout,
+                                   bool forwarded);
 
   SimClock clock;
   Loop& world;  // Never pauses or crashes.
@@ -75,8 +78,7 @@ class Simulation final : public Venue {
   Result<std::string> Admit(std::string_view kind, std::string object);
   void Boot(int replica);
   void Doom(const std::string& method, const std::string& path_part, int count, Fate fate);
-  Future<std::string> CallExtender(int replica, std::string verb, std::string body, Duration timeout,
-                                   bool forwarded);
+
   Task<ApiResponse> Forward(int from, std::string address, std::string verb, std::string body);
   [[nodiscard]] std::vector<std::string> CompareWithRebuilt();
 
