@@ -31,9 +31,9 @@ test-kai: cluster-tools ## Run Allot with KAI Scheduler's real programs, from KA
 	$(BUILD)/kai_test
 
 bench: cluster-tools ## Measure cost and speed; beside KAI Scheduler, given KAI_DIR
-	$(NINJA) cost_bench
+	$(NINJA) cost_bench microbench
 	$(BUILD)/cost_bench
-	if ninja -C $(BUILD) -t query microbench >/dev/null 2>&1; then $(NINJA) microbench && $(BUILD)/microbench; fi
+	$(BUILD)/microbench
 
 # Instrumented frames are so large that the deepest document allowed needs a larger stack.
 sanitize: build-asan/build.ninja ## Run the unit and simulation tests under ASan and UBSan
@@ -51,11 +51,11 @@ soak: $(BUILD)/build.ninja ## Simulate 100,000 seeds
 	$(NINJA) sim_test
 	ALLOT_SIM_SEEDS=100000 $(BUILD)/sim_test
 
-fuzz: build-asan/build.ninja ## Fuzz the parsers for FUZZ_SECONDS
-	ninja -C build-asan fuzz_parsers
-	mkdir -p build-asan/corpus
-	ulimit -s 131072; build-asan/fuzz_parsers -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=build-asan/ \
-		build-asan/corpus test/fuzz/seeds
+fuzz: build-fuzz/build.ninja ## Fuzz the parsers for FUZZ_SECONDS
+	ninja -C build-fuzz fuzz_parsers
+	mkdir -p build-fuzz/corpus
+	ulimit -s 131072; build-fuzz/fuzz_parsers -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=build-fuzz/ \
+		build-fuzz/corpus test/fuzz/seeds
 
 trace: cluster-tools ## Run the first 500 pods of the Alibaba trace in TRACE_DIR on a local cluster
 	@test -d "$(TRACE_DIR)" || { echo "Set TRACE_DIR to the folder with cluster-trace-gpu-v2023's CSV files" >&2; exit 2; }
@@ -90,5 +90,8 @@ $(BUILD)/build.ninja: | compilers
 	cmake -S . -B $(BUILD) -G Ninja
 
 build-asan/build.ninja: | setup
-	cmake -S . -B build-asan -G Ninja $(UNITY) -DCMAKE_BUILD_TYPE=None \
+	cmake -S . -B build-asan -G Ninja $(UNITY) -DCMAKE_BUILD_TYPE=None -DALLOT_SANITIZE=address,undefined
+
+build-fuzz/build.ninja: | setup
+	cmake -S . -B build-fuzz -G Ninja $(UNITY) -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 \
 		-DALLOT_SANITIZE=address,undefined,fuzzer-no-link

@@ -22,8 +22,7 @@ DraDevice ReadDraDevice(JsonView device, const std::string& driver) {
           .counter_set = body["consumesCounters"].First()["counterSet"].Str(),
           .model = CanonicalModel(attribute("productName")),
           .bytes = BytesOf(member("capacity", "memory")["value"]),
-          .partition = attribute("type") == "mig" || !attribute("parentUUID").empty(),
-          .multiple_allocations = body["allowMultipleAllocations"].IsTrue()};
+          .partition = attribute("type") == "mig" || !attribute("parentUUID").empty()};
 }
 
 // Which driver will serve a request is up to its DeviceClass. NVIDIA names its classes after its driver.

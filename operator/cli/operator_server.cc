@@ -1,12 +1,12 @@
 #include "operator/cli/operator_server.h"
 
 #include <atomic>
-#include <cstdlib>
 
 #include "operator/runtime/certificate_keeper.h"
 #include "operator/runtime/event_loop.h"
 #include "operator/runtime/http_wire.h"
 #include "operator/runtime/log.h"
+#include "operator/runtime/process.h"
 #include "operator/runtime/token_authorizer.h"
 #include "reconcilers/leader.h"
 #include "webhooks/admission/admission.h"
@@ -21,8 +21,8 @@ constexpr Metric kWatchLag{
     "How long the pod watch last took to show one of Allot's own writes, or has been taking."};
 
 std::string FromEnvironment(const char* name, std::string fallback) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : std::move(fallback);
+  std::string value = GetEnv(name);
+  return value.empty() ? std::move(fallback) : std::move(value);
 }
 
 class OperatorServer {

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 
 #include "crds/json/json.h"
@@ -12,14 +11,10 @@
 #include "operator/runtime/api.h"
 #include "operator/runtime/event_loop.h"
 #include "operator/runtime/log.h"
+#include "operator/runtime/process.h"
 
 namespace allot {
 namespace {
-
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 // The container runtime injects the library, so it can only be loaded at run time.
 Result<std::vector<std::string>> AskNvml() {
@@ -49,7 +44,7 @@ Result<std::vector<std::string>> AskNvml() {
 
 // An index such as "0" means nothing outside this container, so only UUIDs count.
 std::vector<std::string> AskDevicePlugin() {
-  std::vector<std::string> devices = SplitList(Variable("NVIDIA_VISIBLE_DEVICES"));
+  std::vector<std::string> devices = SplitList(GetEnv("NVIDIA_VISIBLE_DEVICES"));
   std::error_code absent;
   for (const auto& mount : std::filesystem::directory_iterator("/var/run/nvidia-container-devices", absent))
     devices.push_back(mount.path().filename());
@@ -80,12 +75,12 @@ Result<std::string> DiscoverGpu() {
       "cannot tell which GPU this pod holds: {}, and NVIDIA_VISIBLE_DEVICES is {}, not one UUID; check "
       "reservation.runtimeClassName",
       nvml ? fmt::format("NVML shows {} GPUs", nvml->size()) : nvml.error(),
-      Quote(Variable("NVIDIA_VISIBLE_DEVICES")));
+      Quote(GetEnv("NVIDIA_VISIBLE_DEVICES")));
 }
 
 Result<> RunReservation(Connection connection) {
-  const std::string name = Variable("POD_NAME");
-  const std::string ns = Variable("POD_NAMESPACE");
+  const std::string name = GetEnv("POD_NAME");
+  const std::string ns = GetEnv("POD_NAMESPACE");
   if (name.empty() || ns.empty()) return Fail("POD_NAME and POD_NAMESPACE must be set");
   const Result<std::string> uuid = DiscoverGpu();
   if (!uuid) return Fail(uuid);

@@ -17,7 +17,6 @@ struct DraDevice {
   std::string model;
   std::int64_t bytes = 0;
   bool partition = false;
-  bool multiple_allocations = false;
 };
 
 struct ResourceSlice {

@@ -55,9 +55,7 @@ bool AllowsUuid(const GpuFilter& filter, std::string_view uuid) {
 }
 
 bool NamesGpu(std::string_view name, std::string_view uuid) {
-  const bool shortened = name.find('-') != std::string_view::npos && uuid.starts_with(name) &&
-                         uuid.substr(name.size()).starts_with('-');
-  return name == uuid || shortened;
+  return name == uuid || name == uuid.substr(0, kShortUuid);
 }
 
 bool IsCordoned(const Node& node, std::string_view uuid) {

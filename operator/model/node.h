@@ -59,7 +59,9 @@ struct Node {
   std::optional<NodeLock> lock;
 };
 
-// Whether the name is the GPU's UUID, or that UUID up to a dash, as `allot gpus` prints it.
+inline constexpr std::size_t kShortUuid = 12;  // "GPU-" and the first group of digits.
+
+// Whether the name is the GPU's UUID, whole or as short as `allot gpus` prints it.
 [[nodiscard]] bool NamesGpu(std::string_view name, std::string_view uuid);
 [[nodiscard]] bool IsCordoned(const Node& node, std::string_view uuid);
 

@@ -27,6 +27,7 @@ Binder::Binder(Context& context, Reservations& reservations, Claims& claims)
       claims_(claims),
       queue_(context.loop, "bindrequest", 16, [this](std::string key) { return Reconcile(std::move(key)); }),
       vgpu_(context, [this](const std::string& key) { queue_.Add(key); }) {
+  for (const char* result : {"succeeded", "failed"}) context.metrics.Declare(kBinds, {{"result", result}});
   subscriptions_.push_back(
       context.caches.requests.Subscribe([this](const BindRequestPtr& before, const BindRequestPtr& after) {
         if (!after) retry_at_.erase(before->meta.uid);

@@ -2,6 +2,7 @@
 
 #include "crds/writes.h"
 #include "operator/ledger/audit.h"
+#include "operator/placement/node_room.h"
 #include "operator/placement/quota.h"
 
 namespace allot {
@@ -73,12 +74,12 @@ std::string Reporter::RenderGauges() const {
     gauges.Set(kGpuBooked, labels, InBaseUnits("gpu", millionths));
     gauges.Set(kGpuPods, labels, static_cast<double>(pods));
   };
+  std::map<std::string, std::int64_t> free_gpus;
   for (const auto& book : context_.ledger.nodes()) {
     if (!book || !book->node) continue;
-    if (book->node->allocatable.gpus > 0)
-      gauges.Set(kNodeFreeGpus, {{"node", book->name}},
-                 static_cast<double>(std::max<std::int64_t>(book->FreeGpus(), 0)));
+    if (book->node->allocatable.gpus > 0) free_gpus[book->name] = std::max<std::int64_t>(book->FreeGpus(), 0);
     for (const Gpu& gpu : book->gpus) {
+      if (!gpu.is_group) free_gpus[book->name] += gpu.tenants.empty() && TakesPods(gpu, *book->node) ? 1 : 0;
       // A shield stands on the GPU of a lost group, which is reported as that group's.
       if (gpu.device.uuid.empty() ||
           (gpu.state == GpuState::kShield && book->UsedOutside(gpu, gpu.device.uuid)))
@@ -93,7 +94,10 @@ std::string Reporter::RenderGauges() const {
     for (const std::string& claim : gpu.claims) pods += users[claim].size();
     set_gpu({{"node", gpu.node}, {"gpu", gpu.uuid.empty() ? gpu.id : gpu.uuid}, {"model", gpu.model}},
             gpu.mib, gpu.used, pods);
+    free_gpus[gpu.node] += gpu.used == 0 ? 1 : 0;
   }
+  for (const auto& [node, count] : free_gpus)
+    gauges.Set(kNodeFreeGpus, {{"node", node}}, static_cast<double>(count));
 
   QueueTree queues(context_.cluster);
   queues.ShareOut();
@@ -107,6 +111,8 @@ std::string Reporter::RenderGauges() const {
   }
   gauges.Set(kPendingPods, {}, static_cast<double>(context_.cluster.pending().size()));
   std::map<std::string_view, double> findings;
+  for (int kind = 0; kind <= static_cast<int>(Finding::Kind::kUnhealthy); ++kind)
+    findings[Finding{static_cast<Finding::Kind>(kind)}.reason()] = 0;
   for (const Finding& finding : Audit(context_.cluster)) ++findings[finding.reason()];
   for (const auto& [reason, count] : findings)
     gauges.Set(kFindings, {{"reason", std::string(reason)}}, count);

@@ -1,9 +1,8 @@
 // cost_bench: what Allot costs on a real control plane, beside KAI Scheduler and a plain kube-scheduler.
 // It reads $KAI_DIR, $REVIEW (a file) and $ONLY (some of admission,binding,scheduling).
-#include <cstdlib>
-
 #include "crds/json/json.h"
 #include "operator/runtime/digest.h"
+#include "operator/runtime/process.h"
 #include "test/bench/admission_cost.h"
 #include "test/bench/bind_cost.h"
 #include "test/bench/scheduling_speed.h"
@@ -21,13 +20,8 @@ constexpr AdmissionCost kRecordedAdmission{.cpu_us = 1290, .per_second = 1379};
 constexpr BindCost kRecordedBinding{.per_second = 27.3, .binder_ms = 12.4, .api_server_ms = 44};
 constexpr BindCost kRecordedCrowdedBinding{.per_second = 11.7, .binder_ms = 81, .peak_mib = 344};
 
-std::string BenchVariable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 bool PartIsWanted(std::string_view part) {
-  const std::string only = BenchVariable("ONLY");
+  const std::string only = GetEnv("ONLY");
   return only.empty() || only.find(part) != std::string::npos;
 }
 
@@ -48,7 +42,7 @@ class Comparison {
   }
 
   void Admission() const {
-    const std::string file = BenchVariable("REVIEW");
+    const std::string file = GetEnv("REVIEW");
     const std::string review = file.empty() ? BuiltInReview() : ReadFile(file);
     const std::string ns = JsonDocument(review)["request"]["namespace"].Str();
     if (ns.empty()) throw std::runtime_error(file + " is not the AdmissionReview of a pod");

@@ -93,7 +93,8 @@ TEST(LiveTest, ReadsAKaiClusterWhereAllotIsNotInstalled) {
   };
   EXPECT_EQ(complete({"f"}), "first\n:4\n");
   EXPECT_EQ(complete({"-n", "kube-public", ""}), ":4\n");
-  EXPECT_EQ(complete({"-n", "kai"}), "kai-resource-reservation\n:4\n");
+  EXPECT_EQ(complete({"-n", "kube-public", "default/"}), "default/first\n:4\n");
+  EXPECT_EQ(complete({"--namespace=kai"}), "kai-resource-reservation\n:4\n");
   EXPECT_EQ(complete({"--context", ""}), cluster.Kubectl({"config", "current-context"}).out + ":4\n");
 
   const Output doctor = RunOn(cluster, {"doctor", "-o", "json"});
@@ -133,6 +134,9 @@ TEST(LiveTest, DoctorPassesAnInstallationUntilItsOperatorStops) {
                           "failure rival binders"));
 
   cluster.Operator().Stop(30s);
+  ASSERT_TRUE(cluster.Kubectl({"scale", "-nallot-system", "deployment/allot", "--replicas=1"}).ok());
+  EXPECT_TRUE(Eventually(
+      [&] { return RunOn(cluster, {"doctor"}).out.find("its pod is Pending") != std::string::npos; }));
   EXPECT_THAT(Complaints(RunOn(cluster, {"doctor", "-o", "json"})),
               testing::IsSupersetOf({"failure webhook", "failure leader"}));
 }

@@ -183,15 +183,14 @@ TEST(FilesTest, ThatAreAmbiguousAreRefusedWithCauseAndLine) {
 TEST(CompletionTest, OffersCommandsFlagsAndValuesInBash) {
   const std::string script = RunCommand({AllotProgram(), "completion", "bash"}).out;
   const auto complete = [&script](std::string_view words) {
-    return RunCommand({"bash"}, fmt::format("{}COMP_WORDS=('{}' {}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - "
-                                            "1)); _allot; echo ${{COMPREPLY[*]}}",
-                                            script, AllotProgram(), words))
-        .out;
+    const std::string line =
+        fmt::format("COMP_LINE='{} {}'; COMP_POINT=${{#COMP_LINE}}", AllotProgram(), words);
+    return RunCommand({"bash"}, script + line + "; _allot; echo ${COMPREPLY[*]}").out;
   };
   EXPECT_EQ(complete("d"), "doctor dashboard\n");
   EXPECT_EQ(complete("why --con"), "--context\n");
-  EXPECT_EQ(complete("gpus -o ''"), "wide json yaml\n");
-  EXPECT_EQ(complete("gpus --output = y"), "yaml\n");
+  EXPECT_EQ(complete("gpus -o "), "wide json yaml\n");
+  EXPECT_EQ(complete("gpus --output=y"), "yaml\n");
   EXPECT_EQ(complete("completion z"), "zsh\n");
   EXPECT_EQ(RunCommand({AllotProgram(), "__complete", "gpus", "-f", ""}).out, ":0\n");
 }

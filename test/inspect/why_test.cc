@@ -61,6 +61,49 @@ TEST(WhyTest, NamesTheQueueThatIsInTheWay) {
   });
 }
 
+TEST(WhyTest, PutsWhatNoWaitingWillMendFirst) {
+  std::string cordoned = Busy();
+  cordoned.replace(cordoned.find("name: n1,"), 9, "name: n1, annotations: {allot.gpu/cordon: GPU-a},");
+  ExpectAnswers({
+      {NodeDoc("n1", 4) + Asking("0.1").Annotate("gpu-fraction-num-devices", "5"), "TooLarge",
+       "5 GPUs on one node", "shares of 4 GPUs"},
+      {Busy() + Asking("0.9").Annotate("nvidia.com/use-gputype", "H100"), "NoRoom", "allowed model", ""},
+      {NodeDoc("n1", 1, "unschedulable: true") + NodeDoc("plain", 0) + Asking("0.5"), "NoNodeMatches",
+       "cordoned", "kubectl uncordon n1"},
+      {cordoned + Asking("0.4"), "GpuCordoned", "cordon on GPU-a",
+       "kubectl annotate node n1 allot.gpu/cordon-"},
+  });
+}
+
+TEST(WhyTest, JudgesClaims) {
+  const std::string node = NodeDoc("n1", 0) + R"(---
+{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: n1}, spec: {driver: gpu.nvidia.com, nodeName: n1,
+  pool: {name: n1, generation: 1}, devices: [{name: gpu-0}, {name: gpu-1}]}}
+)";
+  const auto claim = [](int devices) {
+    return fmt::format(R"(---
+{{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {{name: c}},
+  spec: {{devices: {{requests: [{{name: gpu, exactly: {{deviceClassName: gpu.nvidia.com, count: {}}}}}]}}}}}}
+)",
+                       devices);
+  };
+  const auto pod = [](std::string_view source) {
+    return fmt::format(R"(---
+{{apiVersion: v1, kind: Pod, metadata: {{name: p, labels: {{allot.gpu/queue: team}}}},
+  spec: {{schedulerName: allot, containers: [{{name: main}}], resourceClaims: [{{name: gpu, {}}}]}}}}
+)",
+                       source);
+  };
+  const std::string user = pod("resourceClaimName: c");
+  ExpectAnswers({
+      {node + claim(2) + user, "Fits", "n1", ""},
+      {node + claim(3) + user, "TooLarge", "3 DRA devices", "fewer devices"},
+      {node + claim(1) + user + QueueDoc("team", "limit: {gpu: 0.5}"), "QueueLimit", "team", "raise"},
+      {node + user + QueueDoc("team", "limit: {gpu: 0.5}"), "ClaimMissing", "ResourceClaim c", "create"},
+      {node + pod("resourceClaimTemplateName: t"), "ClaimMissing", "claim gpu", "ResourceClaimTemplate"},
+  });
+}
+
 TEST(WhyTest, JudgesAGangAsAWhole) {
   ExpectAnswers({
       {Busy() + Asking("0.3").InGang("3") + PodDoc("q", "0.3").InGang("3"), "GangIncomplete",

@@ -166,11 +166,13 @@ TEST_F(RealCluster, OnlyTheSchedulerReachesTheExtenderAndOnlyReadersTheMetrics) 
   EXPECT_EQ(scrape(unauthorised.substr(0, unauthorised.size() - 8) + "AAAAAAAA"), 401);
   EXPECT_EQ(scrape(std::string(9000, 'a')), 401);
   EXPECT_EQ(scrape(unauthorised), 403);
-  EXPECT_THAT(v.Metrics(0),
-              ::testing::AllOf(
-                  HasSubstr(R"(allot_gpu_booked_ratio{gpu="GPU-node-0-0",model="l4",node="node-0"} 0.5)"),
-                  HasSubstr("allot_bind_duration_seconds_count"),
-                  HasSubstr("allot_admission_duration_seconds_count"), HasSubstr("allot_watch_lag_seconds")));
+  EXPECT_THAT(
+      v.Metrics(0),
+      ::testing::AllOf(
+          HasSubstr(R"(allot_gpu_booked_ratio{gpu="GPU-node-0-0",model="l4",node="node-0"} 0.5)"),
+          HasSubstr("allot_bind_duration_seconds_count"), HasSubstr(R"(allot_evictions_total{cause="gang"})"),
+          HasSubstr(R"(allot_findings{reason="GPUOverfull"} 0)"),
+          HasSubstr("allot_admission_duration_seconds_count"), HasSubstr("allot_watch_lag_seconds")));
 }
 
 TEST_F(RealCluster, OversizedAndDeepReviewsAreRefusedWithinACapOnMemory) {

@@ -43,10 +43,15 @@ class Storm {
       sim_.Create(kQueueKind, QueueJson("red", R"({"quota":{"gpu":"1"}})"));
       sim_.Create(kQueueKind, QueueJson("blue", R"({"quota":{"gpu":"0.5"},"limit":{"gpu":"2"}})"));
     }
+    if (contested_) {
+      sim_.Create(kBudgetKind, R"({"metadata":{"name":"guarded","namespace":"default"},)"
+                               R"("spec":{"minAvailable":1,"selector":{"matchLabels":{"app":"guarded"}}}})");
+    }
     if (mixed_) sim_.Create(kClaimKind, ClaimJson("shared"));
     for (int replica = 0; replica < options_.replicas; ++replica) BrewWeather(replica);
     for (int step = 0, steps = 10 + dice_.Below(14); step < steps; ++step) {
       dice_.Chance(0.8) ? ActAsUser() : Strike();
+      if (contested_ && dice_.Chance(0.15)) ChangeTheRules();
       sim_.RunFor(dice_.UpTo(dice_.Chance(0.5) ? 30ms : dice_.Chance(0.7) ? 1s : 8s));
     }
     StormReport report{sim_.Settle(), sim_.api.digest(), sim_.oracle.binds(), sim_.oracle.evictions(),
@@ -76,7 +81,8 @@ class Storm {
                             request.path));
       return fate == Fate::kConflict && request.method == "GET" ? Fate::kServerError : fate;
     };
-    for (const char* plural : {"pods", "bindrequests", "nodes", "queues", "resourceclaims"}) {
+    for (const char* plural :
+         {"pods", "bindrequests", "nodes", "queues", "resourceclaims", "poddisruptionbudgets"}) {
       if (dice_.Chance(0.4))
         sim_.network(replica).weather.watch_delay[plural] = dice_.UpTo(dice_.Chance(0.7) ? 3s : 30s);
     }
@@ -123,6 +129,17 @@ class Storm {
     for (int i = 0; i < 3; ++i) CreatePod(fmt::format("pod-{}", dice_.Below(7)));
   }
 
+  // What may be evicted changes while plans are under way.
+  void ChangeTheRules() {
+    if (dice_.Chance(0.6)) {
+      sim_.api.Handle({"PATCH", kBudgetKind.Path("default", "guarded") + "/status",
+                       fmt::format(R"({{"status":{{"disruptionsAllowed":{}}}}})", dice_.Below(3))});
+    } else {
+      sim_.api.Handle({"PATCH", kQueueKind.Path("", dice_.Chance(0.5) ? "red" : "blue"),
+                       fmt::format(R"({{"spec":{{"quota":{{"gpu":"{}"}}}}}})", dice_.Below(3))});
+    }
+  }
+
   void ActAsUser() {
     const std::string name = fmt::format("pod-{}", dice_.Below(7));
     const ObjectPtr pod = sim_.Pod(name);
@@ -144,6 +161,7 @@ class Storm {
 
   void CreatePod(const std::string& name) {
     MakePod pod = DrawPod(name);
+    if (contested_ && dice_.Chance(0.3)) pod.Label("app", "guarded");
     const int kind = dice_.Below(12);
     if (kind == 0 && reservations_) {
       pod.WholeGpus(1);

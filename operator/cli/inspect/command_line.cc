@@ -118,8 +118,10 @@ inspect::CommandSyntax SyntaxOf(const CLI::App& command) {
 }
 
 void AddCompletionCommand(CLI::App& app, Action& action) {
-  CLI::App* command =
-      app.add_subcommand("completion", "Print a completion script: source <(allot completion bash)");
+  CLI::App* command = app.add_subcommand("completion", "Print a completion script for bash, zsh or fish");
+  command->footer(
+      "bash: source <(allot completion bash)\nzsh:  source <(allot completion zsh), after compinit\nfish: "
+      "allot completion fish | source");
   const auto shell = std::make_shared<std::string>();
   command->add_option("shell", *shell)->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
   command->callback([&action, shell] {

@@ -4,39 +4,48 @@
 #include <map>
 
 #include "crds/codecs.h"
+#include "operator/cli/inspect/explain.h"
 #include "operator/runtime/api.h"
 #include "operator/runtime/connection.h"
 #include "operator/runtime/event_loop.h"
+#include "operator/runtime/process.h"
 
 namespace allot::inspect {
 namespace {
 
+// Bash's own words are split at "=" and ":", and only the last part of one is replaced.
 constexpr std::string_view kBashScript = R"sh(_allot() {
-  mapfile -t COMPREPLY < <("${COMP_WORDS[0]}" __complete "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
+  local line=${COMP_LINE:0:COMP_POINT} words
+  read -ra words <<<"$line"
+  [[ $line == *' ' ]] && words+=('')
+  mapfile -t COMPREPLY < <("${words[0]/#\~/$HOME}" __complete "${words[@]:1}" 2>/dev/null)
   ((${#COMPREPLY[@]})) || return 0
   [[ ${COMPREPLY[-1]} == :0 ]] && compopt -o default
   unset 'COMPREPLY[-1]'
+  local value=${words[-1]#-*=}
+  if [[ $value == *:* ]]; then COMPREPLY=("${COMPREPLY[@]#"${value%:*}:"}"); fi
 }
 complete -F _allot allot kubectl-allot
 )sh";
 
 constexpr std::string_view kZshScript = R"sh(#compdef allot kubectl-allot
 _allot() {
-  local -a lines=("${(@f)$($words[1] __complete "${(@)words[2,CURRENT]}" 2>/dev/null)}")
+  local -a lines=("${(@f)$(${~words[1]} __complete "${(@)words[2,CURRENT]}" 2>/dev/null)}")
+  compset -P 1 '-*='
   if [[ $lines[-1] == :0 ]]; then _files; else compadd -- "${(@)lines[1,-2]}"; fi
 }
 if [[ $funcstack[1] == _allot ]]; then _allot; else compdef _allot allot kubectl-allot; fi
 )sh";
 
 constexpr std::string_view kFishScript = R"sh(function __allot_complete
-  set -l words (commandline -opc)
+  set -l words (commandline -opc | string replace -r '^~' $HOME)
   set -l word (commandline -ct)
+  set -l flag (string match -r -- '^-[^=]*=' "$word")
   set -l lines ($words[1] __complete $words[2..] "$word" 2>/dev/null)
   if test "$lines[-1]" = :0
-    __fish_complete_path "$word"
-  else
-    string join \n -- $lines[1..-2]
+    set lines (__fish_complete_path (string replace -r -- '^-[^=]*=' '' "$word")) :0
   end
+  string join \n -- "$flag"$lines[1..-2]
 end
 complete -c allot -c kubectl-allot -f -a '(__allot_complete)'
 )sh";
@@ -67,8 +76,20 @@ std::vector<std::string> NamesInCluster(GivenFlags& given, const Resource& resou
   return names;
 }
 
-std::vector<std::string> ValuesOf(const ValueSyntax& value, GivenFlags& given) {
-  if (value.type == "POD") return NamesInCluster(given, kPods, true);
+// As pod/NAME or NAMESPACE/NAME, if that is how it has been begun.
+std::vector<std::string> PodNames(GivenFlags& given, const std::string& typed) {
+  const std::size_t slash = typed.find('/');
+  if (slash == std::string::npos) return NamesInCluster(given, kPods, true);
+  const std::string prefix = typed.substr(0, slash);
+  if (!MeansPod(prefix)) given["--namespace"] = prefix;
+  std::vector<std::string> names = NamesInCluster(given, kPods, true);
+  for (std::string& name : names) name = KeyOf(prefix, name);
+  return names;
+}
+
+std::vector<std::string> ValuesOf(const ValueSyntax& value, GivenFlags& given, const std::string& typed) {
+  if (std::string& file = given["--kubeconfig"]; file.starts_with("~/")) file.replace(0, 1, GetEnv("HOME"));
+  if (value.type == "POD") return PodNames(given, typed);
   if (value.type == "NAMESPACE") return NamesInCluster(given, {"v1", "namespaces"}, false);
   return value.type == "CONTEXT" ? ContextNames(given["--kubeconfig"]) : value.choices;
 }
@@ -81,7 +102,8 @@ const FlagSyntax* FindFlag(const CommandSyntax& command, std::string_view name) 
 
 // Nothing stands for files.
 std::optional<std::vector<std::string>> CandidatesAfter(const CommandSyntax& command,
-                                                        std::span<const std::string> words, bool dashed) {
+                                                        std::span<const std::string> words,
+                                                        const std::string& typed) {
   GivenFlags given;
   const FlagSyntax* open = nullptr;  // Its value comes next.
   bool has_argument = false;
@@ -97,10 +119,10 @@ std::optional<std::vector<std::string>> CandidatesAfter(const CommandSyntax& com
       open = flag;
     }
   }
-  if (open != nullptr || (!dashed && !has_argument && !command.argument.type.empty())) {
+  if (open != nullptr || (!typed.starts_with('-') && !has_argument && !command.argument.type.empty())) {
     const ValueSyntax& value = open != nullptr ? open->value : command.argument;
     return value.type.find("FILE") != std::string::npos ? std::nullopt
-                                                        : std::optional(ValuesOf(value, given));
+                                                        : std::optional(ValuesOf(value, given, typed));
   }
   std::vector<std::string> names;
   for (const FlagSyntax& flag : command.flags)
@@ -111,17 +133,19 @@ std::optional<std::vector<std::string>> CandidatesAfter(const CommandSyntax& com
 }  // namespace
 
 std::string Complete(std::span<const CommandSyntax> commands, std::vector<std::string> words) {
-  // To bash, the "=" after a flag is a word of its own.
-  const std::string typed = words.empty() || words.back() == "=" ? "" : words.back();
+  std::string typed = words.empty() ? "" : words.back();
   if (!words.empty()) words.pop_back();
-  std::erase(words, "=");
+  if (const std::size_t equals = typed.find('='); typed.starts_with('-') && equals != std::string::npos) {
+    words.push_back(typed.substr(0, equals));
+    typed.erase(0, equals + 1);
+  }
 
   std::optional candidates = std::vector<std::string>();
   for (const CommandSyntax& command : commands) {
     if (words.empty()) {
       candidates->push_back(command.name);
     } else if (words.front() == command.name) {
-      candidates = CandidatesAfter(command, std::span(words).subspan(1), typed.starts_with('-'));
+      candidates = CandidatesAfter(command, std::span(words).subspan(1), typed);
     }
   }
   if (!candidates) return ":0\n";

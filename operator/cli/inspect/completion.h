@@ -24,8 +24,8 @@ struct CommandSyntax {
   ValueSyntax argument;
 };
 
-// What the last of the words could become, as kubectl expects it from a plugin: one candidate a line, and
-// then
+// What the last of the words, or the value in --flag=value, could become, as kubectl expects it from a
+// plugin: one candidate a line, and then
 // ":0" if the shell should offer files, or else ":4".
 [[nodiscard]] std::string Complete(std::span<const CommandSyntax> commands, std::vector<std::string> words);
 

@@ -133,9 +133,10 @@ Checkup CheckCordons(const Snapshot& snapshot) {
       unseen.push_back(fmt::format("{} on {}", Quote(name), book->name));
   }
   if (unseen.empty()) return {Outcome::kOk, "every cordon names a GPU that is known"};
-  return {Outcome::kWarning, "no shared GPU is called " + SomeOf(unseen),
-          "if that is mistyped, correct the node's annotation allot.gpu/cordon; on the reservation backend, "
-          "the node takes no whole-GPU pods until a share has found that GPU"};
+  return {
+      Outcome::kWarning, "no reservation or vGPU plugin has reported " + SomeOf(unseen),
+      "see that the node's annotation allot.gpu/cordon has a UUID from nvidia-smi -L. Until a reservation "
+      "holds that GPU, the node takes no whole-GPU pods. DRA ignores cordons"};
 }
 
 Task<Checkup> CheckRivalWebhooks(Api& api) {
@@ -187,14 +188,27 @@ Task<Checkup> CheckWebhook(Api& api, std::string allot_ns, std::string ns) {
                     "remove that cause, or choose with -n a namespace where you may create pods"};
 }
 
-Task<Checkup> CheckLease(Api& api, std::string ns, std::string name) {
+// The Lease and the Deployment have the same name.
+std::string AdviceOnDeployment(const Snapshot& snapshot, const std::string& name) {
+  const std::string& ns = snapshot.settings.ns;
+  for (const auto& [key, seen] : snapshot.pods) {
+    const Pod& pod = *seen->pod;
+    if (pod.meta.ns == ns && pod.labels.Find("app.kubernetes.io/name") == name &&
+        pod.phase == Phase::kPending)
+      return fmt::format("its pod is Pending; see why with kubectl -n {} describe pod {}", ns, pod.meta.name);
+  }
+  return fmt::format(
+      "kubectl -n {} logs deployment/{}; if Allot is in another namespace, pass --set namespace=NAME", ns,
+      name);
+}
+
+Task<Checkup> CheckLease(Api& api, const Snapshot& snapshot, std::string name) {
+  const std::string& ns = snapshot.settings.ns;
   const ApiResponse reply = co_await api.Get(kLeases.Path(ns, name));
   if (!reply.ok() && !reply.not_found()) co_return Unchecked(reply);
   const JsonDocument lease(reply.body);
   const std::string holder = lease["spec"]["holderIdentity"].Str();
-  const std::string fix = fmt::format(
-      "kubectl -n {} logs deployment/{}; if Allot is in another namespace, pass --set namespace=NAME", ns,
-      name);
+  const std::string fix = AdviceOnDeployment(snapshot, name);
   if (holder.empty()) co_return Checkup{Outcome::kFailure, "nobody holds Lease " + KeyOf(ns, name), fix};
   const Duration age =
       api.loop().WallNow() - ParseTime(lease["spec"]["renewTime"].View()).value_or(WallTime{});
@@ -206,9 +220,9 @@ Task<Checkup> CheckLease(Api& api, std::string ns, std::string name) {
   co_return Checkup{Outcome::kOk, fmt::format("{} holds Lease {}", holder, KeyOf(ns, name))};
 }
 
-Task<Checkup> CheckScheduler(Api& api, const Settings& settings) {
-  if (settings.scheduler == Settings::Scheduler::kAllot)
-    return CheckLease(api, settings.ns, "allot-scheduler");
+Task<Checkup> CheckScheduler(Api& api, const Snapshot& snapshot) {
+  if (snapshot.settings.scheduler == Settings::Scheduler::kAllot)
+    return CheckLease(api, snapshot, "allot-scheduler");
   return CheckExist(api, {{"/apis/scheduling.run.ai/v2", "KAI Scheduler's API"}},
                     "install KAI Scheduler, or set scheduler to allot");
 }
@@ -230,8 +244,8 @@ Task<std::vector<Checkup>> Examine(Api& api, const Snapshot& snapshot, std::stri
   record("rival webhooks", co_await CheckRivalWebhooks(api));
   record("rival binders", CheckRivalBinders(snapshot));
   record("webhook", co_await CheckWebhook(api, settings.ns, std::move(ns)));
-  record("leader", co_await CheckLease(api, settings.ns, "allot"));
-  record("scheduler", co_await CheckScheduler(api, settings));
+  record("leader", co_await CheckLease(api, snapshot, "allot"));
+  record("scheduler", co_await CheckScheduler(api, snapshot));
   co_return checkups;
 }
 

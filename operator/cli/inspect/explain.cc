@@ -26,7 +26,8 @@ class Explainer {
 
   Explanation Run() && {
     if (IsNotWaiting()) return std::move(out_);
-    if (!(IsGated() || IsBinding() || HasBadRequest() || HasBadQueue() || GangIsNotReady())) ExplainRoom();
+    if (!(IsGated() || IsBinding() || HasBadRequest() || HasBadQueue() || LacksAClaim() || GangIsNotReady()))
+      ExplainRoom();
     if (seen_.scheduler != "allot")
       Note("Its scheduler is {}; this is how Allot would judge it.", seen_.scheduler);
     if (!seen_.refusal.empty()) Note("The scheduler last said: {}", seen_.refusal);
@@ -140,6 +141,19 @@ class Explainer {
     return Answer("QueueMissing", "Queue {} does not exist.", out_.queue);
   }
 
+  bool LacksAClaim() {
+    for (const ClaimRef& ref : pod_->claims) {
+      if (ref.object.empty()) {
+        Remedy("create the ResourceClaimTemplate that spec.resourceClaims names for {}", ref.entry);
+        return Answer("ClaimMissing", "No ResourceClaim has been made for its claim {}.", ref.entry);
+      }
+      if (cluster_.dra.FindClaim(KeyOf(pod_->meta.ns, ref.object))) continue;
+      Remedy("create that ResourceClaim in namespace {}", pod_->meta.ns);
+      return Answer("ClaimMissing", "Its ResourceClaim {} does not exist.", ref.object);
+    }
+    return false;
+  }
+
   // Also gathers the members that must be placed along with the pod.
   bool GangIsNotReady() {
     gang_ = cluster_.GangOf(*pod_);
@@ -167,22 +181,37 @@ class Explainer {
 
   void ExplainRoom() {
     const WhatIf what_if(snapshot_, party_, needed_);
-    const std::vector<Booking> places = what_if.Place(needed_);
-    const bool within_limits = QueueTree(cluster_).Admit(*pod_) == Reason::kFits;
-    if (!places.empty() && within_limits) {
+    if (QueueTree(cluster_).Admit(*pod_) == Reason::kQueueLimit) return ExplainClaimsOverLimit(what_if);
+    if (const std::vector<Booking> places = what_if.Place(needed_); !places.empty()) {
       if (!LacksDevices(*what_if.claimants().front().nodes)) ExplainFit(places.front().node);
       return;
     }
     SurveyNodes();
-    std::ignore = IsOverLimit(what_if) || GangDoesNotFit(what_if) || ExplainNodes();
+    std::ignore = IsOverLimit(what_if) || MeetsACordon(what_if) || GangDoesNotFit(what_if) || ExplainNodes();
     if (pod_->scheduling && !pod_->scheduling->plan.empty()) {
       Note("{}", out_.answer);
       Answer("Reclaiming", "Pods are being evicted to make room for it.");
     }
     if (depth_ != Depth::kFull) return;
     if (pod_->scheduling) ExplainReclaim(what_if);
-    if (within_limits) std::ranges::move(what_if.Remedies(), std::back_inserter(out_.remedies));
+    std::ranges::move(what_if.Remedies(), std::back_inserter(out_.remedies));
     if (out_.remedies.empty()) Remedy("add a node that it may use and that has room for {}", out_.request);
+  }
+
+  // Such a pod does not get as far as the nodes, and nothing is evicted for it.
+  void ExplainClaimsOverLimit(const WhatIf& what_if) {
+    if (IsOverLimit(what_if)) return;
+    Remedy("raise that limit; `allot queues` shows it");
+    Answer("QueueLimit", "Its claims would take queue {}, or a parent of it, past its limit.", out_.queue);
+  }
+
+  bool MeetsACordon(const WhatIf& what_if) {
+    const NodePtr node = what_if.CordonInTheWay();
+    if (!node) return false;
+    Remedy("lift the cordon: kubectl annotate node {} allot.gpu/cordon- hami.io/device-cordon-",
+           node->meta.name);
+    return Answer("GpuCordoned", "It would fit on node {} but for the cordon on {}.", node->meta.name,
+                  SomeOf(node->cordoned));
   }
 
   void ExplainFit(const std::string& node) {
@@ -203,23 +232,37 @@ class Explainer {
     std::int64_t wanted = 0;
     for (const ClaimRef& ref : pod_->claims) {
       const ResourceClaimPtr claim = cluster_.dra.FindClaim(KeyOf(pod_->meta.ns, ref.object));
-      if (!claim)
-        return Answer("ClaimMissing", "Its ResourceClaim {} does not exist.",
-                      ref.object.empty() ? "for " + ref.entry : ref.object);
+
       wanted += claim->allocated ? 0 : claim->gpus_wanted;
     }
     if (wanted == 0) return false;
+    std::map<std::string, std::int64_t> all;
     std::map<std::string, std::int64_t> free;
+    std::int64_t largest = 0;
     std::int64_t most = 0;
     for (const DraGpu& gpu : cluster_.dra.Gpus()) {
       const NodeBook* book = cluster_.ledger.FindNode(gpu.node);
-      if (gpu.used < kMillion && (book == nullptr || open.Contains(*book)))
-        most = std::max(most, ++free[gpu.node]);
+      if (book != nullptr && !open.Contains(*book)) continue;
+      largest = std::max(largest, ++all[gpu.node]);
+      if (gpu.used < kMillion) most = std::max(most, ++free[gpu.node]);
     }
     if (most >= wanted) return false;
+    if (largest < wanted) {
+      Remedy("ask for fewer devices, or add a larger node");
+      return Answer("TooLarge", "Its claims want {}, and no node that it may use has more than {}.",
+                    Counted(wanted, "DRA device"), largest);
+    }
     Remedy("free a claim that holds a device; `allot gpus` shows whose they are");
     return Answer("NoRoom", "Its claims want {}, and no node that it may use has more than {} free.",
                   Counted(wanted, "DRA device"), most);
+  }
+
+  // The operator stops at a node being full. That it has the wrong GPUs anyway says more.
+  [[nodiscard]] Reason Judge(Fitter& fitter, const NodeBook& book) const {
+    const Reason reason = fitter.Try(book);
+    const bool full = reason == Reason::kGpuMemory || reason == Reason::kWholeGpus;
+    const bool has_gpus = book.node->allocatable.gpus > 0 || !book.node->devices.empty();
+    return full && has_gpus && GpusOfModel(*book.node, *pod_) == 0 ? Reason::kGpuModel : reason;
   }
 
   void SurveyNodes() {
@@ -228,7 +271,13 @@ class Explainer {
     for (const auto& [name, node] : snapshot_.nodes) {
       const NodeBook& book = *cluster_.ledger.FindNode(name);
       const std::vector<Exclusion> exclusions = Exclusions(seen_.wishes, node->traits);
-      const Reason reason = exclusions.empty() ? fitter.Try(book) : Reason::kUnknownNode;
+      const Reason verdict = Judge(fitter, book);
+      if (exclusions.empty())
+        most_gpus_ =
+            std::max(most_gpus_, verdict == Reason::kOtherBackend ? 0 : GpusOfModel(*book.node, *pod_));
+      if (!exclusions.empty() && verdict != Reason::kOtherBackend)
+        kept_off_ = name + ": " + exclusions.front().reason;
+      const Reason reason = exclusions.empty() ? verdict : Reason::kUnknownNode;
       if (reason == Reason::kFits) continue;
       const std::string text = exclusions.empty() ? std::string(TextOf(reason)) : exclusions.front().reason;
       auto& [refusal, nearness] = by_reason[text];
@@ -277,6 +326,13 @@ class Explainer {
     if (reasons_.empty())
       return Answer("NoNodeMatches", "No node passes kube-scheduler's filters; on most, {}.",
                     out_.refusals.front().reason);
+    if (reasons_ == std::set{Reason::kOtherBackend} && !kept_off_.empty())
+      return Answer("NoNodeMatches", "No node with GPUs of its backend passes kube-scheduler's filters ({}).",
+                    kept_off_);
+    if (most_gpus_ > 0 && most_gpus_ < GpusWanted(*pod_)) {
+      return Answer("TooLarge", "It needs {} on one node, and none that it may use has more than {}.",
+                    Counted(GpusWanted(*pod_), "GPU"), most_gpus_);
+    }
     if (reasons_.contains(Reason::kSpread)) {
       return Answer("Spread", "Every GPU with room holds a member of group {}, which is to be spread.",
                     pod_->group_key);
@@ -353,7 +409,9 @@ class Explainer {
   std::optional<Gang> gang_;
   std::vector<PodPtr> party_{pod_};
   std::size_t needed_ = 1;
-  std::set<Reason> reasons_;  // Of the nodes that passed kube-scheduler's filters.
+  std::set<Reason> reasons_;    // Of the nodes that passed kube-scheduler's filters.
+  std::int64_t most_gpus_ = 0;  // On any of those.
+  std::string kept_off_;        // A node of the pod's backend that did not pass, and why.
   Spare spare_;
 };
 
@@ -364,9 +422,10 @@ Explanation Explain(Snapshot& snapshot, const SeenPod& seen, Depth depth) {
 }
 
 Result<SeenPodPtr> FindPod(const Snapshot& snapshot, std::string_view name, std::string_view ns) {
+  const std::string given = Quote(name);
   if (const std::size_t slash = name.find('/'); slash != std::string_view::npos) {
     const std::string_view prefix = name.substr(0, slash);
-    if (prefix != "pod" && prefix != "pods" && prefix != "po") ns = prefix;
+    if (!MeansPod(prefix)) ns = prefix;
     name.remove_prefix(slash + 1);
   }
   std::vector<std::string> namesakes;
@@ -375,7 +434,7 @@ Result<SeenPodPtr> FindPod(const Snapshot& snapshot, std::string_view name, std:
     if (seen->meta.ns == ns) return seen;
     namesakes.push_back(key);
   }
-  if (namesakes.empty()) return Fail("there is no pod {} in any namespace", Quote(name));
+  if (namesakes.empty()) return Fail("there is no pod {}; give NAME, pod/NAME or NAMESPACE/NAME", given);
   if (!ns.empty())
     return Fail("there is no pod {} in namespace {}; did you mean {}?", Quote(name), Quote(ns),
                 SomeOf(namesakes));

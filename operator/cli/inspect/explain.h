@@ -33,6 +33,11 @@ enum class Depth {
 // Why the pod does not run, or where it does. The snapshot is left as it was.
 [[nodiscard]] Explanation Explain(Snapshot& snapshot, const SeenPod& seen, Depth depth);
 
+// Whether kubectl would take the word for that kind.
+[[nodiscard]] inline bool MeansPod(std::string_view word) {
+  return word == "pod" || word == "pods" || word == "po";
+}
+
 // Takes NAME, pod/NAME or NAMESPACE/NAME. With no namespace either way, the name must be unique.
 [[nodiscard]] Result<SeenPodPtr> FindPod(const Snapshot& snapshot, std::string_view name,
                                          std::string_view ns);

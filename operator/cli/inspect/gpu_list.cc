@@ -87,10 +87,7 @@ void AddWholeGpus(const NodeBook& book, std::vector<GpuRow>& rows) {
 }
 
 void AddIdleGpus(const NodeBook& book, std::vector<GpuRow>& rows) {
-  std::vector<std::string> cordoned = book.node->cordoned;
-  std::erase_if(cordoned, [&rows](const std::string& uuid) {
-    return std::ranges::count(rows, uuid, &GpuRow::uuid) > 0;
-  });
+  std::vector<std::string> cordoned = book.UnseenCordons();
   while (std::ssize(rows) < std::min(book.node->allocatable.gpus, kMostGpusOnANode)) {
     GpuRow& row = rows.emplace_back(PluginRow(book, rows.size()));
     if (cordoned.empty()) continue;
@@ -103,6 +100,7 @@ void AddIdleGpus(const NodeBook& book, std::vector<GpuRow>& rows) {
 std::vector<GpuRow> RowsOfNode(const NodeBook& book) {
   std::vector<GpuRow> rows;
   for (const Gpu& gpu : book.gpus) AddOrMerge(SharedRow(book, gpu), rows);
+  std::ranges::sort(rows, {}, &GpuRow::id);
   AddWholeGpus(book, rows);
   if (book.node) {
     AddIdleGpus(book, rows);

@@ -155,6 +155,14 @@ void Spare::Add(const NodeBook& book, const Pod& pod) {
   }
 }
 
+std::int64_t GpusOfModel(const Node& node, const Pod& pod) {
+  const auto accepted = [&pod](const Device& device) {
+    return !pod.scheduling || AllowsModel(pod.scheduling->models, device.model);
+  };
+  if (IsVgpu(node.backend)) return std::ranges::count_if(node.devices, accepted);
+  return accepted(node.typical) ? node.allocatable.gpus : 0;
+}
+
 std::int64_t GpusWanted(const Pod& pod) {
   return pod.sharing ? std::ranges::max(pod.sharing->request.asks, {}, &Ask::count).count : pod.requests.gpus;
 }

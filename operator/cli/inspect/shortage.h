@@ -28,6 +28,9 @@ struct Spare {
   void Add(const NodeBook& book, const Pod& pod);
 };
 
+// How many GPUs the node's device plugin offers that are of a model that the pod accepts.
+[[nodiscard]] std::int64_t GpusOfModel(const Node& node, const Pod& pod);
+
 // On how many GPUs the pod needs room.
 [[nodiscard]] std::int64_t GpusWanted(const Pod& pod);
 

@@ -4,17 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
+
+#include "operator/runtime/process.h"
 
 namespace allot::inspect {
 namespace {
 
 constexpr std::size_t kColumnGap = 2;
-
-std::string_view Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::string_view SgrCode(Tone tone) {
   switch (tone) {
@@ -68,7 +64,7 @@ std::string Printable(std::string_view text) {
 }
 
 Screen::Screen()
-    : colour_(isatty(STDOUT_FILENO) == 1 && Variable("NO_COLOR").empty() && Variable("TERM") != "dumb") {}
+    : colour_(isatty(STDOUT_FILENO) == 1 && GetEnv("NO_COLOR").empty() && GetEnv("TERM") != "dumb") {}
 
 void Screen::Line(const Row& cells) {
   for (const auto& [text, tone] : cells) {

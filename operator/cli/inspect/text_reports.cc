@@ -11,7 +11,7 @@ namespace allot::inspect {
 namespace {
 
 constexpr std::int64_t kBarCells = 10;
-constexpr std::size_t kShortUuid = 12;  // "GPU-" and the first group of digits.
+
 constexpr std::size_t kPodsShown = 3;
 
 std::string OrDash(std::string text) { return text.empty() ? "-" : std::move(text); }
@@ -97,6 +97,23 @@ void ShowSection(const char* title, std::span<const std::string> lines, Screen& 
   for (const std::string& line : lines) screen.Line({{"  " + line}});
 }
 
+std::string_view FixFor(Finding::Kind kind) {
+  using Kind = Finding::Kind;
+  switch (kind) {
+    case Kind::kOverfull:
+      return "delete pods there until the rest fit, and let only one scheduler share this node's GPUs";
+    case Kind::kLostReservation:
+      return "restart those pods when you can; the GPU is free again once the last has gone";
+    case Kind::kOrphanedReservation:
+    case Kind::kDeadLock: return "a running Allot cleans this up; see allot doctor";
+    case Kind::kBrokenSpread: return "delete one of those pods, so that it is placed again";
+    case Kind::kOfferedTwice: return "run either the DRA driver or the device plugin on that node";
+    case Kind::kBadRegistration:
+    case Kind::kUnhealthy: return "read the device plugin's log on that node";
+  }
+  return {};
+}
+
 }  // namespace
 
 void ShowGpus(std::span<const GpuRow> gpus, Width width, Screen& screen) {
@@ -119,6 +136,7 @@ void ShowFindings(std::span<const Finding> findings, std::size_t gpus, Screen& s
     pods.reserve(finding.pods.size());
     for (const PodPtr& pod : finding.pods) pods.push_back(pod->meta.Key());
     if (!pods.empty()) screen.Line({{"      pods: " + Join(pods, ", "), Tone::kFaint}});
+    screen.Line({{fmt::format("      fix: {}", FixFor(finding.kind)), Tone::kStrong}});
   }
   const auto broken = std::ranges::count_if(findings, &Finding::breaks_promise);
   const Cell checked{fmt::format("Checked {}: ", Counted(static_cast<std::int64_t>(gpus), "GPU"))};

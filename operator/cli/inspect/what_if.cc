@@ -117,6 +117,22 @@ std::vector<WhatIf::Overrun> WhatIf::Overruns() const {
   return overruns;
 }
 
+NodePtr WhatIf::CordonInTheWay() const {
+  Ledger& ledger = snapshot_.cluster.ledger;
+  for (const auto& [name, seen] : snapshot_.nodes) {
+    if (seen->node->cordoned.empty()) continue;
+    NodePtr lifted = seen->node;
+    Node& node = Unshare(lifted);
+    node.cordoned.clear();
+    for (Device& device : node.devices) device.cordoned = false;
+    ledger.Observe(lifted);
+    const bool fits = !Place(needed_).empty();
+    ledger.Observe(seen->node);
+    if (fits) return seen->node;
+  }
+  return nullptr;
+}
+
 std::vector<std::string> WhatIf::Remedies() const {
   std::vector<std::string> remedies;
   AskForLess(remedies);

@@ -31,6 +31,9 @@ class WhatIf {
   // Empty unless queue limits are all that is in the way.
   [[nodiscard]] std::vector<Overrun> Overruns() const;
 
+  // A node on which they would run if its GPUs were not cordoned, or null.
+  [[nodiscard]] NodePtr CordonInTheWay() const;
+
   // Changes that were each tried alone and let them run, as sentences.
   [[nodiscard]] std::vector<std::string> Remedies() const;
 
