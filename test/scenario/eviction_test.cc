@@ -201,15 +201,14 @@ TEST_F(SimulatedEviction, AMemberThatSucceedsLeavesTheRestAloneEvenOnceDeleted) 
 TEST_F(SimulatedEviction, AMemberThatGoesBeforeItIsSeenBoundIsMissed) {
   Simulation& v = Simulate(Nodes(1, 1));
   v.DelayWatch("pods", 5s);
-  v.network().weather.fate = [failures = 3](const ApiRequest& request) mutable {
-    return request.path.ends_with("/second/binding") && failures-- > 0 ? Fate::kServerError : Fate::kServed;
-  };
+  v.Forbid("PATCH", "/second/status", 100);  // Concluding its request would read the pod.
   for (const char* name : {"first", "second"}) v.Create(Half(name).Gang("job", 2));
   ASSERT_TRUE(v.AllRun({"first", "second"}));
   const auto seen_bound = [&v](const char* name) {
     return v.Books().ledger.Find(v.Pod(name)->meta.uid)->pod->bound();
   };
-  ASSERT_TRUE(v.RunUntil([&] { return seen_bound("first"); }, 1min, 1ms));
+  v.RunFor(1s);
+  ASSERT_TRUE(seen_bound("first"));
   ASSERT_FALSE(seen_bound("second"));
 
   v.Delete("second", /*force=*/true);
