@@ -201,15 +201,15 @@ TEST_F(SimulatedEviction, AMemberThatSucceedsLeavesTheRestAloneEvenOnceDeleted) 
 TEST_F(SimulatedEviction, AMemberThatGoesBeforeItIsSeenBoundIsMissed) {
   Simulation& v = Simulate(Nodes(1, 1));
   v.DelayWatch("pods", 5s);
+  v.network().weather.fate = [failures = 6](const ApiRequest& request) mutable {
+    return request.path.ends_with("/second/binding") && failures-- > 0 ? Fate::kServerError : Fate::kServed;
+  };
   v.Forbid("PATCH", "/second/status", 100);  // Concluding its request would read the pod.
   for (const char* name : {"first", "second"}) v.Create(Half(name).Gang("job", 2));
   ASSERT_TRUE(v.AllRun({"first", "second"}));
-  const auto seen_bound = [&v](const char* name) {
-    return v.Books().ledger.Find(v.Pod(name)->meta.uid)->pod->bound();
-  };
-  v.RunFor(1s);
-  ASSERT_TRUE(seen_bound("first"));
-  ASSERT_FALSE(seen_bound("second"));
+  const auto seen = [&v](const char* name) { return v.Books().ledger.Find(v.Pod(name)->meta.uid)->pod; };
+  ASSERT_TRUE(v.Await([&] { return seen("first")->phase == Phase::kRunning; }));
+  ASSERT_FALSE(seen("second")->bound());
 
   v.Delete("second", /*force=*/true);
   v.api.Compact();
