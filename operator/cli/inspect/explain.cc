@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "operator/cli/inspect/amount_text.h"
-#include "operator/cli/inspect/shortage.h"
 #include "operator/cli/inspect/what_if.h"
 #include "operator/ledger/audit.h"
 #include "operator/placement/reclaim.h"
@@ -186,8 +185,12 @@ class Explainer {
       if (!LacksDevices(*what_if.claimants().front().nodes)) ExplainFit(places.front().node);
       return;
     }
-    SurveyNodes();
-    std::ignore = IsOverLimit(what_if) || MeetsACordon(what_if) || GangDoesNotFit(what_if) || ExplainNodes();
+    const NodeSurvey survey(snapshot_, pod_, seen_.wishes);
+    out_.refusals = survey.refusals();
+    if (!(IsOverLimit(what_if) || MeetsACordon(what_if) || GangDoesNotFit(what_if))) {
+      const auto [cause, answer] = survey.Summarize();
+      Answer(cause, "{}", answer);
+    }
     if (pod_->scheduling && !pod_->scheduling->plan.empty()) {
       Note("{}", out_.answer);
       Answer("Reclaiming", "Pods are being evicted to make room for it.");
@@ -257,45 +260,6 @@ class Explainer {
                   Counted(wanted, "DRA device"), most);
   }
 
-  // The operator stops at a node being full. That it has the wrong GPUs anyway says more.
-  [[nodiscard]] Reason Judge(Fitter& fitter, const NodeBook& book) const {
-    const Reason reason = fitter.Try(book);
-    const bool full = reason == Reason::kGpuMemory || reason == Reason::kWholeGpus;
-    const bool has_gpus = book.node->allocatable.gpus > 0 || !book.node->devices.empty();
-    return full && has_gpus && GpusOfModel(*book.node, *pod_) == 0 ? Reason::kGpuModel : reason;
-  }
-
-  void SurveyNodes() {
-    Fitter fitter = FitterWithinLimits(cluster_, pod_, snapshot_.packer, Horizon::kSoon);
-    std::map<std::string, std::pair<Refusal, double>> by_reason;
-    for (const auto& [name, node] : snapshot_.nodes) {
-      const NodeBook& book = *cluster_.ledger.FindNode(name);
-      const std::vector<Exclusion> exclusions = Exclusions(seen_.wishes, node->traits);
-      const Reason verdict = Judge(fitter, book);
-      if (exclusions.empty())
-        most_gpus_ =
-            std::max(most_gpus_, verdict == Reason::kOtherBackend ? 0 : GpusOfModel(*book.node, *pod_));
-      if (!exclusions.empty() && verdict != Reason::kOtherBackend)
-        kept_off_ = name + ": " + exclusions.front().reason;
-      const Reason reason = exclusions.empty() ? verdict : Reason::kUnknownNode;
-      if (reason == Reason::kFits) continue;
-      const std::string text = exclusions.empty() ? std::string(TextOf(reason)) : exclusions.front().reason;
-      auto& [refusal, nearness] = by_reason[text];
-      refusal.reason = text;
-      refusal.nodes.push_back(name);
-      if (exclusions.empty()) reasons_.insert(reason);
-      if (reason == Reason::kGpuMemory || reason == Reason::kWholeGpus) spare_.Add(book, *pod_);
-      const Shortage shortage = ShortageOn(book, *pod_, reason);
-      if (shortage.text.empty() || (!refusal.closest.empty() && shortage.nearness <= nearness)) continue;
-      refusal.closest = name + " " + shortage.text;
-      nearness = shortage.nearness;
-    }
-    for (auto& [text, entry] : by_reason) out_.refusals.push_back(std::move(entry.first));
-    std::ranges::sort(out_.refusals, {}, [](const Refusal& refusal) {
-      return std::pair(-std::ssize(refusal.nodes), std::string_view(refusal.reason));
-    });
-  }
-
   bool IsOverLimit(const WhatIf& what_if) {
     const std::vector<WhatIf::Overrun> overruns = what_if.Overruns();
     if (overruns.empty()) return false;
@@ -319,46 +283,6 @@ class Explainer {
     if (pod_->spread) Note("Its members ask for spread, so each needs a GPU of its own.");
     return Answer("GangDoesNotFit", "Gang {} needs room for {} members at once, and there is room for {}.",
                   gang_->key, needed_, fit);
-  }
-
-  bool ExplainNodes() {
-    if (out_.refusals.empty()) return Answer("NoNodeMatches", "There are no nodes.");
-    if (reasons_.empty())
-      return Answer("NoNodeMatches", "No node passes kube-scheduler's filters; on most, {}.",
-                    out_.refusals.front().reason);
-    if (reasons_ == std::set{Reason::kOtherBackend} && !kept_off_.empty())
-      return Answer("NoNodeMatches", "No node with GPUs of its backend passes kube-scheduler's filters ({}).",
-                    kept_off_);
-    if (most_gpus_ > 0 && most_gpus_ < GpusWanted(*pod_)) {
-      return Answer("TooLarge", "It needs {} on one node, and none that it may use has more than {}.",
-                    Counted(GpusWanted(*pod_), "GPU"), most_gpus_);
-    }
-    if (reasons_.contains(Reason::kSpread)) {
-      return Answer("Spread", "Every GPU with room holds a member of group {}, which is to be spread.",
-                    pod_->group_key);
-    }
-    if (spare_.gpus > 1 && spare_.mib > 0 && spare_.pieces >= static_cast<double>(GpusWanted(*pod_))) {
-      return Answer("Fragmentation",
-                    "Enough GPU memory is free, but in pieces: {} MiB over {} GPUs, at most {} MiB on one.",
-                    spare_.mib, spare_.gpus, spare_.largest_mib);
-    }
-    const auto size_alone = [](Reason reason) {
-      return reason == Reason::kGpuMemory || reason == Reason::kOtherBackend;
-    };
-    if (spare_.too_small && spare_.capacity_mib > 0 && std::ranges::all_of(reasons_, size_alone)) {
-      return Answer("TooLarge", "It is larger than any GPU that it may use: the largest has {} MiB.",
-                    spare_.capacity_mib);
-    }
-    const Refusal& nearest = NearestRefusal();
-    return Answer("NoRoom", "No node has room: {}{}.", nearest.reason,
-                  nearest.closest.empty() ? "" : " (" + nearest.closest + ")");
-  }
-
-  // Nodes of another kind say least. Of the rest, the check that comes last was closest to passing.
-  [[nodiscard]] const Refusal& NearestRefusal() const {
-    const Reason nearest = std::ranges::max(
-        reasons_, {}, [](Reason reason) { return std::pair(reason != Reason::kOtherBackend, reason); });
-    return *std::ranges::find(out_.refusals, TextOf(nearest), &Refusal::reason);
   }
 
   void ExplainReclaim(const WhatIf& what_if) {
@@ -409,10 +333,6 @@ class Explainer {
   std::optional<Gang> gang_;
   std::vector<PodPtr> party_{pod_};
   std::size_t needed_ = 1;
-  std::set<Reason> reasons_;    // Of the nodes that passed kube-scheduler's filters.
-  std::int64_t most_gpus_ = 0;  // On any of those.
-  std::string kept_off_;        // A node of the pod's backend that did not pass, and why.
-  Spare spare_;
 };
 
 }  // namespace

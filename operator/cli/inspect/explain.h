@@ -3,16 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "operator/cli/inspect/snapshot.h"
+#include "operator/cli/inspect/node_survey.h"
 
 namespace allot::inspect {
-
-// The nodes that turn a pod away for one reason.
-struct Refusal {
-  std::string reason;
-  std::vector<std::string> nodes;
-  std::string closest;  // The numbers of the one that came closest, if the reason has any.
-};
 
 struct Explanation {
   std::string pod;
