@@ -1,3 +1,3 @@
-# Lets kustomize's `images` also reach the variable that names the reservation pods' image.
+# Lets kustomize's `images` also reach the reservation pods' image. Overlays inherit this.
 images:
-  - {kind: Deployment, path: "spec/template/spec/containers[]/env[]/value"}
+  - {kind: ConfigMap, path: data/allot-reservation-image}

@@ -51,7 +51,10 @@ Node ReadNode(JsonView object, const Settings& settings) {
             .cordoned = SplitList(annotations[keys::kCordon].Str() + "," +
                                   annotations["hami.io/device-cordon"].Str())};
   std::ranges::sort(node.cordoned);
-  node.cordoned.erase(std::unique(node.cordoned.begin(), node.cordoned.end()), node.cordoned.end());
+  // From the back, so that a whole UUID is kept and its short form dropped.
+  const auto repeats = [](const std::string& kept, const std::string& next) { return NamesGpu(next, kept); };
+  node.cordoned.erase(node.cordoned.begin(),
+                      std::unique(node.cordoned.rbegin(), node.cordoned.rend(), repeats).base());
   node.shareable = node.typical.model.find("-mig-") == std::string::npos &&
                    ParseInt(labels["nvidia.com/gpu.replicas"].View()).value_or(1) <= 1;
 

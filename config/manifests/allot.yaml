@@ -266,6 +266,8 @@ metadata:
   labels:
     app.kubernetes.io/part-of: allot
 data:
+  # The setting reservation.image, where kustomize's `images` can reach it.
+  allot-reservation-image: "allot:0.1.0"
   settings.yaml: |
     autoscaling:
       enabled: false
@@ -374,9 +376,8 @@ spec:
           imagePullPolicy: IfNotPresent
           args: [run, --settings, /etc/allot/settings.yaml, --set, reservation.image=$(RESERVATION_IMAGE)]
           env:
-            # Outside the settings file, so that kustomize's `images` reaches it.
             - name: RESERVATION_IMAGE
-              value: "allot:0.1.0"
+              valueFrom: {configMapKeyRef: {name: allot, key: allot-reservation-image}}
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_IP

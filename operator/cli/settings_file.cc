@@ -147,6 +147,11 @@ Result<> Set(const Setters& setters, const std::string& key, std::string_view va
     });
   }
   if (IsSection(setters, key)) return Fail("{} is a section: its settings go under it, indented", key);
+  if (key == "apiVersion" || key == "data" || key == "settings" || key.starts_with("settings."))
+    return Fail(
+        "{} is not a setting: give only what a ConfigMap has under settings.yaml, or Helm values under "
+        "settings",
+        Quote(key));
   const auto nearest = std::ranges::min_element(setters, {}, [&key](const auto& known) {
     return Distance(Lower(key.substr(0, 64)), Lower(known.first));
   });

@@ -119,8 +119,10 @@ class FloorFinder {
     if (!size) return {kNoRoom};
     if (pod_.requests.gpus > room.empty) return {kNoRoom, Reason::kWholeGpus};
     if (pod_.sharing && shares_ == 0) return {-kNoRoom};
-    if (shares_ > room.empty && *size > room.widest && !room.gaps().empty())
-      return {kNoRoom, Reason::kGpuMemory};
+    if (shares_ > room.empty && *size > room.widest && !room.gaps().empty()) {
+      const bool pinned = !pod_.sharing->request.pinned_group.empty();  // Its group may be elsewhere.
+      return {kNoRoom, pinned ? std::nullopt : std::optional(Reason::kGpuMemory)};
+    }
     if (shares_ == 1) return {pricer_.LeastCost(node, *size)};
     if (shares_ > 1 && *size <= room.widest && *size < kGpuSteps) return {-kNoRoom};
     if (shares_ > room.empty) return {kNoRoom};

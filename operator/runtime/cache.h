@@ -153,9 +153,9 @@ class Cache final : public Reflector {
   }
 
   auto Erase(typename Slots::iterator at) {
-    const Slot slot = *at;
+    const Ptr live = at->gone ? nullptr : at->object;
     const auto next = slots_.erase(at);
-    if (!slot.gone) Tell(slot.object, nullptr);
+    if (live) Tell(live, nullptr);
     return next;
   }
 

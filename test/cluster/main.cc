@@ -48,6 +48,10 @@ void AddUpOptions(CLI::App& up, ClusterOptions& options) {
       ->default_str("");
   up.add_flag("--default-scheduler", options.default_scheduler, "Also run an unmodified kube-scheduler");
   up.add_flag("--audit", options.audit, "Log every API request to DIR/audit.log");
+  up.callback([&up, &options] {
+    if (up.count("--nodes") == 0)
+      options.nodes = std::max(options.nodes, static_cast<int>(options.backends.size()));
+  });
 }
 
 int Main(int argc, char** argv) {

@@ -75,8 +75,13 @@ Workload ReadWorkload(const Json& objects, const Json& deployment, LoopbackServi
   };
 
   for (std::string arg : container.at("args")) {
-    for (const Json& variable : container.value("env", Json::array()))
-      arg = ReplaceAll(arg, "$(" + variable.value("name", "") + ")", variable.value("value", ""));
+    for (const Json& variable : container.value("env", Json::array())) {
+      const Json source = variable.value("/valueFrom/configMapKeyRef"_json_pointer, Json());
+      if (source.is_null()) continue;
+      const std::string value =
+          FindObject(objects, "ConfigMap", source.at("name"))->at("data").at(source.value("key", ""));
+      arg = ReplaceAll(arg, "$(" + variable.value("name", "") + ")", value);
+    }
     workload.args.push_back(localize(arg));
   }
   for (const Json& volume : pod.at("volumes")) {

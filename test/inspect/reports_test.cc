@@ -191,6 +191,11 @@ TEST(CompletionTest, OffersCommandsFlagsAndValuesInBash) {
   EXPECT_EQ(complete("why --con"), "--context\n");
   EXPECT_EQ(complete("gpus -o "), "wide json yaml\n");
   EXPECT_EQ(complete("gpus --output=y"), "yaml\n");
+  const std::string kubeconfig = (std::filesystem::path(testing::TempDir()) / "allot-contexts").string();
+  WriteFile(kubeconfig, "contexts: [{name: x$(ran) y}, {name: 'arn:aws:eks'}]");
+  EXPECT_EQ(complete("gpus --kubeconfig " + kubeconfig + " --context x"), "x\\$\\(ran\\)\\ y\n");
+  EXPECT_EQ(complete("gpus --kubeconfig " + kubeconfig + " --context arn:aws:"), "eks\n");
+  std::filesystem::remove(kubeconfig);
   EXPECT_EQ(complete("completion z"), "zsh\n");
   EXPECT_EQ(RunCommand({AllotProgram(), "__complete", "gpus", "-f", ""}).out, ":0\n");
 }

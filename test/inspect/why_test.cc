@@ -67,7 +67,9 @@ TEST(WhyTest, PutsWhatNoWaitingWillMendFirst) {
   ExpectAnswers({
       {NodeDoc("n1", 4) + Asking("0.1").Annotate("gpu-fraction-num-devices", "5"), "TooLarge",
        "5 GPUs on one node", "shares of 4 GPUs"},
-      {Busy() + Asking("0.9").Annotate("nvidia.com/use-gputype", "H100"), "NoRoom", "allowed model", ""},
+      {Busy() + Asking("0.9").Annotate("nvidia.com/use-gputype", "H100"), "NoRoom", "n1 has model t4", ""},
+      {Busy() + Asking("0.1").ScheduledBy("volcano"), "Fits", "waits for its scheduler, volcano",
+       "schedulerName: allot"},
       {NodeDoc("n1", 1, "unschedulable: true") + NodeDoc("plain", 0) + Asking("0.5"), "NoNodeMatches",
        "cordoned", "kubectl uncordon n1"},
       {cordoned + Asking("0.4"), "GpuCordoned", "cordon on GPU-a",
@@ -97,6 +99,7 @@ TEST(WhyTest, JudgesClaims) {
   const std::string user = pod("resourceClaimName: c");
   ExpectAnswers({
       {node + claim(2) + user, "Fits", "n1", ""},
+      {NodeDoc("n1", 1) + claim(1) + user, "NoNodeMatches", "through DRA", "DRA driver"},
       {node + claim(3) + user, "TooLarge", "3 DRA devices", "fewer devices"},
       {node + claim(1) + user + QueueDoc("team", "limit: {gpu: 0.5}"), "QueueLimit", "team", "raise"},
       {node + user + QueueDoc("team", "limit: {gpu: 0.5}"), "ClaimMissing", "ResourceClaim c", "create"},

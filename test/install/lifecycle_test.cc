@@ -76,8 +76,7 @@ TEST_F(LifecycleTest, HelmInstallsUpgradesRollsBackAndUninstalls) {
                      "--set=settings.autoscaling.enabled=true", "--set=image=registry.example.com/allot:2"}),
       Succeeds());
   EXPECT_THAT(SettingsFile(), HasSubstr("backend: hami"));
-  EXPECT_EQ(Get({"deployment/allot", "-nallot-system", "-o=jsonpath={..env[0].value}"}),
-            "registry.example.com/allot:2");
+  EXPECT_THAT(SettingsFile(), HasSubstr(R"(-image":"registry.example.com/allot:2")"));
   ASSERT_THAT(cluster->Helm({"rollback", "allot", "-nallot-system"}), Succeeds());
   EXPECT_THAT(SettingsFile(), HasSubstr("backend: reservation"));
   EXPECT_EQ(Get({"mutatingwebhookconfiguration/allot", "-o=jsonpath={..caBundle}"}), "Y2E=");
@@ -104,9 +103,8 @@ TEST_F(LifecycleTest, AnOverlayChangesTheImageEverywhere) {
   WriteFile(overlay / "kustomization.yaml",
             "resources: [allot]\nimages: [{name: allot, newName: example.com/ours, newTag: '7'}]");
   ASSERT_THAT(cluster->Kubectl({"apply", "-k", overlay}), Succeeds());
-  EXPECT_EQ(Get({"deployment/allot", "-nallot-system", "-o=jsonpath={..image} {..env[0].value}"}),
-            "example.com/ours:7 example.com/ours:7");
-  EXPECT_THAT(SettingsFile(), Not(HasSubstr("image:")));
+  EXPECT_EQ(Get({"deployment/allot", "-nallot-system", "-o=jsonpath={..image}"}), "example.com/ours:7");
+  EXPECT_THAT(SettingsFile(), HasSubstr(R"(-image":"example.com/ours:7")"));
 }
 
 TEST_F(LifecycleTest, KubectlAppliesTwiceAndDeletes) {

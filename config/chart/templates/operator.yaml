@@ -4,6 +4,8 @@ apiVersion: v1
 kind: ConfigMap
 {{ include "allot.metadata" (list "allot" $namespace) }}
 data:
+  # The setting reservation.image, where kustomize's `images` can reach it.
+  allot-reservation-image: {{ .Values.settings.reservation.image | default .Values.image | quote }}
   settings.yaml: |
     {{- include "allot.settings" . | nindent 4 }}
 ---
@@ -29,9 +31,8 @@ spec:
           imagePullPolicy: {{ .Values.imagePullPolicy }}
           args: [run, --settings, /etc/allot/settings.yaml, --set, reservation.image=$(RESERVATION_IMAGE)]
           env:
-            # Outside the settings file, so that kustomize's `images` reaches it.
             - name: RESERVATION_IMAGE
-              value: {{ .Values.settings.reservation.image | default .Values.image | quote }}
+              valueFrom: {configMapKeyRef: {name: allot, key: allot-reservation-image}}
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_IP

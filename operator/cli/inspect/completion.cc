@@ -13,7 +13,7 @@
 namespace allot::inspect {
 namespace {
 
-// Bash's own words are split at "=" and ":", and only the last part of one is replaced.
+// Bash's own words are split at "=", ":" and "@", and only the last part of one is replaced, unquoted.
 constexpr std::string_view kBashScript = R"sh(_allot() {
   local line=${COMP_LINE:0:COMP_POINT} words
   read -ra words <<<"$line"
@@ -22,8 +22,10 @@ constexpr std::string_view kBashScript = R"sh(_allot() {
   ((${#COMPREPLY[@]})) || return 0
   [[ ${COMPREPLY[-1]} == :0 ]] && compopt -o default
   unset 'COMPREPLY[-1]'
-  local value=${words[-1]#-*=}
-  if [[ $value == *:* ]]; then COMPREPLY=("${COMPREPLY[@]#"${value%:*}:"}"); fi
+  local value=${words[-1]#-*=} kept='' i
+  [[ $value == *@* && $COMP_WORDBREAKS == *@* ]] && kept=${value%@*}
+  [[ ${value#"$kept"} == *:* ]] && kept=${value%:*}:
+  for i in "${!COMPREPLY[@]}"; do printf -v "COMPREPLY[i]" %q "${COMPREPLY[i]#"$kept"}"; done
 }
 complete -F _allot allot kubectl-allot
 )sh";

@@ -73,9 +73,8 @@ class Explainer {
       if (tenant == gpu.tenants.end()) continue;
       const std::string size =
           gpu.device.mib > 0 ? fmt::format("{} MiB", ToMib(tenant->load.memory)) : "a share";
-      Note("It has {} of {}, beside {}.", size,
-           gpu.device.uuid.empty() ? "GPU group " + gpu.id : gpu.device.uuid,
-           Counted(std::ssize(gpu.tenants) - 1, "other pod"));
+      Note("It has {} of {}, {}.", size, gpu.device.uuid.empty() ? "GPU group " + gpu.id : gpu.device.uuid,
+           gpu.tenants.size() == 1 ? "alone" : "beside " + Counted(std::ssize(gpu.tenants) - 1, "other pod"));
       if (gpu.state != GpuState::kUnborn && gpu.state != GpuState::kStarting &&
           gpu.state != GpuState::kEnding)
         continue;
@@ -161,6 +160,9 @@ class Explainer {
       return Answer("GangSpecMissing", "The object that gives its gang's size does not exist: {}.",
                     pod_->gang_source);
     }
+    if (!gang_ && !pod_->gang_source.empty() &&
+        !cluster_.gang_kinds.contains(Split(pod_->gang_source, '/').front()))
+      Note("It is judged alone: no object of the kind that would give its gang's size was read.");
     if (!gang_ || gang_->Missing() == 0) return false;
     const QueueTree queues(cluster_);
     for (const PodPtr& member : gang_->members) {
@@ -221,6 +223,9 @@ class Explainer {
     if (!bind_error_.empty()) {
       std::erase(out_.notes, bind_error_);
       Answer("BindError", "{} It would fit on node {} now.", bind_error_, node);
+    } else if (seen_.refusal.empty() && seen_.scheduler != "allot") {
+      Answer("Fits", "It fits on node {}, and waits for its scheduler, {}.", node, seen_.scheduler);
+      Remedy("start that scheduler, or create the pod again with schedulerName: allot");
     } else if (seen_.refusal.empty()) {
       Answer("Fits", "It fits on node {}, and no scheduler has answered yet.", node);
       Remedy("if this lasts, run `allot doctor`");
@@ -250,6 +255,10 @@ class Explainer {
       if (gpu.used < kMillion) most = std::max(most, ++free[gpu.node]);
     }
     if (most >= wanted) return false;
+    if (largest == 0) {
+      Remedy("install NVIDIA's DRA driver on a node that the pod may use");
+      return Answer("NoNodeMatches", "No node that it may use offers GPUs through DRA.");
+    }
     if (largest < wanted) {
       Remedy("ask for fewer devices, or add a larger node");
       return Answer("TooLarge", "Its claims want {}, and no node that it may use has more than {}.",
@@ -293,7 +302,9 @@ class Explainer {
     const std::optional<Plan> plan =
         PlanReclaim(cluster_, what_if.claimants(), needed_, snapshot_.packer, snapshot_.now);
     if (!plan)
-      return Note("No eviction that priorities, quotas and disruption budgets allow would make room.");
+      return Note(
+          "No eviction would make room, short of taking a queue below its quota or a pod that its priority, "
+          "minRuntime or disruption budget protects.");
     std::vector<std::string> victims;
     for (const Victim& victim : plan->victims) {
       const std::string cause = victim.with_gang ? "with its gang"
@@ -317,7 +328,7 @@ class Explainer {
     const QueueTree::Account* account = queues.Find(out_.queue);
     if (account == nullptr || !queues.Rations(*account, "gpu")) return;
     const auto gpus = [](const Amounts& amounts) { return ShareText(AmountOf(amounts, "gpu")); };
-    Note("Queue {} uses {} GPUs of a quota of {} (fair share {}), so the pod would {}.", out_.queue,
+    Note("Queue {} uses {} GPUs of a quota of {} (fair share {}), so the pod by itself would {}.", out_.queue,
          gpus(account->used), gpus(account->quota), gpus(account->fair_share),
          queues.WithinQuota(*pod_) ? "be within quota" : "have to borrow");
   }

@@ -12,7 +12,7 @@ bool LacksGpuRoom(Reason reason) { return reason == Reason::kGpuMemory || reason
 
 // The operator stops at a node being full. That it has the wrong GPUs anyway says more.
 Reason Sharpen(Reason reason, const Node& node, const Pod& pod) {
-  const bool has_gpus = node.allocatable.gpus > 0 || !node.devices.empty();
+  const bool has_gpus = node.allocatable.gpus > 0 || (pod.sharing && !node.devices.empty());
   return LacksGpuRoom(reason) && has_gpus && GpusOfModel(node, pod) == 0 ? Reason::kGpuModel : reason;
 }
 

@@ -98,6 +98,11 @@ Shortage SpreadShortage(const NodeBook& book, const Pod& pod) {
   return {"runs " + SomeOf(peers)};
 }
 
+Shortage ModelShortage(const Node& node) {
+  const std::string& model = node.devices.empty() ? node.typical.model : node.devices.front().model;
+  return {model.empty() ? "does not give its GPUs' model" : "has model " + model};
+}
+
 template <typename Format>
 Shortage PlainShortage(std::int64_t free, std::int64_t wanted, Format format) {
   free = std::max<std::int64_t>(free, 0);
@@ -135,6 +140,9 @@ Shortage ShortageOn(const NodeBook& book, const Pod& pod, Reason reason) {
       return {fmt::format("has {} of {} pod slots free", std::max<std::int64_t>(book.FreeSlots(), 0),
                           book.node->pod_slots)};
     case Reason::kGpuMemory: return GpuMemoryShortage(book, pod);
+    case Reason::kOtherBackend:
+      return {fmt::format("does not serve {}", NameOf(pod.sharing->request.backend))};
+    case Reason::kGpuModel: return ModelShortage(*book.node);
     case Reason::kGpuCores: return CoreShortage(book, pod);
     case Reason::kSpread: return SpreadShortage(book, pod);
     default: return {};
@@ -159,7 +167,7 @@ std::int64_t GpusOfModel(const Node& node, const Pod& pod) {
   const auto accepted = [&pod](const Device& device) {
     return !pod.scheduling || AllowsModel(pod.scheduling->models, device.model);
   };
-  if (IsVgpu(node.backend)) return std::ranges::count_if(node.devices, accepted);
+  if (pod.sharing && IsVgpu(node.backend)) return std::ranges::count_if(node.devices, accepted);
   return accepted(node.typical) ? node.allocatable.gpus : 0;
 }
 

@@ -199,6 +199,17 @@ void WhatIf::DropRules(std::vector<std::string>& remedies) const {
   };
   if (!pod().group_key.empty())
     offer("turn off spread for group " + pod().group_key, [](Pod& pod) { pod.group_key.clear(); });
+  // A plain share runs on any backend.
+  const GpuRequest request = pod().sharing && pod().sharing->wired ? pod().sharing->request : GpuRequest{};
+  const bool plain = request.asks.size() == 1 && request.asks.front().cores == 0 && request.uuids.empty() &&
+                     request.pinned_group.empty();
+  for (const Backend backend : {Backend::kReservation, Backend::kHami, Backend::kVolcano}) {
+    if (!plain || backend == request.backend) continue;
+    offer(fmt::format("create it with the annotation allot.gpu/backend: {}", NameOf(backend)),
+          [backend](Pod& pod) {
+            if (pod.sharing) Unshare(pod.sharing).request.backend = backend;
+          });
+  }
   offer("allow any GPU model and UUID", [](Pod& pod) {
     if (pod.scheduling) Unshare(pod.scheduling).models = {};
     if (pod.sharing) Unshare(pod.sharing).request.uuids = {};
