@@ -13,13 +13,20 @@ std::int64_t Capped(__int128 amount) {
   return static_cast<std::int64_t>(std::min<__int128>(amount, kMaxTotal));
 }
 
+// Less what the queue's own limit, and those below it, would not let through.
+std::int64_t UsableDemand(const std::string& resource, const Account& account) {
+  std::int64_t demand = AmountOf(account.demand, resource);
+  for (const Account* child : account.children)
+    demand -= std::min(demand, AmountOf(child->demand, resource) - UsableDemand(resource, *child));
+  const auto limit = account.queue->limit.find(resource);
+  return limit == account.queue->limit.end() ? demand : std::min(demand, limit->second);
+}
+
 // Each sibling first gets its quota, as far as it needs it. The rest is poured out by weight until every
 // demand is met or nothing is left.
 void Divide(const std::string& resource, std::int64_t available, const std::vector<Account*>& siblings) {
   const auto unmet = [&resource](const Account* account) {
-    const auto limit = account->queue->limit.find(resource);
-    const std::int64_t cap = limit == account->queue->limit.end() ? kMaxTotal : limit->second;
-    return std::min(AmountOf(account->demand, resource), cap) - AmountOf(account->fair_share, resource);
+    return UsableDemand(resource, *account) - AmountOf(account->fair_share, resource);
   };
   for (Account* account : siblings) {
     const std::int64_t guaranteed = std::min(unmet(account), AmountOf(account->quota, resource));

@@ -64,6 +64,20 @@ TEST(ReclaimTest, AVictimGangShrinksToItsMinimumOrGoesWhole) {
   }
 }
 
+TEST(FairShareTest, AParentGetsNothingThatItsChildrenMayNotUse) {
+  Books books;
+  books.Add(NodeSpec{"n", 4});
+  books.AddQueue("dept", R"({"quota":{"gpu":"2"}})");
+  books.AddQueue("capped", R"({"parent":"dept","limit":{"gpu":"1"}})");
+  books.AddQueue("other", "{}");
+  for (const char* queue : {"capped", "other"})
+    books.Add(MakePod(queue).Scheduler().WholeGpus(4).Queue(queue));
+  QueueTree queues(books.cluster);
+  queues.ShareOut();
+  EXPECT_EQ(AmountOf(queues.Find("dept")->fair_share, "gpu"), kMillion);
+  EXPECT_EQ(AmountOf(queues.Find("other")->fair_share, "gpu"), 3 * kMillion);
+}
+
 TEST(ReclaimTest, QueuesLendOnlyWhatTheyHaveBorrowed) {
   const auto victims = [](std::string_view lender, std::string_view taker, std::string_view parent = "{}") {
     Books books;
