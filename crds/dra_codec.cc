@@ -2,6 +2,7 @@
 
 #include "crds/codecs.h"
 #include "operator/model/keys.h"
+#include "operator/model/text.h"
 
 namespace allot {
 namespace {
@@ -58,9 +59,18 @@ ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings) {
                       .abandoned = static_cast<bool>(object["metadata"]["annotations"][keys::kAbandoned])};
   for (const JsonView request : object["spec"]["devices"]["requests"].Items())
     claim.gpus_wanted += GpusWanted(request, settings);
-  for (const JsonView consumer : status["reservedFor"].Items())
-    claim.consumers.push_back(consumer["uid"].Str());
+  const std::vector<std::string> flagged =
+      SplitList(object["metadata"]["annotations"][keys::kReservedFor].View());
+  for (const JsonView consumer : status["reservedFor"].Items()) {
+    const std::string& uid = claim.consumers.emplace_back(consumer["uid"].View());
+    if (std::ranges::count(flagged, uid) > 0)
+      claim.reserved_by_binder.push_back({claim.meta.ns, consumer["name"].Str(), uid});
+  }
   claim.devices = ReadAllocation(status["allocation"]);
+  const JsonView named =
+      status["allocation"]["nodeSelector"]["nodeSelectorTerms"].First()["matchFields"].First();
+  if (named["operator"].View() == "In" && named["values"].Size() == 1)
+    claim.node = named["values"].First().Str();
   return claim;
 }
 

@@ -68,11 +68,17 @@ MetadataPatch& MetadataPatch::Annotate(std::string_view key, std::optional<std::
   return *this;
 }
 
+MetadataPatch& MetadataPatch::Finalizers(std::vector<std::string> finalizers) {
+  finalizers_ = std::move(finalizers);
+  return *this;
+}
+
 std::string MetadataPatch::Json() const {
   nlohmann::json metadata = Preconditions(uid_, version_);
   for (const auto& [key, value] : labels_) metadata["labels"][key] = value ? nlohmann::json(*value) : nullptr;
   for (const auto& [key, value] : annotations_)
     metadata["annotations"][key] = value ? nlohmann::json(*value) : nullptr;
+  if (finalizers_) metadata["finalizers"] = *finalizers_;
   return Dump({{"metadata", std::move(metadata)}});
 }
 

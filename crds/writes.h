@@ -27,6 +27,8 @@ class MetadataPatch {
   // No value removes the key.
   MetadataPatch& Label(std::string_view key, std::optional<std::string> value);
   MetadataPatch& Annotate(std::string_view key, std::optional<std::string> value);
+  // Replaces the whole list.
+  MetadataPatch& Finalizers(std::vector<std::string> finalizers);
   [[nodiscard]] std::string Json() const;
 
  private:
@@ -37,6 +39,7 @@ class MetadataPatch {
   Version version_;
   Changes labels_;
   Changes annotations_;
+  std::optional<std::vector<std::string>> finalizers_;
 };
 
 // A version of zero leaves only the UID as precondition.

@@ -22,7 +22,7 @@ struct Leader {
   Context context;
   Reservations reservations{context};
   Claims claims{context};
-  Binder binder{context, reservations, claims};
+  Binder binder{context, reservations};
   Scheduler scheduler{context};
   BindCalls bind_calls{context, scheduler, claims};
   GangKeeper gang_keeper{context};

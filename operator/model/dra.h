@@ -41,8 +41,10 @@ struct ResourceClaim {
   Meta meta;
   std::int64_t gpus_wanted = 0;
   bool allocated = false;
+  std::string node;  // If the allocation names one.
   std::vector<Allocation> devices;
-  std::vector<std::string> consumers;  // UIDs in reservedFor.
+  std::vector<std::string> consumers;    // UIDs in reservedFor.
+  std::vector<Meta> reserved_by_binder;  // Those of them that Allot put there.
   std::vector<std::string> finalizers;
   bool abandoned = false;  // Marked by Allot after a failed bind.
 };

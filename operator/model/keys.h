@@ -48,6 +48,8 @@ inline constexpr Key kGrants = "allot.gpu/grants";
 
 // On ResourceClaims: a failed bind of ours has left this allocation behind.
 inline constexpr Key kAbandoned = "allot.gpu/abandoned";
+// Also on them, beside kAttempt: the UIDs of the pods that the binder has reserved the claim for.
+inline constexpr Key kReservedFor = "allot.gpu/reserved-for";
 
 // On reservation pods.
 inline constexpr Key kReservationApp = "kai-resource-reservation";  // The value of label `app`.

@@ -35,6 +35,8 @@ class Reflector {
   [[nodiscard]] Duration Lag() const {
     return ahead_ ? std::max(lag_, api_.loop().Now() - ahead_->second) : lag_;
   }
+  // How long to give CatchUp before asking the server instead: no time, if the watch is known to be later.
+  [[nodiscard]] Duration Patience() const { return Lag() < 2s ? Duration(2s) : Duration(); }
   [[nodiscard]] bool synced() const { return lists_done_ > 0; }
   [[nodiscard]] bool served() const { return served_; }
   [[nodiscard]] Version version() const { return version_; }

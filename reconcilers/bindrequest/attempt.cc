@@ -1,5 +1,7 @@
 #include "reconcilers/bindrequest/attempt.h"
 
+#include <algorithm>
+
 #include "operator/model/keys.h"
 #include "reconcilers/bindrequest/config_maps.h"
 #include "reconcilers/bindrequest/judge.h"
@@ -37,6 +39,9 @@ Task<Step> Attempt::RaiseFlag() {
   for (int conflicts = 0;; ++conflicts) {
     const PodPtr pod = context_.Current(meta);
     if (!pod || !pod->bindable()) co_return Step::Waiting("the pod to settle");
+    const bool has_extended_claim = std::ranges::count(pod->claims, "", &ClaimRef::entry) > 0;
+    if (!pod->scheduling && has_extended_claim == request_->extended_claim.empty())
+      co_return Step::Refused("the pod's extended-resource claim is not as the request says");
     MetadataPatch patch =
         MetadataPatch::IfUnchanged(pod->meta).Annotate(keys::kAttempt, FreshToken(context_.loop));
     patch.Annotate(keys::kWake, std::nullopt).Annotate(keys::kPlan, std::nullopt);

@@ -21,10 +21,10 @@ constexpr Duration kBindPoll = 500ms;
 
 }  // namespace
 
-Binder::Binder(Context& context, Reservations& reservations, Claims& claims)
+Binder::Binder(Context& context, Reservations& reservations)
     : context_(context),
       reservations_(reservations),
-      claims_(claims),
+      claims_(context),
       queue_(context.loop, "bindrequest", 16, [this](std::string key) { return Reconcile(std::move(key)); }),
       vgpu_(context, [this](const std::string& key) { queue_.Add(key); }) {
   for (const char* result : {"succeeded", "failed"}) context.metrics.Declare(kBinds, {{"result", result}});
@@ -39,10 +39,17 @@ Binder::Binder(Context& context, Reservations& reservations, Claims& claims)
     if (pod.reservation) {
       for (const BindRequestPtr& request : context_.requests_by_group.Find(pod.reservation->group))
         queue_.Add(request->PodKey());
-    } else if (jobs_.contains(pod.meta.Key()) || (pod.has_attempt && !pod.bound())) {
+    } else if (jobs_.contains(pod.meta.Key()) ||
+               (!pod.bound() && (pod.has_attempt || claims_.HasLeftovers(pod)))) {
       queue_.Add(pod.meta.Key());
     }
   }));
+  subscriptions_.push_back(
+      context.caches.claims.Subscribe([this](const ResourceClaimPtr& before, const ResourceClaimPtr& after) {
+        for (const Meta& pod : Latest(before, after).reserved_by_binder) {
+          if (!jobs_.contains(pod.Key())) queue_.Add(pod.Key());
+        }
+      }));
   context.caches.requests.ForEach([this](const BindRequestPtr& request) {
     if (request == NextRequest(request->PodKey()) && !BoundPlace(*request))
       Accept(*request, JobFor(*request));
@@ -126,6 +133,10 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
     if (context_.ledger.Find(booking.pod->meta.uid) == nullptr) co_return Step::Waiting("the pod to settle");
   }
   if (step.done()) step = AwaitGang(*booking.pod);
+  if (step.done() && booking.pod->scheduling && !booking.pod->claims.empty()) {
+    step = co_await claims_.CheckReserved(booking.pod, booking.node);
+    if (context_.ledger.Find(booking.pod->meta.uid) == nullptr) co_return Step::Waiting("the pod to settle");
+  }
   if (!step.done()) co_return step;
 
   if (booking.pod->sharing && IsVgpu(booking.pod->sharing->request.backend) &&
@@ -217,6 +228,10 @@ Task<Result<>> Binder::RollBack(std::string key) {
     if (!bound && !pod->scheduling) {
       if (Result<> released = co_await claims_.Deallocate(pod); !released) co_return released;
     }
+  }
+  // From an earlier leader, or from a write that landed after its request had failed.
+  if (const PodPtr pod = context_.caches.pods.Find(key); pod && claims_.HasLeftovers(*pod)) {
+    if (Result<> released = co_await claims_.Deallocate(pod); !released) co_return released;
   }
   EndJob(key);
   co_return Result<>();

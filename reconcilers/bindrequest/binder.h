@@ -5,7 +5,7 @@
 
 #include "reconcilers/bindrequest/step.h"
 #include "reconcilers/reservation/reservations.h"
-#include "reconcilers/resourceclaim/claims.h"
+#include "reconcilers/resourceclaim/allocator.h"
 #include "reconcilers/vgpu/vgpu_nodes.h"
 
 namespace allot {
@@ -16,7 +16,7 @@ namespace allot {
 class Binder {
  public:
   // Books the room of the requests that are open, so that a new leader does not give it away.
-  Binder(Context& context, Reservations& reservations, Claims& claims);
+  Binder(Context& context, Reservations& reservations);
 
  private:
   struct Job {
@@ -43,7 +43,7 @@ class Binder {
 
   Context& context_;
   Reservations& reservations_;
-  Claims& claims_;
+  ClaimAllocator claims_;
   std::map<std::string, Job> jobs_;                          // By the pod's key.
   std::map<std::string, Instant> retry_at_;                  // By the request's UID, under a backoffLimit.
   std::map<std::string, std::set<std::string>> at_barrier_;  // Pod keys, by gang.

@@ -16,7 +16,6 @@ constexpr Metric kDeletionsAverted{"allot_reservation_deletions_averted_total",
 
 // While a reservation starts or ends it is also polled, so that a late watch slows no bind.
 constexpr Duration kReservationPoll = 1s;
-constexpr Duration kWatchPatience = 2s;  // No worker spends it on a watch that is known to be later.
 
 template <typename T>
 Task<Result<>> OfferList(Api& api, Cache<T>& cache, std::string query) {
@@ -265,7 +264,7 @@ Task<Reconciled> Reservations::ClearMark(Meta reservation) {
 // read every pod in the cluster at the server, and are only for when the watch is late.
 Task<Result<>> Reservations::SeePodsAsOf(Version version, std::string node, std::string group) {
   Cache<Pod>& pods = context_.caches.pods;
-  if (co_await pods.CatchUp(version, pods.Lag() < kWatchPatience ? kWatchPatience : 0s)) co_return Result<>();
+  if (co_await pods.CatchUp(version, pods.Patience())) co_return Result<>();
   const std::vector<std::string> queries{
       "labelSelector=" + UrlEscape(fmt::format("{}={}", keys::kGroup, group)), FurtherGroupQuery(group),
       "fieldSelector=" + UrlEscape("spec.nodeName=" + node)};

@@ -59,6 +59,7 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
     const bool started = !is->got.empty() && (was == nullptr || was->got.empty());
     if (bound) CheckBinding(*is);
     if (started) CheckStart(*is);
+    if (started && !after->claim().empty()) CheckClaimedDevice(*is);
     if (bound || started) CheckGpus(is->node);
   }
   for (const auto& [key, members] : ever_in_gang_) {
@@ -111,6 +112,20 @@ void Oracle::CheckStart(const PodFacts& pod) {
     if (pod.vgpu && std::abs(pod.limit_mib.at(want.container) - asked) >= 1) {
       Violate(fmt::format("P1: container {} of pod {} asked for {} MiB and got a limit of {}", want.container,
                           pod.meta().Key(), asked, pod.limit_mib.at(want.container)));
+    }
+  }
+}
+
+void Oracle::CheckClaimedDevice(const PodFacts& pod) {
+  for (const auto& [container, gpus] : pod.got) {
+    for (const std::string& uuid : gpus) {
+      if (!uuid.starts_with("GPU-" + pod.node + "-"))
+        Violate(fmt::format("P1: pod {} is on {}, and its claim holds {}", pod.meta().Key(), pod.node, uuid));
+      for (const auto& [uid, other] : pods_) {
+        if (other.live && other.Touches(uuid) && other.object->claim() != pod.object->claim())
+          Violate(fmt::format("P1: pods {} and {} have {} through different claims", pod.meta().Key(),
+                              other.meta().Key(), uuid));
+      }
     }
   }
 }
@@ -274,8 +289,7 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving) con
 }
 
 std::vector<std::string> Oracle::Leftovers() const {
-  std::vector<std::string> left;
-  std::set<std::string> awaited_claims;
+  std::vector<std::string> left = ClaimLeftovers();
   for (const auto& [uid, pod] : pods_) {
     const Object& object = *pod.object;
     if (pod.reservation) {
@@ -293,8 +307,7 @@ std::vector<std::string> Oracle::Leftovers() const {
       const bool labelled = !pod.gpu_groups.empty() && !object.Annotation("allot.gpu/share-with");
       if (labelled || object.Annotation("allot.gpu/attempt"))
         left.push_back("P3: binder's marks on unbound pod " + pod.meta().Key());
-      for (const JsonView claim : object["spec"]["resourceClaims"].Items())
-        awaited_claims.insert(claim["resourceClaimName"].Str());
+
     } else if (pod.vgpu) {
       const std::string work = object.Annotation("hami.io/vgpu-devices-to-allocate").Str() +
                                object.Annotation("volcano.sh/devices-to-allocate").Str();
@@ -313,11 +326,38 @@ std::vector<std::string> Oracle::Leftovers() const {
     if (request->phase() != "Succeeded" && request->phase() != "Failed")
       left.push_back("P3: open BindRequest " + request->meta.Key());
   }
+  return left;
+}
+
+std::vector<std::string> Oracle::ClaimLeftovers() const {
+  std::vector<std::string> left;
+  for (const auto& [uid, pod] : pods_) {
+    const std::string_view name = pod.object->claim();
+    const auto serves = [name](const auto& claim) {
+      return claim.second->meta.name == name && claim.second->device();
+    };
+    if (pod.live && !name.empty() && std::ranges::none_of(claims_, serves))
+      left.push_back(fmt::format("P2: pod {} is bound, and its claim holds no device", pod.meta().Key()));
+  }
   for (const auto& [uid, claim] : claims_) {
-    const bool unused = (*claim)["status"]["allocation"] && (*claim)["status"]["reservedFor"].Size() == 0;
-    if (claim->Annotation("allot.gpu/abandoned") || (unused && awaited_claims.contains(claim->meta.name))) {
-      left.push_back("P3: allocation of a failed bind in claim " + claim->meta.Key());
+    bool awaited = false;
+    bool held_back = false;  // For a pod that nothing is about to bind, or that was bound without it.
+    for (const auto& [pod_uid, pod] : pods_) {
+      const bool owns = (*claim)["metadata"]["ownerReferences"].First()["uid"].View() == pod_uid;
+      const bool names_it = pod.object->claim() == claim->meta.name;
+      if (!owns && !names_it) continue;
+
+      awaited = awaited || pod.pending;
+      const bool requested = std::ranges::any_of(requests_, [&pod](const auto& request) {
+        return request.second->meta.Key() == pod.meta().Key() && request.second->phase().empty();
+      });
+      const bool forgotten =
+          pod.pending && !requested && (*pod.object)["spec"]["schedulerName"].View() != "allot";
+      held_back = held_back || (claim->reserved_for(*pod.object) && (forgotten || (pod.live && !names_it)));
     }
+    const bool unreserved = claim->device() && (*claim)["status"]["reservedFor"].Size() == 0;
+    if (claim->Annotation("allot.gpu/abandoned") || (unreserved && awaited) || held_back)
+      left.push_back("P3: allocation of a failed bind in claim " + claim->meta.Key());
   }
   return left;
 }

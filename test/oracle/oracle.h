@@ -44,12 +44,14 @@ class Oracle {
   void ObservePod(const ObjectPtr& before, const ObjectPtr& after);
   void CheckBinding(const PodFacts& pod);
   void CheckStart(const PodFacts& pod);
+  void CheckClaimedDevice(const PodFacts& pod);
   void CheckGpus(const std::string& node);
   void CheckReservationEnd(const PodFacts& reservation);
   void CheckEviction(const PodFacts& victim);
   void ReviewPlans();
   [[nodiscard]] bool PlanFits(JsonView places, const std::set<std::string>& leaving) const;
 
+  [[nodiscard]] std::vector<std::string> ClaimLeftovers() const;
   [[nodiscard]] std::map<std::string, GpuUse> UseOn(const std::string& node) const;
   [[nodiscard]] double GpuMib(const std::string& node) const;
   [[nodiscard]] int Members(const std::string& group_key, bool (*counts)(const PodFacts&)) const;

@@ -19,11 +19,6 @@ class RealUnderKai : public ScenarioBase {
 };
 ALLOT_IN_BOTH_VENUES(UnderKai);
 
-std::string Allocating(std::string_view device) {
-  return fmt::format(R"({{"resourceClaimAllocations":[{{"name":"gpu","allocation":{}}}]}})",
-                     AllocationJson("node-0", device));
-}
-
 MakePod KaiReservation(std::string_view name, std::string_view group) {
   return MakePod(name)
       .In(kReservationNamespace)
@@ -31,18 +26,6 @@ MakePod KaiReservation(std::string_view name, std::string_view group) {
       .Label("app", "kai-resource-reservation")
       .Label("runai-gpu-group", group)
       .Limit("nvidia.com/gpu", "1");
-}
-
-// As KAI's admission leaves a pod.
-MakePod WiredByKai(std::string_view name) {
-  const std::string map = fmt::format("{}-x7k2p9q-shared-gpu-0", name);
-  return Half(name)
-      .Annotate("runai/shared-gpu-configmap", map.substr(0, map.size() - 2))
-      .MergeContainer(fmt::format(
-          R"({{"envFrom":[{{"configMapRef":{{"name":"{0}-evar"}}}}],"env":[)"
-          R"({{"name":"NVIDIA_VISIBLE_DEVICES","valueFrom":{{"configMapKeyRef":{{"name":"{0}","key":"NVIDIA_VISIBLE_DEVICES"}}}}}},)"
-          R"({{"name":"GPU_PORTION","valueFrom":{{"configMapKeyRef":{{"name":"{0}","key":"GPU_PORTION"}}}}}}]}})",
-          map));
 }
 
 TEST_P(UnderKai, EveryKindOfRequestIsBoundWithWhatKaiReads) {
@@ -102,14 +85,14 @@ TEST_P(UnderKai, ClaimsAreAllocatedAndARollbackLeavesTheOtherPodsAlone) {
   Venue& v = Start(Nodes(1, 2, "dra"));
   const auto claim = [&v](const std::string& name) { return *v.Find("resourceclaims", "default/" + name); };
   for (const char* name : {"shared", "own", "rival"}) v.Create(kClaimKind, ClaimJson(name));
-  v.BindByHand(WithClaim("first", "shared"), "node-0", {}, Allocating("gpu-0"));
+  v.BindByHand(WithClaim("first", "shared"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-0"));
   ASSERT_TRUE(v.Runs("first"));
   EXPECT_THAT(v.GpusOf("first"), ElementsAre("GPU-node-0-0"));
 
   v.Forbid("POST", "/binding", 2);
-  v.BindByHand(WithClaim("second", "shared"), "node-0", {}, Allocating("gpu-0"));
-  v.BindByHand(WithClaim("alone", "own"), "node-0", {}, Allocating("gpu-1"));
-  v.BindByHand(WithClaim("greedy", "rival"), "node-0", {}, Allocating("gpu-0"));
+  v.BindByHand(WithClaim("second", "shared"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-0"));
+  v.BindByHand(WithClaim("alone", "own"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-1"));
+  v.BindByHand(WithClaim("greedy", "rival"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-0"));
   for (const char* name : {"second", "alone"})
     EXPECT_THAT(v.Outcome(name), StartsWith("Failed: binding the pod"));
   EXPECT_THAT(v.Outcome("greedy"), HasSubstr("claim default/shared holds that device"));
@@ -123,17 +106,13 @@ TEST_P(UnderKai, ClaimsAreAllocatedAndARollbackLeavesTheOtherPodsAlone) {
 
 TEST_F(SimulatedUnderKai, AnExtendedResourceIsServedThroughAClaimOfItsOwn) {
   Simulation& v = Simulate(Nodes(1, 2, "dra"), {"scheduler=kai"});
-  const auto spec = [](std::string_view device) {
-    return fmt::format(
-        R"({{"extendedResourceClaimAllocation":{{"allocation":{},"deviceRequests":[{{"name":"gpu","exactly":{{"deviceClassName":"gpu.nvidia.com"}}}}],)"
-        R"("containerMappings":[{{"containerName":"main","resourceName":"nvidia.com/gpu","requestName":"gpu"}}]}}}})",
-        AllocationJson("node-0", device));
-  };
-  v.BindByHand(MakePod("a").Limit("nvidia.com/gpu", "1"), "node-0", {}, spec("gpu-1"));
+  v.BindByHand(MakePod("a").Limit("nvidia.com/gpu", "1"), "node-0", {},
+               ExtendedAllocationSpec("node-0", "gpu-1"));
   ASSERT_TRUE(v.Runs("a"));
   EXPECT_THAT(v.GpusOf("a"), ElementsAre("GPU-node-0-1"));
   v.Forbid("POST", "/binding", 1);
-  v.BindByHand(MakePod("b").Limit("nvidia.com/gpu", "1"), "node-0", {}, spec("gpu-0"));
+  v.BindByHand(MakePod("b").Limit("nvidia.com/gpu", "1"), "node-0", {},
+               ExtendedAllocationSpec("node-0", "gpu-0"));
   EXPECT_THAT(v.Outcome("b"), StartsWith("Failed: binding the pod"));
   EXPECT_THAT(v.All("resourceclaims"), SizeIs(1));
   EXPECT_FALSE((*v.Pod("b"))["status"]["extendedResourceClaimStatus"]);
@@ -153,7 +132,7 @@ TEST_F(SimulatedUnderKai, WhatKaiLeftIsAdopted) {
                .Label("runai-gpu-group", "doubled")
                .MergeContainer(
                    fmt::format(R"({{"env":[{{"name":"NVIDIA_VISIBLE_DEVICES","value":"{}"}}]}})", uuid)));
-  v.BindByHand(WiredByKai("pending"), "node-0", {"doubled"});
+  v.BindByHand(Half("pending").WiredByKai(), "node-0", {"doubled"});
 
   ASSERT_TRUE(v.AllRun({"veteran", "pending"}));
   EXPECT_EQ(v.Env("pending", "GPU_PORTION"), "0.50");
@@ -170,7 +149,7 @@ TEST_F(SimulatedUnderKai, AConfigMapThatThePodDoesNotOwnIsNeverTouched) {
   v.Create(
       kConfigMapKind,
       R"({"metadata":{"name":"a-x7k2p9q-shared-gpu-0","namespace":"default"},"data":{"precious":"yes"}})");
-  v.BindByHand(WiredByKai("a"), "node-0", {"g1"});
+  v.BindByHand(Half("a").WiredByKai(), "node-0", {"g1"});
   EXPECT_THAT(v.Outcome("a"), HasSubstr("exists and does not belong to the pod"));
   EXPECT_EQ((*v.Find("configmaps", "default/a-x7k2p9q-shared-gpu-0"))["data"].Dump(),
             R"({"precious":"yes"})");

@@ -92,11 +92,7 @@ MakePod PinTo(MakePod pod, std::string_view node) {
 }
 
 MakePod WithClaim(std::string_view name, std::string_view claim) {
-  return MakePod(name)
-      .Scheduler()
-      .Merge(fmt::format(R"({{"spec":{{"resourceClaims":[{{"name":"gpu","resourceClaimName":"{}"}}]}}}})",
-                         claim))
-      .MergeContainer(R"({"resources":{"claims":[{"name":"gpu"}]}})");
+  return MakePod(name).Scheduler().Claim(claim);
 }
 
 }  // namespace allot::test

@@ -52,11 +52,11 @@ Simulation::Simulation(Options options)
     : clock(options.seed),
       world(clock.AddProcess()),
       api([this] { return clock.WallNow(); }),
-      kubernetes(world, api,
-                 [this](std::string verb, std::string body, Duration timeout) {
-                   return CallExtender(clock.Below(options_.replicas), std::move(verb), std::move(body),
-                                       timeout, false);
-                 }),
+      scheduler(world, api,
+                [this](std::string verb, std::string body, Duration timeout) {
+                  return CallExtender(clock.Below(options_.replicas), std::move(verb), std::move(body),
+                                      timeout, false);
+                }),
       options_(std::move(options)),
       admission_(std::make_unique<Admission>(options_.settings)),
       node_network_(clock, world, world, api),
@@ -155,8 +155,8 @@ Task<ApiResponse> Simulation::Forward(int from, std::string address, std::string
 }
 
 std::string Simulation::WhyPending(const std::string& pod) const {
-  const auto reason = kubernetes.rejections.find(PodKey(pod));
-  return reason == kubernetes.rejections.end() ? "" : reason->second;
+  const auto reason = scheduler.rejections.find(PodKey(pod));
+  return reason == scheduler.rejections.end() ? "" : reason->second;
 }
 
 void Simulation::DelayWatch(const std::string& plural, Duration delay) {
@@ -293,7 +293,7 @@ std::vector<std::string> Simulation::CompareWithRebuilt() {
     }
     if (!PlaceGang(rebuilt, members, std::max(gang ? gang->Missing() : 1, 1), packer).empty()) {
       return {fmt::format("pod {} fits and is still waiting: {}", pod->meta.Key(),
-                          kubernetes.rejections[pod->meta.Key()])};
+                          scheduler.rejections[pod->meta.Key()])};
     }
   }
   return {};

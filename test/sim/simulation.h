@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "operator/model/settings.h"
-
-#include "test/sim/fake_kubernetes.h"
+#include "test/sim/fake_controllers.h"
+#include "test/sim/fake_scheduler.h"
 #include "test/sim/sim_transport.h"
 #include "test/venue/venue.h"
 
@@ -69,8 +69,8 @@ class Simulation final : public Venue {
   SimClock clock;
   Loop& world;  // Never pauses or crashes.
   FakeApi api;
-
-  FakeKubernetes kubernetes;
+  FakeScheduler scheduler;
+  FakeControllers controllers{world, api};
 
  private:
   struct Operator;

@@ -2,10 +2,13 @@
 
 #include <array>
 
+#include "test/sim/fake_kai.h"
 #include "test/sim/simulation.h"
 
 namespace allot::test {
 namespace {
+
+constexpr std::array kKaiClaims{"first", "second", "third"};
 
 Simulation::Options DrawCluster(std::uint64_t seed) {
   SimClock dice(~seed);
@@ -27,12 +30,27 @@ Simulation::Options DrawCluster(std::uint64_t seed) {
   options.settings.lease.duration = 6s;
   options.settings.reservation.timeout = 8s;
   options.settings.gang.deadline = 8s;
+  if (dice.Chance(0.15)) {
+    options.settings.scheduler = Settings::Scheduler::kKai;
+    options.settings.backend = Backend::kReservation;
+    options.nodes = {{.name = "node-0", .gpus = 2, .cpu_milli = 8000}};
+    for (int i = 1, last = dice.Chance(0.2) ? 0 : 1 + dice.Below(2); i <= last; ++i)
+      options.nodes.push_back({.name = fmt::format("node-{}", i),
+                               .gpus = 1 + dice.Below(2),
+                               .backend = "dra",
+                               .cpu_milli = 8000});
+  }
   return options;
 }
 
 class Storm {
  public:
   explicit Storm(std::uint64_t seed) : options_(DrawCluster(seed)), sim_(options_), dice_(sim_.clock) {
+    if (options_.settings.scheduler == Settings::Scheduler::kKai) {
+      kai_.emplace(sim_.world, sim_.api, dice_);
+      for (const char* claim : kKaiClaims) sim_.Create(kClaimKind, ClaimJson(claim));
+      return;
+    }
     mixed_ = options_.nodes.size() == 3;
     reservations_ = options_.settings.backend == Backend::kReservation;
     contested_ = dice_.Chance(0.4);
@@ -143,11 +161,11 @@ class Storm {
   void ActAsUser() {
     const std::string name = fmt::format("pod-{}", dice_.Below(7));
     const ObjectPtr pod = sim_.Pod(name);
-    if (!pod && dice_.Chance(0.15)) return CreateGang();
+    if (!pod && !kai_ && dice_.Chance(0.15)) return CreateGang();
     if (!pod) return CreatePod(name);
     if (const int fate = dice_.Below(8); fate == 0)
       return sim_.Annotate(name, kExitCode, dice_.Chance(0.5) ? "0" : "1");
-    if (dice_.Chance(0.1)) sim_.api.Handle({"DELETE", kRequestKind.Path("default", name)});
+    if (dice_.Chance(0.1)) DeleteRequest(name);
     sim_.Delete(name);
     if (dice_.Chance(0.5)) sim_.world.Post([this, name] { CreatePod(name + "-next"); }, dice_.UpTo(600ms));
   }
@@ -161,13 +179,13 @@ class Storm {
 
   void CreatePod(const std::string& name) {
     MakePod pod = DrawPod(name);
+    if (kai_) return CreateForKai(pod.Scheduler("kai-scheduler"));
     if (contested_ && dice_.Chance(0.3)) pod.Label("app", "guarded");
     const int kind = dice_.Below(12);
     if (kind == 0 && reservations_) {
       pod.WholeGpus(1);
     } else if (kind <= 2 && mixed_) {
-      pod.Scheduler().Merge(R"({"spec":{"resourceClaims":[{"name":"gpu","resourceClaimName":"shared"}]}})");
-      pod.MergeContainer(R"({"resources":{"claims":[{"name":"gpu"}]}})");
+      pod.Scheduler().Claim("shared");
     } else if (kind == 3) {
       pod.Limit("nvidia.com/gpumem", std::array{"600", "12288", "20000"}[dice_.Below(3)]);
     } else {
@@ -181,6 +199,36 @@ class Storm {
     if (kind >= 9 && reservations_)
       return sim_.BindByHand(pod, AnyNode(), {dice_.Chance(0.7) ? "left" : "right"});
     sim_.Create(pod);
+  }
+
+  void CreateForKai(MakePod& pod) {
+    const int kind = dice_.Below(options_.nodes.size() > 1 ? 12 : 6);
+    if (kind >= 6) {
+      pod.Claim(kKaiClaims[dice_.Below(kKaiClaims.size())]);
+    } else if (kind >= 4) {
+      pod.Limit("nvidia.com/gpu", "1");
+    } else {
+      pod.Fraction(dice_.Chance(0.6) ? "0.5" : "0.3");
+    }
+    if (kind <= 1) pod.WiredByKai();
+    if (kind < 4 && dice_.Chance(0.2)) pod.Annotate("gpu-fraction-num-devices", "2");
+    sim_.Create(pod);
+    if (dice_.Chance(0.5)) Interrupt(pod.name());
+  }
+
+  // Deletes the pod's BindRequest a few calls after a binder has begun on its claim.
+  void Interrupt(const std::string& name) {
+    sim_.api.AddObserver(
+        [this, name, done = false](std::string_view kind, const ObjectPtr&, const ObjectPtr&) mutable {
+          if (kind != "resourceclaims" || !sim_.Request(name) || std::exchange(done, true)) return;
+          sim_.world.Post([this, name] { DeleteRequest(name); }, dice_.UpTo(15ms));
+          if (dice_.Chance(0.3))
+            sim_.world.Post([this] { Stop(std::max(sim_.Leader(), 0)); }, dice_.UpTo(15ms));
+        });
+  }
+
+  void DeleteRequest(const std::string& name) {
+    sim_.api.Handle({"DELETE", kRequestKind.Path("default", name)});
   }
 
   void CreateGang() {
@@ -198,6 +246,7 @@ class Storm {
   const Simulation::Options options_;
   Simulation sim_;
   SimClock& dice_;
+  std::optional<FakeKai> kai_;
   bool mixed_ = false;
   bool reservations_ = false;
   bool contested_ = false;

@@ -60,6 +60,21 @@ MakePod& MakePod::OnNode(std::string_view node) {
 MakePod& MakePod::Phase(std::string_view phase) {
   return Merge(fmt::format(R"({{"status":{{"phase":"{}"}}}})", phase));
 }
+MakePod& MakePod::Claim(std::string_view name) {
+  Merge(fmt::format(R"({{"spec":{{"resourceClaims":[{{"name":"gpu","resourceClaimName":"{}"}}]}}}})", name));
+  return MergeContainer(R"({"resources":{"claims":[{"name":"gpu"}]}})");
+}
+
+MakePod& MakePod::WiredByKai() {
+  const std::string prefix = name_ + "-x7k2p9q-shared-gpu";
+  Annotate("runai/shared-gpu-configmap", prefix);
+  return MergeContainer(fmt::format(
+      R"({{"envFrom":[{{"configMapRef":{{"name":"{0}-0-evar"}}}}],"env":[)"
+      R"({{"name":"NVIDIA_VISIBLE_DEVICES","valueFrom":{{"configMapKeyRef":{{"name":"{0}-0","key":"NVIDIA_VISIBLE_DEVICES"}}}}}},)"
+      R"({{"name":"GPU_PORTION","valueFrom":{{"configMapKeyRef":{{"name":"{0}-0","key":"GPU_PORTION"}}}}}}]}})",
+      prefix));
+}
+
 MakePod& MakePod::Container(std::string_view name) { return Append("containers", name); }
 MakePod& MakePod::InitContainer(std::string_view name) { return Append("initContainers", name); }
 
@@ -178,6 +193,18 @@ std::string AllocationJson(std::string_view node, std::string_view device) {
       R"({{"devices":{{"results":[{{"request":"gpu","driver":"gpu.nvidia.com","pool":"{0}","device":"{1}"}}]}},)"
       R"("nodeSelector":{{"nodeSelectorTerms":[{{"matchFields":[{{"key":"metadata.name","operator":"In","values":["{0}"]}}]}}]}}}})",
       node, device);
+}
+
+std::string ClaimAllocationSpec(std::string_view node, std::string_view device) {
+  return fmt::format(R"({{"resourceClaimAllocations":[{{"name":"gpu","allocation":{}}}]}})",
+                     AllocationJson(node, device));
+}
+
+std::string ExtendedAllocationSpec(std::string_view node, std::string_view device) {
+  return fmt::format(
+      R"({{"extendedResourceClaimAllocation":{{"allocation":{},"deviceRequests":[{{"name":"gpu","exactly":{{"deviceClassName":"gpu.nvidia.com"}}}}],)"
+      R"("containerMappings":[{{"containerName":"main","resourceName":"nvidia.com/gpu","requestName":"gpu"}}]}}}})",
+      AllocationJson(node, device));
 }
 
 }  // namespace allot::test

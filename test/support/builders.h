@@ -31,6 +31,9 @@ class MakePod {
   MakePod& Priority(int value);
   MakePod& OnNode(std::string_view node);
   MakePod& Phase(std::string_view phase);
+  MakePod& Claim(std::string_view name);
+  // As KAI's admission leaves a pod: it reads its GPU from ConfigMaps.
+  MakePod& WiredByKai();
 
   // Adds a container, to which the calls below then apply.
   MakePod& Container(std::string_view name);
@@ -84,5 +87,8 @@ struct NodeSpec {
 // For one device of class gpu.nvidia.com.
 [[nodiscard]] std::string ClaimJson(std::string_view name);
 [[nodiscard]] std::string AllocationJson(std::string_view node, std::string_view device);
+// A BindRequest's spec that allocates the device: to the pod's claim, or as its extended resource.
+[[nodiscard]] std::string ClaimAllocationSpec(std::string_view node, std::string_view device);
+[[nodiscard]] std::string ExtendedAllocationSpec(std::string_view node, std::string_view device);
 
 }  // namespace allot::test

@@ -24,6 +24,22 @@ struct Object {
   [[nodiscard]] std::string_view phase() const { return (*this)["status"]["phase"].View(); }
   [[nodiscard]] bool finished() const { return phase() == "Succeeded" || phase() == "Failed"; }
   [[nodiscard]] bool live() const { return !node().empty() && !finished(); }
+  // The name of the first ResourceClaim that it names, or of the one for its extended resources.
+  [[nodiscard]] std::string_view claim() const {
+    const JsonView named = (*this)["spec"]["resourceClaims"].First();
+    return (named ? named : (*this)["status"]["extendedResourceClaimStatus"])["resourceClaimName"].View();
+  }
+
+  // For claims.
+  [[nodiscard]] JsonView device() const {
+    return (*this)["status"]["allocation"]["devices"]["results"].First();
+  }
+  [[nodiscard]] bool reserved_for(const Object& pod) const {
+    for (const JsonView consumer : (*this)["status"]["reservedFor"].Items()) {
+      if (consumer["uid"].View() == pod.meta.uid) return true;
+    }
+    return false;
+  }
 
   std::shared_ptr<const JsonDocument> document;
   Meta meta;

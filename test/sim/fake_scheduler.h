@@ -7,16 +7,16 @@
 
 namespace allot::test {
 
-// The parts of kube-scheduler and kube-controller-manager that Allot deals with. Like the real scheduler it
+// The parts of kube-scheduler that Allot deals with. Like the real scheduler it
 // filters one pod at a time, binds in the background, backs off after errors, and retries a rejected pod only
 // when that pod, a bound pod or a node changes.
-class FakeKubernetes {
+class FakeScheduler {
  public:
   // Gives the extender's reply, or an empty string if the call failed.
   using ExtenderCall =
       std::function<Future<std::string>(std::string verb, std::string body, Duration timeout)>;
 
-  FakeKubernetes(Loop& loop, FakeApi& api, ExtenderCall call);
+  FakeScheduler(Loop& loop, FakeApi& api, ExtenderCall call);
 
   // The reasons that each pod was last rejected for, by its key.
   std::map<std::string, std::string> rejections;
@@ -29,12 +29,7 @@ class FakeKubernetes {
   Task<> Bind(ObjectPtr pod, std::string node);
   void BackOff(const std::string& key);
   [[nodiscard]] bool Passes(const Object& pod, const Object& node) const;
-
-  [[nodiscard]] ObjectPtr ClaimOf(const Object& pod) const;
-  [[nodiscard]] std::string DeviceFor(const Object& claim, const std::string& node) const;
   bool ReserveClaim(const Object& pod, const std::string& node);
-  void UnreserveClaim(const Object& pod, bool deallocate);
-  void CollectGarbage(const Object& pod);
 
   FakeApi& api_;
   const ExtenderCall call_;

@@ -1,0 +1,224 @@
+#include "reconcilers/resourceclaim/allocator.h"
+
+#include <algorithm>
+
+#include "crds/writes.h"
+#include "operator/model/keys.h"
+#include "reconcilers/resourceclaim/claim_writes.h"
+
+namespace allot {
+namespace {
+
+// Named after the pod's UID, so that a second try finds the first one's.
+std::string ExtendedClaimName(const Meta& pod) { return "extended-resources-" + pod.uid; }
+
+bool Records(const Pod& pod, const std::string& claim) {
+  return std::ranges::count(pod.claims, claim, &ClaimRef::object) > 0;
+}
+
+// The entries of reservedFor, as JSON, without the pod's.
+std::vector<std::string> OtherConsumers(JsonView claim, const Meta& pod) {
+  std::vector<std::string> others;
+  for (const JsonView consumer : claim["status"]["reservedFor"].Items()) {
+    if (consumer["uid"].View() != pod.uid) others.push_back(consumer.Dump());
+  }
+  return others;
+}
+
+std::string FlagPatch(const ResourceClaim& claim, const Meta& pod, std::string token) {
+  std::vector<std::string> uids{pod.uid};
+  for (const Meta& other : claim.reserved_by_binder) {
+    if (other.uid != pod.uid) uids.push_back(other.uid);
+  }
+  MetadataPatch patch = MetadataPatch::IfUnchanged(claim.meta);
+  patch.Annotate(keys::kAttempt, std::move(token)).Annotate(keys::kReservedFor, Join(uids, ","));
+  if (!claim.allocated) patch.Finalizers(ProtectedFinalizers(claim));
+  return patch.Json();
+}
+
+bool SameDevice(const ResourceClaim::Allocation& a, const ResourceClaim::Allocation& b) {
+  return a.driver == b.driver && a.pool == b.pool && a.device == b.device;
+}
+
+}  // namespace
+
+Task<Step> ClaimAllocator::Allocate(BindRequestPtr request, PodPtr pod) {
+  if (std::ranges::count(pod->claims, "", &ClaimRef::object) > 0) {
+    co_await context_.caches.pods.Fetch(pod->meta.ns, pod->meta.name);
+    if (const PodPtr fresh = context_.Current(pod->meta)) pod = fresh;
+  }
+  for (const auto& [entry, allocation] : request->claims) {
+    const auto ref = std::ranges::find(pod->claims, entry, &ClaimRef::entry);
+    if (ref == pod->claims.end() || entry.empty())
+      co_return Step::Refused(fmt::format("the pod has no resource claim {}", Quote(entry)));
+    if (ref->object.empty())
+      co_return Step::Waiting(fmt::format("resource claim {} to be made from its template", Quote(entry)));
+    if (Step step = co_await Reserve(pod->meta, ref->object, allocation); !step.done()) co_return step;
+  }
+  co_return request->extended_claim.empty() ? Step::Done() : co_await AllocateExtended(request, pod->meta);
+}
+
+Task<Step> ClaimAllocator::Reserve(Meta pod, std::string name, std::string allocation) {
+  Cache<ResourceClaim>& claims = context_.caches.claims;
+  const std::string doing = "reserving ResourceClaim " + name;
+  ApiResponse reply = co_await context_.api.Get(PathOf(pod, name));
+  if (reply.not_found()) co_return Step::Refused(doing + ": it does not exist");
+  if (!reply.ok()) co_return Step::From(reply, doing);
+  const JsonDocument object(reply.body);
+  ResourceClaim claim = ReadResourceClaim(object.root(), context_.settings);
+
+  const JsonDocument wanted(allocation);
+  if (wanted["devices"]["results"].Size() > 0) {
+    std::vector<ResourceClaim::Allocation> devices = ReadAllocation(wanted.root());
+    if (claim.allocated && !std::ranges::is_permutation(devices, claim.devices, SameDevice))
+      co_return Step::Refused(doing + ": it holds other devices than the request names");
+    claim.devices = std::move(devices);
+  } else if (!claim.allocated) {
+    co_return Step::Refused(doing + ": the request allocates no device");
+  }
+  if (Step step = CheckRivals(claim); !step.done()) co_return step;
+
+  reply = co_await context_.api.Patch(PathOf(pod, name), FlagPatch(claim, pod, FreshToken(context_.loop)));
+  Version written = claims.Offer(reply);
+  if (reply.ok() && std::ranges::count(claim.consumers, pod.uid) == 0) {
+    std::vector<std::string> consumers = OtherConsumers(object.root(), pod);
+    consumers.push_back(fmt::format(R"({{"resource":"pods","name":{},"uid":{}}})", JsonString(pod.name),
+                                    JsonString(pod.uid)));
+    reply =
+        co_await context_.api.Patch(PathOf(pod, name) + "/status",
+                                    ClaimStatusPatch(written, consumers, claim.allocated ? "" : allocation));
+    written = claims.Offer(reply);
+  }
+  if (!reply.ok()) co_return Step::From(reply, doing);
+  // Of two claims that were given one device, the later to be written now sees the other.
+  if (!co_await claims.CatchUp(written, claims.Patience())) co_await claims.Refresh();
+  co_return CheckRivals(claim);
+}
+
+Step ClaimAllocator::CheckRivals(const ResourceClaim& claim) const {
+  const std::string rival = context_.cluster.dra.RivalOf(claim);
+  if (rival.empty()) return Step::Done();
+  return Step::Refused(
+      fmt::format("reserving ResourceClaim {}: claim {} holds that device", claim.meta.name, rival));
+}
+
+Task<Step> ClaimAllocator::AllocateExtended(BindRequestPtr request, Meta pod) {
+  const JsonDocument wanted(request->extended_claim);
+  const std::string name = ExtendedClaimName(pod);
+  const ApiResponse created = co_await context_.api.Create(
+      PathOf(pod, ""),
+      fmt::format(
+          R"({{"metadata":{{"name":"{}","annotations":{{"resource.kubernetes.io/extended-resource-claim":"true"}},)"
+          R"("ownerReferences":[{{"apiVersion":"v1","kind":"Pod","name":{},"uid":{},"controller":true}}]}},)"
+          R"("spec":{{"devices":{{"requests":{}}}}}}})",
+          name, JsonString(pod.name), JsonString(pod.uid), wanted["deviceRequests"].Dump()));
+  context_.caches.claims.Offer(created);
+  if (!created.ok() && !created.conflict())
+    co_return Step::From(created, "creating the pod's extended-resource claim");
+  if (Step step = co_await Reserve(pod, name, wanted["allocation"].Dump()); !step.done()) co_return step;
+  co_return co_await RecordExtended(pod, fmt::format(R"({{"resourceClaimName":"{}","requestMappings":{}}})",
+                                                     name, wanted["containerMappings"].Dump()));
+}
+
+// The condition keeps this off a pod that another leader has bound.
+Task<Step> ClaimAllocator::RecordExtended(Meta pod, std::string record) {
+  const PodPtr current = context_.Current(pod);
+  if (!current || current->bound()) co_return Step::Waiting("the pod to settle");
+  const ApiResponse reply = co_await context_.api.Patch(
+      kPods.Path(pod.ns, pod.name) + "/status",
+      fmt::format(
+          R"({{"metadata":{{"resourceVersion":"{}"}},"status":{{"extendedResourceClaimStatus":{}}}}})",
+          current->meta.version, record));
+  if (context_.caches.pods.Offer(reply) == 0) co_await context_.caches.pods.Fetch(pod.ns, pod.name);
+  co_return Step::From(reply, "recording the pod's extended-resource claim");
+}
+
+Task<Step> ClaimAllocator::CheckReserved(PodPtr pod, std::string node) {
+  for (const ClaimRef& ref : pod->claims) {
+    if (ref.object.empty()) continue;
+    if (Result<> read = co_await context_.caches.claims.Fetch(pod->meta.ns, ref.object); !read)
+      co_return Step::Retry(read.error());
+    const ResourceClaimPtr claim = context_.caches.claims.Find(KeyOf(pod->meta.ns, ref.object));
+    if (!claim || std::ranges::count(claim->consumers, pod->meta.uid) == 0 ||
+        (!claim->node.empty() && claim->node != node))
+      co_return Step::Refused(
+          fmt::format("ResourceClaim {} is no longer reserved for the pod on {}", ref.object, node));
+  }
+  co_return Step::Done();
+}
+
+bool ClaimAllocator::HasLeftovers(const Pod& pod) const {
+  if (pod.scheduling) return false;
+  const auto find = [&](const std::string& name) {
+    return context_.caches.claims.Find(KeyOf(pod.meta.ns, name));
+  };
+  const std::string extended = ExtendedClaimName(pod.meta);
+  if (pod.bound()) return find(extended) && !Records(pod, extended);
+  const Booking* entry = context_.ledger.Find(pod.meta.uid);
+  if (entry != nullptr && entry->stage == Stage::kBound) return false;
+  return find(extended) || std::ranges::any_of(pod.claims, [&](const ClaimRef& ref) {
+           const ResourceClaimPtr claim = find(ref.object);
+           return claim && std::ranges::count(claim->reserved_by_binder, pod.meta.uid, &Meta::uid) > 0;
+         });
+}
+
+Task<Result<>> ClaimAllocator::Deallocate(PodPtr pod) {
+  const PodPtr current = context_.Current(pod->meta);
+  if (current) pod = current;
+  for (const ClaimRef& ref : pod->bound() ? std::span<const ClaimRef>() : pod->claims) {
+    if (ref.object.empty() || (ref.entry.empty() && !current)) continue;
+    if (ref.entry.empty()) {
+      if (const Step erased = co_await RecordExtended(pod->meta, "null"); !erased.done())
+        co_return Fail("{}", erased.why);
+    } else if (const Result<Meta> released = co_await Release(pod->meta, ref.object); !released) {
+      co_return Fail(released);
+    }
+  }
+  const std::string extended = ExtendedClaimName(pod->meta);
+  const bool in_use = pod->bound() && Records(*pod, extended);
+  if (in_use || !context_.caches.claims.Find(KeyOf(pod->meta.ns, extended))) co_return Result<>();
+  co_return co_await RemoveExtended(pod->meta);
+}
+
+Task<Result<Meta>> ClaimAllocator::Release(Meta pod, std::string name) {
+  Cache<ResourceClaim>& claims = context_.caches.claims;
+  ApiResponse reply = co_await context_.api.Get(PathOf(pod, name));
+  if (reply.not_found()) co_return Meta{};
+  if (!reply.ok()) co_return Fail("reading claim {}: {}", name, reply.Message());
+  const JsonDocument object(reply.body);
+  claims.Offer(object.root());
+  ResourceClaim claim = ReadResourceClaim(object.root(), context_.settings);
+  // A successor that flagged the claim before that read fails this; one that does so later, the writes below.
+  if (const Result<> leading = co_await context_.elector.Confirm(); !leading) co_return Fail(leading);
+  if (std::ranges::count(claim.consumers, pod.uid) == 0) co_return claim.meta;
+
+  const std::vector<std::string> others = OtherConsumers(object.root(), pod);
+  const bool freed = others.empty() && IsProtected(claim);
+  reply = co_await context_.api.Patch(PathOf(pod, name) + "/status",
+                                      ClaimStatusPatch(claim.meta.version, others, freed ? "null" : ""));
+  claim.meta.version = claims.Offer(reply);
+  if (reply.ok() && freed) {
+    reply = co_await context_.api.Patch(PathOf(pod, name), FreedClaimPatch(claim));
+    claim.meta.version = claims.Offer(reply);
+  }
+  if (!reply.ok()) co_return Fail("releasing claim {}: {}", name, reply.Message());
+  co_return claim.meta;
+}
+
+Task<Result<>> ClaimAllocator::RemoveExtended(Meta pod) {
+  const std::string name = ExtendedClaimName(pod);
+  const Result<Meta> released = co_await Release(pod, name);
+  if (!released) co_return Fail(released);
+  if (!released->uid.empty()) {
+    const ApiResponse reply =
+        co_await context_.api.Delete(PathOf(pod, name), DeleteOptionsJson(released->uid, released->version));
+    if (!reply.ok() && !reply.not_found()) co_return Fail("deleting claim {}: {}", name, reply.Message());
+  }
+  co_return co_await context_.caches.claims.Fetch(pod.ns, name);
+}
+
+std::string ClaimAllocator::PathOf(const Meta& pod, const std::string& name) const {
+  return context_.caches.claims.resource().Path(pod.ns, name);
+}
+
+}  // namespace allot

@@ -1,0 +1,44 @@
+#include "reconcilers/resourceclaim/claim_writes.h"
+
+#include <algorithm>
+
+#include "crds/writes.h"
+#include "operator/model/keys.h"
+#include "operator/model/text.h"
+
+namespace allot {
+namespace {
+
+constexpr std::string_view kDeleteProtection = "resource.kubernetes.io/delete-protection";
+
+}  // namespace
+
+bool IsProtected(const ResourceClaim& claim) {
+  return std::ranges::count(claim.finalizers, kDeleteProtection) > 0;
+}
+
+std::vector<std::string> ProtectedFinalizers(const ResourceClaim& claim) {
+  std::vector<std::string> finalizers = claim.finalizers;
+  if (!IsProtected(claim)) finalizers.emplace_back(kDeleteProtection);
+  return finalizers;
+}
+
+std::string ClaimStatusPatch(Version version, const std::vector<std::string>& consumers,
+                             std::string_view allocation) {
+  // What the driver has reported of the devices must go with them.
+  const std::string devices =
+      allocation.empty() ? "" : fmt::format(R"(,"allocation":{},"devices":null)", allocation);
+  return fmt::format(R"({{"metadata":{{"resourceVersion":"{}"}},"status":{{"reservedFor":[{}]{}}}}})",
+                     version, Join(consumers, ","), devices);
+}
+
+std::string FreedClaimPatch(const ResourceClaim& claim) {
+  std::vector<std::string> finalizers = claim.finalizers;
+  std::erase(finalizers, kDeleteProtection);
+  MetadataPatch patch = MetadataPatch::IfUnchanged(claim.meta);
+  for (const std::string_view key : {keys::kAbandoned, keys::kAttempt, keys::kReservedFor})
+    patch.Annotate(key, std::nullopt);
+  return patch.Finalizers(std::move(finalizers)).Json();
+}
+
+}  // namespace allot

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "operator/model/dra.h"
+
+namespace allot {
+
+// Whether it has the finalizer with which Kubernetes frees the allocation when the claim's last pod ends.
+// Without that it was allocated by hand, perhaps to keep a GPU out of use.
+[[nodiscard]] bool IsProtected(const ResourceClaim& claim);
+[[nodiscard]] std::vector<std::string> ProtectedFinalizers(const ResourceClaim& claim);
+
+// Both fail if the claim has changed. `consumers` and `allocation` are JSON; an empty `allocation` leaves it.
+[[nodiscard]] std::string ClaimStatusPatch(Version version, const std::vector<std::string>& consumers,
+                                           std::string_view allocation);
+// Takes that finalizer and Allot's annotations off a claim that has no allocation.
+[[nodiscard]] std::string FreedClaimPatch(const ResourceClaim& claim);
+
+}  // namespace allot
