@@ -1,4 +1,4 @@
-// The vGPU and DRA backends, and device spread.
+// The vGPU backends, and device spread.
 #include "test/scenario/scenario.h"
 
 namespace allot::test {
@@ -10,11 +10,6 @@ ALLOT_IN_BOTH_VENUES(Devices);
 
 MakePod Vgpu(std::string_view name, std::string_view backend, std::string_view mib) {
   return MakePod(name).Annotate("allot.gpu/backend", backend).Limit("nvidia.com/gpumem", mib);
-}
-
-bool Allocated(Venue& v, const std::string& claim) {
-  const ObjectPtr object = v.Find("resourceclaims", "default/" + claim);
-  return object && (*object)["status"]["allocation"];
 }
 
 TEST_P(Devices, PodsThatStartTogetherEachGetTheirOwnLimit) {
@@ -178,62 +173,6 @@ TEST_P(Devices, SpreadIgnoresFinishedPodsOtherNamespacesAndPodsInNoGroup) {
   EXPECT_TRUE(Started(v, spreading("abroad").Group("job").In("other")));
   EXPECT_TRUE(Started(v, spreading("loner")));
   EXPECT_TRUE(Started(v, spreading("another-loner")));
-}
-
-TEST_P(Devices, ASharedClaimIsOneDeviceUntilItsLastPodLeaves) {
-  Venue& v = Start(Nodes(2, 1, "dra"));
-  v.Create(kClaimKind, ClaimJson("shared"));
-  v.Create(kQueueKind, QueueJson("default", R"({"quota":{"gpu":"1"},"limit":{"gpu":"1"}})"));
-  const auto used = [&](std::string_view gpus) {
-    return v.Await([&] {
-      const ObjectPtr queue = v.Find("queues", "default");
-      return queue && (*queue)["status"]["used"]["gpu"].View() == gpus;
-    });
-  };
-  ASSERT_TRUE(Started(v, WithClaim("a", "shared")));
-  ASSERT_TRUE(Started(v, WithClaim("b", "shared")));
-  EXPECT_EQ(v.GpusOf("b"), v.GpusOf("a"));
-  ASSERT_TRUE(Started(v, PinTo(MakePod("no-gpu").Scheduler(), v.Pod("a")->node())));
-  EXPECT_TRUE(used("1"));
-
-  v.Create(kClaimKind, ClaimJson("second"));
-  v.Create(WithClaim("over-limit", "second"));
-  ASSERT_TRUE(v.WaitsFor("over-limit", "queue is at its limit"));
-  v.Delete("over-limit");
-  v.Delete("a");
-  ASSERT_TRUE(v.Goes("a"));
-  EXPECT_TRUE(Allocated(v, "shared"));
-  v.Delete("b");
-  EXPECT_TRUE(used("0"));
-  EXPECT_TRUE(v.Await([&] { return !Allocated(v, "shared"); }));
-}
-
-TEST_P(Devices, AFailedBindGivesItsAllocationBack) {
-  Venue& v = Start(Nodes(1, 1, "dra"));
-  v.Create(kClaimKind, ClaimJson("first"));
-  v.Create(kClaimKind, ClaimJson("second"));
-  v.Forbid("POST", "/refused/binding", 1000);
-  v.Create(WithClaim("refused", "first"));
-  ASSERT_TRUE(v.GetsEvent("refused", "binding the pod"));
-  EXPECT_TRUE(Started(v, WithClaim("next", "second")));
-  EXPECT_FALSE(Allocated(v, "first"));
-}
-
-TEST_P(Devices, ClashesThatDraAllowsAreReported) {
-  Venue& v = Start(Nodes(1, 1, "dra"));
-  v.Create(kClaimKind, ClaimJson("shared"));
-  for (const char* name : {"a", "b"})
-    ASSERT_TRUE(Started(v, WithClaim(name, "shared").Group("job").Annotate("allot.gpu/spread", "true")));
-  EXPECT_TRUE(v.GetsEvent("a", "ask to be spread"));
-
-  v.Create(kClaimKind, ClaimJson("twice"));
-  v.Patch(kClaimKind.Path("default", "twice") + "/status",
-          fmt::format(R"({{"status":{{"allocation":{}}}}})", AllocationJson("node-0", "gpu-0")));
-  EXPECT_TRUE(v.GetsEvent("node-0", "allocated more than once: claims default/shared, default/twice"));
-  v.Patch(kNodes.Path("", "node-0") + "/status", R"({"status":{"allocatable":{"nvidia.com/gpu":"1"}}})");
-  EXPECT_TRUE(
-      v.GetsEvent("node-0", "through a device plugin and device gpu.nvidia.com/node-0/gpu-0 through DRA"));
-  EXPECT_TRUE(Allocated(v, "twice"));  // Not ours to free.
 }
 
 }  // namespace

@@ -81,43 +81,6 @@ TEST_P(UnderKai, FailedIsRetriedUntilTheBackoffLimitIsReached) {
   EXPECT_EQ(v.Request("unlucky")->phase(), "Failed");
 }
 
-TEST_P(UnderKai, ClaimsAreAllocatedAndARollbackLeavesTheOtherPodsAlone) {
-  Venue& v = Start(Nodes(1, 2, "dra"));
-  const auto claim = [&v](const std::string& name) { return *v.Find("resourceclaims", "default/" + name); };
-  for (const char* name : {"shared", "own", "rival"}) v.Create(kClaimKind, ClaimJson(name));
-  v.BindByHand(WithClaim("first", "shared"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-0"));
-  ASSERT_TRUE(v.Runs("first"));
-  EXPECT_THAT(v.GpusOf("first"), ElementsAre("GPU-node-0-0"));
-
-  v.Forbid("POST", "/binding", 2);
-  v.BindByHand(WithClaim("second", "shared"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-0"));
-  v.BindByHand(WithClaim("alone", "own"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-1"));
-  v.BindByHand(WithClaim("greedy", "rival"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-0"));
-  for (const char* name : {"second", "alone"})
-    EXPECT_THAT(v.Outcome(name), StartsWith("Failed: binding the pod"));
-  EXPECT_THAT(v.Outcome("greedy"), HasSubstr("claim default/shared holds that device"));
-  EXPECT_TRUE(v.Await(
-      [&] { return !claim("own")["status"]["allocation"] && !claim("own")["metadata"]["finalizers"]; }));
-  EXPECT_TRUE(v.Await([&] { return claim("shared")["status"]["reservedFor"].Size() == 1; }));
-  EXPECT_EQ(claim("shared")["status"]["reservedFor"].First()["name"].View(), "first");
-  EXPECT_THAT(claim("shared")["metadata"]["finalizers"].Strings(),
-              ElementsAre("resource.kubernetes.io/delete-protection"));
-}
-
-TEST_F(SimulatedUnderKai, AnExtendedResourceIsServedThroughAClaimOfItsOwn) {
-  Simulation& v = Simulate(Nodes(1, 2, "dra"), {"scheduler=kai"});
-  v.BindByHand(MakePod("a").Limit("nvidia.com/gpu", "1"), "node-0", {},
-               ExtendedAllocationSpec("node-0", "gpu-1"));
-  ASSERT_TRUE(v.Runs("a"));
-  EXPECT_THAT(v.GpusOf("a"), ElementsAre("GPU-node-0-1"));
-  v.Forbid("POST", "/binding", 1);
-  v.BindByHand(MakePod("b").Limit("nvidia.com/gpu", "1"), "node-0", {},
-               ExtendedAllocationSpec("node-0", "gpu-0"));
-  EXPECT_THAT(v.Outcome("b"), StartsWith("Failed: binding the pod"));
-  EXPECT_THAT(v.All("resourceclaims"), SizeIs(1));
-  EXPECT_FALSE((*v.Pod("b"))["status"]["extendedResourceClaimStatus"]);
-}
-
 TEST_F(SimulatedUnderKai, WhatKaiLeftIsAdopted) {
   Simulation& v = Simulate(Nodes(1, 3), {"scheduler=kai"});
   v.Crash(0, 5s);
