@@ -38,6 +38,8 @@ class DraBook {
   [[nodiscard]] std::vector<DraGpu> Gpus() const;
   // The key of another claim that holds one of this claim's devices outright, or empty.
   [[nodiscard]] std::string RivalOf(const ResourceClaim& claim) const;
+  // The keys of the pools in which it holds a GPU.
+  [[nodiscard]] std::set<std::string> PoolsOf(const ResourceClaim& claim) const;
   // Millionths of a GPU by model: what the claim holds, or if it is not allocated, what it asks for.
   [[nodiscard]] std::map<std::string, std::int64_t> ChargeOf(const ResourceClaim& claim) const;
 
@@ -49,7 +51,7 @@ class DraBook {
   // With `only`, as if no other claim existed.
   [[nodiscard]] static std::vector<DraGpu> Survey(const std::string& key, const Pool& pool,
                                                   const ResourceClaim* only);
-  [[nodiscard]] std::set<std::string> PoolsOf(const ResourceClaim& claim) const;
+
   void DropIfEmpty(const std::string& key);
 
   std::vector<std::string> drivers_;

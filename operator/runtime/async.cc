@@ -54,6 +54,14 @@ Task<bool> Signal::Until(std::function<bool()> condition, Duration timeout) {
   co_return true;
 }
 
+Task<NamedMutex::Lock> NamedMutex::Acquire(std::string name) {
+  while (!held_.insert(name).second) co_await released_.Wait(1min);
+  co_return Lock(nullptr, [this, name](void*) {
+    held_.erase(name);
+    released_.Notify();
+  });
+}
+
 Duration Backoff(Loop& loop, int failures, Duration first, Duration limit) {
   const Duration full = std::min(limit, first * (std::int64_t{1} << std::clamp(failures - 1, 0, 20)));
   return full - Duration(loop.Random() % (full.count() / 4 + 1));

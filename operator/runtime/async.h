@@ -3,6 +3,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -74,6 +75,20 @@ class Signal {
  private:
   Loop& loop_;
   std::vector<std::function<void(bool)>> waiters_;
+};
+
+// A mutex for each name, for coroutines. It must outlive its locks.
+class NamedMutex {
+ public:
+  using Lock = std::shared_ptr<void>;
+
+  explicit NamedMutex(Loop& loop) : released_(loop) {}
+
+  Task<Lock> Acquire(std::string name);
+
+ private:
+  std::set<std::string> held_;
+  Signal released_;
 };
 
 // `first`, doubled for each failure after the first up to `limit`, less up to a quarter at random.

@@ -133,10 +133,6 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
     if (context_.ledger.Find(booking.pod->meta.uid) == nullptr) co_return Step::Waiting("the pod to settle");
   }
   if (step.done()) step = AwaitGang(*booking.pod);
-  if (step.done() && booking.pod->scheduling && !booking.pod->claims.empty()) {
-    step = co_await claims_.CheckReserved(booking.pod, booking.node);
-    if (context_.ledger.Find(booking.pod->meta.uid) == nullptr) co_return Step::Waiting("the pod to settle");
-  }
   if (!step.done()) co_return step;
 
   if (booking.pod->sharing && IsVgpu(booking.pod->sharing->request.backend) &&
@@ -147,6 +143,8 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
       job.deadline = std::max(job.deadline, context_.loop.Now() + kBindPatience);
     co_return Step::Waiting("the node's other vGPU pods to start");
   }
+  if (step = co_await claims_.Check(booking.pod->meta, booking.node); !step.done()) co_return step;
+  if (context_.ledger.Find(booking.pod->meta.uid) == nullptr) co_return Step::Waiting("the pod to settle");
   // Other schedulers cannot see the booking, and may have filled the node while it waited.
   if (const Reason reason = VerifyBooking(context_.cluster, booking, context_.packer, Horizon::kSoon);
       reason != Reason::kFits) {

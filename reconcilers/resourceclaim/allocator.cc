@@ -61,6 +61,7 @@ Task<Step> ClaimAllocator::Allocate(BindRequestPtr request, PodPtr pod) {
 Task<Step> ClaimAllocator::Reserve(Meta pod, std::string name, std::string allocation) {
   Cache<ResourceClaim>& claims = context_.caches.claims;
   const std::string doing = "reserving ResourceClaim " + name;
+  const NamedMutex::Lock lock = co_await writing_.Acquire(KeyOf(pod.ns, name));
   ApiResponse reply = co_await context_.api.Get(PathOf(pod, name));
   if (reply.not_found()) co_return Step::Refused(doing + ": it does not exist");
   if (!reply.ok()) co_return Step::From(reply, doing);
@@ -79,20 +80,17 @@ Task<Step> ClaimAllocator::Reserve(Meta pod, std::string name, std::string alloc
   if (Step step = CheckRivals(claim); !step.done()) co_return step;
 
   reply = co_await context_.api.Patch(PathOf(pod, name), FlagPatch(claim, pod, FreshToken(context_.loop)));
-  Version written = claims.Offer(reply);
+  const Version flagged = claims.Offer(reply);
   if (reply.ok() && std::ranges::count(claim.consumers, pod.uid) == 0) {
     std::vector<std::string> consumers = OtherConsumers(object.root(), pod);
     consumers.push_back(fmt::format(R"({{"resource":"pods","name":{},"uid":{}}})", JsonString(pod.name),
                                     JsonString(pod.uid)));
     reply =
         co_await context_.api.Patch(PathOf(pod, name) + "/status",
-                                    ClaimStatusPatch(written, consumers, claim.allocated ? "" : allocation));
-    written = claims.Offer(reply);
+                                    ClaimStatusPatch(flagged, consumers, claim.allocated ? "" : allocation));
+    claims.Offer(reply);
   }
-  if (!reply.ok()) co_return Step::From(reply, doing);
-  // Of two claims that were given one device, the later to be written now sees the other.
-  if (!co_await claims.CatchUp(written, claims.Patience())) co_await claims.Refresh();
-  co_return CheckRivals(claim);
+  co_return Step::From(reply, doing);
 }
 
 Step ClaimAllocator::CheckRivals(const ResourceClaim& claim) const {
@@ -133,18 +131,39 @@ Task<Step> ClaimAllocator::RecordExtended(Meta pod, std::string record) {
   co_return Step::From(reply, "recording the pod's extended-resource claim");
 }
 
-Task<Step> ClaimAllocator::CheckReserved(PodPtr pod, std::string node) {
-  for (const ClaimRef& ref : pod->claims) {
+Task<Step> ClaimAllocator::Check(Meta pod, std::string node) {
+  const PodPtr current = context_.Current(pod);
+  if (!current) co_return Step::Waiting("the pod to settle");
+  for (const ClaimRef& ref : current->claims) {
     if (ref.object.empty()) continue;
-    if (Result<> read = co_await context_.caches.claims.Fetch(pod->meta.ns, ref.object); !read)
-      co_return Step::Retry(read.error());
-    const ResourceClaimPtr claim = context_.caches.claims.Find(KeyOf(pod->meta.ns, ref.object));
-    if (!claim || std::ranges::count(claim->consumers, pod->meta.uid) == 0 ||
-        (!claim->node.empty() && claim->node != node))
-      co_return Step::Refused(
-          fmt::format("ResourceClaim {} is no longer reserved for the pod on {}", ref.object, node));
+    Step step = current->scheduling ? co_await CheckReserved(pod, ref.object, node)
+                                    : co_await CheckUnrivalled(pod, ref.object);
+    if (!step.done()) co_return step;
   }
   co_return Step::Done();
+}
+
+// kube-scheduler gives up a pod's claims if its bind call breaks off.
+Task<Step> ClaimAllocator::CheckReserved(Meta pod, std::string name, std::string node) {
+  if (Result<> read = co_await context_.caches.claims.Fetch(pod.ns, name); !read)
+    co_return Step::Retry(read.error());
+  const ResourceClaimPtr claim = context_.caches.claims.Find(KeyOf(pod.ns, name));
+  if (claim && std::ranges::count(claim->consumers, pod.uid) > 0 &&
+      (claim->node.empty() || claim->node == node))
+    co_return Step::Done();
+  co_return Step::Refused(
+      fmt::format("ResourceClaim {} is no longer reserved for the pod on {}", name, node));
+}
+
+// Of two claims that were given one GPU, the later to be written sees the other once the watch has reached
+// it.
+Task<Step> ClaimAllocator::CheckUnrivalled(Meta pod, std::string name) {
+  Cache<ResourceClaim>& claims = context_.caches.claims;
+  const ResourceClaimPtr claim = claims.Find(KeyOf(pod.ns, name));
+  if (!claim || context_.cluster.dra.PoolsOf(*claim).empty()) co_return Step::Done();
+  if (!co_await claims.CatchUp(claim->meta.version, claims.Patience()))
+    co_return Step::Waiting("the watch of ResourceClaims to catch up");
+  co_return CheckRivals(*claim);
 }
 
 bool ClaimAllocator::HasLeftovers(const Pod& pod) const {
@@ -165,16 +184,19 @@ bool ClaimAllocator::HasLeftovers(const Pod& pod) const {
 Task<Result<>> ClaimAllocator::Deallocate(PodPtr pod) {
   const PodPtr current = context_.Current(pod->meta);
   if (current) pod = current;
+  const std::string extended = ExtendedClaimName(pod->meta);
   for (const ClaimRef& ref : pod->bound() ? std::span<const ClaimRef>() : pod->claims) {
-    if (ref.object.empty() || (ref.entry.empty() && !current)) continue;
-    if (ref.entry.empty()) {
+    // KAI's binder gives an extended-resource claim another name.
+    if (!ref.object.empty() && ref.object != extended) {
+      if (const Result<Meta> released = co_await Release(pod->meta, ref.object); !released)
+        co_return Fail(released);
+    }
+    if (ref.entry.empty() && current) {
       if (const Step erased = co_await RecordExtended(pod->meta, "null"); !erased.done())
         co_return Fail("{}", erased.why);
-    } else if (const Result<Meta> released = co_await Release(pod->meta, ref.object); !released) {
-      co_return Fail(released);
     }
   }
-  const std::string extended = ExtendedClaimName(pod->meta);
+
   const bool in_use = pod->bound() && Records(*pod, extended);
   if (in_use || !context_.caches.claims.Find(KeyOf(pod->meta.ns, extended))) co_return Result<>();
   co_return co_await RemoveExtended(pod->meta);
@@ -182,6 +204,7 @@ Task<Result<>> ClaimAllocator::Deallocate(PodPtr pod) {
 
 Task<Result<Meta>> ClaimAllocator::Release(Meta pod, std::string name) {
   Cache<ResourceClaim>& claims = context_.caches.claims;
+  const NamedMutex::Lock lock = co_await writing_.Acquire(KeyOf(pod.ns, name));
   ApiResponse reply = co_await context_.api.Get(PathOf(pod, name));
   if (reply.not_found()) co_return Meta{};
   if (!reply.ok()) co_return Fail("reading claim {}: {}", name, reply.Message());
@@ -190,13 +213,16 @@ Task<Result<Meta>> ClaimAllocator::Release(Meta pod, std::string name) {
   ResourceClaim claim = ReadResourceClaim(object.root(), context_.settings);
   // A successor that flagged the claim before that read fails this; one that does so later, the writes below.
   if (const Result<> leading = co_await context_.elector.Confirm(); !leading) co_return Fail(leading);
-  if (std::ranges::count(claim.consumers, pod.uid) == 0) co_return claim.meta;
 
-  const std::vector<std::string> others = OtherConsumers(object.root(), pod);
-  const bool freed = others.empty() && IsProtected(claim);
-  reply = co_await context_.api.Patch(PathOf(pod, name) + "/status",
-                                      ClaimStatusPatch(claim.meta.version, others, freed ? "null" : ""));
-  claim.meta.version = claims.Offer(reply);
+  // It may have been flagged and never allocated.
+  bool freed = !claim.allocated && object["metadata"]["annotations"][keys::kReservedFor];
+  if (std::ranges::count(claim.consumers, pod.uid) > 0) {
+    const std::vector<std::string> others = OtherConsumers(object.root(), pod);
+    freed = others.empty() && IsProtected(claim);
+    reply = co_await context_.api.Patch(PathOf(pod, name) + "/status",
+                                        ClaimStatusPatch(claim.meta.version, others, freed ? "null" : ""));
+    claim.meta.version = claims.Offer(reply);
+  }
   if (reply.ok() && freed) {
     reply = co_await context_.api.Patch(PathOf(pod, name), FreedClaimPatch(claim));
     claim.meta.version = claims.Offer(reply);

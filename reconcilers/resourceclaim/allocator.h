@@ -12,12 +12,12 @@ namespace allot {
 // to take back, and it is fresh each time, which voids a release that an old leader has in flight.
 class ClaimAllocator {
  public:
-  explicit ClaimAllocator(Context& context) : context_(context) {}
+  explicit ClaimAllocator(Context& context) : context_(context), writing_(context.loop) {}
 
   // Allocates and reserves the pod's claims as the request says. Safe to repeat.
   Task<Step> Allocate(BindRequestPtr request, PodPtr pod);
-  // For a pod that came through kube-scheduler, which gives up its claims if its bind call breaks off.
-  Task<Step> CheckReserved(PodPtr pod, std::string node);
+  // Whether the pod may be bound with its claims as they are, whoever allocated them.
+  Task<Step> Check(Meta pod, std::string node);
   // Whether a request that is over has left the pod with a claim that it cannot use.
   [[nodiscard]] bool HasLeftovers(const Pod& pod) const;
   // For a pod that is fenced, or is bound and has leftovers. A shared claim stays for its other pods.
@@ -25,6 +25,8 @@ class ClaimAllocator {
 
  private:
   Task<Step> Reserve(Meta pod, std::string name, std::string allocation);
+  Task<Step> CheckReserved(Meta pod, std::string name, std::string node);
+  Task<Step> CheckUnrivalled(Meta pod, std::string name);
   [[nodiscard]] Step CheckRivals(const ResourceClaim& claim) const;
   Task<Step> AllocateExtended(BindRequestPtr request, Meta pod);
   Task<Step> RecordExtended(Meta pod, std::string record);
@@ -34,6 +36,7 @@ class ClaimAllocator {
   [[nodiscard]] std::string PathOf(const Meta& pod, const std::string& name) const;
 
   Context& context_;
+  NamedMutex writing_;  // By claim. Pods that share one would void each other's conditional writes.
 };
 
 }  // namespace allot

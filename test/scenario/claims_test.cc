@@ -155,6 +155,53 @@ TEST_P(Dra, OfTwoRequestsForOneDeviceAtMostOneIsBound) {
               ::testing::Contains(HasSubstr("holds that device")));
 }
 
+TEST_F(SimulatedDra, PodsThatShareAClaimDoNotVoidEachOthersWrites) {
+  Simulation& v = Simulate(Nodes(1, 1, "dra"), {"scheduler=kai"});
+  v.Create(kClaimKind, ClaimJson("shared"));
+  const auto writes = std::make_shared<int>(0);
+  v.network().weather.fate = [writes](const ApiRequest& request) {
+    *writes +=
+        request.method == "PATCH" && request.path.find("/resourceclaims/") != std::string::npos ? 1 : 0;
+    return Fate::kServed;
+  };
+  for (const std::string& name : Names("pod", 40))
+    v.BindByHand(WithClaim(name, "shared"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-0"));
+  ASSERT_TRUE(v.AllRun(Names("pod", 40)));
+  EXPECT_EQ(*writes, 2 * 40);
+}
+
+TEST_P(Dra, AClaimThatCouldNotBeAllocatedIsLeftUnmarked) {
+  Venue& v = Start(Nodes(1, 1, "dra"), {"scheduler=kai"});
+  v.Create(kClaimKind, ClaimJson("own"));
+  v.Forbid("PATCH", "/resourceclaims/own/status", 1);
+  v.BindByHand(WithClaim("a", "own"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-0"));
+  EXPECT_THAT(v.Outcome("a"), StartsWith("Failed: reserving ResourceClaim own"));
+  EXPECT_TRUE(v.Await([&] {
+    const Object claim = ClaimNamed(v, "own");
+    return !claim["metadata"]["finalizers"] && !claim.Annotation("allot.gpu/reserved-for");
+  }));
+}
+
+TEST_F(SimulatedDra, AnExtendedClaimThatKaisBinderLeftIsFreed) {
+  Simulation& v = Simulate(Nodes(1, 1, "dra"), {"scheduler=kai"});
+  v.Create(MakePod("a").Limit("nvidia.com/gpu", "1").Scheduler("another"));
+  v.Create(kClaimKind,
+           MergeJson(ClaimJson("kais"),
+                     R"({"metadata":{"finalizers":["resource.kubernetes.io/delete-protection"]}})"));
+  v.Patch(kClaimKind.Path("default", "kais") + "/status",
+          fmt::format(R"({{"status":{{"allocation":{},"reservedFor":[{}]}}}})",
+                      AllocationJson("node-0", "gpu-0"), ConsumerJson(*v.Pod("a"))));
+  v.Patch(kPods.Path("default", "a") + "/status",
+          R"({"status":{"extendedResourceClaimStatus":{"resourceClaimName":"kais"}}})");
+  v.Create(
+      kRequestKind,
+      MergeJson(BindRequestFor("a", v.Pod("a")->meta.uid, "node-0", {}),
+                R"({"spec":)" +
+                    MergeJson(ExtendedAllocationSpec("node-0", "gpu-0"), R"({"backoffLimit":2})") + "}"));
+  EXPECT_TRUE(v.Runs("a"));
+  EXPECT_FALSE(Allocated(v, "kais"));
+}
+
 TEST_F(SimulatedDra, ANewLeaderFreesTheClaimOfARequestThatItNeverSaw) {
   Simulation& v = Simulate(Nodes(1, 1, "dra"), {"scheduler=kai"});
   v.Create(kClaimKind, ClaimJson("own"));
