@@ -7,9 +7,9 @@
 
 namespace allot::test {
 
-// The parts of kube-scheduler that Allot deals with. Like the real scheduler it
-// filters one pod at a time, binds in the background, backs off after errors, and retries a rejected pod only
-// when that pod, a bound pod or a node changes.
+// The parts of kube-scheduler that Allot deals with. Like the real scheduler it filters one pod at a time,
+// binds in the background, backs off after errors, and retries a rejected pod only when that pod, a bound
+// pod, a claim or a node changes.
 class FakeScheduler {
  public:
   // Gives the extender's reply, or an empty string if the call failed.

@@ -72,6 +72,7 @@ class Storm {
       if (contested_ && dice_.Chance(0.15)) ChangeTheRules();
       sim_.RunFor(dice_.UpTo(dice_.Chance(0.5) ? 30ms : dice_.Chance(0.7) ? 1s : 8s));
     }
+    over_ = true;
     StormReport report{sim_.Settle(), sim_.api.digest(), sim_.oracle.binds(), sim_.oracle.evictions(),
                        faults_};
     for (const auto& [uid, pod] : sim_.oracle.pods()) {
@@ -220,7 +221,7 @@ class Storm {
   void Interrupt(const std::string& name) {
     sim_.api.AddObserver(
         [this, name, done = false](std::string_view kind, const ObjectPtr&, const ObjectPtr&) mutable {
-          if (kind != "resourceclaims" || !sim_.Request(name) || std::exchange(done, true)) return;
+          if (over_ || kind != "resourceclaims" || !sim_.Request(name) || std::exchange(done, true)) return;
           sim_.world.Post([this, name] { DeleteRequest(name); }, dice_.UpTo(15ms));
           if (dice_.Chance(0.3))
             sim_.world.Post([this] { Stop(std::max(sim_.Leader(), 0)); }, dice_.UpTo(15ms));
@@ -250,6 +251,7 @@ class Storm {
   bool mixed_ = false;
   bool reservations_ = false;
   bool contested_ = false;
+  bool over_ = false;  // P3 counts from the last fault, so none may come after.
   int gangs_ = 0;
   int faults_ = 0;
 };
