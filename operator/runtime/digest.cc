@@ -1,5 +1,6 @@
 #include "operator/runtime/digest.h"
 
+#include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include <array>
@@ -32,15 +33,9 @@ std::string Sha256Hex(std::string_view bytes) {
 }
 
 std::string Base64Encode(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4, '=');
-  auto out = text.begin();
-  std::uint32_t bits = 0;
-  int count = 0;
-  for (const unsigned char byte : bytes) {
-    bits = bits << 8 | byte;
-    for (count += 8; count >= 6; count -= 6) *out++ = kBase64Digits[bits >> (count - 6) & 63];
-  }
-  if (count > 0) *out = kBase64Digits[bits << (6 - count) & 63];
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()));
   return text;
 }
 
