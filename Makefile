@@ -48,8 +48,8 @@ lint: setup ## Check format, shell scripts and clang-tidy
 	run-clang-tidy-19 -p build-lint -quiet
 
 soak: $(BUILD)/build.ninja ## Simulate 100,000 seeds
-	$(NINJA) allot-sim
-	$(BUILD)/allot-sim 1 100000
+	$(NINJA) sim_test
+	ALLOT_SIM_SEEDS=100000 $(BUILD)/sim_test
 
 fuzz: build-fuzz/build.ninja ## Fuzz the parsers for FUZZ_SECONDS
 	ninja -C build-fuzz fuzz_parsers

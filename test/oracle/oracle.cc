@@ -307,7 +307,6 @@ std::vector<std::string> Oracle::Leftovers() const {
       const bool labelled = !pod.gpu_groups.empty() && !object.Annotation("allot.gpu/share-with");
       if (labelled || object.Annotation("allot.gpu/attempt"))
         left.push_back("P3: binder's marks on unbound pod " + pod.meta().Key());
-
     } else if (pod.vgpu) {
       const std::string work = object.Annotation("hami.io/vgpu-devices-to-allocate").Str() +
                                object.Annotation("volcano.sh/devices-to-allocate").Str();

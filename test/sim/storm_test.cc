@@ -1,5 +1,6 @@
 #include "test/sim/storm.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <cstdlib>
@@ -21,6 +22,8 @@ TEST(StormTest, NoSeedBreaksAPromise) {
     total.evictions += report.evictions;
     total.faults += report.faults;
   }
+  fmt::print("{} seeds, {} faults, {} binds, {} evictions\n", seeds, total.faults, total.binds,
+             total.evictions);
   // A run in which nothing happens breaks no promise either.
   EXPECT_GT(total.binds, 3 * seeds);
   EXPECT_GT(total.faults, 3 * seeds);
