@@ -13,7 +13,7 @@ NINJA = flock $(BUILD) ninja -C $(BUILD)
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .NOTPARALLEL:
-.PHONY: build demo test test-kai bench sanitize lint soak fuzz trace install deb image manifests setup compilers cluster-tools help
+.PHONY: build demo test test-node test-kai bench sanitize lint soak fuzz trace install deb image manifests setup compilers cluster-tools help
 
 build: $(BUILD)/build.ninja ## Build the operator and command line, build/allot
 	$(NINJA) allot
@@ -25,6 +25,12 @@ test: setup $(BUILD)/build.ninja ## Run every test that needs neither KAI nor tr
 	$(NINJA)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 2
 	$(MAKE) sanitize
+
+test-node: setup $(BUILD)/build.ninja ## Run the tests on a real kubelet, in a virtual machine
+	hack/node-setup
+	$(NINJA) node_test
+	$(MAKE) image
+	$(BUILD)/node_test
 
 test-kai: cluster-tools ## Run Allot with KAI Scheduler's real programs, from KAI_DIR
 	$(NINJA) kai_test
