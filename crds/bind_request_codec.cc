@@ -13,6 +13,14 @@ int IntWithin(JsonView value, std::int64_t most) {
 
 }  // namespace
 
+// KAI deprecates the plain list from v0.18.
+std::vector<std::string> ReadSelectedGroups(JsonView spec) {
+  std::vector<std::string> groups;
+  for (const JsonView group : spec["selectedFractionalGpuGroups"].Items())
+    groups.push_back(group["id"].Str());
+  return groups.empty() ? spec["selectedGPUGroups"].Strings() : groups;
+}
+
 BindRequest ReadBindRequest(JsonView object) {
   const JsonView spec = object["spec"];
   const JsonView status = object["status"];
@@ -22,7 +30,7 @@ BindRequest ReadBindRequest(JsonView object) {
                       .node = spec["selectedNode"].Str(),
                       .type = spec["receivedResourceType"].Str(),
                       .portion = spec["receivedGPU"]["portion"].Str(),
-                      .groups = spec["selectedGPUGroups"].Strings(),
+                      .groups = ReadSelectedGroups(spec),
                       .state = phase == "Succeeded" ? BindRequest::State::kSucceeded
                                : phase == "Failed"  ? BindRequest::State::kFailed
                                                     : BindRequest::State::kPending,

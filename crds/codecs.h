@@ -21,7 +21,13 @@ enum class Schedulers {
 [[nodiscard]] Pod ReadPod(JsonView object, const Settings& settings,
                           Schedulers schedulers = Schedulers::kOurs);
 [[nodiscard]] Node ReadNode(JsonView object, const Settings& settings);
+// What a reservation has reported of its GPU, from its own annotations or its node's.
+[[nodiscard]] GpuType ReadReportedGpu(JsonView annotations);
+[[nodiscard]] ClusterPolicy ReadClusterPolicy(JsonView object);
+// Of the one that the GPU Operator follows, if there is any.
+[[nodiscard]] std::optional<Injection> InjectionOf(std::vector<ClusterPolicy> policies);
 [[nodiscard]] BindRequest ReadBindRequest(JsonView object);
+[[nodiscard]] std::vector<std::string> ReadSelectedGroups(JsonView bind_request_spec);
 [[nodiscard]] ResourceSlice ReadResourceSlice(JsonView object);
 [[nodiscard]] ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings);
 [[nodiscard]] std::vector<ResourceClaim::Allocation> ReadAllocation(JsonView allocation);

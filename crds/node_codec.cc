@@ -9,17 +9,21 @@
 namespace allot {
 namespace {
 
-// From the labels of NVIDIA's GPU feature discovery.
-Device ReadTypicalGpu(JsonView labels, const Settings& settings) {
-  Device gpu{.model = CanonicalModel(labels["nvidia.com/gpu.product"].View())};
-  gpu.mib = ParseInt(labels["nvidia.com/gpu.memory"].View()).value_or(0);
-  if (gpu.mib >= kMebibyte) gpu.mib /= kMebibyte;  // Some versions give bytes.
-  gpu.mib = std::clamp<std::int64_t>(gpu.mib, 0, kMaxGpuMib);
-  if (settings.scheduler == Settings::Scheduler::kKai) {
-    gpu.mib -= gpu.mib % 100;
-    gpu.rounding = Device::Rounding::kKai;
-  }
-  return gpu;
+GpuType ReadGpuType(JsonView model, JsonView memory) {
+  std::int64_t mib = ParseInt(memory.View()).value_or(0);
+  if (mib >= kMebibyte) mib /= kMebibyte;  // Some versions of feature discovery give bytes.
+  return {CanonicalModel(model.View()), std::clamp<std::int64_t>(mib, 0, kMaxGpuMib)};
+}
+
+// The labels are those of NVIDIA's GPU feature discovery.
+void ReadTypicalGpu(JsonView metadata, const Settings& settings, Node& node) {
+  const GpuType labelled =
+      ReadGpuType(metadata["labels"]["nvidia.com/gpu.product"], metadata["labels"]["nvidia.com/gpu.memory"]);
+  node.labelled = labelled.mib > 0 && !labelled.model.empty();
+  node.learned = ReadReportedGpu(metadata["annotations"]);
+  if (settings.scheduler == Settings::Scheduler::kKai) node.typical.rounding = Device::Rounding::kKai;
+  node.typical = node.GpuOf(node.learned);
+  node.typical = node.GpuOf(labelled);
 }
 
 std::int64_t Allocatable(JsonView node, std::string_view resource) {
@@ -39,6 +43,10 @@ std::optional<Backend> FindPlugin(JsonView node) {
 
 }  // namespace
 
+GpuType ReadReportedGpu(JsonView annotations) {
+  return ReadGpuType(annotations[keys::kGpuModel], annotations[keys::kGpuMemory]);
+}
+
 Node ReadNode(JsonView object, const Settings& settings) {
   const JsonView labels = object["metadata"]["labels"];
   const JsonView annotations = object["metadata"]["annotations"];
@@ -47,9 +55,14 @@ Node ReadNode(JsonView object, const Settings& settings) {
             .pod_slots = Allocatable(object, "pods"),
             .constraints = std::hash<std::string>{}(labels.Dump() + object["spec"].Dump()),
             .unschedulable = object["spec"]["unschedulable"].IsTrue(),
-            .typical = ReadTypicalGpu(labels, settings),
+            .headroom_mib = settings.reservation.headroom_mib,
+            .reservation_memory = settings.reservation.memory_mib * kMebibyte,
             .cordoned = SplitList(annotations[keys::kCordon].Str() + "," +
                                   annotations["hami.io/device-cordon"].Str())};
+  ReadTypicalGpu(object["metadata"], settings, node);
+  for (const auto& [name, amount] : object["status"]["allocatable"].Fields()) {
+    if (keys::IsVgpuResource(name) && Allocatable(object, name) == 0) node.withdrawn.emplace_back(name);
+  }
   std::ranges::sort(node.cordoned);
   // From the back, so that a whole UUID is kept and its short form dropped.
   const auto repeats = [](const std::string& kept, const std::string& next) { return NamesGpu(next, kept); };
@@ -68,7 +81,7 @@ Node ReadNode(JsonView object, const Settings& settings) {
   const auto offered = ParseQuantity(object["status"]["capacity"][keys::kWholeGpu].Scalar());
   if (*plugin == Backend::kHami && split && offered == std::ssize(registration.devices)) return node;
   node.backend = *plugin;
-  node.allocatable.gpus = 0;
+  node.allocatable.SetExtended(keys::kHami.count, std::exchange(node.allocatable.gpus, 0));
   node.devices = std::move(registration.devices);
   node.problems = std::move(registration.problems);
   for (Device& device : node.devices) {

@@ -18,6 +18,10 @@ Phase ReadPhase(std::string_view phase) {
   return phase.empty() || phase == "Pending" ? Phase::kPending : Phase::kRunning;  // Unknown may be running.
 }
 
+bool IsRejection(std::string_view reason) {
+  return reason == "UnexpectedAdmissionError" || reason.starts_with("OutOf");
+}
+
 JsonView FindCondition(JsonView status, std::string_view type) {
   for (const JsonView condition : status["conditions"].Items()) {
     if (condition["type"].View() == type) return condition;
@@ -43,8 +47,10 @@ std::shared_ptr<const Reservation> ReadReservation(const PodView& view, const Po
   const JsonView container = view.status["containerStatuses"].First();
   Reservation reservation{.group = view.labels[keys::kGroup].Str(),
                           .uuid = view.annotations[keys::kReservedUuid].Str(),
+                          .type = ReadReportedGpu(view.annotations),
                           .closed = static_cast<bool>(view.annotations[keys::kClosed]),
-                          .draining = static_cast<bool>(view.annotations[keys::kDraining])};
+                          .draining = static_cast<bool>(view.annotations[keys::kDraining]),
+                          .vacate = ParseTime(view.annotations[keys::kVacate].View())};
   reservation.unhealthy =
       container["allocatedResourcesStatus"].First()["resources"].First()["health"].View() == "Unhealthy";
   for (const JsonView source :
@@ -89,10 +95,13 @@ std::shared_ptr<const Sharing> ReadSharing(const PodView& view, const Result<Par
   } else {
     sharing.groups = ReadGroupLabels(view.labels);
     sharing.grants = GrantGroups(sharing.request.asks.front(), sharing.groups);
-    if (const JsonView prefix = view.annotations[keys::kKaiConfigMap]; prefix && parsed) {
+    if (parsed) {
       const ContainerView& container = view.containers[sharing.request.asks.front().position];
-      sharing.config_map = fmt::format("{}-{}{}", prefix.View(),
-                                       container.kind == ContainerKind::kApp ? "" : "i", container.index);
+      sharing.container = container.name();
+      if (const JsonView prefix = view.annotations[keys::kKaiConfigMap]) {
+        sharing.config_map = fmt::format("{}-{}{}", prefix.View(),
+                                         container.kind == ContainerKind::kApp ? "" : "i", container.index);
+      }
     }
     if (backend && view.annotations[keys::kShareWith])
       sharing.request.pinned_group = view.labels[keys::kGroup].Str();
@@ -192,7 +201,7 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
           .initialized = FindCondition(view.status, "Initialized")["status"].View() == "True",
           .gated = view.spec["schedulingGates"].Size() > 0,
           .has_attempt = static_cast<bool>(view.annotations[keys::kAttempt]),
-
+          .rejected = IsRejection(view.status["reason"].View()),
           .priority = static_cast<std::int32_t>(view.spec["priority"].Int().value_or(0)),
           .requests = ReadPodRequests(view),
           .labels = ReadLabels(view.labels)};
@@ -205,7 +214,9 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
   if (!backend) backend = PlacedByVgpuScheduler(view);
   const Result<ParsedRequest> parsed = ParseRequest(view, settings, backend == Backend::kHami);
   pod.sharing = ReadSharing(view, parsed, backend, settings);
-  if (pod.Uses(Backend::kHami)) pod.requests.gpus = 0;  // There, nvidia.com/gpu counts slots.
+  // There, nvidia.com/gpu counts slots.
+  if (pod.Uses(Backend::kHami))
+    pod.requests.SetExtended(keys::kHami.count, std::exchange(pod.requests.gpus, 0));
 
   const bool ours = settings.scheduler == Settings::Scheduler::kAllot &&
                     view.spec["schedulerName"].View() == settings.SchedulerName() &&

@@ -23,14 +23,7 @@ Result<Share> ParseFraction(std::string_view text) {
 }
 
 Result<Share> ParseMemory(std::string_view text) {
-  const std::string_view trimmed = Trim(text);
-  const bool has_unit = !trimmed.empty() && std::isalpha(static_cast<unsigned char>(trimmed.back())) != 0;
-  std::optional<std::int64_t> mib = has_unit ? std::nullopt : ParseInt(trimmed);
-  // Less than a MiB is a slip such as "512m", which means 0.512 bytes.
-  if (const auto bytes = has_unit ? ParseQuantity(trimmed) : std::nullopt; bytes && *bytes >= kMebibyte) {
-    mib = (*bytes + kMebibyte - 1) / kMebibyte;
-  }
-  if (mib && *mib >= 1 && *mib <= kMaxGpuMib) return Share::Mib(*mib);
+  if (const std::optional<std::int64_t> mib = ParseMib(text)) return Share::Mib(*mib);
   return Fail(
       "{} is {}: it must be a whole number of MiB from 1 to {}, such as \"8192\", or a quantity such as "
       "\"20Gi\"",
@@ -46,9 +39,23 @@ Result<std::int64_t> ParseWhole(std::string_view key, JsonView value, std::int64
   return Fail("{} is {}: it must be a whole number from {} to {}", key, Quote(text), least, most);
 }
 
+// The API server records who wrote which field before it calls any webhook, so what those add has no owner.
+// Once the pod is wired, its annotation says which container was meant.
+bool WrittenByAuthor(const PodView& pod, const ContainerView& container) {
+  if (pod.annotations[keys::kWiredFor] || pod.annotations[keys::kKaiConfigMap]) return false;
+  const std::string entry = fmt::format(R"(k:{{"name":"{}"}})", container.name());
+  for (const JsonView manager : pod.metadata["managedFields"].Items()) {
+    if (manager["fieldsV1"]["f:spec"]["f:containers"][entry]) return true;
+  }
+  return false;
+}
+
 Result<const ContainerView*> FractionContainer(const PodView& pod) {
   const JsonView named = pod.annotations[keys::kContainerName];
   std::vector<std::string> names;
+  for (const ContainerView& container : pod.containers) {
+    if (!named && container.kind == ContainerKind::kApp && WrittenByAuthor(pod, container)) return &container;
+  }
   for (const ContainerView& container : pod.containers) {
     if (named ? container.name() == Trim(named.View()) : container.kind == ContainerKind::kApp)
       return &container;
@@ -213,6 +220,17 @@ Result<> ParseSelection(JsonView annotations, ParsedRequest& parsed) {
 }
 
 }  // namespace
+
+std::optional<std::int64_t> ParseMib(std::string_view text) {
+  const std::string_view trimmed = Trim(text);
+  const bool has_unit = !trimmed.empty() && std::isalpha(static_cast<unsigned char>(trimmed.back())) != 0;
+  std::optional<std::int64_t> mib = has_unit ? std::nullopt : ParseInt(trimmed);
+  // Less than a MiB is a slip such as "512m", which means 0.512 bytes.
+  if (const auto bytes = has_unit ? ParseQuantity(trimmed) : std::nullopt; bytes && *bytes >= kMebibyte) {
+    mib = (*bytes + kMebibyte - 1) / kMebibyte;
+  }
+  return mib >= 1 && mib <= kMaxGpuMib ? mib : std::nullopt;
+}
 
 Result<ParsedRequest> ParseRequest(const PodView& pod, const Settings& settings, bool hami_cluster) {
   ParsedRequest parsed;

@@ -15,6 +15,9 @@ struct ParsedRequest {
   std::vector<std::string> warnings;
 };
 
+// A whole number of MiB, or a quantity with a unit. At least 1.
+[[nodiscard]] std::optional<std::int64_t> ParseMib(std::string_view text);
+
 // Reads KAI's, Volcano's or HAMi's way of asking, with that dialect's defaults. A plain nvidia.com/gpu is a
 // whole GPU, unless `hami_cluster`. An error names the key, the value and what is allowed.
 [[nodiscard]] Result<ParsedRequest> ParseRequest(const PodView& pod, const Settings& settings,

@@ -7,11 +7,6 @@
 namespace allot {
 namespace {
 
-bool IsAccountedElsewhere(std::string_view name) {
-  return name == "pods" || name.starts_with("volcano.sh/vgpu-") || name == keys::kHami.memory ||
-         name == keys::kHami.percentage || name == keys::kHami.cores || name == "nvidia.com/priority";
-}
-
 bool ResizeIsInfeasible(JsonView status) {
   for (const JsonView condition : status["conditions"].Items()) {
     if (condition["type"].View() == "PodResizePending") return condition["reason"].View() == "Infeasible";
@@ -47,7 +42,7 @@ Resources ReadResourceList(JsonView list) {
       resources.ephemeral = amount;
     } else if (name == keys::kWholeGpu) {
       resources.gpus = std::min(amount, kMillion);
-    } else if (!IsAccountedElsewhere(name)) {
+    } else if (name != "pods") {
       resources.SetExtended(name, amount);
     }
   }

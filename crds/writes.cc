@@ -31,7 +31,8 @@ Json GrantsJson(std::span<const Grant> grants) {
   return list;
 }
 
-// A pod that holds GPUs and does nothing, within the restricted pod security level.
+// A pod that holds GPUs and does nothing, within the restricted pod security level. It runs as the image's
+// user, or as the one that OpenShift assigns.
 Json IdlePod(const std::string& name, std::string_view command, std::int64_t gpus, const Settings& settings) {
   const Json container = {{"name", "resource-reservation"},
                           {"image", settings.reservation.image},
@@ -49,8 +50,7 @@ Json IdlePod(const std::string& name, std::string_view command, std::int64_t gpu
       {"containers", Json::array({container})},
       {"enableServiceLinks", false},
       {"terminationGracePeriodSeconds", 5},
-      {"securityContext",
-       {{"runAsNonRoot", true}, {"runAsUser", 10000}, {"seccompProfile", {{"type", "RuntimeDefault"}}}}}};
+      {"securityContext", {{"runAsNonRoot", true}, {"seccompProfile", {{"type", "RuntimeDefault"}}}}}};
   for (const std::string& secret : settings.reservation.image_pull_secrets)
     spec["imagePullSecrets"].push_back({{"name", secret}});
   return {{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", {{"name", name}}}, {"spec", std::move(spec)}};
@@ -151,11 +151,18 @@ std::string QueueStatusJson(const Queue& queue, const QueueStatus& status) {
 }
 
 std::string ReservationJson(const std::string& name, const Meta& node, const std::string& group,
-                            const Settings& settings) {
+                            const Settings& settings, Injection injection) {
   Json pod = IdlePod(name, "reserve", 1, settings);
   pod["metadata"]["labels"] = {{"app", keys::kReservationApp}, {keys::kGroup, group}};
-  pod["metadata"]["annotations"] = {{keys::kClosed, "true"}, {"karpenter.sh/do-not-disrupt", "true"}};
+  pod["metadata"]["annotations"] = {{keys::kClosed, "true"},
+                                    {"karpenter.sh/do-not-disrupt", "true"},
+                                    {"cluster-autoscaler.kubernetes.io/safe-to-evict", "false"}};
   Json& spec = pod["spec"];
+  // Under memory pressure, the kubelet evicts the pods that are over their request before it looks at
+  // priority.
+  if (const std::int64_t mib = settings.reservation.memory_mib; mib > 0) {
+    for (Json& amounts : spec["containers"][0]["resources"]) amounts["memory"] = FormatBytes(mib * kMebibyte);
+  }
   // kubectl drain stops at a pod that has no controller.
   pod["metadata"]["ownerReferences"].push_back(
       {{"apiVersion", "v1"}, {"kind", "Node"}, {"name", node.name}, {"uid", node.uid}, {"controller", true}});
@@ -164,7 +171,7 @@ std::string ReservationJson(const std::string& name, const Meta& node, const std
   spec["tolerations"].push_back({{"operator", "Exists"}});
   if (!settings.reservation.priority_class_name.empty())
     spec["priorityClassName"] = settings.reservation.priority_class_name;
-  if (!settings.reservation.runtime_class_name.empty())
+  if (!settings.reservation.runtime_class_name.empty() && injection != Injection::kNri)
     spec["runtimeClassName"] = settings.reservation.runtime_class_name;
   for (const auto& [variable, field] :
        {std::pair("POD_NAME", "metadata.name"), std::pair("POD_NAMESPACE", "metadata.namespace")}) {

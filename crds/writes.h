@@ -54,7 +54,7 @@ class MetadataPatch {
 [[nodiscard]] std::string QueueStatusJson(const Queue& queue, const QueueStatus& status);
 
 [[nodiscard]] std::string ReservationJson(const std::string& name, const Meta& node, const std::string& group,
-                                          const Settings& settings);
+                                          const Settings& settings, Injection injection);
 
 // A pod that asks for whole GPUs in place of a waiting share, for a node autoscaler to see.
 [[nodiscard]] std::string PlaceholderJson(const std::string& name, JsonView waiting_pod, const Pod& pod,

@@ -40,7 +40,8 @@ Caches::Caches(Api& api, const Settings& settings, Schedulers schedulers)
       budgets(api, Optional({"policy/v1", "poddisruptionbudgets"}), ReadDisruptionBudget),
       slices(api, DraSource("resourceslices"), ReadResourceSlice),
       claims(api, DraSource("resourceclaims"),
-             [&settings](JsonView claim) { return ReadResourceClaim(claim, settings); }) {
+             [&settings](JsonView claim) { return ReadResourceClaim(claim, settings); }),
+      policies(api, Optional(kClusterPolicies), ReadClusterPolicy) {
   for (const GangKind& kind : GangKinds()) {
     gang_specs.emplace_back(api, Optional({kind.group_version, kind.plural}),
                             [&kind](JsonView object) { return kind.Read(object); });
@@ -48,7 +49,8 @@ Caches::Caches(Api& api, const Settings& settings, Schedulers schedulers)
 }
 
 std::vector<Reflector*> Caches::All() {
-  std::vector<Reflector*> all{&nodes, &pods, &requests, &namespaces, &queues, &budgets, &slices, &claims};
+  std::vector<Reflector*> all{&nodes,   &pods,   &requests, &namespaces, &queues,
+                              &budgets, &slices, &claims,   &policies};
   for (Cache<GangSpec>& specs : gang_specs) all.push_back(&specs);
   return all;
 }
@@ -66,6 +68,12 @@ std::vector<Subscription> Caches::Feed(Cluster& cluster) {
   for (Cache<GangSpec>& specs : gang_specs) feeds.push_back(FeedFrom(specs, cluster));
   NoteGangKinds(cluster);
   return feeds;
+}
+
+std::optional<Injection> Caches::OperatorInjection() const {
+  std::vector<ClusterPolicy> all;
+  policies.ForEach([&all](const auto& policy) { all.push_back(*policy); });
+  return InjectionOf(std::move(all));
 }
 
 void Caches::NoteGangKinds(Cluster& cluster) const {

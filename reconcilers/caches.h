@@ -11,6 +11,7 @@ namespace allot {
 
 inline constexpr Resource kBindRequests{"scheduling.run.ai/v1alpha2", "bindrequests"};
 inline constexpr Resource kQueues{"allot.gpu/v1alpha1", "queues"};
+inline constexpr Resource kClusterPolicies{"nvidia.com/v1", "clusterpolicies"};
 
 // Everything that Allot watches. Every replica keeps these warm, whether or not it leads.
 struct Caches {
@@ -22,6 +23,8 @@ struct Caches {
   [[nodiscard]] std::vector<Subscription> Feed(Cluster& cluster);
   // The part of that which no object announces.
   void NoteGangKinds(Cluster& cluster) const;
+  // What the GPU Operator has set the nodes up for, if it is installed.
+  [[nodiscard]] std::optional<Injection> OperatorInjection() const;
 
   Cache<Pod> pods;
   Cache<Node> nodes;
@@ -31,6 +34,7 @@ struct Caches {
   Cache<DisruptionBudget> budgets;
   Cache<ResourceSlice> slices;
   Cache<ResourceClaim> claims;
+  Cache<ClusterPolicy> policies;
   std::list<Cache<GangSpec>> gang_specs;  // In the order of GangKinds.
 };
 

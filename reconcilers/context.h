@@ -15,6 +15,8 @@ struct Services {
   Caches& caches;
   Elector& elector;
   Metrics& metrics;
+
+  [[nodiscard]] Injection injection() const { return settings.InjectionUnder(caches.OperatorInjection()); }
 };
 
 // What the reconcilers of one term share. The cluster subscribes to the caches first, so by the time a

@@ -10,6 +10,7 @@ Task<Result<>> Fence(Api& api, Cache<Pod>& pods, Meta pod) {
     if (!seen || seen->meta.uid != pod.uid || seen->bound() || !seen->has_attempt) co_return Result<>();
     MetadataPatch patch = MetadataPatch::IfUnchanged(seen->meta).Annotate(keys::kAttempt, std::nullopt);
     SetGroupLabels(patch, *seen, {});
+    if (seen->Uses(Backend::kHami)) patch.Label(keys::kHami.node, std::nullopt);
     const ApiResponse reply = co_await api.Patch(kPods.Path(pod.ns, pod.name), patch.Json());
     if (pods.Offer(reply) != 0) co_return Result<>();
     // The pod has moved on, or the reply was lost. Only a read can tell whether it is bound.

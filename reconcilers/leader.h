@@ -5,7 +5,11 @@
 #include "reconcilers/autoscaling/placeholders.h"
 #include "reconcilers/bindrequest/binder.h"
 #include "reconcilers/eviction/gang_keeper.h"
+#include "reconcilers/eviction/vacator.h"
+#include "reconcilers/reservation/recovery.h"
+#include "reconcilers/reservation/survey.h"
 #include "reconcilers/scheduling/bind_calls.h"
+#include "reconcilers/scheduling/rejections.h"
 #include "reconcilers/status/reporter.h"
 
 namespace allot {
@@ -21,11 +25,15 @@ struct Leader {
 
   Context context;
   Reservations reservations{context};
+  Recovery recovery{context, reservations};
+  Survey survey{context, reservations};
   Claims claims{context};
   Binder binder{context, reservations};
   Scheduler scheduler{context};
   BindCalls bind_calls{context, scheduler, claims};
   GangKeeper gang_keeper{context};
+  Vacator vacator{context};
+  Rejections rejections{context};
   Reporter reporter{context};
   std::optional<Placeholders> placeholders;
   Scope scope{context.loop};

@@ -13,6 +13,11 @@ priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 
+# Run the operator on its node's network, for control planes that cannot reach pods (EKS with an overlay CNI).
+hostNetwork: false
+# Leave user and group IDs to OpenShift. With Helm this is also switched on where its API is found.
+openShift: false
+
 # The stock kube-scheduler that calls Allot. Left out when settings.scheduler is kai.
 kubeScheduler:
   repository: registry.k8s.io/kube-scheduler
@@ -20,6 +25,8 @@ kubeScheduler:
   replicas: 2
   qps: 1000
   burst: 2000
+  featureGates: {}  # Those that your cluster's own scheduler has, such as DynamicResourceAllocation: true.
+  extraArgs: []
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 
@@ -45,7 +52,9 @@ settings:
   policy: fragmentation
   podGroupDeviceSpread: false
   runtimeClassName: nvidia
+  deviceInjection: auto  # As the GPU Operator's ClusterPolicy says; or uuid, cdi or nri.
   cdi: false
+  tolerateGpuTaint: true
   memoryLimitVariable: false
   blockVisibleDevices: false
   reservation:
@@ -54,6 +63,9 @@ settings:
     priorityClassName: allot-reservation
     runtimeClassName: nvidia
     timeout: 40s
+    lostDeadline: 5m
+    memory: 128Mi
+    headroom: 0
   vgpu:
     trustHealth: true
   volcano:

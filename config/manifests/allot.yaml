@@ -58,6 +58,9 @@ rules:
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/binding], verbs: [update, patch]}
   # Who may read /metrics.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  # How the GPU Operator has set the nodes up.
+  - {apiGroups: [nvidia.com], resources: [clusterpolicies], verbs: [list, watch]}
   # The webhooks' caBundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -163,20 +166,6 @@ value: 1000000000
 preemptionPolicy: Never
 ---
 # Source: allot/templates/reservation.yaml
-# Never satisfied, so that a drain waits for each reservation until its pods have left and Allot deletes it.
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: allot-reservation
-  namespace: kai-resource-reservation
-  labels:
-    app.kubernetes.io/part-of: allot
-spec:
-  minAvailable: 1000000
-  selector:
-    matchLabels: {app: kai-resource-reservation}
----
-# Source: allot/templates/reservation.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -186,7 +175,7 @@ metadata:
     app.kubernetes.io/part-of: allot
 ---
 # Source: allot/templates/reservation.yaml
-# The policy allot-reservation narrows this to one annotation.
+# The policy allot-reservation narrows this to what a reservation reports.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -210,7 +199,7 @@ subjects:
   - {kind: ServiceAccount, name: allot-reservation, namespace: kai-resource-reservation}
 ---
 # Source: allot/templates/reservation.yaml
-# The budget counts the reservations, and an uninstall deletes it. That is the moment to warn.
+# An uninstall deletes the reservations' account. That is the moment to warn.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -223,15 +212,15 @@ spec:
     namespaceSelector:
       matchLabels: {kubernetes.io/metadata.name: kai-resource-reservation}
     resourceRules:
-      - apiGroups: [policy]
+      - apiGroups: [""]
         apiVersions: [v1]
-        resources: [poddisruptionbudgets]
+        resources: [serviceaccounts]
         resourceNames: [allot-reservation]
         operations: [DELETE]
   validations:
-    - expression: oldObject.?status.?expectedPods.orValue(0) == 0
+    - expression: "false"
       message: >-
-        GPUs are still shared. Their pods keep running, but nothing will release the reservations;
+        pods that share GPUs keep running, but nothing will release their reservations;
         delete the namespace kai-resource-reservation once those pods have ended
 ---
 # Source: allot/templates/reservation.yaml
@@ -275,6 +264,7 @@ data:
     backend: reservation
     blockVisibleDevices: false
     cdi: false
+    deviceInjection: auto
     dra:
       drivers:
       - gpu.nvidia.com
@@ -300,7 +290,10 @@ data:
     podGroupDeviceSpread: false
     policy: fragmentation
     reservation:
+      headroom: 0
       imagePullSecrets: []
+      lostDeadline: 5m
+      memory: 128Mi
       namespace: kai-resource-reservation
       priorityClassName: allot-reservation
       runtimeClassName: nvidia
@@ -316,6 +309,7 @@ data:
     tls:
       extraHosts: []
       lifetime: 2160h
+    tolerateGpuTaint: true
     vgpu:
       trustHealth: true
     volcano:
@@ -355,7 +349,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: allot, app.kubernetes.io/part-of: allot}
       annotations:
-        checksum/settings: "728e3a473885b82d6b107b5a37d9cca8b6505acd3b6cdb5199e116c0632cc4e3"
+        checksum/settings: "d0acb789d1e5e9acd4a5452be6f7958630c68e1210408c74e5e3b2d382422d0a"
     spec:
       serviceAccountName: allot
       enableServiceLinks: false
@@ -560,7 +554,9 @@ spec:
         - name: kube-scheduler
           image: registry.k8s.io/kube-scheduler:v1.34.3
           command: [kube-scheduler]
-          args: [--config=/etc/allot-scheduler/scheduler.yaml, --authentication-skip-lookup]
+          args:
+            - --config=/etc/allot-scheduler/scheduler.yaml
+            - --authentication-skip-lookup
           ports:
             - {name: https, containerPort: 10259}
           readinessProbe:
@@ -639,6 +635,7 @@ spec:
     - name: stamps
       expression: >-
         variables.changedAnnotations.filter(k, (k.startsWith('allot.gpu/') && k != 'allot.gpu/preemptible') ||
+        k.startsWith('nvidia.cdi.k8s.io') ||
         k in ['hami.io/vgpu-devices-allocated', 'hami.io/vgpu-node', 'volcano.sh/vgpu-ids-new',
         'volcano.sh/vgpu-node', 'volcano.sh/vgpu-podgroup-policy', 'volcano.sh/vgpu-mode', 'nvidia.com/vgpu-mode',
         'hami.io/gpu-scheduler-policy', 'hami.io/node-scheduler-policy', 'runai/shared-gpu-configmap'] ||
@@ -719,12 +716,13 @@ spec:
       message: a reservation may write only to its own pod
       reason: Forbidden
     - expression: >-
-        variables.changedAnnotations.all(k, k == 'run.ai/reserve_for_gpu_index') &&
+        variables.changedAnnotations.all(k,
+        k in ['run.ai/reserve_for_gpu_index', 'allot.gpu/gpu-model', 'allot.gpu/gpu-memory']) &&
         object.spec == oldObject.spec &&
         object.metadata.?labels == oldObject.metadata.?labels &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
-      message: a reservation may change only the annotation run.ai/reserve_for_gpu_index
+      message: a reservation may change only the annotations that report its GPU
       reason: Forbidden
     - expression: >-
         size(variables.changedAnnotations) == 0 ||
@@ -772,6 +770,8 @@ metadata:
   name: allot
   labels:
     app.kubernetes.io/part-of: allot
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: pods.allot.gpu
     admissionReviewVersions: [v1]
@@ -817,6 +817,22 @@ webhooks:
           !('allot.gpu/wired-for' in object.metadata.?annotations.orValue({})) &&
           (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
           'nvidia.com/gpu' in c.?resources.?limits.orValue({}))
+  # Applying a pod's manifest again would drop the toleration that Allot added, which the API server forbids.
+  - name: tolerations.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /keep-toleration}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+    matchConditions:
+      - name: drops-the-gpu-toleration
+        expression: >-
+          'allot.gpu/wired-for' in oldObject.metadata.?annotations.orValue({}) &&
+          oldObject.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'nvidia.com/gpu') &&
+          !object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'nvidia.com/gpu')
   - name: bindrequests.allot.gpu
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -827,7 +843,9 @@ webhooks:
       - {apiGroups: [scheduling.run.ai], apiVersions: [v1alpha2], resources: [bindrequests], operations: [CREATE]}
     matchConditions:
       - name: names-groups
-        expression: size(object.?spec.?selectedGPUGroups.orValue([])) > 0
+        expression: >-
+          size(object.?spec.?selectedGPUGroups.orValue([])) > 0 ||
+          size(object.?spec.?selectedFractionalGpuGroups.orValue([])) > 0
       - name: not-the-operator
         expression: request.userInfo.username != 'system:serviceaccount:allot-system:allot'
 ---
@@ -838,6 +856,8 @@ metadata:
   name: allot
   labels:
     app.kubernetes.io/part-of: allot
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: queues.allot.gpu
     admissionReviewVersions: [v1]
@@ -847,6 +867,20 @@ webhooks:
     failurePolicy: Fail
     rules:
       - {apiGroups: [allot.gpu], apiVersions: [v1alpha1], resources: [queues], operations: [CREATE, UPDATE]}
+  # A drain waits for a reservation while Allot evicts the pods on its GPU. While Allot is down, it is refused.
+  - name: reservations.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /evict-reservation}
+    failurePolicy: Fail
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: kai-resource-reservation}
+    matchConditions:
+      - name: is-a-reservation
+        expression: request.name.startsWith('gpu-reservation-')
   # These two only warn.
   - name: misspelt.allot.gpu
     admissionReviewVersions: [v1]

@@ -14,6 +14,7 @@ struct OperatorFlags {
   std::string context;
   std::string settings;
   std::vector<std::string> overrides;
+  std::string report;
 };
 
 Result<int> RunWith(const OperatorFlags& flags) {
@@ -54,6 +55,17 @@ void AddOperatorCommands(CLI::App& app, Action& action) {
         ->type_name("FILE");
     command->add_option("--context", flags->context, "The kubeconfig's context");
   }
+
+  CLI::App* canary =
+      app.add_subcommand("canary", "Print the GPUs that this container sees, for doctor --canary")
+          ->group("In the cluster");
+  canary->add_option("--report", flags->report, "Write that to this file too")->type_name("FILE");
+  canary->callback([&action, flags] {
+    action = [flags] {
+      RunCanary(flags->report);
+      return 0;
+    };
+  });
 
   app.add_subcommand("idle", "Do nothing, as an autoscaling placeholder")
       ->group("In the cluster")

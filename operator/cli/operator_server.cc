@@ -10,6 +10,7 @@
 #include "operator/runtime/token_authorizer.h"
 #include "reconcilers/leader.h"
 #include "webhooks/admission/admission.h"
+#include "webhooks/eviction/eviction.h"
 #include "webhooks/extender/extender.h"
 
 namespace allot {
@@ -94,6 +95,9 @@ class OperatorServer {
         replica_->caches().queues.Subscribe([this](const QueuePtr& before, const QueuePtr& after) {
           admission_.SetQueue(Latest(before, after).meta.name, after);
         }));
+    subscriptions_.push_back(replica_->caches().policies.Subscribe([this](const auto&, const auto&) {
+      admission_.SetOperatorInjection(replica_->caches().OperatorInjection());
+    }));
   }
 
   void UseCertificates(const Certificates& certificates) {
@@ -137,6 +141,8 @@ class OperatorServer {
     if (request.path == "/metrics")
       return OnLoop(&OperatorServer::ServeMetrics, std::move(request), std::move(respond));
     if (request.method != "POST") return respond(PlainResponse(405, "webhooks take POST"));
+    if (request.path == "/evict-reservation")
+      return OnLoop(&OperatorServer::CallEvictionWebhook, std::move(request), std::move(respond));
     const auto began = std::chrono::steady_clock::now();
     std::optional<HttpResponse> response = admission_.Review(request.path, request.body, /*may_defer=*/true);
     if (!response)
@@ -166,6 +172,10 @@ class OperatorServer {
   Task<HttpResponse> CallExtender(HttpRequest request) {
     return extender_->Call(request.path.substr(request.path.rfind('/') + 1), std::move(request.body),
                            request.query == "forwarded");
+  }
+
+  Task<HttpResponse> CallEvictionWebhook(HttpRequest request) {
+    return ReviewEviction(api_, replica_->caches().pods, std::move(request.body));
   }
 
   Task<HttpResponse> ReviewOnceNamespaceIsKnown(HttpRequest request) {

@@ -1,11 +1,9 @@
 #include "operator/cli/reserve.h"
 
-#include <dlfcn.h>
-
-#include <array>
 #include <filesystem>
+#include <fstream>
+#include <nlohmann/json.hpp>
 
-#include "crds/json/json.h"
 #include "operator/model/keys.h"
 #include "operator/model/text.h"
 #include "operator/runtime/api.h"
@@ -16,31 +14,9 @@
 namespace allot {
 namespace {
 
-// The container runtime injects the library, so it can only be loaded at run time.
-Result<std::vector<std::string>> AskNvml() {
-  const std::unique_ptr<void, int (*)(void*)> library(dlopen("libnvidia-ml.so.1", RTLD_NOW), dlclose);
-  if (!library) return Fail("libnvidia-ml.so.1 cannot be loaded");
-  const auto call = [&library]<typename... Args>(const char* name, Args... args) {
-    const auto function = reinterpret_cast<int (*)(Args...)>(dlsym(library.get(), name));
-    return function != nullptr ? function(args...) : -1;
-  };
-  unsigned count = 0;
-  int status = call("nvmlInit_v2");
-  if (status != 0) return Fail("nvmlInit failed with code {}", status);
-  status = call("nvmlDeviceGetCount_v2", &count);
-  std::vector<std::string> uuids;
-  for (unsigned i = 0; i < count && status == 0; ++i) {
-    void* device = nullptr;
-    std::array<char, 96> uuid{};
-    status = call("nvmlDeviceGetHandleByIndex_v2", i, &device);
-    if (status == 0)
-      status = call("nvmlDeviceGetUUID", device, uuid.data(), static_cast<unsigned>(uuid.size() - 1));
-    uuids.emplace_back(uuid.data());
-  }
-  call("nvmlShutdown");
-  if (status != 0) return Fail("NVML failed with code {}", status);
-  return uuids;
-}
+using Json = nlohmann::json;
+
+std::string Dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 // An index such as "0" means nothing outside this container, so only UUIDs count.
 std::vector<std::string> AskDevicePlugin() {
@@ -53,24 +29,27 @@ std::vector<std::string> AskDevicePlugin() {
   return devices;
 }
 
-Task<Result<>> ReportGpu(Api& api, std::string path, std::string uuid) {
-  const std::string patch =
-      fmt::format(R"({{"metadata":{{"annotations":{{"{}":{}}}}}}})", keys::kReservedUuid, JsonString(uuid));
+Task<Result<>> ReportGpu(Api& api, std::string path, VisibleGpu gpu) {
+  Json annotations{{keys::kReservedUuid, gpu.uuid}};
+  if (!gpu.model.empty()) annotations[keys::kGpuModel] = gpu.model;
+  if (gpu.mib > 0) annotations[keys::kGpuMemory] = std::to_string(gpu.mib);
+  const std::string patch = Dump({{"metadata", {{"annotations", annotations}}}});
   for (int attempt = 1;; ++attempt) {
     const ApiResponse reply = co_await api.Patch(path, patch);
     if (reply.ok()) co_return Result<>();
     if (reply.refused() || reply.not_found() || attempt == 12)
-      co_return Fail("reporting GPU {}: {}", uuid, reply.Message());
+      co_return Fail("reporting GPU {}: {}", gpu.uuid, reply.Message());
     co_await Sleep(api.loop(), Backoff(api.loop(), attempt, 100ms, 4s));
   }
 }
 
 }  // namespace
 
-Result<std::string> DiscoverGpu() {
-  const Result<std::vector<std::string>> nvml = AskNvml();
+Result<VisibleGpu> DiscoverGpu() {
+  const Result<std::vector<VisibleGpu>> nvml = AskNvml();
   if (nvml && nvml->size() == 1) return nvml->front();
-  if (const std::vector<std::string> given = AskDevicePlugin(); given.size() == 1) return given.front();
+  if (const std::vector<std::string> given = AskDevicePlugin(); given.size() == 1)
+    return VisibleGpu{given.front()};
   return Fail(
       "cannot tell which GPU this pod holds: {}, and NVIDIA_VISIBLE_DEVICES is {}, not one UUID; check "
       "reservation.runtimeClassName",
@@ -82,19 +61,29 @@ Result<> RunReservation(Connection connection) {
   const std::string name = GetEnv("POD_NAME");
   const std::string ns = GetEnv("POD_NAMESPACE");
   if (name.empty() || ns.empty()) return Fail("POD_NAME and POD_NAMESPACE must be set");
-  const Result<std::string> uuid = DiscoverGpu();
-  if (!uuid) return Fail(uuid);
+  const Result<VisibleGpu> gpu = DiscoverGpu();
+  if (!gpu) return Fail(gpu);
   {
     EventLoop loop;
     const Result<std::unique_ptr<Transport>> transport = Connect(loop, std::move(connection));
     if (!transport) return Fail(transport);
     Api api(loop, **transport);
-    if (Result<> reported = loop.Await(ReportGpu(api, kPods.Path(ns, name), *uuid)); !reported)
+    if (Result<> reported = loop.Await(ReportGpu(api, kPods.Path(ns, name), *gpu)); !reported)
       return reported;
   }
-  log::Info("holding GPU", {{"uuid", *uuid}});
+  log::Info("holding GPU", {{"uuid", gpu->uuid}});
   RunIdle();
   return {};
+}
+
+void RunCanary(const std::string& report_file) {
+  const Result<std::vector<VisibleGpu>> gpus = AskNvml();
+  Json seen{{"gpus", Json::array()}, {"visibleDevices", GetEnv("NVIDIA_VISIBLE_DEVICES")}};
+  if (!gpus) seen["error"] = gpus.error();
+  for (const VisibleGpu& gpu : gpus.value_or(std::vector<VisibleGpu>()))
+    seen["gpus"].push_back({{"uuid", gpu.uuid}, {"model", gpu.model}, {"memoryMiB", gpu.mib}});
+  fmt::print("{}\n", Dump(seen));
+  if (!report_file.empty()) std::ofstream(report_file) << Dump(seen);
 }
 
 void RunIdle() {

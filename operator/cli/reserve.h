@@ -2,17 +2,21 @@
 
 #include <string>
 
-#include "operator/model/result.h"
+#include "operator/cli/nvml.h"
 #include "operator/runtime/connection.h"
 
 namespace allot {
 
-// The UUID of the one GPU that this container was given: from NVML, else from what the device plugin left in
+// The one GPU that this container was given: from NVML, else from what the device plugin left in
 // the environment or mounted.
-[[nodiscard]] Result<std::string> DiscoverGpu();
+[[nodiscard]] Result<VisibleGpu> DiscoverGpu();
 
 // What a reservation pod runs: reports its GPU on its own object, then holds it until told to stop.
 [[nodiscard]] Result<> RunReservation(Connection connection);
+
+// What the pod of `allot doctor --canary` runs: prints the GPUs that it sees, and writes that to the file
+// too.
+void RunCanary(const std::string& report_file);
 
 // Does nothing until told to stop.
 void RunIdle();

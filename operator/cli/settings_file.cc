@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "crds/json/json.h"
+#include "crds/request_syntax.h"
 #include "operator/model/text.h"
 #include "operator/runtime/documents.h"
 
@@ -82,9 +82,14 @@ Setter Number(int& field, int least, int most) {
 Setter Span(Duration& field, Duration least) {
   return Parsed(field, fmt::format("a duration with a unit, such as 30s or 5m, of at least {}s", least / 1s),
                 [least](std::string_view text) {
-                  const auto value = ParseDuration(text);
+                  const auto value = text == "0" ? Duration() : ParseDuration(text);
                   return value >= least ? value : std::nullopt;
                 });
+}
+
+Setter Memory(std::int64_t& mib) {
+  return Parsed(mib, "0, a whole number of MiB, or a quantity such as 512Mi",
+                [](std::string_view text) { return ParseQuantity(text) == 0 ? 0 : ParseMib(text); });
 }
 
 Setters SettersOf(Settings& s) {
@@ -99,7 +104,12 @@ Setters SettersOf(Settings& s) {
       {"policy", Parsed(s.policy, "one of fragmentation, binpack, spread", ParsePolicy)},
       {"podGroupDeviceSpread", Flag(s.pod_group_device_spread)},
       {"runtimeClassName", Text(s.runtime_class_name)},
+      {"deviceInjection", OneOf(s.device_injection, {{"auto", std::nullopt},
+                                                     {"uuid", Injection::kUuid},
+                                                     {"cdi", Injection::kCdi},
+                                                     {"nri", Injection::kNri}})},
       {"cdi", Flag(s.cdi)},
+      {"tolerateGpuTaint", Flag(s.tolerate_gpu_taint)},
       {"memoryLimitVariable", Flag(s.memory_limit_variable)},
       {"blockVisibleDevices", Flag(s.block_visible_devices)},
       {"reservation.namespace", Name(s.reservation.ns)},
@@ -109,6 +119,9 @@ Setters SettersOf(Settings& s) {
       {"reservation.priorityClassName", Text(s.reservation.priority_class_name)},
       {"reservation.runtimeClassName", Text(s.reservation.runtime_class_name)},
       {"reservation.timeout", Span(s.reservation.timeout, 1s)},
+      {"reservation.lostDeadline", Span(s.reservation.lost_deadline, 0s)},
+      {"reservation.memory", Memory(s.reservation.memory_mib)},
+      {"reservation.headroom", Memory(s.reservation.headroom_mib)},
       {"vgpu.trustHealth", Flag(s.vgpu.trust_health)},
       {"volcano.memoryFactor", Number(s.volcano.memory_factor, 1, 1 << 16)},
       {"volcano.multiContainer", Flag(s.volcano.multi_container)},
@@ -198,7 +211,12 @@ Result<> SetFromText(const Setters& setters, std::string_view text) {
 }
 
 Result<> CheckTogether(const Settings& settings) {
+  if (settings.cdi && settings.device_injection == Injection::kUuid)
+    return Fail("cdi is true and deviceInjection is uuid: remove cdi, which is the older way to say it");
   if (settings.scheduler != Settings::Scheduler::kKai) return {};
+  if (settings.reservation.headroom_mib > 0)
+    return Fail(
+        "reservation.headroom is set: with scheduler kai, KAI fills the GPUs and does not know of it");
   if (settings.backend != Backend::kReservation)
     return Fail("backend is {}: with scheduler kai it must be reservation", NameOf(settings.backend));
   if (settings.pod_group_device_spread)

@@ -41,8 +41,13 @@ void AuditGpu(const NodeBook& book, const Gpu& gpu, std::vector<Finding>& findin
                                         gpu.device.cores, gpu.used.slots));
   }
   if (gpu.state == GpuState::kLost) {
-    report(Kind::kLostReservation,
-           "has lost its reservation: its pods keep running, and it takes no new ones until they end");
+    report(
+        Kind::kLostReservation,
+        "has lost its reservation: its pods keep running, and it takes no new ones until that is replaced");
+  }
+  if (gpu.is_group && !pods.empty() && !gpu.device.uuid.empty() && book.Holders(gpu.device.uuid) > 1) {
+    report(Kind::kOfferedTwice,
+           "is offered as several nvidia.com/gpu: switch off time-slicing or MPS in its device plugin");
   }
   if (gpu.Idle() && gpu.state == GpuState::kOpen)
     report(Kind::kOrphanedReservation, "is reserved, but no pod uses it");

@@ -31,7 +31,7 @@ bool TakesTheSameRoom(const Booking& a, const Booking& b) {
 bool OffersTheSameRoom(const Node& a, const Node& b) {
   return a.allocatable == b.allocatable && a.pod_slots == b.pod_slots && a.backend == b.backend &&
          a.typical == b.typical && a.shareable == b.shareable && a.unschedulable == b.unschedulable &&
-         a.cordoned == b.cordoned && a.devices == b.devices;
+         a.cordoned == b.cordoned && a.withdrawn == b.withdrawn && a.devices == b.devices;
 }
 
 }  // namespace
@@ -69,10 +69,10 @@ void Ledger::Forget(const Node& node) {
   DropIfEmpty(node.meta.name);
 }
 
-void Ledger::SetRefusesReservations(std::string_view node, bool refuses) {
+void Ledger::SetRefuses(std::string_view node, bool NodeBook::* refusal, bool refuses) {
   const std::optional<std::size_t> index = IndexOfNode(node);
   if (!index) return;
-  nodes_[*index]->refuses_reservations = refuses;
+  (*nodes_[*index]).*refusal = refuses;
   ++nodes_[*index]->revision;
   ++revision_;
   if (!refuses) freed_.insert(*index);
@@ -209,19 +209,23 @@ void Ledger::SetNode(NodeBook& book, NodePtr node) {
     book.node = std::move(node);
     return;
   }
-  // A share's size and price depend on the GPU under it, so the node's pods are charged anew.
-  for (const Booking* booking : book.bookings) Account(*booking, book, -1);
-  book.node = std::move(node);
-  book.Rebuild();
-  for (const Booking* booking : book.bookings) Account(*booking, book, +1);
-  ++revision_;
-  freed_.insert(book.index);
+  Rebuild(book, [&] { book.node = std::move(node); });
 }
 
 void Ledger::SetReservation(const Pod& pod, PodPtr current) {
   NodeBook& book = BookOf(pod.node);
-  book.SetReservation(pod.reservation->group, pod.meta.uid, std::move(current));
+  std::string former;
+  Rebuild(book, [&] { former = book.SetReservation(pod.meta.uid, std::move(current)); });
+  if (!former.empty()) IndexGroup(former, book);
   IndexGroup(pod.reservation->group, book);
+}
+
+// A share's size and price depend on the GPU under it, so the node's pods are charged anew.
+void Ledger::Rebuild(NodeBook& book, const std::function<void()>& change) {
+  for (const Booking* booking : book.bookings) Account(*booking, book, -1);
+  change();
+  book.Rebuild();
+  for (const Booking* booking : book.bookings) Account(*booking, book, +1);
   ++revision_;
   freed_.insert(book.index);
 }

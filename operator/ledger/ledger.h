@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <memory_resource>
@@ -39,7 +40,8 @@ class Ledger {
   void Forget(const Pod& pod);
   void Observe(const NodePtr& node);
   void Forget(const Node& node);
-  void SetRefusesReservations(std::string_view node, bool refuses);
+  // `refusal` is NodeBook::refuses_reservations or NodeBook::refuses_pods.
+  void SetRefuses(std::string_view node, bool NodeBook::* refusal, bool refuses);
 
   // Replaces the pod's entry, if it has one. Checks nothing: see placement/fit.h.
   void Book(Booking booking);
@@ -84,6 +86,7 @@ class Ledger {
   std::unique_ptr<Booking> Swap(const PodPtr& pod, std::unique_ptr<Booking> next);
   void Account(const Booking& booking, const NodeBook& book, int sign);
   void IndexGroup(const std::string& group, const NodeBook& book);
+  void Rebuild(NodeBook& book, const std::function<void()>& change);
   void SetNode(NodeBook& book, NodePtr node);
   void SetReservation(const Pod& pod, PodPtr current);
   void NoteLasting(const Booking* previous, const Booking* next);

@@ -20,18 +20,22 @@ Load LoadOn(const Gpu& gpu, const Booking& booking) {
   return load.Peak();
 }
 
-// Allot's own reservations ask for nothing but their GPU, which is counted as the group's. Adopted ones may.
+// A reservation's GPU is counted as its group's.
 Resources OverheadOf(const Pod& reservation) {
   Resources overhead = reservation.requests;
   overhead.gpus = 0;
   return overhead;
 }
 
-bool Alive(const Pod& reservation) { return !reservation.meta.deleting && !reservation.finished(); }
+bool Holds(const PodPtr& reservation, std::string_view uuid) {
+  return reservation->alive() && reservation->reservation->uuid == uuid;
+}
+
+bool ToldAGpu(const Tenant& tenant) { return !tenant.booking->Uuids().empty(); }
 
 GpuState StateOfGroup(const Gpu& group, const PodPtr& primary) {
   const bool open =
-      primary && Alive(*primary) && !primary->reservation->closed && !primary->reservation->uuid.empty();
+      primary && primary->alive() && !primary->reservation->closed && !primary->reservation->uuid.empty();
   const auto elsewhere = [&primary](const Tenant& tenant) {
     const Booking& booking = *tenant.booking;
     return booking.stage == Stage::kBound && !booking.Uuids().empty() &&
@@ -40,7 +44,7 @@ GpuState StateOfGroup(const Gpu& group, const PodPtr& primary) {
   if (open && std::ranges::none_of(group.tenants, elsewhere)) return GpuState::kOpen;
   if (group.HasTenantAt(Stage::kBound)) return GpuState::kLost;
   if (!primary) return GpuState::kUnborn;
-  return Alive(*primary) ? GpuState::kStarting : GpuState::kEnding;
+  return primary->alive() ? GpuState::kStarting : GpuState::kEnding;
 }
 
 // Pods remember their GPU, so a group keeps its name when the reservation is lost.
@@ -76,6 +80,11 @@ std::int64_t GpuCharge(const Load& load, const Device& device) {
   return std::min(kMillion, std::max(by_memory, load.cores * kMillion / std::max(device.cores, 1)));
 }
 
+bool Gpu::Closed() const {
+  return state == GpuState::kLost || state == GpuState::kShield || state == GpuState::kUnknown || vacating ||
+         !device.healthy || device.cordoned || device.mig;
+}
+
 bool Gpu::Overfull() const {
   if (state == GpuState::kUnknown) return false;
   Load real = used;
@@ -94,7 +103,7 @@ bool Gpu::HasTenantAt(Stage stage) const {
 PodPtr Gpu::Primary() const {
   if (reservations.empty()) return nullptr;
   return *std::ranges::min_element(reservations, {}, [](const PodPtr& pod) {
-    return std::tuple(!Alive(*pod), pod->reservation->uuid.empty(), pod->meta.created,
+    return std::tuple(!pod->alive(), pod->reservation->uuid.empty(), pod->meta.created,
                       std::string_view(pod->meta.name));
   });
 }
@@ -106,7 +115,9 @@ const Gpu* NodeBook::Find(std::string_view id) const {
 
 bool NodeBook::Overfull() const {
   if (!node || node->backend != Backend::kReservation) return false;
-  std::int64_t free = FreeGpus();
+  // While a lost GPU is looked for, an idle reservation that has yet to report may be on it.
+  const auto lost = std::ranges::count(gpus, GpuState::kLost, &Gpu::state);
+  std::int64_t free = FreeGpus() + std::min<std::int64_t>(lost, idle_reservations);
   for (const Booking* booking : bookings) {
     if (booking->stage == Stage::kNominated) free += booking->pod->requests.gpus;
   }
@@ -122,6 +133,42 @@ bool NodeBook::UsedOutside(const Gpu& group, std::string_view uuid) const {
     return std::ranges::count(booking->Uuids(), uuid) > 0 &&
            std::ranges::count(booking->grants, group.id, &Grant::device) == 0;
   });
+}
+
+int NodeBook::Holders(std::string_view uuid) const {
+  std::ptrdiff_t holders = 0;
+  for (const Gpu& gpu : gpus)
+    holders +=
+        std::ranges::count_if(gpu.reservations, [uuid](const PodPtr& pod) { return Holds(pod, uuid); });
+  return static_cast<int>(holders);
+}
+
+std::vector<const Booking*> NodeBook::Unprotected() const {
+  const auto unheld = [this](const std::string& uuid) { return Holders(uuid) == 0; };
+  std::vector<const Booking*> found;
+  for (const Gpu& gpu : gpus) {
+    if (gpu.state != GpuState::kLost) continue;
+    for (const auto& [booking, load] : gpu.tenants) {
+      const bool runs = booking->stage == Stage::kBound && booking->pod->alive();
+      if (runs && (booking->Uuids().empty() || std::ranges::any_of(booking->Uuids(), unheld)) &&
+          std::ranges::count(found, booking) == 0) {
+        found.push_back(booking);
+      }
+    }
+  }
+  return found;
+}
+
+// A pod with several GPUs does not record which is which group's, so groups are told apart by their pods.
+const Gpu* NodeBook::LostOn(std::string_view uuid) const {
+  const auto elsewhere = [uuid](const Tenant& tenant) {
+    return tenant.booking->stage == Stage::kBound && std::ranges::count(tenant.booking->Uuids(), uuid) == 0;
+  };
+  const auto found = std::ranges::find_if(gpus, [&](const Gpu& gpu) {
+    return gpu.state == GpuState::kLost && std::ranges::none_of(gpu.reservations, &Pod::alive) &&
+           std::ranges::none_of(gpu.tenants, elsewhere) && !UsedOutside(gpu, uuid);
+  });
+  return found == gpus.end() ? nullptr : &*found;
 }
 
 void NodeBook::Add(const Booking& booking) {
@@ -142,16 +189,14 @@ void NodeBook::Remove(const Booking& booking) {
   Settle();
 }
 
-void NodeBook::SetReservation(const std::string& group, const std::string& uid, PodPtr reservation) {
-  std::vector<PodPtr>& reservations = FindOrAdd(group, true).reservations;
-  const auto known =
-      std::ranges::find_if(reservations, [&uid](const PodPtr& pod) { return pod->meta.uid == uid; });
-  if (known != reservations.end()) {
-    used -= OverheadOf(**known);
-    reservations.erase(known);
+std::string NodeBook::SetReservation(const std::string& uid, PodPtr reservation) {
+  std::string former;
+  for (Gpu& gpu : gpus) {
+    if (std::erase_if(gpu.reservations, [&uid](const PodPtr& pod) { return pod->meta.uid == uid; }) > 0)
+      former = gpu.id;
   }
-  if (reservation) used += OverheadOf(*reservations.emplace_back(std::move(reservation)));
-  Settle();
+  if (reservation) FindOrAdd(reservation->reservation->group, true).reservations.push_back(reservation);
+  return former;
 }
 
 void NodeBook::Rebuild() {
@@ -164,9 +209,13 @@ void NodeBook::Rebuild() {
     }
   }
   used = {};
+  absent_reservations = 0;
   for (const Gpu& gpu : before) {
+    if (gpu.reservations.empty()) continue;
     for (const PodPtr& reservation : gpu.reservations) used += OverheadOf(*reservation);
-    if (!gpu.reservations.empty()) FindOrAdd(gpu.id, true).reservations = gpu.reservations;
+    Gpu& group = FindOrAdd(gpu.id, true);
+    group.reservations = gpu.reservations;
+    if (node) group.device = node->GpuOf(group.Primary()->reservation->type);
   }
   for (const Booking* booking : bookings) Seat(*booking);
   Settle();
@@ -199,36 +248,70 @@ void NodeBook::Settle() {
     return (gpu.is_group || gpu.state == GpuState::kUnknown) && gpu.tenants.empty() &&
            gpu.reservations.empty();
   });
-  reserved_gpus = reservation_pods = idle_reservations = exposed_gpus = 0;
+  const int absent_before = absent_reservations;
+  reserved_gpus = reservation_pods = idle_reservations = absent_reservations = exposed_gpus = 0;
+  idle_memory = 0;
   exposed_unnamed = false;
   for (Gpu& gpu : gpus) {
     if (!gpu.is_group) continue;
     const PodPtr primary = gpu.Primary();
     gpu.state = StateOfGroup(gpu, primary);
+    gpu.vacating = primary && primary->reservation->vacate;
     gpu.device.uuid = UuidOfGroup(gpu, primary);
     gpu.device.cordoned = node && IsCordoned(*node, gpu.device.uuid);
     gpu.device.healthy = !primary || !primary->reservation->unhealthy;
     reservation_pods += gpu.Footprint();
     reserved_gpus += gpu.Footprint();
+    absent_reservations += primary ? 0 : 1;
+    if (gpu.state != GpuState::kLost) continue;
+    ++exposed_gpus;
+    exposed_unnamed = exposed_unnamed || std::ranges::any_of(gpu.tenants, [](const Tenant& tenant) {
+                        return tenant.booking->stage == Stage::kBound && !ToldAGpu(tenant);
+                      });
+  }
+  RaiseShields();
+  for (const Gpu& gpu : gpus) {
+    if (!gpu.Idle()) continue;
+    idle_reservations += gpu.Footprint();
+    for (const PodPtr& reservation : gpu.reservations) idle_memory += reservation->requests.memory;
+  }
+  if (!node) return;
+  used.memory += (absent_reservations - absent_before) * node->reservation_memory;
+  if (node->backend == Backend::kReservation) exposed_gpus += static_cast<int>(UnseenCordons().size());
+}
 
-    if (gpu.state == GpuState::kLost) {
-      ++exposed_gpus;
-      exposed_unnamed = exposed_unnamed || std::ranges::any_of(gpu.tenants, [](const Tenant& tenant) {
-                          return tenant.booking->stage == Stage::kBound && tenant.booking->Uuids().empty();
-                        });
-    } else if (gpu.state == GpuState::kStarting && !gpu.device.uuid.empty() &&
-               UsedOutside(gpu, gpu.device.uuid)) {
+void NodeBook::RaiseShields() {
+  int uncovered = exposed_gpus;
+  const bool any_lost = uncovered > 0;
+  for (Gpu& gpu : gpus) {
+    const std::string& uuid = gpu.device.uuid;
+    if (!gpu.is_group || uuid.empty() || (gpu.state != GpuState::kStarting && gpu.state != GpuState::kOpen))
+      continue;
+    const bool sliced = Holders(uuid) > 1;
+    if (sliced) ++exposed_gpus;  // It may be offered yet again.
+    if ((sliced || any_lost || gpu.state == GpuState::kStarting) && Contested(gpu)) {
       gpu.state = GpuState::kShield;
-      --reserved_gpus;  // The lost group already counts this GPU.
+      if (sliced || uncovered == 0) continue;
+      --uncovered;
       --exposed_gpus;
-    } else if (gpu.device.cordoned && !node->unschedulable && gpu.state != GpuState::kEnding &&
+      --reserved_gpus;  // The lost group already counts this GPU.
+    } else if (gpu.device.cordoned && !node->unschedulable && !gpu.vacating &&
                !gpu.HasTenantAt(Stage::kBound)) {
       gpu.state = GpuState::kShield;
     }
-    if (gpu.Idle()) idle_reservations += gpu.Footprint();
   }
-  if (node && node->backend == Backend::kReservation)
-    exposed_gpus += static_cast<int>(UnseenCordons().size());
+}
+
+// A UUID is one GPU. It belongs to the group whose pods have been told to use it, or else to the first that
+// wants it.
+bool NodeBook::Contested(const Gpu& group) const {
+  const std::string& uuid = group.device.uuid;
+  if (UsedOutside(group, uuid)) return true;
+  const auto ahead = [&](const Gpu& other) {
+    return other.id < group.id && other.is_group && other.device.uuid == uuid && !other.tenants.empty() &&
+           (other.state == GpuState::kStarting || other.state == GpuState::kOpen);
+  };
+  return std::ranges::none_of(group.tenants, ToldAGpu) && std::ranges::any_of(gpus, ahead);
 }
 
 std::vector<std::string> NodeBook::UnseenCordons() const {

@@ -65,7 +65,7 @@ enum class GpuState : std::uint8_t {
   kStarting,  // Its reservation has not been opened.
   kEnding,    // Its reservation has failed or is being deleted, and no pod runs on it.
   kLost,      // Pods run on it with no reservation.
-  kShield,    // Its reservation landed on a lost or cordoned GPU, and stays to keep others off it.
+  kShield,    // Its reservation landed on a GPU that is cordoned or in use, and stays to keep others off it.
   kUnknown,   // Pods name a vGPU device that the node does not register.
 };
 
@@ -77,9 +77,12 @@ struct Gpu {
   Device device;
   Load used;
   std::vector<Tenant> tenants;
-  std::vector<PodPtr> reservations;  // More than one only if another binder left duplicates.
+  std::vector<PodPtr> reservations;  // More than one beside a dead one, or if another binder left duplicates.
+  bool vacating = false;             // Someone wants its reservation evicted.
 
   [[nodiscard]] GpuMemory Free() const { return std::max<GpuMemory>(device.Capacity() - used.memory, 0); }
+  // It takes no new pod, whatever room it has.
+  [[nodiscard]] bool Closed() const;
   // Nominations aside.
   [[nodiscard]] bool Overfull() const;
   [[nodiscard]] bool HasTenantAt(Stage stage) const;
@@ -104,12 +107,15 @@ struct NodeBook {
   int reserved_gpus = 0;
   int reservation_pods = 0;
   int idle_reservations = 0;
-  int exposed_gpus = 0;          // Lost or cordoned, yet free in the kubelet's eyes.
+  int absent_reservations = 0;   // Groups that have none. The memory that it will take counts as used.
+  std::int64_t idle_memory = 0;  // What the idle ones take.
+  int exposed_gpus = 0;          // Lost, cordoned or offered twice, yet free in the kubelet's eyes.
   bool exposed_unnamed = false;  // And we could not tell if a new reservation landed on one.
 
   std::uint64_t revision = 0;              // Differs after every change, so it can key a cache.
   std::uint64_t constraints_revision = 0;  // The ledger's revision when labels or taints last changed.
   bool refuses_reservations = false;       // The kubelet rejected one a moment ago.
+  bool refuses_pods = false;               // It rejected one of the pods that Allot schedules.
 
   [[nodiscard]] const Gpu* Find(std::string_view id) const;
   // Negative if others have overfilled the node.
@@ -121,13 +127,20 @@ struct NodeBook {
   [[nodiscard]] bool Overfull() const;
   // A pod outside the group has been told to use this GPU.
   [[nodiscard]] bool UsedOutside(const Gpu& group, std::string_view uuid) const;
+  // How many live reservations have reported this GPU. More than one means that it is offered in slices.
+  [[nodiscard]] int Holders(std::string_view uuid) const;
+  // The running pods that have a GPU which no reservation holds.
+  [[nodiscard]] std::vector<const Booking*> Unprotected() const;
+  // The lost group that a reservation of this GPU would make whole, if there is one.
+  [[nodiscard]] const Gpu* LostOn(std::string_view uuid) const;
 
   // The names in the node's cordon that match none of `gpus`. The book must have a node.
   [[nodiscard]] std::vector<std::string> UnseenCordons() const;
 
   void Add(const Booking& booking);
   void Remove(const Booking& booking);
-  void SetReservation(const std::string& group, const std::string& uid, PodPtr reservation);
+  // Takes the pod out of the group that had it, and returns that group. A Rebuild must follow.
+  std::string SetReservation(const std::string& uid, PodPtr reservation);
   // Starts again from the node, the bookings and the reservations.
   void Rebuild();
 
@@ -135,6 +148,8 @@ struct NodeBook {
   Gpu& FindOrAdd(const std::string& id, bool is_group);
   void Seat(const Booking& booking);
   void Settle();
+  void RaiseShields();
+  [[nodiscard]] bool Contested(const Gpu& group) const;
 };
 
 // A share of a GPU is charged by its memory or its cores, whichever is the larger part.

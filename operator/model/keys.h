@@ -42,6 +42,8 @@ inline constexpr Key kMemoryLimit = "allot.gpu/memory-limit";
 inline constexpr Key kReceivedType = "received-resource-type";
 inline constexpr Key kPredictedNuma = "kai.scheduler/numa-placement-predicted";
 inline constexpr Key kKaiConfigMap = "runai/shared-gpu-configmap";
+inline constexpr Key kNriDomain = "nvidia.cdi.k8s.io";  // Of the annotations that NVIDIA's NRI plugin reads.
+inline constexpr Key kNriContainerPrefix = "nvidia.cdi.k8s.io/container.";
 
 // On BindRequests: the vGPU devices chosen, which the spec has no field for.
 inline constexpr Key kGrants = "allot.gpu/grants";
@@ -56,6 +58,10 @@ inline constexpr Key kReservationApp = "kai-resource-reservation";  // The value
 inline constexpr Key kReservedUuid = "run.ai/reserve_for_gpu_index";
 inline constexpr Key kClosed = "allot.gpu/closed";
 inline constexpr Key kDraining = "allot.gpu/draining";
+inline constexpr Key kVacate = "allot.gpu/vacate";  // When someone last tried to evict it.
+// Also on nodes that have no labels to say so.
+inline constexpr Key kGpuMemory = "allot.gpu/gpu-memory";
+inline constexpr Key kGpuModel = "allot.gpu/gpu-model";
 
 inline constexpr Key kWholeGpu = "nvidia.com/gpu";
 
@@ -85,5 +91,11 @@ inline constexpr VgpuDialect kVolcano{
     "volcano.sh/bind-time",    "volcano.sh/node-vgpu-register"};
 
 inline constexpr Key kHamiLock = "hami.io/mutex.lock";
+
+// Allot books these on GPUs. Most nodes do not list them, and a kubelet checks only those that it lists.
+[[nodiscard]] constexpr bool IsVgpuResource(Key name) {
+  return name.starts_with("volcano.sh/vgpu-") || name == kHami.count || name == kHami.memory ||
+         name == kHami.percentage || name == kHami.cores || name == "nvidia.com/priority";
+}
 
 }  // namespace allot::keys

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/model/keys.h"
 #include "operator/model/text.h"
 
 namespace allot {
@@ -33,6 +34,21 @@ GpuMemory Device::Size(Share share) const {
     }
   }
   return FromMib(share.mib) + share.millionths * total;
+}
+
+Device Node::GpuOf(const GpuType& type) const {
+  Device gpu = typical;
+  if (!type.model.empty()) gpu.model = type.model;
+  if (type.mib > 0) {
+    gpu.mib = gpu.rounding == Device::Rounding::kKai ? type.mib - type.mib % 100
+                                                     : std::max<std::int64_t>(type.mib - headroom_mib, 1);
+  }
+  return gpu;
+}
+
+bool Node::Enforces(std::string_view resource) const {
+  return !keys::IsVgpuResource(resource) || allocatable.Extended(resource) > 0 ||
+         std::ranges::count(withdrawn, resource) > 0;
 }
 
 std::string CanonicalModel(std::string_view model) {

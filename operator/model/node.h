@@ -34,6 +34,14 @@ struct Device {
   static constexpr std::int64_t kNominalMib = 100;
 };
 
+// What a label or NVML says that a GPU is. Empty and zero if it does not say.
+struct GpuType {
+  std::string model;
+  std::int64_t mib = 0;
+
+  bool operator==(const GpuType&) const = default;
+};
+
 // HAMi's node lock.
 struct NodeLock {
   WallTime taken;
@@ -44,6 +52,7 @@ struct NodeLock {
 struct Node {
   Meta meta;
   Resources allocatable;
+  std::vector<std::string> withdrawn;  // The vGPU resources that it lists as zero.
   std::int64_t pod_slots = 0;
   std::size_t constraints = 0;  // A digest of labels, taints and cordon: what kube-scheduler filters by.
   bool unschedulable = false;
@@ -51,12 +60,21 @@ struct Node {
   Backend backend = Backend::kReservation;
   // With reservations the kubelet picks the GPU, so all look alike until one is held.
   Device typical;
-  bool shareable = true;              // False if "GPUs" are MIG instances or time slices.
-  std::vector<std::string> cordoned;  // See NamesGpu.
+  bool labelled = true;  // With both the model and the size.
+  GpuType learned;       // From its reservations, in place of those labels.
+  std::int64_t headroom_mib = 0;
+  std::int64_t reservation_memory = 0;  // In bytes: what a new reservation pod takes of the node.
+  bool shareable = true;                // False if "GPUs" are MIG instances or time slices.
+  std::vector<std::string> cordoned;    // See NamesGpu.
 
   std::vector<Device> devices;        // As a vGPU plugin registered them.
   std::vector<std::string> problems;  // One for each entry that could not be read.
   std::optional<NodeLock> lock;
+
+  // The typical GPU, but for what the type says. Its size is what pods may book.
+  [[nodiscard]] Device GpuOf(const GpuType& type) const;
+  // Whether its kubelet rejects a pod that asks for more of this extended resource than is left.
+  [[nodiscard]] bool Enforces(std::string_view resource) const;
 };
 
 inline constexpr std::size_t kShortUuid = 12;  // "GPU-" and the first group of digits.

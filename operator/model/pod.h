@@ -6,6 +6,7 @@
 
 #include "operator/model/labels.h"
 #include "operator/model/meta.h"
+#include "operator/model/node.h"
 #include "operator/model/request.h"
 #include "operator/model/resources.h"
 
@@ -23,6 +24,7 @@ struct Sharing {
   bool unconsumed = false;          // The vGPU plugin has yet to empty its work list.
   bool wired = false;               // By Allot's admission.
   std::string config_map;           // The one it reads its GPUs from, if KAI's admission wired it.
+  std::string container;            // The one that gets them, on the reservation backend.
   int init_containers = 0;
   int app_containers = 0;
 };
@@ -31,10 +33,12 @@ struct Sharing {
 struct Reservation {
   std::string group;
   std::string uuid;     // Empty until the pod has reported it.
+  GpuType type;         // Likewise, and for good if it has no NVML.
   bool closed = false;  // Nothing binds onto it until it has been checked and opened.
   bool draining = false;
   bool unhealthy = false;
-  std::string problem;  // Why it failed or has not started, if the kubelet says.
+  std::optional<WallTime> vacate;  // When someone last tried to evict it.
+  std::string problem;             // Why it failed or has not started, if the kubelet says.
 };
 
 // What only pods that Allot schedules have.
@@ -64,7 +68,7 @@ struct Pod {
   bool initialized = false;  // Its init containers are done.
   bool gated = false;
   bool has_attempt = false;  // A Binding may be in flight.
-
+  bool rejected = false;     // By the kubelet, for want of a resource.
   bool has_volume_claims = false;
   bool spread = false;
   bool gang_finishing = false;  // A member of its gang has succeeded.
@@ -83,6 +87,8 @@ struct Pod {
 
   [[nodiscard]] bool bound() const { return !node.empty(); }
   [[nodiscard]] bool finished() const { return phase == Phase::kSucceeded || phase == Phase::kFailed; }
+  // Neither finished nor on its way out.
+  [[nodiscard]] bool alive() const { return !finished() && !meta.deleting; }
   // It could be bound now.
   [[nodiscard]] bool bindable() const { return !bound() && !finished() && !gated && !meta.deleting; }
   [[nodiscard]] bool MayBeInGang() const {

@@ -14,7 +14,7 @@ struct Resources {
   std::int64_t memory = 0;     // Bytes.
   std::int64_t ephemeral = 0;  // Bytes.
   std::int64_t gpus = 0;       // Whole ones, from NVIDIA's device plugin.
-  // Huge pages, MIG profiles and the like: sorted by name, none zero.
+  // Huge pages, MIG profiles, vGPU resources and the like: sorted by name, none zero.
   std::vector<std::pair<std::string, std::int64_t>> extended;
 
   [[nodiscard]] std::int64_t Extended(std::string_view name) const;

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "operator/model/backend.h"
+#include "operator/model/injection.h"
 #include "operator/model/time.h"
 
 namespace allot {
@@ -21,7 +24,9 @@ struct Settings {
   Policy policy = Policy::kFragmentation;
   bool pod_group_device_spread = false;
   std::string runtime_class_name = "nvidia";  // Empty for none.
-  bool cdi = false;
+  std::optional<Injection> device_injection;  // Unset for `auto`.
+  bool cdi = false;                           // Stands for kCdi where the above is unset.
+  bool tolerate_gpu_taint = true;
   bool memory_limit_variable = false;
   bool block_visible_devices = false;
 
@@ -32,7 +37,10 @@ struct Settings {
     std::vector<std::string> image_pull_secrets;
     std::string priority_class_name = "allot-reservation";
     std::string runtime_class_name = "nvidia";
-    Duration timeout = 40s;  // For a new reservation to report its GPU.
+    Duration timeout = 40s;         // For a new reservation to report its GPU.
+    Duration lost_deadline = 5min;  // For a lost one to be replaced. Zero for none.
+    std::int64_t memory_mib = 128;  // Its request and limit.
+    std::int64_t headroom_mib = 0;  // Of each GPU, kept back for the driver.
   } reservation;
 
   struct {
@@ -89,6 +97,10 @@ struct Settings {
 
   [[nodiscard]] std::string_view SchedulerName() const {
     return scheduler == Scheduler::kKai ? "kai-scheduler" : "allot";
+  }
+  // `followed` is what the GPU Operator's ClusterPolicy calls for, if there is one.
+  [[nodiscard]] Injection InjectionUnder(std::optional<Injection> followed) const {
+    return device_injection.value_or(cdi ? Injection::kCdi : followed.value_or(Injection::kUuid));
   }
 };
 

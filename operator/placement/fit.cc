@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "operator/model/keys.h"
+
 namespace allot {
 namespace {
 
@@ -17,6 +19,14 @@ Reason Closer(Reason a, Reason b) { return std::max(a, b); }
 
 }  // namespace
 
+std::string_view ScarceResource(const NodeBook& book, const Pod& pod) {
+  for (const auto& [name, amount] : pod.requests.extended) {
+    const std::int64_t free = book.node->allocatable.Extended(name) - book.used.Extended(name);
+    if (Exceeds(amount, free) && book.node->Enforces(name)) return name;
+  }
+  return {};
+}
+
 Fitter::Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, Horizon horizon)
     : cluster_(cluster), pod_(std::move(pod)), packer_(packer), horizon_(horizon) {
   if (pod_->sharing) ranked_.resize(pod_->sharing->request.asks.size());
@@ -24,12 +34,14 @@ Fitter::Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, Horizon horiz
 
 Reason Fitter::Try(const NodeBook& book) {
   if (const Reason reason = CheckNode(book); reason != Reason::kFits) return reason;
-  if (!pod_->sharing) return CheckHeadroom();
+  if (book.refuses_pods) return Reason::kKubeletBackoff;
+  if (!pod_->sharing) return CheckChosen();
   if (PlainlyFull()) return Reason::kGpuMemory;
   const Reason excluded = GatherCandidates();
   retries_ = kRetriesPerNode;
   const Reason reason = Choose(0);
-  if (reason == Reason::kFits) return CheckHeadroom();
+  if (reason == Reason::kFits) return CheckChosen();
+  if (reason == Reason::kMemory) return reason;  // For the reservation of a GPU that is free.
   const Reason closest = Closer(reason, excluded);
   return closest == Reason::kUnknownNode ? Reason::kGpuUnusable
                                          : closest;  // The node has no GPU left to try.
@@ -55,7 +67,7 @@ Reason Fitter::Verify(const NodeBook& book, std::span<const Grant> grants) {
     candidate->own.Add(ask.kind, {candidate->device->Size(ask.memory), ask.cores, 1});
   }
   const Reason reason = CheckEmptyGpus();
-  return reason == Reason::kFits ? CheckHeadroom() : reason;
+  return reason == Reason::kFits ? CheckChosen() : reason;
 }
 
 double Fitter::Cost() {
@@ -96,6 +108,7 @@ Reason Fitter::CheckNode(const NodeBook& book) {
     if (!pod_->sharing->error.empty()) return Reason::kBadRequest;
     const bool has_gpus = IsVgpu(node.backend) || (node.shareable && (total.gpus > 0 || !book.gpus.empty()));
     if (!pod_->Uses(node.backend) || !has_gpus) return Reason::kOtherBackend;
+    if (node.backend == Backend::kReservation && total.gpus == 0) return Reason::kGpusWithdrawn;
   }
   if (wanted.gpus > 0) {
     if (wanted.gpus > book.FreeGpus() + going) return Reason::kWholeGpus;
@@ -104,20 +117,20 @@ Reason Fitter::CheckNode(const NodeBook& book) {
   }
   if (book.FreeSlots() + going < 1) return Reason::kPodSlots;
   if (Exceeds(wanted.cpu_milli, total.cpu_milli - book.used.cpu_milli)) return Reason::kCpu;
-  if (Exceeds(wanted.memory, total.memory - book.used.memory)) return Reason::kMemory;
+  if (Exceeds(wanted.memory, FreeMemory())) return Reason::kMemory;
   if (Exceeds(wanted.ephemeral, total.ephemeral - book.used.ephemeral)) return Reason::kEphemeralStorage;
-  for (const auto& [name, amount] : wanted.extended) {
-    if (Exceeds(amount, total.Extended(name) - book.used.Extended(name))) return Reason::kExtendedResource;
+  // A shortage of vGPU resources is better told by the GPUs themselves, so it comes last.
+  if (const std::string_view scarce = ScarceResource(book, *pod_);
+      !scarce.empty() && !keys::IsVgpuResource(scarce)) {
+    return Reason::kExtendedResource;
   }
   return Reason::kFits;
 }
 
 Reason Fitter::CheckGpu(const Gpu& gpu) const {
-  const Device& device = gpu.device;
-  const bool closed =
-      gpu.state == GpuState::kLost || gpu.state == GpuState::kShield || gpu.state == GpuState::kUnknown;
-  if (!Allowed(device)) return Reason::kGpuModel;
-  if (closed || !device.healthy || device.cordoned || device.mig) return Reason::kGpuUnusable;
+  if (!Allowed(gpu.device)) return Reason::kGpuModel;
+  if (gpu.Closed()) return Reason::kGpuUnusable;
+  if (book_->exposed_unnamed && gpu.Idle()) return Reason::kExposedGpu;
   // A reclaim is emptying this group to get the whole GPU back.
   if (gpu.is_group && book_->FreeGpus() < 0 && !gpu.tenants.empty() && Vacating(gpu))
     return Reason::kGpuMemory;
@@ -152,7 +165,8 @@ Reason Fitter::CheckRoom(const Candidate& candidate, const Ask& ask) const {
   return Reason::kFits;
 }
 
-// A new group takes a whole GPU and a pod slot. An idle one has both, unless they are promised away.
+// A new group takes a whole GPU, a pod slot and some memory. An idle one has them, unless they are promised
+// away.
 Reason Fitter::CheckEmptyGpus() const {
   int fresh = 0;
   int idle = 0;
@@ -166,7 +180,18 @@ Reason Fitter::CheckEmptyGpus() const {
   const int usable = horizon_ == Horizon::kSoon ? going : 0;
   if (book_->FreeGpus() + going < fresh || Exceeds(fresh, book_->FreeGpus() + usable))
     return Reason::kWholeGpus;
+  if (Exceeds(pod_->requests.memory + fresh * book_->node->reservation_memory, FreeMemory()))
+    return Reason::kMemory;
   return book_->FreeSlots() + usable < 1 + fresh ? Reason::kPodSlots : Reason::kFits;
+}
+
+Reason Fitter::CheckChosen() const {
+  return ScarceResource(*book_, *pod_).empty() ? CheckHeadroom() : Reason::kExtendedResource;
+}
+
+std::int64_t Fitter::FreeMemory() const {
+  return book_->node->allocatable.memory - book_->used.memory +
+         (horizon_ == Horizon::kSoon ? book_->idle_memory : 0);
 }
 
 Reason Fitter::CheckHeadroom() const {
@@ -287,7 +312,7 @@ Reason Fitter::Choose(std::size_t ask_index) {
     if (choices_.size() == chosen_before + count) {
       const Reason reason = Choose(ask_index + 1);
       if (reason == Reason::kFits) return reason;
-      refusal = Closer(refusal, reason);
+      refusal = reason == Reason::kMemory ? reason : Closer(refusal, reason);
     }
     // A peak cannot be subtracted from, so the loads are summed again from the choices that remain.
     const std::vector<Choice> kept(choices_.begin(),

@@ -53,7 +53,9 @@ class Fitter {
   [[nodiscard]] Reason CheckNewGroup() const;
   [[nodiscard]] Reason CheckRoom(const Candidate& candidate, const Ask& ask) const;
   [[nodiscard]] Reason CheckEmptyGpus() const;
+  [[nodiscard]] Reason CheckChosen() const;
   [[nodiscard]] Reason CheckHeadroom() const;
+  [[nodiscard]] std::int64_t FreeMemory() const;
   [[nodiscard]] bool Allowed(const Device& device) const;
   [[nodiscard]] bool Vacating(const Gpu& gpu) const;
   [[nodiscard]] bool PlainlyFull() const;
@@ -76,6 +78,9 @@ class Fitter {
   std::vector<std::vector<std::pair<double, std::size_t>>> ranked_;  // One list for each ask.
   int retries_ = 0;
 };
+
+// The first extended resource of which the node's kubelet has too little left for the pod, or empty.
+[[nodiscard]] std::string_view ScarceResource(const NodeBook& book, const Pod& pod);
 
 // The nodes that passed kube-scheduler's own filters for a pod.
 struct NodeSet {

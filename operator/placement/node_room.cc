@@ -42,20 +42,17 @@ std::optional<int> GpuKind::Steps(std::optional<Backend> wanted, Share share, co
 
 bool TakesPods(const Gpu& gpu, const Node& node) {
   const Device& device = gpu.device;
-  const bool closed =
-      gpu.state == GpuState::kLost || gpu.state == GpuState::kShield || gpu.state == GpuState::kUnknown;
   const bool taken = (device.slots > 0 && gpu.used.slots >= device.slots) ||
                      (gpu.used.slots > 0 && gpu.used.cores >= device.cores);
-  return gpu.is_group != IsVgpu(node.backend) && !closed && !taken && device.healthy && !device.cordoned &&
-         !device.mig;
+  return gpu.is_group != IsVgpu(node.backend) && !gpu.Closed() && !taken;
 }
 
 NodeRoom NodeRoom::Of(const NodeBook& book) {
   const Node& node = *book.node;
-  NodeRoom room{
-      .cpu_milli =
-          static_cast<float>(std::max<std::int64_t>(node.allocatable.cpu_milli - book.used.cpu_milli, 0)),
-      .memory = static_cast<float>(std::max<std::int64_t>(node.allocatable.memory - book.used.memory, 0))};
+  NodeRoom room{.cpu_milli = static_cast<float>(
+                    std::max<std::int64_t>(node.allocatable.cpu_milli - book.used.cpu_milli, 0)),
+                .memory = static_cast<float>(std::max<std::int64_t>(
+                    node.allocatable.memory - book.used.memory + book.idle_memory, 0))};
   if (IsVgpu(node.backend)) {
     room.exact = book.FreeGpus() <= 0;
   } else {

@@ -19,6 +19,8 @@ enum class Reason : std::uint8_t {
   kExposedGpu,
   kOtherBackend,
   kReservationBackoff,
+  kKubeletBackoff,
+  kGpusWithdrawn,
   kKeptForGang,
   // Its GPUs.
   kGpuMemoryUnknown,
@@ -56,6 +58,8 @@ enum class Reason : std::uint8_t {
     case Reason::kExposedGpu: return "a cordoned GPU, or one whose reservation was lost, could be handed out";
     case Reason::kOtherBackend: return "no GPUs of the pod's sharing backend";
     case Reason::kReservationBackoff: return "a GPU reservation failed here a moment ago";
+    case Reason::kKubeletBackoff: return "the kubelet rejected a pod a moment ago";
+    case Reason::kGpusWithdrawn: return "the device plugin offers no healthy GPU";
     case Reason::kKeptForGang: return "kept free for a gang that has waited long";
     case Reason::kGpuMemoryUnknown: return "GPU memory is unknown (no nvidia.com/gpu.memory label)";
     case Reason::kGpuModel: return "no GPU of an allowed model or UUID";

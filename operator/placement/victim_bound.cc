@@ -19,8 +19,14 @@ std::size_t CountToCover(std::int64_t shortfall, std::vector<std::int64_t>& size
 std::size_t FewestVictims(const NodeBook& book, const Pod& pod, std::span<const Booking* const> takeable) {
   std::vector<std::int64_t> sizes;
   std::size_t bound = 0;
+  // Any of the reservations might go, and give back what it takes.
+  Resources used;
+  for (const Booking* booking : book.bookings) {
+    used.cpu_milli += booking->pod->requests.cpu_milli;
+    used.memory += booking->pod->requests.memory;
+  }
   for (const auto field : {&Resources::cpu_milli, &Resources::memory}) {
-    const std::int64_t shortfall = pod.requests.*field + book.used.*field - book.node->allocatable.*field;
+    const std::int64_t shortfall = pod.requests.*field + used.*field - book.node->allocatable.*field;
     if (pod.requests.*field == 0 || shortfall <= 0) continue;
     sizes.clear();
     for (const Booking* booking : takeable) sizes.push_back(booking->pod->requests.*field);

@@ -20,6 +20,7 @@ Attempt::Attempt(Context& context, Reservations& reservations, VgpuNodes& vgpu, 
 Task<Step> Attempt::Run() {
   Step step = co_await RaiseFlag();
   if (step.done() && booking_.pod->Uses(Backend::kReservation)) step = co_await ReadReservations();
+  if (step.done() && booking_.pod->requests.gpus > 0) step = co_await ReadNeighbours();
   if (step.done() && booking_.pod->Uses(Backend::kHami)) step = co_await LockNode();
   if (!step.done()) co_return step;
 
@@ -46,6 +47,8 @@ Task<Step> Attempt::RaiseFlag() {
         MetadataPatch::IfUnchanged(pod->meta).Annotate(keys::kAttempt, FreshToken(context_.loop));
     patch.Annotate(keys::kWake, std::nullopt).Annotate(keys::kPlan, std::nullopt);
     SetGroupLabels(patch, *pod, DevicesOf(booking_));
+    // HAMi's monitor finds its node's pods by this label, which a Binding cannot carry.
+    if (pod->Uses(Backend::kHami) && IsLabelName(booking_.node)) patch.Label(keys::kHami.node, booking_.node);
     const ApiResponse reply = co_await context_.api.Patch(kPods.Path(meta.ns, meta.name), patch.Json());
     flagged_ = pod->meta;
     flagged_.version = context_.caches.pods.Offer(reply);
@@ -75,6 +78,13 @@ Task<Step> Attempt::ReadReservations() {
   co_return Step::Done();
 }
 
+// The kubelet would give this pod a shared GPU whose reservation is gone, whether or not the cache knows yet.
+Task<Step> Attempt::ReadNeighbours() {
+  const Result<bool> held = co_await reservations_.ConfirmHeld(booking_.node, flagged_.version);
+  if (!held) co_return Step::Retry(held.error());
+  co_return *held ? Step::Done() : Step::Waiting("a lost reservation to be replaced");
+}
+
 Task<Step> Attempt::LockNode() {
   const Result<bool> locked = co_await vgpu_.Lock(booking_.node, booking_.pod->meta);
   if (!locked) co_return Step::Retry(locked.error());
@@ -88,12 +98,15 @@ void Attempt::DescribeShare() {
     return;
   }
   const Settings& settings = context_.settings;
-  std::vector<std::string> visible = booking_.uuids;
-  if (settings.cdi) {
-    for (std::string& device : visible) device.insert(0, "k8s.device-plugin.nvidia.com/gpu=");
-  }
+  const Injection injection = context_.injection();
+  std::vector<std::string> names = booking_.uuids;
+  for (std::string& name : names) name = DeviceName(injection, name);
   annotations_[keys::kDevices] = Join(booking_.uuids, ",");
-  annotations_[keys::kVisibleDevices] = Join(visible, ",");
+  annotations_[keys::kVisibleDevices] = Join(names, ",");
+  if (injection == Injection::kNri) {
+    nri_key_ = std::string(keys::kNriContainerPrefix) + booking_.pod->sharing->container;
+    annotations_[nri_key_] = Join(names, ",");
+  }
   // KAI's users are used to its two decimals, except where those round a share to nothing.
   const bool as_kai = settings.scheduler == Settings::Scheduler::kKai && ParseQuantity(request_->portion) > 0;
   annotations_[keys::kPortion] = as_kai ? request_->portion : PortionOf(context_.ledger, booking_);

@@ -9,7 +9,7 @@ namespace allot {
 // One try at binding a pod whose room is booked and whose backend is ready:
 //
 //   1. write a fresh attempt annotation and the group labels on the pod;
-//   2. read each reservation, or take the vGPU node's lock;
+//   2. read each reservation (for whole GPUs, all of the node's), or take the vGPU node's lock;
 //   3. read the Lease;
 //   4. bind, on condition that the pod has not changed since 1.
 //
@@ -26,6 +26,7 @@ class Attempt {
  private:
   Task<Step> RaiseFlag();
   Task<Step> ReadReservations();
+  Task<Step> ReadNeighbours();
   Task<Step> LockNode();
   Task<Step> Bind();
   void DescribeShare();
@@ -35,7 +36,8 @@ class Attempt {
   VgpuNodes& vgpu_;
   const BindRequestPtr request_;
   Booking booking_;
-  Meta flagged_;  // The pod as of step 1.
+  Meta flagged_;         // The pod as of step 1.
+  std::string nri_key_;  // Which annotations_ points into.
   Annotations annotations_;
 };
 

@@ -148,6 +148,7 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
   // Other schedulers cannot see the booking, and may have filled the node while it waited.
   if (const Reason reason = VerifyBooking(context_.cluster, booking, context_.packer, Horizon::kSoon);
       reason != Reason::kFits) {
+    reservations_.NoteMisfit(booking);
     co_return Step::Refused(fmt::format("no room on node {} any more: {}", booking.node, TextOf(reason)));
   }
   Attempt attempt(context_, reservations_, vgpu_, request, booking);

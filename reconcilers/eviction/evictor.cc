@@ -48,7 +48,7 @@ Evictor::Evictor(Context& context, ClaimantLookup lookup)
       lookup_(std::move(lookup)),
       queue_(context.loop, "eviction", 8, [this](std::string key) { return Reconcile(std::move(key)); }),
       scope_(context.loop) {
-  for (const char* cause : {"priority", "reclaim", "gang"})
+  for (const char* cause : {"priority", "reclaim", "gang", "drain", "lost-reservation"})
     context.metrics.Declare(kEvictions, {{"cause", cause}});
   const auto find = [this](const std::string& key, std::string_view uid) {
     const PodPtr pod = context_.caches.pods.Find(key);

@@ -16,6 +16,8 @@ constexpr Metric kDeletionsAverted{"allot_reservation_deletions_averted_total",
 
 // While a reservation starts or ends it is also polled, so that a late watch slows no bind.
 constexpr Duration kReservationPoll = 1s;
+// Well over the 10 s that kube-scheduler may take to ask about the pod again.
+constexpr Duration kMisfitBackoff = 30s;
 
 template <typename T>
 Task<Result<>> OfferList(Api& api, Cache<T>& cache, std::string query) {
@@ -28,6 +30,10 @@ Task<Result<>> OfferList(Api& api, Cache<T>& cache, std::string query) {
 
 std::string FurtherGroupQuery(const std::string& group) {
   return "labelSelector=" + UrlEscape(std::string(keys::kGroupPrefix) + group);
+}
+
+bool Reserves(const PodPtr& pod, const std::string& group) {
+  return pod && pod->reservation && pod->reservation->group == group;
 }
 
 bool BoundAndLive(const PodPtr& pod) { return pod->bound() && !pod->finished(); }
@@ -43,10 +49,13 @@ Reservations::Reservations(Context& context)
     : context_(context),
       members_(context.caches.pods,
                [](const Pod& pod) { return pod.sharing ? pod.sharing->groups : std::vector<std::string>(); }),
+      backoff_(context, &NodeBook::refuses_reservations, 20s),
       queue_(context.loop, "reservation", 16, [this](std::string key) { return Reconcile(std::move(key)); }),
       subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         const Pod& pod = Latest(before, after);
-        if (pod.reservation) Review(pod.node, pod.reservation->group);
+        for (const PodPtr& side : {before, after}) {
+          if (side && side->reservation) Review(pod.node, side->reservation->group);
+        }
         if (!pod.sharing || !pod.bound() || (after && !after->finished())) return;
         for (const std::string& group : pod.sharing->groups) Review(pod.node, group);
       })),
@@ -89,7 +98,52 @@ Task<Result<std::string>> Reservations::Confirm(std::string node, std::string gr
   co_return Fail("the draining mark of reservation {} could not be cleared", meta.name);
 }
 
+Task<Result<bool>> Reservations::ConfirmHeld(std::string node, Version version) {
+  Cache<Pod>& pods = context_.caches.pods;
+  const NodeBook* book = context_.ledger.FindNode(node);
+  if (book == nullptr || book->reserved_gpus == 0) co_return true;
+  std::vector<PodPtr> holders;
+  for (const Gpu& gpu : book->gpus) std::ranges::copy(gpu.reservations, std::back_inserter(holders));
+  if (!co_await pods.CatchUp(version, pods.Patience())) {
+    for (const PodPtr& holder : holders) {
+      if (Result<> read = co_await pods.Fetch(holder->meta.ns, holder->meta.name); !read)
+        co_return Fail(read);
+    }
+  }
+  book = context_.ledger.FindNode(node);
+  const auto unheld = [book](const Booking* booking) {
+    return booking->pod->Uses(Backend::kReservation) &&
+           std::ranges::any_of(booking->Uuids(),
+                               [book](const auto& uuid) { return book->Holders(uuid) == 0; });
+  };
+  co_return book == nullptr || (book->exposed_gpus == 0 && std::ranges::none_of(book->bookings, unheld));
+}
+
+void Reservations::NoteMisfit(const Booking& booking) {
+  const NodePtr node = context_.caches.nodes.Find(booking.node);
+  if (!node || !booking.pod->Uses(Backend::kReservation)) return;
+  for (const Grant& grant : booking.grants) {
+    const Gpu* gpu = context_.ledger.FindGpu(booking.node, grant.device);
+    if (gpu != nullptr && !gpu->HasTenantAt(Stage::kBound) &&
+        (gpu->device.mib < node->typical.mib || gpu->device.model != node->typical.model)) {
+      return backoff_.Refuse(booking.node, kMisfitBackoff);
+    }
+  }
+}
+
+Task<Result<>> Reservations::Probe(std::string node) {
+  const NodePtr host = context_.caches.nodes.Find(node);
+  if (!host) co_return Fail("node {} is gone", node);
+  const ApiResponse reply = co_await Submit(host->meta, "probe-" + FreshToken(context_.loop));
+  co_return reply.ok() ? Result<>() : Fail("creating a reservation on node {}: {}", node, reply.Message());
+}
+
+std::shared_ptr<void> Reservations::KeepProbes(const std::string& node) {
+  return {this, [this, entry = keeping_probes_.insert(node)](void*) { keeping_probes_.erase(entry); }};
+}
+
 Task<Reconciled> Reservations::Reconcile(std::string key) {
+  if (submitting_.contains(key)) co_return Next::After(kReservationPoll);
   const std::string node = key.substr(0, key.find('/'));
   const std::string group = key.substr(node.size() + 1);
   const Gpu* gpu = context_.ledger.FindGpu(node, group);
@@ -104,8 +158,12 @@ Task<Reconciled> Reservations::Reconcile(std::string key) {
     return pod->reservation->draining && !pod->meta.deleting && !pod->finished();
   });
   if (!gpu->Idle() && marked != gpu->reservations.end()) co_return co_await ClearMark((*marked)->meta);
+  for (const PodPtr& pod : gpu->reservations) {
+    if (pod != primary && pod->finished() && !pod->meta.deleting) co_return co_await Delete(pod->meta);
+  }
   if (gpu->state == GpuState::kShield) co_return Next::After(kReservationPoll);
   if (gpu->Idle()) {
+    if (primary && Kept(*primary)) co_return co_await AwaitUuid(primary);
     const auto next =
         std::ranges::find_if(gpu->reservations, [](const PodPtr& pod) { return !pod->meta.deleting; });
     if (next != gpu->reservations.end()) co_return co_await Retire(*next);
@@ -139,35 +197,44 @@ Task<Reconciled> Reservations::Reconcile(std::string key) {
 
 Task<Reconciled> Reservations::Create(std::string node, std::string group) {
   if (Result<> leading = co_await context_.elector.Confirm(); !leading) co_return Fail(leading);
-  const std::string& ns = context_.settings.reservation.ns;
-  const std::string name = ReservationName(node, group);
   const NodePtr host = context_.caches.nodes.Find(node);
   if (!host || context_.ledger.FindGpu(node, group) == nullptr) co_return Next::OnChange();
-
-  // The GPU counts as taken while the request is under way, even if the group's last tenant leaves meanwhile.
-  const auto in_flight = std::make_shared<const Pod>(
-      Pod{.meta = {ns, name, "creating/" + name},
-          .node = node,
-          .reservation = std::make_shared<const Reservation>(Reservation{.group = group, .closed = true})});
-  context_.ledger.Observe(in_flight);
-  const ApiResponse reply = co_await context_.api.Create(
-      kPods.Path(ns), ReservationJson(name, host->meta, group, context_.settings));
-  const bool created = context_.caches.pods.Offer(reply) != 0;
-  if (!created) co_await context_.caches.pods.Fetch(ns, name);  // It may exist all the same.
-  context_.ledger.Forget(*in_flight);
-  if (created) {
-    context_.metrics.Count(kReservationsCreated);
-    co_return Next::OnChange();
-  }
+  const std::string name = FreeName(node, group);
+  const ApiResponse reply = co_await Submit(host->meta, group);
+  if (reply.ok()) co_return Next::OnChange();
   if (reply.refused() || reply.not_found()) {
     GiveUp(node, group, fmt::format("reservation {} could not be created: {}", name, reply.Message()));
     co_return Next::After(kReservationPoll);
   }
-
   co_return Fail("creating reservation {}: {}", name, reply.Message());
 }
 
+Task<ApiResponse> Reservations::Submit(Meta node, std::string group) {
+  const Settings& settings = context_.settings;
+  const std::string& ns = settings.reservation.ns;
+  const std::string name = FreeName(node.name, group);
+  // The GPU counts as taken while the request is under way, even if the group's last tenant leaves meanwhile.
+  const auto in_flight = std::make_shared<const Pod>(
+      Pod{.meta = {ns, name, "creating/" + name},
+          .node = node.name,
+          .requests = {.memory = settings.reservation.memory_mib * kMebibyte},
+          .reservation = std::make_shared<const Reservation>(Reservation{.group = group, .closed = true})});
+  context_.ledger.Observe(in_flight);
+  submitting_.insert(KeyOf(node.name, group));
+  ApiResponse reply = co_await context_.api.Create(
+      kPods.Path(ns), ReservationJson(name, node, group, settings, context_.injection()));
+  if (context_.caches.pods.Offer(reply) != 0) {
+    context_.metrics.Count(kReservationsCreated);
+  } else {
+    co_await context_.caches.pods.Fetch(ns, name);  // It may exist all the same.
+  }
+  submitting_.erase(KeyOf(node.name, group));
+  context_.ledger.Forget(*in_flight);
+  co_return reply;
+}
+
 Task<Reconciled> Reservations::AwaitUuid(PodPtr reservation) {
+  if (!reservation->reservation->uuid.empty()) co_return Next::After(kReservationPoll);
   const std::string& group = reservation->reservation->group;
   Birth& birth = births_[KeyOf(reservation->node, group)];
   if (birth.uid != reservation->meta.uid) birth = {reservation->meta.uid, context_.loop.Now()};
@@ -204,15 +271,19 @@ Task<Reconciled> Reservations::Open(PodPtr reservation) {
   };
   if (std::ranges::any_of(members_.Find(group), on_another_gpu)) co_return co_await Delete(reservation->meta);
 
+  // Another leader may have given it to a lost group since, and these checks were not made for that one.
+  const PodPtr current = context_.Current(reservation->meta);
+  if (!Reserves(current, group)) co_return Next::OnChange();
   const ApiResponse reply = co_await context_.api.Patch(
       kPods.Path(reservation->meta.ns, reservation->meta.name),
-      MetadataPatch::For(reservation->meta).Annotate(keys::kClosed, std::nullopt).Json());
+      MetadataPatch::IfUnchanged(current->meta).Annotate(keys::kClosed, std::nullopt).Json());
   if (context_.caches.pods.Offer(reply) == 0) {
     co_await context_.caches.pods.Fetch(reservation->meta.ns, reservation->meta.name);
+    if (reply.conflict()) co_return Next::After(0s);
     co_return Fail("opening reservation {}: {}", reservation->meta.name, reply.Message());
   }
   births_.erase(KeyOf(reservation->node, group));
-  node_failures_.erase(reservation->node);
+  backoff_.Succeed(reservation->node);
   co_return Next::OnChange();
 }
 
@@ -282,8 +353,26 @@ Task<Result<>> Reservations::FenceMembers(std::string group) {
   co_return Result<>();
 }
 
+// A reservation that went to a lost group keeps the name that it was made with.
+std::string Reservations::FreeName(const std::string& node, const std::string& group) const {
+  for (std::string seed = group;; seed += '+') {
+    std::string name = ReservationName(node, seed);
+    const PodPtr taken = context_.caches.pods.Find(KeyOf(context_.settings.reservation.ns, name));
+    if (!taken || Reserves(taken, group)) return name;
+  }
+}
+
+bool Reservations::Kept(const Pod& reservation) const {
+  const Reservation& state = *reservation.reservation;
+  const auto birth = births_.find(KeyOf(reservation.node, state.group));
+  return keeping_probes_.contains(reservation.node) && reservation.alive() && state.closed &&
+         !state.draining && !state.vacate && (birth == births_.end() || birth->second.failure.empty());
+}
+
 bool Reservations::InUse(const Pod& reservation) const {
   const std::string& group = reservation.reservation->group;
+  if (const PodPtr current = context_.Current(reservation.meta); current && !Reserves(current, group))
+    return true;  // By the lost group that it went to.
   const Gpu* gpu = context_.ledger.FindGpu(reservation.node, group);
   const auto here = [&reservation](const BindRequestPtr& request) {
     return request->node == reservation.node;
@@ -295,15 +384,7 @@ bool Reservations::InUse(const Pod& reservation) const {
 // New groups go elsewhere for a while. The node's open groups, and its other new ones, are not held up.
 void Reservations::GiveUp(const std::string& node, const std::string& group, std::string why) {
   births_[KeyOf(node, group)].failure = std::move(why);
-  const int failures = ++node_failures_[node];
-  context_.ledger.SetRefusesReservations(node, true);
-  scope_.Post(
-      [this, node, failures] {
-        const auto latest = node_failures_.find(node);
-        if (latest == node_failures_.end() || latest->second <= failures)
-          context_.ledger.SetRefusesReservations(node, false);
-      },
-      Backoff(context_.loop, failures, 5s, 20s));
+  backoff_.Fail(node);
 }
 
 // A hold that lapses changes no object, so no event tells of it.

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <set>
 #include <string>
 
 #include "operator/runtime/work_queue.h"
-#include "reconcilers/context.h"
+#include "reconcilers/node_backoff.h"
 
 namespace allot {
 
@@ -26,6 +28,18 @@ class Reservations {
   Task<Result<std::string>> Confirm(std::string node, std::string group);
   // The group may have lost its last tenant.
   void Review(const std::string& node, const std::string& group) { queue_.Add(KeyOf(node, group)); }
+  // The binder's read for a pod of whole GPUs, to be made after its write at `version`: whether a reservation
+  // still holds each of the node's GPUs that pods share.
+  Task<Result<bool>> ConfirmHeld(std::string node, Version version);
+  // The booking no longer fits. If that is because its new GPU is not what the node's labels say, the next
+  // try should go elsewhere.
+  void NoteMisfit(const Booking& booking);
+
+  // Creates a probe: a closed reservation for no pod, which shows what GPU the kubelet hands out next. The
+  // caller has confirmed the Lease.
+  Task<Result<>> Probe(std::string node);
+  // While the result lives, the node's probes are not cleaned up.
+  [[nodiscard]] std::shared_ptr<void> KeepProbes(const std::string& node);
 
  private:
   struct Birth {
@@ -36,6 +50,7 @@ class Reservations {
 
   Task<Reconciled> Reconcile(std::string key);
   Task<Reconciled> Create(std::string node, std::string group);
+  Task<ApiResponse> Submit(Meta node, std::string group);
   Task<Reconciled> AwaitUuid(PodPtr reservation);
   Task<Reconciled> Open(PodPtr reservation);
   Task<Reconciled> Retire(PodPtr reservation);
@@ -45,6 +60,8 @@ class Reservations {
   // Makes the cache show the group's pods and the node's as they were at `version`, or later.
   Task<Result<>> SeePodsAsOf(Version version, std::string node, std::string group);
   Task<Result<>> FenceMembers(std::string group);
+  [[nodiscard]] std::string FreeName(const std::string& node, const std::string& group) const;
+  [[nodiscard]] bool Kept(const Pod& reservation) const;
   [[nodiscard]] bool InUse(const Pod& reservation) const;
   void GiveUp(const std::string& node, const std::string& group, std::string why);
   Task<> SweepIdle();
@@ -52,7 +69,9 @@ class Reservations {
   Context& context_;
   Index<Pod> members_;  // By group label.
   std::map<std::string, Birth> births_;
-  std::map<std::string, int> node_failures_;
+  std::set<std::string> submitting_;
+  std::multiset<std::string> keeping_probes_;  // Nodes.
+  NodeBackoff backoff_;
   WorkQueue queue_;
   Subscription subscription_;
   Scope scope_;

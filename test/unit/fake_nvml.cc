@@ -19,4 +19,15 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned /*index*/, void** device) {
 int nvmlDeviceGetUUID(void* /*device*/, char* uuid, unsigned length) {
   return std::snprintf(uuid, length, "GPU-from-nvml") > 0 ? 0 : 1;
 }
+
+int nvmlDeviceGetName(void* /*device*/, char* name, unsigned length) {
+  return std::snprintf(name, length, "Tesla T4") > 0 ? 0 : 1;
+}
+
+// Total, free and used.
+int nvmlDeviceGetMemoryInfo(void* /*device*/, unsigned long long* memory) {
+  memory[0] = memory[1] = 15360ULL << 20;
+  memory[2] = 0;
+  return 0;
+}
 }

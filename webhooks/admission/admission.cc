@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "operator/placement/quota.h"
-#include "operator/runtime/digest.h"
 #include "operator/runtime/http_wire.h"
 #include "webhooks/admission/wiring.h"
 
@@ -14,17 +13,19 @@ std::optional<HttpResponse> Admission::Review(std::string_view path, std::string
   const JsonDocument review(body);
   const JsonView request = review["request"];
   const JsonView object = request["object"];
-  Result<Decision> decision;
+  Result<Approval> approval;
   if (path == "/mutate-pod") {
     const std::optional<std::string> backend = BackendOf(request["namespace"].View());
     if (!backend && may_defer && request["namespace"]) return std::nullopt;
-    decision = MutatePod(request, backend.value_or(""));
+    approval = MutatePod(request, backend.value_or(""));
+  } else if (path == "/keep-toleration") {
+    TolerateGpuTaint(object["spec"], approval->patch);
   } else if (path == "/mutate-bindrequest") {
-    decision = MutateBindRequest(object);
+    approval = MutateBindRequest(object);
   } else if (path == "/validate-queue") {
-    decision = ValidateQueueObject(object);
+    approval = ValidateQueueObject(object);
   } else if (path == "/warn") {
-    decision = Decision{.warnings = WarnOfStrayKeys(object, request["kind"]["kind"].View())};
+    approval = Approval{.warnings = WarnOfStrayKeys(object, request["kind"]["kind"].View())};
   } else {
     return PlainResponse(404, "no such webhook");
   }
@@ -32,7 +33,7 @@ std::optional<HttpResponse> Admission::Review(std::string_view path, std::string
     return PlainResponse(400, fmt::format("the body is not JSON: {}", review.error()));
   if (!request["uid"].IsString() || !object.IsObject())
     return PlainResponse(400, "the body is not an AdmissionReview with a uid and an object");
-  return HttpResponse{.body = ReviewJson(request, decision)};
+  return approval ? Allow(request, *approval) : Deny(request, {.message = approval.error()});
 }
 
 void Admission::SetNamespace(const std::string& name, std::optional<std::string> backend) {
@@ -53,33 +54,33 @@ std::optional<std::string> Admission::BackendOf(std::string_view ns) const {
   return found == namespaces_.end() ? std::nullopt : std::optional(found->second);
 }
 
-Result<Admission::Decision> Admission::MutatePod(JsonView request, std::string_view namespace_backend) const {
+Result<Approval> Admission::MutatePod(JsonView request, std::string_view namespace_backend) const {
   const PodView pod(request["object"]);
   const std::string_view ns = request["namespace"].View();
   Result<Admitted> admitted = AdmitPod(pod, ns, namespace_backend, settings_);
   if (!admitted) return Fail(admitted);
-  return WirePod(pod, ns, *admitted, settings_).map([&](JsonPatch patch) {
-    return Decision{std::move(patch), std::move(admitted->warnings)};
+  return WirePod(pod, ns, *admitted, settings_, injection_).map([&](JsonPatch patch) {
+    return Approval{std::move(patch), std::move(admitted->warnings)};
   });
 }
 
 // The labels let cleanup LIST a group's requests. A group that makes no valid label is the binder's to fail.
-Result<Admission::Decision> Admission::MutateBindRequest(JsonView object) {
-  Decision decision;
+Result<Approval> Admission::MutateBindRequest(JsonView object) {
+  Approval approval;
   const JsonView current = object["metadata"]["labels"];
   std::map<std::string, std::string, std::less<>> wanted;
-  for (const std::string& group : object["spec"]["selectedGPUGroups"].Strings()) {
+  for (const std::string& group : ReadSelectedGroups(object["spec"])) {
     if (IsLabelName(group)) wanted[std::string(keys::kGroupPrefix) + group] = group;
   }
-  MapEditor labels(decision.patch, "/metadata/labels", current);
+  MapEditor labels(approval.patch, "/metadata/labels", current);
   for (const auto& [key, value] : current.Fields()) {
     if (IsGroupLabel(key) && !wanted.contains(key)) labels.Remove(key);
   }
   for (const auto& [key, group] : wanted) labels.Set(key, group);
-  return decision;
+  return approval;
 }
 
-Result<Admission::Decision> Admission::ValidateQueueObject(JsonView object) const {
+Result<Approval> Admission::ValidateQueueObject(JsonView object) const {
   if (Result<> valid = ValidateQueue(object); !valid) return Fail(valid);
   const Queue queue = ReadQueue(object);
   const std::shared_lock lock(mutex_);
@@ -87,29 +88,12 @@ Result<Admission::Decision> Admission::ValidateQueueObject(JsonView object) cons
     return Fail("spec.parent is {}: the parents would form a cycle ({})", Quote(queue.parent),
                 Join(cycle, " -> "));
   }
-  Decision decision;
+  Approval approval;
   if (!queue.parent.empty() && !queues_.contains(queue.parent)) {
-    decision.warnings.push_back(
+    approval.warnings.push_back(
         fmt::format("this queue's pods wait until its parent {} exists", Quote(queue.parent)));
   }
-  return decision;
-}
-
-std::string Admission::ReviewJson(JsonView request, const Result<Decision>& decision) {
-  std::string json = R"({"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":)" +
-                     JsonString(request["uid"].View());
-  if (!decision)
-    return json.append(R"(,"allowed":false,"status":{"code":400,"message":)")
-        .append(JsonString(decision.error()))
-        .append("}}}");
-  json += R"(,"allowed":true)";
-  if (!decision->patch.empty())
-    json.append(R"(,"patchType":"JSONPatch","patch":")")
-        .append(Base64Encode(decision->patch.Json()))
-        .append("\"");
-  for (const std::string& warning : decision->warnings)
-    json.append(&warning == decision->warnings.data() ? R"(,"warnings":[)" : ",").append(JsonString(warning));
-  return json += decision->warnings.empty() ? "}}" : "]}}";
+  return approval;
 }
 
 }  // namespace allot

@@ -19,20 +19,21 @@ std::string FromAnnotation(keys::Key key) {
 
 class PodWiring {
  public:
-  PodWiring(const PodView& pod, const Admitted& admitted, const Settings& settings)
+  PodWiring(const PodView& pod, const Admitted& admitted, const Settings& settings, Injection injection)
       : pod_(pod),
         admitted_(admitted),
         request_(admitted.parsed.request),
         settings_(settings),
+        injection_(injection),
         kai_prefix_(pod.annotations[keys::kKaiConfigMap].View()) {}
 
   Result<JsonPatch> Run(std::string_view ns) && {
     WireMetadata(ns);
     if (admitted_.untouched) return std::move(patch_);
     if (admitted_.moves) patch_.Add("/spec/schedulerName", JsonString(settings_.SchedulerName()));
-    if (admitted_.shares() && !settings_.runtime_class_name.empty() &&
-        pod_.spec["runtimeClassName"].View().empty()) {
-      patch_.Add("/spec/runtimeClassName", JsonString(settings_.runtime_class_name));
+    if (admitted_.shares()) {
+      if (Result<> wired = WireRuntime(); !wired) return Fail(wired);
+      if (settings_.tolerate_gpu_taint) TolerateGpuTaint(pod_.spec, patch_);
     }
     for (const ContainerView& container : pod_.containers) {
       const auto found = std::ranges::find(request_.asks, container.position, &Ask::position);
@@ -49,14 +50,36 @@ class PodWiring {
   }
 
  private:
+  Result<> WireRuntime() {
+    if (injection_ != Injection::kNri) {
+      if (!settings_.runtime_class_name.empty() && pod_.spec["runtimeClassName"].View().empty())
+        patch_.Add("/spec/runtimeClassName", JsonString(settings_.runtime_class_name));
+      return {};
+    }
+    // The name becomes part of an annotation's key.
+    const std::string_view name = pod_.containers[request_.asks.front().position].name();
+    constexpr std::size_t kLongest = 63 - std::string_view("container.").size();
+    if (request_.backend != Backend::kReservation || name.size() <= kLongest) return {};
+    return Fail("container {} has too long a name to be given a GPU through NRI: the most is {} characters",
+                Quote(name), kLongest);
+  }
+
   void WireMetadata(std::string_view ns) {
     StringMap stamps = admitted_.shares() ? RequestAnnotations() : StringMap();
     if (admitted_.shares()) stamps[keys::kWiredFor] = NameOf(request_.backend);
+    // "The first container" would change its meaning if a later webhook put one in front.
+    if (admitted_.shares() && admitted_.parsed.syntax == Backend::kReservation &&
+        !pod_.annotations[keys::kContainerName]) {
+      stamps[keys::kContainerName] = pod_.containers[request_.asks.front().position].name();
+    }
     if (!admitted_.membership.name.empty()) stamps[keys::kPodGroupKey] = KeyOf(ns, admitted_.membership.name);
     MapEditor annotations(patch_, "/metadata/annotations", pod_.annotations);
     for (const auto& [key, value] : pod_.annotations.Fields()) {
       const bool others = admitted_.untouched && !key.starts_with("allot.gpu/");
-      if (IsStampedAnnotation(key) && !others && !stamps.contains(key)) annotations.Remove(key);
+      const bool names_gpus =
+          key.starts_with(keys::kNriDomain) && (admitted_.shares() || settings_.block_visible_devices);
+      if ((IsStampedAnnotation(key) || names_gpus) && !others && !stamps.contains(key))
+        annotations.Remove(key);
     }
     for (const auto& [key, value] : stamps) annotations.Set(key, value);
 
@@ -197,6 +220,7 @@ class PodWiring {
   const Admitted& admitted_;
   const GpuRequest& request_;
   const Settings& settings_;
+  const Injection injection_;
   const std::string_view kai_prefix_;
   JsonPatch patch_;
 };
@@ -204,8 +228,18 @@ class PodWiring {
 }  // namespace
 
 Result<JsonPatch> WirePod(const PodView& pod, std::string_view ns, const Admitted& admitted,
-                          const Settings& settings) {
-  return PodWiring(pod, admitted, settings).Run(ns);
+                          const Settings& settings, Injection injection) {
+  return PodWiring(pod, admitted, settings, injection).Run(ns);
+}
+
+void TolerateGpuTaint(JsonView spec, JsonPatch& patch) {
+  for (const JsonView toleration : spec["tolerations"].Items()) {
+    const std::string_view key = toleration["key"].View();
+    const std::string_view effect = toleration["effect"].View();
+    if ((key.empty() || key == keys::kWholeGpu) && (effect.empty() || effect == "NoSchedule")) return;
+  }
+  if (!spec["tolerations"].IsArray()) patch.Add("/spec/tolerations", "[]");
+  patch.Add("/spec/tolerations/-", R"({"key":"nvidia.com/gpu","operator":"Exists","effect":"NoSchedule"})");
 }
 
 }  // namespace allot

@@ -9,6 +9,10 @@ namespace allot {
 // admission or binder put on, so a copy of a running pod comes out like a fresh one, and a second pass
 // changes nothing.
 [[nodiscard]] Result<JsonPatch> WirePod(const PodView& pod, std::string_view ns, const Admitted& admitted,
-                                        const Settings& settings);
+                                        const Settings& settings, Injection injection);
+
+// Gives the pod the toleration that Kubernetes' ExtendedResourceToleration gives a pod of whole GPUs, unless
+// it has its own for that taint.
+void TolerateGpuTaint(JsonView spec, JsonPatch& patch);
 
 }  // namespace allot

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/placement/quota.h"
 #include "operator/runtime/http_wire.h"
 #include "reconcilers/leader.h"
 
@@ -48,6 +49,28 @@ std::string RefusalJson(const std::vector<NamedNode>& nodes, const Verdict& verd
   return reply;
 }
 
+// Node autoscalers buy a node for any pod that is marked Unschedulable, though it would not run there either
+// if its queue is what stops it. An error is marked otherwise. Shares on reservations ask for nothing that a
+// new node would have, so they are spared the retries that an error brings.
+Reason QueueObstacle(const Cluster& cluster, const Pod& pod, const Verdict& verdict) {
+  if (cluster.queues.empty() || !pod.scheduling || pod.Uses(Backend::kReservation) ||
+      verdict.for_all == Reason::kReclaiming || cluster.ledger.Find(pod.meta.uid) != nullptr) {
+    return Reason::kFits;
+  }
+  const QueueTree queues(cluster);
+  if (const Reason reason = queues.Admit(pod); reason != Reason::kFits) return reason;
+  const Amounts headroom = queues.Headroom(pod);
+  // A share's price depends on the GPU that it gets, so it counts as the least there is.
+  const Amounts least{{"gpu", pod.sharing ? 1 : pod.requests.gpus * kMillion},
+                      {"cpu", pod.requests.cpu_milli},
+                      {"memory", pod.requests.memory}};
+  const auto exceeds = [&headroom](const auto& wanted) {
+    const auto left = headroom.find(wanted.first);
+    return left != headroom.end() && wanted.second > std::max<std::int64_t>(left->second, 0);
+  };
+  return std::ranges::any_of(least, exceeds) ? Reason::kQueueLimit : Reason::kFits;
+}
+
 // Resolves with nothing if the term ends first.
 class PendingReply {
  public:
@@ -87,7 +110,10 @@ std::string AnswerFilter(Leader& leader, JsonView arguments) {
     nodes.push_back({name, index});
   }
   const Verdict verdict = leader.scheduler.Filter({pod, std::move(offered)});
-  if (verdict.passed.empty()) return RefusalJson(nodes, verdict);
+  if (verdict.passed.empty()) {
+    const Reason obstacle = QueueObstacle(leader.context.cluster, *pod, verdict);
+    return obstacle == Reason::kFits ? RefusalJson(nodes, verdict) : ErrorJson(TextOf(obstacle));
+  }
 
   std::string reply = R"({"NodeNames":[)";
   for (const NodeBook* book : verdict.passed)

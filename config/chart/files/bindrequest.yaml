@@ -75,6 +75,18 @@ spec:
                   description: For a Fraction, one group for each device. A group is one physical GPU.
                   type: array
                   items: {type: string}
+                selectedFractionalGpuGroups:
+                  description: The same, as KAI Scheduler writes it from v0.18. It wins over selectedGPUGroups.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        description: The group.
+                        type: string
+                      computeSharingMode:
+                        description: Not used by Allot, whose shares take turns on the GPU.
+                        type: string
                 resourceClaimAllocations:
                   description: The devices chosen for the pod's ResourceClaims.
                   type: array

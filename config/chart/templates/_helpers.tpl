@@ -41,8 +41,10 @@ serviceAccountName: {{ last . }}
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
+  {{- if not (or $values.openShift ((first .).Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
   runAsUser: 65532
   runAsGroup: 65532
+  {{- end }}
   seccompProfile: {type: RuntimeDefault}
 topologySpreadConstraints:
   - maxSkew: 1
@@ -96,11 +98,20 @@ subjects:
   - {kind: ServiceAccount, name: {{ .account }}, namespace: {{ .accountNamespace }}}
 {{- end }}
 
+{{/* AKS leaves a webhook configuration with the first of these alone, so that Helm can upgrade it. */}}
+{{- define "allot.webhookAnnotations" -}}
+annotations:
+  admissions.enforcer/disabled: "true"
+  {{- if .Values.certManager.enabled }}
+  cert-manager.io/inject-ca-from: {{ .Values.settings.namespace }}/allot-tls
+  {{- end }}
+{{- end }}
+
 {{/* Where a webhook is served: (list $ PATH). */}}
 {{- define "allot.webhook" -}}
 {{- $settings := (first .).Values.settings -}}
 admissionReviewVersions: [v1]
-sideEffects: None
+sideEffects: {{ ternary "NoneOnDryRun" "None" (eq (last .) "/evict-reservation") }}
 clientConfig:
   service: {name: allot, namespace: {{ $settings.namespace }}, port: 9443, path: {{ last . }}}
 {{- end }}

@@ -30,6 +30,7 @@ spec:
     - name: stamps
       expression: >-
         variables.changedAnnotations.filter(k, (k.startsWith('allot.gpu/') && k != 'allot.gpu/preemptible') ||
+        k.startsWith('nvidia.cdi.k8s.io') ||
         k in ['hami.io/vgpu-devices-allocated', 'hami.io/vgpu-node', 'volcano.sh/vgpu-ids-new',
         'volcano.sh/vgpu-node', 'volcano.sh/vgpu-podgroup-policy', 'volcano.sh/vgpu-mode', 'nvidia.com/vgpu-mode',
         'hami.io/gpu-scheduler-policy', 'hami.io/node-scheduler-policy', 'runai/shared-gpu-configmap'] ||
@@ -96,12 +97,13 @@ spec:
       message: a reservation may write only to its own pod
       reason: Forbidden
     - expression: >-
-        variables.changedAnnotations.all(k, k == 'run.ai/reserve_for_gpu_index') &&
+        variables.changedAnnotations.all(k,
+        k in ['run.ai/reserve_for_gpu_index', 'allot.gpu/gpu-model', 'allot.gpu/gpu-memory']) &&
         object.spec == oldObject.spec &&
         object.metadata.?labels == oldObject.metadata.?labels &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
-      message: a reservation may change only the annotation run.ai/reserve_for_gpu_index
+      message: a reservation may change only the annotations that report its GPU
       reason: Forbidden
     - expression: >-
         size(variables.changedAnnotations) == 0 ||

@@ -8,6 +8,6 @@
 apiVersion: v1
 kind: Namespace
 {{ include "allot.metadata" (list .) }}
-    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/enforce: {{ if and $.Values.hostNetwork (eq . $.Values.settings.namespace) }}privileged{{ else }}restricted{{ end }}
 {{- end }}
 {{- end }}

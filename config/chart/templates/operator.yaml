@@ -15,7 +15,11 @@ kind: Deployment
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    {{- if .Values.hostNetwork }}
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}  # A node has room for the ports only once.
+    {{- else }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   selector:
     matchLabels: {app.kubernetes.io/name: allot}
   template:
@@ -25,6 +29,10 @@ spec:
         checksum/settings: {{ include "allot.settings" . | sha256sum | quote }}
     spec:
       {{- include "allot.pod" (list $ "allot") | nindent 6 }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       containers:
         - name: allot
           image: {{ .Values.image | quote }}

@@ -40,6 +40,9 @@ rules:
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/binding], verbs: [update, patch]}
   # Who may read /metrics.
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  # How the GPU Operator has set the nodes up.
+  - {apiGroups: [nvidia.com], resources: [clusterpolicies], verbs: [list, watch]}
   # The webhooks' caBundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]

@@ -3,7 +3,7 @@ apiVersion: v1
 kind: ServiceAccount
 {{ include "allot.metadata" (list .serviceAccount .namespace) }}
 ---
-# The policy allot-reservation narrows this to one annotation.
+# The policy allot-reservation narrows this to what a reservation reports.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "allot.metadata" (list "allot-reservation" .namespace) }}
@@ -12,16 +12,7 @@ rules:
 ---
 {{ include "allot.binding" (dict "name" "allot-reservation" "namespace" .namespace "account" .serviceAccount "accountNamespace" .namespace) }}
 ---
-# Never satisfied, so that a drain waits for each reservation until its pods have left and Allot deletes it.
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-{{ include "allot.metadata" (list "allot-reservation" .namespace) }}
-spec:
-  minAvailable: 1000000
-  selector:
-    matchLabels: {app: kai-resource-reservation}
----
-# The budget counts the reservations, and an uninstall deletes it. That is the moment to warn.
+# An uninstall deletes the reservations' account. That is the moment to warn.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 {{ include "allot.metadata" (list "allot-uninstall") }}
@@ -31,15 +22,15 @@ spec:
     namespaceSelector:
       matchLabels: {kubernetes.io/metadata.name: {{ .namespace }}}
     resourceRules:
-      - apiGroups: [policy]
+      - apiGroups: [""]
         apiVersions: [v1]
-        resources: [poddisruptionbudgets]
-        resourceNames: [allot-reservation]
+        resources: [serviceaccounts]
+        resourceNames: [{{ .serviceAccount }}]
         operations: [DELETE]
   validations:
-    - expression: oldObject.?status.?expectedPods.orValue(0) == 0
+    - expression: "false"
       message: >-
-        GPUs are still shared. Their pods keep running, but nothing will release the reservations;
+        pods that share GPUs keep running, but nothing will release their reservations;
         delete the namespace {{ .namespace }} once those pods have ended
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -2,7 +2,9 @@
 {{- $namespace := .Values.settings.namespace }}
 {{- $account := dict "account" "allot-scheduler" "accountNamespace" $namespace }}
 {{- $config := tpl (.Files.Get "files/scheduler.yaml") . | trim }}
-{{- $tag := .Values.kubeScheduler.tag | default (regexFind "^v[0-9]+\\.[0-9]+\\.[0-9]+" .Capabilities.KubeVersion.Version) -}}
+{{- $version := .Capabilities.KubeVersion.Version }}
+{{- $release := regexFind "^v[0-9]+\\.[0-9]+\\.[0-9]+" $version | default (printf "%s.0" (regexFind "^v[0-9]+\\.[0-9]+" $version)) }}
+{{- $tag := .Values.kubeScheduler.tag | default $release -}}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "allot.metadata" (list "allot-scheduler" $namespace) }}
@@ -49,7 +51,15 @@ spec:
         - name: kube-scheduler
           image: {{ .Values.kubeScheduler.repository }}:{{ $tag }}
           command: [kube-scheduler]
-          args: [--config=/etc/allot-scheduler/scheduler.yaml, --authentication-skip-lookup]
+          args:
+            - --config=/etc/allot-scheduler/scheduler.yaml
+            - --authentication-skip-lookup
+            {{- range $gate, $on := .Values.kubeScheduler.featureGates }}
+            - --feature-gates={{ $gate }}={{ $on }}
+            {{- end }}
+            {{- range .Values.kubeScheduler.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
           ports:
             - {name: https, containerPort: 10259}
           readinessProbe:

@@ -3,10 +3,7 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 {{ include "allot.metadata" (list "allot") }}
-{{- if .Values.certManager.enabled }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ $settings.namespace }}/allot-tls
-{{- end }}
+  {{- include "allot.webhookAnnotations" . | nindent 2 }}
 webhooks:
   - name: pods.allot.gpu
     {{- include "allot.webhook" (list $ "/mutate-pod") | nindent 4 }}
@@ -46,6 +43,19 @@ webhooks:
           !('allot.gpu/wired-for' in object.metadata.?annotations.orValue({})) &&
           (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
           'nvidia.com/gpu' in c.?resources.?limits.orValue({}))
+  # Applying a pod's manifest again would drop the toleration that Allot added, which the API server forbids.
+  - name: tolerations.allot.gpu
+    {{- include "allot.webhook" (list $ "/keep-toleration") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+    matchConditions:
+      - name: drops-the-gpu-toleration
+        expression: >-
+          'allot.gpu/wired-for' in oldObject.metadata.?annotations.orValue({}) &&
+          oldObject.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'nvidia.com/gpu') &&
+          !object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'nvidia.com/gpu')
   - name: bindrequests.allot.gpu
     {{- include "allot.webhook" (list $ "/mutate-bindrequest") | nindent 4 }}
     failurePolicy: Fail
@@ -53,23 +63,33 @@ webhooks:
       - {apiGroups: [scheduling.run.ai], apiVersions: [v1alpha2], resources: [bindrequests], operations: [CREATE]}
     matchConditions:
       - name: names-groups
-        expression: size(object.?spec.?selectedGPUGroups.orValue([])) > 0
+        expression: >-
+          size(object.?spec.?selectedGPUGroups.orValue([])) > 0 ||
+          size(object.?spec.?selectedFractionalGpuGroups.orValue([])) > 0
       - name: not-the-operator
         expression: request.userInfo.username != '{{ include "allot.user" . }}'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 {{ include "allot.metadata" (list "allot") }}
-{{- if .Values.certManager.enabled }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ $settings.namespace }}/allot-tls
-{{- end }}
+  {{- include "allot.webhookAnnotations" . | nindent 2 }}
 webhooks:
   - name: queues.allot.gpu
     {{- include "allot.webhook" (list $ "/validate-queue") | nindent 4 }}
     failurePolicy: Fail
     rules:
       - {apiGroups: [allot.gpu], apiVersions: [v1alpha1], resources: [queues], operations: [CREATE, UPDATE]}
+  # A drain waits for a reservation while Allot evicts the pods on its GPU. While Allot is down, it is refused.
+  - name: reservations.allot.gpu
+    {{- include "allot.webhook" (list $ "/evict-reservation") | nindent 4 }}
+    failurePolicy: Fail
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ $settings.reservation.namespace }}}
+    matchConditions:
+      - name: is-a-reservation
+        expression: request.name.startsWith('gpu-reservation-')
   # These two only warn.
   - name: misspelt.allot.gpu
     {{- include "allot.webhook" (list $ "/warn") | nindent 4 }}

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "operator/cli/inspect/canary.h"
 #include "operator/cli/inspect/dashboard.h"
 #include "operator/cli/inspect/file_source.h"
 #include "operator/cli/inspect/json_reports.h"
@@ -161,8 +162,13 @@ Result<int> RunDoctor(const Options& options) {
   const auto snapshot = inspection.Look();
   if (!snapshot) return Fail(snapshot);
   LiveSource& cluster = *inspection.live();
-  const std::vector<Checkup> checkups = inspection.loop().Await(
-      Examine(cluster.api(), **snapshot, options.ns.empty() ? "default" : options.ns));
+  const std::string ns = options.ns.empty() ? "default" : options.ns;
+  std::vector<Checkup> checkups = inspection.loop().Await(Examine(cluster.api(), **snapshot, ns));
+  if (options.canary) {
+    checkups.push_back(inspection.loop().Await(
+        CheckCanary(cluster.api(), cluster.settings(), ns, std::chrono::seconds(options.canary_seconds))));
+    checkups.back().name = "canary";
+  }
   Present(
       options, [&] { return CheckupsJson(checkups); },
       [&](Screen& screen) { ShowCheckups(checkups, screen); });

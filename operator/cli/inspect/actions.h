@@ -14,6 +14,8 @@ struct Options {
   bool all_namespaces = false;
   std::string pod;
   int port = 8642;
+  bool canary = false;
+  int canary_seconds = 180;
 };
 
 [[nodiscard]] Result<int> RunGpus(const Options& options);

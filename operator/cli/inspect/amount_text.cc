@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "operator/model/keys.h"
 #include "operator/model/text.h"
 
 namespace allot::inspect {
@@ -40,7 +41,7 @@ std::string RequestText(const Pod& pod) {
   if (pod.requests.gpus > 0) parts.push_back(Counted(pod.requests.gpus, "whole GPU"));
   if (!pod.claims.empty()) parts.push_back(Counted(std::ssize(pod.claims), "resource claim"));
   for (const auto& [name, amount] : pod.requests.extended)
-    parts.push_back(fmt::format("{} {}", name, amount));
+    if (!keys::IsVgpuResource(name)) parts.push_back(fmt::format("{} {}", name, amount));
   if (pod.requests.cpu_milli > 0)
     parts.push_back("cpu " + FormatDecimal(pod.requests.cpu_milli, Scale::kThousandths));
   if (pod.requests.memory > 0) parts.push_back("memory " + FormatBytes(pod.requests.memory));

@@ -81,6 +81,16 @@ class InspectCommand {
     return *this;
   }
 
+  InspectCommand& WithCanary() {
+    CLI::Option* canary = command_.add_flag("--canary", options_->canary,
+                                            "Also run a real sharing pod, and report the GPU that it sees");
+    command_.add_option("--canary-seconds", options_->canary_seconds, "How long to wait for that pod")
+        ->check(CLI::Range(1, 3600))
+        ->capture_default_str()
+        ->needs(canary);
+    return *this;
+  }
+
   InspectCommand& WithPort() {
     command_.add_option("--port", options_->port, "On 127.0.0.1; 0 for any free one")
         ->check(CLI::Range(0, 65535))
@@ -157,7 +167,8 @@ void AddInspectCommands(CLI::App& app, Action& action) {
   InspectCommand(app, action, "doctor", "Test the installation; exit 1 on a failure", inspect::RunDoctor)
       .OnCluster()
       .WithOutput()
-      .WithNamespace("Where to dry-run a pod, if not in default");
+      .WithNamespace("Where to try a pod, if not in default")
+      .WithCanary();
   InspectCommand(app, action, "import", "Print KAI's and Volcano's queues as Allot's", inspect::RunImport)
       .OnClusterOrFiles();
   InspectCommand(app, action, "dashboard", "Serve a live map of GPUs, queues and pods on loopback",

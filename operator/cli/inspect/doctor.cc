@@ -4,6 +4,7 @@
 
 #include "operator/cli/inspect/amount_text.h"
 #include "operator/cli/inspect/gpu_list.h"
+#include "operator/cli/inspect/platform_checks.h"
 #include "operator/model/keys.h"
 #include "reconcilers/caches.h"
 
@@ -24,11 +25,6 @@ constexpr std::string_view kTrialPod = R"({"apiVersion": "v1", "kind": "Pod",
     "containers": [{"name": "trial", "image": "registry.k8s.io/pause:3.10",
       "resources": {"limits": {"cpu": "100m", "memory": "64Mi"}},
       "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}}]}})";
-
-Checkup Unchecked(const ApiResponse& reply) {
-  return {Outcome::kWarning, "could not be checked: " + reply.Message(),
-          reply.status == 403 ? "run this as an administrator" : "try again"};
-}
 
 bool Mentions(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
@@ -67,11 +63,11 @@ Task<Checkup> CheckInstalled(Api& api, const Settings& settings) {
   return CheckExist(api, std::move(objects), std::string(kInstall));
 }
 
-Task<Checkup> CheckRuntimeClass(Api& api, const Settings& settings) {
+Task<Checkup> CheckRuntimeClass(Api& api, const Settings& settings, Injection injection) {
   std::vector<Needed> classes;
   for (const std::string& name :
        std::set{settings.runtime_class_name, settings.reservation.runtime_class_name}) {
-    if (!name.empty())
+    if (!name.empty() && injection != Injection::kNri)
       classes.push_back(
           {Resource{"node.k8s.io/v1", "runtimeclasses"}.Path("", name), "RuntimeClass " + name});
   }
@@ -120,8 +116,10 @@ Checkup CheckGpuLabels(const Snapshot& snapshot) {
       unlabelled.push_back(name);
   }
   if (unlabelled.empty()) return {Outcome::kOk, "no GPU's model or memory is unknown"};
-  return {Outcome::kWarning, "requests in MiB or by model cannot run on " + SomeOf(unlabelled),
-          "install NVIDIA's GPU feature discovery, or label the nodes with nvidia.com/gpu.memory (MiB) and "
+  return {Outcome::kWarning,
+          "no label or reservation has told the GPUs' size and model on " + SomeOf(unlabelled),
+          "Allot finds out when a pod needs it. If such a pod keeps waiting, install NVIDIA's GPU feature "
+          "discovery, or label the nodes with nvidia.com/gpu.memory (MiB) and "
           "nvidia.com/gpu.product"};
 }
 
@@ -237,8 +235,15 @@ Task<std::vector<Checkup>> Examine(Api& api, const Snapshot& snapshot, std::stri
     checkups.push_back(std::move(checkup));
   };
   record("installation", co_await CheckInstalled(api, settings));
-  record("runtime class", co_await CheckRuntimeClass(api, settings));
+  const auto followed = co_await ReadOperatorInjection(api);
+  record("device injection", followed ? CheckInjection(settings, *followed) : Unchecked(followed.error()));
+  const Injection injection = settings.InjectionUnder(followed.value_or(std::nullopt));
+  record("runtime class", co_await CheckRuntimeClass(api, settings, injection));
   record("device plugin", CheckDevicePlugin(snapshot));
+  record("node platform", CheckNodePlatforms(snapshot));
+  record("GPU taints", CheckTaints(snapshot));
+  record("reservations", CheckReservations(snapshot));
+  record("drains", co_await CheckDrains(api, snapshot));
   record("GPU labels", CheckGpuLabels(snapshot));
   record("GPU cordons", CheckCordons(snapshot));
   record("rival webhooks", co_await CheckRivalWebhooks(api));

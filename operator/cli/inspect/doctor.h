@@ -3,19 +3,11 @@
 #include <string>
 #include <vector>
 
+#include "operator/cli/inspect/checkup.h"
 #include "operator/cli/inspect/snapshot.h"
 #include "operator/runtime/api.h"
 
 namespace allot::inspect {
-
-struct Checkup {
-  enum class Outcome { kOk, kWarning, kFailure };
-
-  Outcome outcome = Outcome::kOk;
-  std::string detail;
-  std::string fix;
-  std::string name;
-};
 
 // Looks at all that Allot needs of a cluster. Its one write is a dry run of a pod in `ns`, which is not
 // stored. A check that the caller may not make is a warning.

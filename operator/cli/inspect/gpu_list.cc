@@ -24,6 +24,7 @@ std::string_view HealthOf(const Gpu& gpu) {
   if (gpu.state == GpuState::kUnknown) return "unregistered";
   if (!gpu.device.healthy) return "unhealthy";
   if (gpu.device.cordoned) return "cordoned";
+  if (gpu.vacating) return "vacating";
   if (gpu.device.mig) return "mig";
   if (gpu.state == GpuState::kUnborn || gpu.state == GpuState::kStarting) return "starting";
   return gpu.state == GpuState::kEnding ? "ending" : "ok";

@@ -88,7 +88,8 @@ std::vector<Reflector*> LiveSource::Reflectors(Extent extent) {
   std::vector<Reflector*> all{&kai_queues_, &volcano_queues_};
   if (extent == Extent::kForeignQueues) return all;
   for (Reflector* cache : caches_.All()) {
-    if (cache != &caches_.pods && cache != &caches_.nodes && cache != &caches_.namespaces)
+    if (cache != &caches_.pods && cache != &caches_.nodes && cache != &caches_.namespaces &&
+        cache != &caches_.policies)
       all.push_back(cache);
   }
   all.insert(all.end(), {&nodes_, &pods_});

@@ -26,6 +26,7 @@ struct SeenNode {
   Meta meta;
   NodePtr node;
   NodeTraits traits;
+  std::string os_image;
 };
 
 using SeenPodPtr = std::shared_ptr<const SeenPod>;

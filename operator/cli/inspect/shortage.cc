@@ -24,9 +24,7 @@ struct Opening {
 
 bool OpenTo(const Gpu& gpu, const Pod& pod) {
   const Device& device = gpu.device;
-  if (gpu.state == GpuState::kLost || gpu.state == GpuState::kShield || gpu.state == GpuState::kUnknown)
-    return false;
-  if (!device.healthy || device.cordoned || device.mig) return false;
+  if (gpu.Closed()) return false;
   if (pod.scheduling && !AllowsModel(pod.scheduling->models, device.model)) return false;
   if (!pod.sharing) return gpu.is_group;
   const GpuRequest& request = pod.sharing->request;
@@ -104,21 +102,17 @@ Shortage ModelShortage(const Node& node) {
 }
 
 template <typename Format>
-Shortage PlainShortage(std::int64_t free, std::int64_t wanted, Format format) {
+Shortage PlainShortage(std::int64_t free, std::int64_t wanted, Format format, std::string_view remark = {}) {
   free = std::max<std::int64_t>(free, 0);
-  return {fmt::format("has {} free; the pod needs {}", format(free), format(wanted)),
+  return {fmt::format("has {} free; the pod needs {}{}", format(free), format(wanted), remark),
           static_cast<double>(free)};
 }
 
 Shortage ExtendedShortage(const NodeBook& book, const Pod& pod) {
-  for (const auto& [name, wanted] : pod.requests.extended) {
-    const std::int64_t free = book.node->allocatable.Extended(name) - book.used.Extended(name);
-    if (wanted > free)
-      return PlainShortage(free, wanted, [&resource = name](std::int64_t count) {
-        return fmt::format("{} {}", count, resource);
-      });
-  }
-  return {};
+  const std::string_view name = ScarceResource(book, pod);
+  return PlainShortage(book.node->allocatable.Extended(name) - book.used.Extended(name),
+                       pod.requests.Extended(name),
+                       [name](std::int64_t count) { return fmt::format("{} {}", count, name); });
 }
 
 }  // namespace
@@ -131,7 +125,12 @@ Shortage ShortageOn(const NodeBook& book, const Pod& pod, Reason reason) {
   switch (reason) {
     case Reason::kCpu:
       return PlainShortage(total.cpu_milli - book.used.cpu_milli, pod.requests.cpu_milli, cpu);
-    case Reason::kMemory: return PlainShortage(total.memory - book.used.memory, pod.requests.memory, mib);
+    case Reason::kMemory: {
+      const std::int64_t free = total.memory - book.used.memory;
+      if (pod.requests.memory > free) return PlainShortage(free, pod.requests.memory, mib);
+      return PlainShortage(free, pod.requests.memory + GpusWanted(pod) * book.node->reservation_memory, mib,
+                           " with a new reservation");
+    }
     case Reason::kEphemeralStorage:
       return PlainShortage(total.ephemeral - book.used.ephemeral, pod.requests.ephemeral, mib);
     case Reason::kWholeGpus: return PlainShortage(book.FreeGpus(), GpusWanted(pod), gpus);
