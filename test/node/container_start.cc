@@ -75,7 +75,9 @@ Task<Result<>> PrepareClaims(Api& api, const Object& pod, JsonView container,
 
 }  // namespace
 
-Task<Result<std::string>> StartContainer(Api& api, Object pod, JsonView container, Environment env) {
+Task<Result<std::string>> StartContainer(Api& api, Object pod, JsonView container, Environment env,
+                                         std::string injection) {
+  const bool from_plugin = env.contains("NVIDIA_VISIBLE_DEVICES");
   std::vector<std::string> gpus;
   Result<> ready = co_await ResolveEnvironment(api, pod, container, env);
   if (ready) ready = co_await PrepareClaims(api, pod, container, gpus);
@@ -83,8 +85,16 @@ Task<Result<std::string>> StartContainer(Api& api, Object pod, JsonView containe
 
   std::vector<std::string> variables;
   for (const auto& [name, value] : env) variables.push_back(JsonString(name) + ":" + JsonString(value));
-  for (const std::string& device : SplitList(env["NVIDIA_VISIBLE_DEVICES"])) {
-    if (device != "void" && device != "none") gpus.push_back(JsonString(device.substr(device.find('=') + 1)));
+  const std::string_view devices =
+      injection == "nri" && !from_plugin
+          ? pod.Annotation("nvidia.cdi.k8s.io/container." + container["name"].Str()).View()
+          : std::string_view(env["NVIDIA_VISIBLE_DEVICES"]);
+  if (injection == "nri" && pod["spec"]["runtimeClassName"]) co_return Fail("no such runtime handler");
+  for (const std::string& device : SplitList(devices)) {
+    if (device == "void" || device == "none") continue;
+    if (!injection.empty() && !from_plugin && !device.starts_with("k8s.device-plugin.nvidia.com/gpu="))
+      co_return Fail("unresolvable CDI device {}", device);
+    gpus.push_back(JsonString(device.substr(device.find('=') + 1)));
   }
   co_return fmt::format(R"({{"gpus":[{}],"env":{{{}}}}})", Join(gpus, ","), Join(variables, ","));
 }

@@ -9,6 +9,8 @@
 namespace allot::test {
 namespace {
 
+constexpr std::string_view kNoDevices = "Allocate failed due to no healthy devices present";
+
 std::int64_t Thousandths(JsonView quantity) {
   return ParseQuantity(quantity.Scalar(), Scale::kThousandths).value_or(0);
 }
@@ -44,6 +46,21 @@ std::map<std::string, std::int64_t> RequestsOf(const Object& pod) {
   return total;
 }
 
+// The end of `allot canary`, had its NVML shown what the node gave it.
+std::string CanaryStatus(const Object& pod, const NodeSpec& node) {
+  const JsonDocument record(pod.Annotation(kNodeRecord).View());
+  std::vector<std::string> gpus;
+  for (const std::string& uuid : record["canary"]["gpus"].Strings())
+    gpus.push_back(
+        fmt::format(R"({{"uuid":"{}","model":"{}","memoryMiB":{}}})", uuid, node.model, node.gpu_mib));
+  const std::string report =
+      fmt::format(R"({{"gpus":[{}],"visibleDevices":{}}})", Join(gpus, ","),
+                  JsonString(record["canary"]["env"]["NVIDIA_VISIBLE_DEVICES"].View()));
+  return fmt::format(R"({{"status":{{"phase":"Succeeded","containerStatuses":[{{"name":"canary",)"
+                     R"("state":{{"terminated":{{"exitCode":0,"message":{}}}}}}}]}}}})",
+                     JsonString(report));
+}
+
 }  // namespace
 
 SimulatedNodes::SimulatedNodes(Api& api, const std::vector<NodeSpec>& nodes, Hooks hooks)
@@ -55,6 +72,12 @@ SimulatedNodes::SimulatedNodes(Api& api, const std::vector<NodeSpec>& nodes, Hoo
                   [this](std::string node) { return AdmitArrivals(std::move(node)); }),
       syncs_(api.loop(), "kubelet sync", 16, [this](std::string key) { return Sync(std::move(key)); }),
       subscription_(pods_.Subscribe(std::bind_front(&SimulatedNodes::OnPod, this))),
+      boots_(nodes_.Subscribe([this](const ObjectPtr& before, const ObjectPtr& after) {
+        if (before && after && hosts_.contains(after->meta.name) &&
+            before->Annotation(kBoot).View() != after->Annotation(kBoot).View()) {
+          scope_.Spawn(Reboot(hosts_.at(after->meta.name)));
+        }
+      })),
       scope_(api.loop()) {
   for (const NodeSpec& node : nodes) hosts_[node.name].spec = node;
   scope_.Spawn(pods_.Run());
@@ -90,6 +113,32 @@ void SimulatedNodes::OnPod(const ObjectPtr& before, const ObjectPtr& after) {
   }
 }
 
+// A kubelet that has booted admits its pods again before any device plugin has registered, and so fails those
+// that hold a device. The others start again as they were.
+Task<> SimulatedNodes::Reboot(Host& host) {
+  const ObjectPtr node = nodes_.Find(host.spec.name);
+  if (!node || host.spec.backend != "reservation" || std::exchange(host.booting, true)) co_return;
+  co_await OfferGpus(host.spec.name, "0");
+  for (auto& [uid, admitted] : host.admitted) {
+    if (!admitted.gpus.empty()) admitted = {.rejection = std::string(kNoDevices)};
+  }
+  pods_.ForEach([&](const ObjectPtr& pod) {
+    if (pod->node() == host.spec.name) syncs_.Add(pod->meta.Key());
+  });
+  const auto unreported = [](const auto& entry) { return !entry.second.rejection.empty(); };
+  do {
+    co_await Sleep(api_.loop(), 500ms);
+  } while (std::ranges::any_of(host.admitted, unreported));
+  co_await OfferGpus(host.spec.name, (*node)["status"]["allocatable"]["nvidia.com/gpu"].Scalar());
+  host.booting = false;
+}
+
+Task<> SimulatedNodes::OfferGpus(std::string node, std::string count) {
+  nodes_.Offer(co_await api_.Patch(
+      kNodes.Path("", node) + "/status",
+      fmt::format(R"({{"status":{{"allocatable":{{"nvidia.com/gpu":{}}}}}}})", JsonString(count))));
+}
+
 Task<Reconciled> SimulatedNodes::AdmitArrivals(std::string node) {
   Host& host = hosts_.at(node);
   if (hooks_.delay) co_await Sleep(api_.loop(), hooks_.delay());
@@ -120,10 +169,12 @@ Task<Reconciled> SimulatedNodes::AdmitArrivals(std::string node) {
 Task<SimulatedNodes::Admitted> SimulatedNodes::Admit(Host& host, Object pod) {
   Admitted admitted{.requests = RequestsOf(pod)};
   if (pod["status"]["extendedResourceClaimStatus"]) admitted.requests.erase("nvidia.com/gpu");
-  std::string rejection = FindShortage(host, admitted.requests);
+  const std::string scarce = FindShortage(host, admitted.requests);
   if (pod.meta.ns == kReservationNamespace && FaultOf(host.spec.name) == "reject")
-    rejection = "the device plugin has no healthy GPU";
-  if (!rejection.empty()) co_return Admitted{.rejection = rejection};
+    co_return Admitted{.rejection = "the device plugin has no healthy GPU"};
+  // Devices are allocated before anything else is looked at.
+  if (scarce.find('/') != std::string::npos) co_return Admitted{.rejection = "not enough " + scarce};
+  if (!scarce.empty()) co_return Admitted{.rejection = "not enough " + scarce, .reason = "OutOf" + scarce};
 
   const std::string& backend = host.spec.backend;
   for (const JsonView container : ContainersOf(pod)) {
@@ -150,27 +201,30 @@ Task<SimulatedNodes::Admitted> SimulatedNodes::Admit(Host& host, Object pod) {
 
 std::string SimulatedNodes::FindShortage(const Host& host, const Amounts& requests) const {
   const ObjectPtr node = nodes_.Find(host.spec.name);
-  if (!node) return "the node is gone";
+  if (!node) return "pods";
   for (const auto& [resource, wanted] : requests) {
     const JsonView allocatable = (*node)["status"]["allocatable"][resource];
     if (!allocatable || wanted == 0) continue;  // A kubelet ignores extended resources that it does not know.
     std::int64_t used = wanted;
     for (const auto& [uid, other] : host.admitted)
       used += other.requests.contains(resource) ? other.requests.at(resource) : 0;
-    if (used > KubeletAmount(resource, allocatable)) return "not enough " + resource;
+    if (used > KubeletAmount(resource, allocatable)) return resource;
   }
   return {};
 }
 
-// Any that are free: a device plugin promises no order.
+// Any that are free: a device plugin promises no order. A node that offers more than it has is time-slicing.
 std::vector<std::string> SimulatedNodes::PickGpus(const Host& host, const std::vector<std::string>& taken,
                                                   std::size_t count) {
+  const std::int64_t offered =
+      Thousandths((*nodes_.Find(host.spec.name))["status"]["allocatable"]["nvidia.com/gpu"]) / 1000;
   std::vector<std::string> free;
   for (int i = 0; i < host.spec.gpus; ++i) {
     const std::string uuid = host.spec.Uuid(i);
-    const auto holds = [&uuid](const auto& other) { return std::ranges::count(other.second.gpus, uuid) > 0; };
-    if (std::ranges::none_of(host.admitted, holds) && std::ranges::count(taken, uuid) == 0)
-      free.push_back(uuid);
+    std::int64_t slices =
+        std::max<std::int64_t>(offered / host.spec.gpus, 1) - std::ranges::count(taken, uuid);
+    for (const auto& [uid, other] : host.admitted) slices -= std::ranges::count(other.gpus, uuid);
+    free.insert(free.end(), std::max<std::int64_t>(slices, 0), uuid);
   }
   while (free.size() > count)
     free.erase(free.begin() + static_cast<std::ptrdiff_t>(api_.loop().Random() % free.size()));
@@ -196,12 +250,13 @@ Task<Reconciled> SimulatedNodes::Sync(std::string key) {
   const auto admitted = host.admitted.find(pod->meta.uid);
   if (admitted == host.admitted.end()) co_return Next::OnChange();
   if (!admitted->second.rejection.empty()) {
-    co_return co_await Report(
-        pod->meta,
-        fmt::format(R"({{"status":{{"phase":"Failed","reason":"UnexpectedAdmissionError","message":{}}}}})",
-                    JsonString(admitted->second.rejection)));
+    co_return co_await Report(pod->meta,
+                              fmt::format(R"({{"status":{{"phase":"Failed","reason":"{}","message":{}}}}})",
+                                          admitted->second.reason, JsonString(admitted->second.rejection)));
   }
   if (pod->phase() == "Pending") co_return co_await Start(host, pod);
+  if ((*pod)["spec"]["containers"].First()["args"].First().View() == "canary")
+    co_return co_await Report(pod->meta, CanaryStatus(*pod, host.spec));
   if (const JsonView code = pod->Annotation(kExitCode)) {
     co_return co_await Report(pod->meta, fmt::format(R"({{"status":{{"phase":"{}"}}}})",
                                                      code.View() == "0" ? "Succeeded" : "Failed"));
@@ -211,10 +266,12 @@ Task<Reconciled> SimulatedNodes::Sync(std::string key) {
 
 Task<Reconciled> SimulatedNodes::Start(Host& host, ObjectPtr pod) {
   Admitted admitted = host.admitted.at(pod->meta.uid);
+  const ObjectPtr node = nodes_.Find(host.spec.name);
+  const std::string injection = node ? node->Annotation(kInjection).Str() : "";
   std::vector<std::string> records;
   for (const JsonView container : ContainersOf(*pod)) {
-    const Result<std::string> record =
-        co_await StartContainer(api_, *pod, container, admitted.plugin_env[container["name"].Str()]);
+    const Result<std::string> record = co_await StartContainer(
+        api_, *pod, container, admitted.plugin_env[container["name"].Str()], injection);
     if (!record) co_return Next::After(100ms);
     records.push_back(JsonString(container["name"].View()) + ":" + *record);
   }
@@ -227,8 +284,11 @@ Task<Reconciled> SimulatedNodes::Start(Host& host, ObjectPtr pod) {
       fmt::format(R"({{"status":{{"phase":"Running","conditions":[{}]}}}})", Join(conditions, ",")));
   const bool reports = pod->meta.ns == kReservationNamespace && !admitted.gpus.empty() &&
                        FaultOf(host.spec.name) != "mute" && !pod->Annotation("run.ai/reserve_for_gpu_index");
-  if (reports && !hooks_.run_reservation)
+  if (reports && !hooks_.run_reservation) {
     patch = MergeJson(patch, AnnotationPatch("run.ai/reserve_for_gpu_index", admitted.gpus.front()));
+    patch = MergeJson(patch, AnnotationPatch("allot.gpu/gpu-model", host.spec.model));
+    patch = MergeJson(patch, AnnotationPatch("allot.gpu/gpu-memory", std::to_string(host.spec.gpu_mib)));
+  }
   const Reconciled reported = co_await Report(pod->meta, std::move(patch));
   if (const auto running = host.admitted.find(pod->meta.uid);
       reported && reports && hooks_.run_reservation && running != host.admitted.end()) {

@@ -17,6 +17,10 @@ inline constexpr std::string_view kLinger =
     "simulated-node/linger";  // On a pod: "true" keeps it terminating.
 // On a node: "reject" fails its reservations, "mute" keeps them from reporting, "stall" admits nothing.
 inline constexpr std::string_view kNodeFault = "simulated-node/fault";
+// On a node: a new value reboots it.
+inline constexpr std::string_view kBoot = "simulated-node/boot";
+// On a node: "cdi" or "nri" makes its runtime take a GPU only in that way.
+inline constexpr std::string_view kInjection = "simulated-node/injection";
 
 // Stands in for the kubelets and device plugins of some nodes, against a real API server or the in-memory
 // one. Like a kubelet, it admits one pod at a time and fails a pod that does not fit what it has admitted.
@@ -42,17 +46,22 @@ class SimulatedNodes {
     std::vector<std::string> gpus;                  // Whole ones.
     std::map<std::string, Environment> plugin_env;  // By container.
     std::string rejection;
+    std::string reason = "UnexpectedAdmissionError";
     std::shared_ptr<void> program;
   };
   struct Host {
     NodeSpec spec;
     std::set<std::string> arrivals;            // Pod keys.
     std::map<std::string, Admitted> admitted;  // By UID.
+    bool booting = false;                      // Its device plugin has yet to register again.
   };
 
   void OnPod(const ObjectPtr& before, const ObjectPtr& after);
+  Task<> Reboot(Host& host);
+  Task<> OfferGpus(std::string node, std::string count);
   Task<Reconciled> AdmitArrivals(std::string node);
   Task<Admitted> Admit(Host& host, Object pod);
+  // The resource of which too little is left, or empty.
   [[nodiscard]] std::string FindShortage(const Host& host, const Amounts& requests) const;
   std::vector<std::string> PickGpus(const Host& host, const std::vector<std::string>& taken,
                                     std::size_t count);
@@ -69,6 +78,7 @@ class SimulatedNodes {
   WorkQueue admissions_;
   WorkQueue syncs_;
   Subscription subscription_;
+  Subscription boots_;
   Scope scope_;
 };
 

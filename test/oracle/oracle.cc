@@ -45,6 +45,14 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
 
   if (was != nullptr && was->reservation && Runs(*was) && (is == nullptr || is->meta().deleting))
     CheckReservationEnd(*was);
+  if (was != nullptr && is != nullptr && was->reservation && is->object->finished() &&
+      !was->reserved_uuid.empty())
+    excused_.insert({was->gpu_groups.at(0), was->reserved_uuid});  // By a reboot.
+  ++step_;
+  if (was != nullptr && is != nullptr && is->node.empty() &&
+      before->Annotation("allot.gpu/attempt").View() != after->Annotation("allot.gpu/attempt").View()) {
+    attempted_[uid] = step_;
+  }
   if (was != nullptr && is != nullptr && !IsEvicted(*before) && IsEvicted(*after) && !excused_.contains(uid))
     CheckEviction(*was);
   if (is != nullptr && !is->reservation) {
@@ -58,6 +66,7 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
     const bool bound = was != nullptr && was->node.empty() && !is->node.empty();
     const bool started = !is->got.empty() && (was == nullptr || was->got.empty());
     if (bound) CheckBinding(*is);
+    if (bound) CheckWholeBinding(*is);
     if (started) CheckStart(*is);
     if (started && !after->claim().empty()) CheckClaimedDevice(*is);
     if (bound || started) CheckGpus(is->node);
@@ -69,6 +78,7 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
         once_partial_.insert(member);
     }
   }
+  ReviewHolders();
   ReviewPlans();
 }
 
@@ -290,6 +300,7 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving) con
 
 std::vector<std::string> Oracle::Leftovers() const {
   std::vector<std::string> left = ClaimLeftovers();
+  std::ranges::copy(UnreplacedReservations(), std::back_inserter(left));
   for (const auto& [uid, pod] : pods_) {
     const Object& object = *pod.object;
     if (pod.reservation) {
@@ -303,6 +314,7 @@ std::vector<std::string> Oracle::Leftovers() const {
       if (std::ranges::none_of(pods_, uses) && !(cordoned && !pod.reserved_uuid.empty()))
         left.push_back("P3: unused reservation " + pod.meta().name);
       if (object.Annotation("allot.gpu/draining")) left.push_back("P3: draining mark on " + pod.meta().name);
+      if (object.Annotation("allot.gpu/vacate")) left.push_back("a drain's mark on " + pod.meta().name);
     } else if (pod.node.empty()) {
       const bool labelled = !pod.gpu_groups.empty() && !object.Annotation("allot.gpu/share-with");
       if (labelled || object.Annotation("allot.gpu/attempt"))

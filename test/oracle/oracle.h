@@ -22,9 +22,9 @@ class Oracle {
   // The setting podGroupDeviceSpread is on.
   void SpreadAllGroups() { spread_all_ = true; }
 
-  // P1, P2, P5, P6 and P7, each checked at every step so far.
+  // P1, P2, P5, P6, P7 and P10, each checked at every step so far.
   [[nodiscard]] const std::vector<std::string>& violations() const { return violations_; }
-  // P3, and P6's deadline: what must be gone some time after the last fault.
+  // P3, P6's deadline and P10's replacement: what must be gone some time after the last fault.
   [[nodiscard]] std::vector<std::string> Leftovers() const;
   // For P4: the part of each shared GPU that live pods hold, by UUID.
   [[nodiscard]] std::map<std::string, double> Shares() const;
@@ -34,6 +34,11 @@ class Oracle {
   [[nodiscard]] int evictions() const { return evictions_; }
 
  private:
+  // A GPU that pods share and no reservation holds.
+  struct Unheld {
+    std::string node;
+    Version since = 0;
+  };
   struct GpuUse {
     double share = 0;
     double cores = 0;
@@ -48,10 +53,13 @@ class Oracle {
   void CheckGpus(const std::string& node);
   void CheckReservationEnd(const PodFacts& reservation);
   void CheckEviction(const PodFacts& victim);
+  void CheckWholeBinding(const PodFacts& pod);
+  void ReviewHolders();
   void ReviewPlans();
   [[nodiscard]] bool PlanFits(JsonView places, const std::set<std::string>& leaving) const;
 
   [[nodiscard]] std::vector<std::string> ClaimLeftovers() const;
+  [[nodiscard]] std::vector<std::string> UnreplacedReservations() const;
   [[nodiscard]] std::map<std::string, GpuUse> UseOn(const std::string& node) const;
   [[nodiscard]] double GpuMib(const std::string& node) const;
   [[nodiscard]] int Members(const std::string& group_key, bool (*counts)(const PodFacts&)) const;
@@ -63,6 +71,10 @@ class Oracle {
   std::map<std::string, ObjectPtr> claims_;    // By UID.
   std::map<std::string, double> gpu_mib_;      // By node; kept when it goes.
   std::map<std::string, std::set<std::string>> ever_in_gang_;
+
+  std::map<std::string, Unheld> unheld_;      // By UUID.
+  std::map<std::string, Version> attempted_;  // By UID: when the latest attempt to bind it began.
+  Version step_ = 0;
 
   std::set<std::string> limited_queues_;
   std::set<std::string> once_justified_;

@@ -28,20 +28,26 @@ if(NOT CMAKE_UNITY_BUILD)
   mutant(trust-the-cache reconcilers/reservation/reservations.cc
          "Meta marked = reservation->meta;"
          "Meta marked = reservation->meta; marked.version = 0; co_return co_await Delete(marked);"
-         "P[12]")
+         "P[12]:")
   mutant(ignore-succeeded reconcilers/bindrequest/binder.cc
          "context_.metrics.ObserveSeconds("
          "if (const PodPtr pod = context_.caches.pods.Find(key); pod && !pod->bound()) context_.ledger.Release(pod->meta.uid);
           context_.metrics.ObserveSeconds("
-         "P[126]")
+         "P[126]:")
   mutant(roll-back-lost-reply reconcilers/bindrequest/attempt.cc
          "// A lost reply and a conflict can both mean that it is bound."
          "MetadataPatch undo = MetadataPatch::For(flagged_);
           SetGroupLabels(undo, *booking_.pod, {});
           co_await context_.api.Patch(kPods.Path(flagged_.ns, flagged_.name), undo.Json());
           co_return Step::Refused(reply.Message());"
-         "P[126]")
+         "P[126]:")
   mutant(no-lease-check reconcilers/bindrequest/attempt.cc
          "co_await context_.elector.Confirm()" "Result<>()"
-         "P[126]")
+         "P[126]:")
+  mutant(whole-gpu-on-the-caches-word reconcilers/bindrequest/attempt.cc
+         "co_await ReadNeighbours()" "Step::Done()"
+         "P10: pod")
+  mutant(no-search reconcilers/reservation/recovery.cc
+         "co_await Look(node, search)" "Result<>()"
+         "P10: GPU")
 endif()

@@ -55,6 +55,7 @@ Task<> FakeScheduler::Schedule(ObjectPtr pod) {
                                                 fmt::format(R"({{"Pod":{},"NodeNames":[{}]}})",
                                                             pod->document->root().Dump(), Join(nodes, ",")),
                                                 5s));
+  if (reply["Error"]) rejections[key] = reply["Error"].Str();
   if (!reply["NodeNames"]) co_return BackOff(key);
   if (const JsonView chosen = reply["NodeNames"].First()) co_return scope_.Spawn(Bind(pod, chosen.Str()));
 
@@ -99,6 +100,12 @@ bool FakeScheduler::Passes(const Object& pod, const Object& node) const {
     if (node.Label(key).View() != value.View()) return false;
   }
   if (node["spec"]["unschedulable"].IsTrue()) return false;
+  for (const JsonView taint : node["spec"]["taints"].Items()) {
+    bool tolerated = false;
+    for (const JsonView toleration : pod["spec"]["tolerations"].Items())
+      tolerated = tolerated || toleration["key"].View() == taint["key"].View();
+    if (!tolerated) return false;
+  }
   const ObjectPtr claim = ClaimOf(api_, pod);
   return !pod["spec"]["resourceClaims"] || (claim && !DeviceFor(api_, *claim, node.meta.name).empty());
 }

@@ -6,6 +6,7 @@
 #include "operator/runtime/log.h"
 #include "reconcilers/leader.h"
 #include "webhooks/admission/admission.h"
+#include "webhooks/eviction/eviction.h"
 #include "webhooks/extender/extender.h"
 
 namespace allot::test {
@@ -73,6 +74,11 @@ Simulation::Simulation(Options options)
   log::Configure(Logging() ? log::Level::kDebug : log::Level::kOff, log::Format::kText);
   if (options_.settings.pod_group_device_spread) oracle.SpreadAllGroups();
   api.AddObserver(std::bind_front(&Oracle::Observe, &oracle));
+  api.AddObserver([this](std::string_view kind, const ObjectPtr&, const ObjectPtr& policy) {
+    if (kind != "clusterpolicies") return;
+    admission_->SetOperatorInjection(policy ? InjectionOf({ReadClusterPolicy(policy->document->root())})
+                                            : std::nullopt);
+  });
   api.SetAdmitter(std::bind_front(&Simulation::Admit, this));
   scope_.Spawn(RegisterNodes(nodes_));
   RunUntil([this] { return api.All("nodes").size() == options_.nodes.size(); });
@@ -84,6 +90,29 @@ Simulation::Simulation(Options options)
 }
 
 Simulation::~Simulation() = default;
+
+ApiResponse Simulation::Call(ApiRequest request) {
+  const bool guarded =
+      request.path.starts_with(kPods.Path(kReservationNamespace)) && request.path.ends_with("/eviction");
+  return guarded ? EvictReservation(request) : api.Handle(request);
+}
+
+// The API server asks any replica's webhook, for at most 10 s, and fails if it gets no answer.
+ApiResponse Simulation::EvictReservation(const ApiRequest& request) {
+  const auto answer = std::make_shared<std::string>();
+  if (Operator& host = *operators_[clock.Below(options_.replicas)]; host.running) {
+    std::string review =
+        fmt::format(R"({{"request":{{"uid":"1","namespace":"{}","name":"{}","object":{}}}}})",
+                    kReservationNamespace, Object(request.body).meta.name, request.body);
+    host.running->scope.Spawn(
+        AnswerInto(ReviewEviction(host.api, host.running->replica.caches().pods, std::move(review)),
+                   [answer](std::string text) { *answer = std::move(text); }));
+  }
+  if (!RunUntil([&] { return !answer->empty(); }, 10s, 1ms)) return {500, "failed calling webhook"};
+  const JsonDocument review(*answer);
+  const JsonView status = review["response"]["status"];
+  return status ? ApiResponse{static_cast<int>(*status["code"].Int()), status.Dump()} : api.Handle(request);
+}
 
 Result<std::string> Simulation::Admit(std::string_view kind, std::string object) {
   if (kind != "pods" && kind != "bindrequests") return object;

@@ -31,7 +31,7 @@ class Simulation final : public Venue {
   explicit Simulation(Options options);
   ~Simulation() override;
 
-  ApiResponse Call(ApiRequest request) override { return api.Handle(request); }
+  ApiResponse Call(ApiRequest request) override;
   [[nodiscard]] ObjectPtr Find(const std::string& kind, const std::string& key) const override {
     return api.Find(kind, key);
   }
@@ -76,6 +76,7 @@ class Simulation final : public Venue {
   struct Operator;
 
   Result<std::string> Admit(std::string_view kind, std::string object);
+  ApiResponse EvictReservation(const ApiRequest& request);
   void Boot(int replica);
   void Doom(const std::string& method, const std::string& path_part, int count, Fate fate);
 

@@ -29,6 +29,7 @@ Simulation::Options DrawCluster(std::uint64_t seed) {
                                                : Policy::kFragmentation;
   options.settings.lease.duration = 6s;
   options.settings.reservation.timeout = 8s;
+  options.settings.reservation.lost_deadline = dice.Chance(0.7) ? 0s : 10s;
   options.settings.gang.deadline = 8s;
   if (dice.Chance(0.15)) {
     options.settings.scheduler = Settings::Scheduler::kKai;
@@ -122,7 +123,9 @@ class Storm {
     const int replica = dice_.Below(options_.replicas);
     const std::string& node = AnyNode();
     const std::vector<ObjectPtr> reservations = sim_.Reservations();
-    const int kind = dice_.Below(9);
+    const std::string reservation =
+        reservations.empty() ? "" : reservations[dice_.Below(std::ssize(reservations))]->meta.Key();
+    const int kind = dice_.Below(11);
     sim_.Note(fmt::format("strike {} at replica {} or {}", kind, replica, node));
     switch (kind) {
       case 0: sim_.api.Compact(); [[fallthrough]];
@@ -131,14 +134,21 @@ class Storm {
       case 3: return sim_.SetFault(node, std::array{"reject", "mute", "stall", ""}[dice_.Below(4)]);
       case 4: return dice_.Chance(0.3) ? sim_.RemoveNode(node) : void();
       case 5:
-        return reservations.empty()
-                   ? void()
-                   : sim_.Delete(reservations[dice_.Below(std::ssize(reservations))]->meta.Key(),
-                                 dice_.Chance(0.5));
+        if (!reservation.empty()) sim_.Delete(reservation, dice_.Chance(0.5));
+        return CovetLostGpu();
       case 6:
       case 7: return SplitBrain();
+      case 8: sim_.Reboot(node); return CovetLostGpu();
+      case 9: return reservation.empty() ? void() : void(sim_.Evict(reservation));
       default: return Stop(replica);
     }
+  }
+
+  // The kubelet takes a GPU whose reservation is lost to be free.
+  void CovetLostGpu() {
+    if (!reservations_ || dice_.Chance(0.5)) return;
+    sim_.RunFor(dice_.UpTo(1s));
+    sim_.Create(DrawPod(fmt::format("pod-{}", dice_.Below(7))).WholeGpus(1));
   }
 
   // With the Lease deleted, the standby leads before the leader has noticed. Pods rush in just then.

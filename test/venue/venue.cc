@@ -21,6 +21,25 @@ void Venue::Delete(const std::string& pod, bool force) {
   Call({"DELETE", PodPath(pod), force ? R"({"gracePeriodSeconds":0})" : "{}"});
 }
 
+void Venue::Reboot(const std::string& node) {
+  if (const ObjectPtr object = Find("nodes", node))
+    Patch(kNodes.Path("", node), AnnotationPatch(kBoot, std::to_string(object->meta.version)));
+}
+
+void Venue::SetAllocatable(const std::string& node, std::string_view resource, std::string_view amount) {
+  Patch(kNodes.Path("", node) + "/status",
+        fmt::format(R"({{"status":{{"allocatable":{{"{}":"{}"}}}}}})", resource, amount));
+}
+
+ApiResponse Venue::Evict(const std::string& pod, std::string_view delete_options) {
+  const std::string key = PodKey(pod);
+  return Call(
+      {"POST", PodPath(pod) + "/eviction",
+       fmt::format(
+           R"({{"apiVersion":"policy/v1","kind":"Eviction","metadata":{{"name":"{}"}},"deleteOptions":{}}})",
+           key.substr(key.find('/') + 1), delete_options)});
+}
+
 void Venue::BindByHand(MakePod pod, std::string_view node, const std::vector<std::string>& groups,
                        std::string_view spec_patch) {
   const ApiResponse created = Create(pod.Scheduler("another"));

@@ -49,7 +49,11 @@ class Venue {
   void SetFault(const std::string& node, std::string_view fault) {
     Patch(kNodes.Path("", node), AnnotationPatch(kNodeFault, fault));
   }
+  void Reboot(const std::string& node);
+  void SetAllocatable(const std::string& node, std::string_view resource, std::string_view amount);
   void Delete(const std::string& pod, bool force = false);
+  // As a drain does. The oracle is not told, since a reservation's eviction must do no harm.
+  ApiResponse Evict(const std::string& pod, std::string_view delete_options = "{}");
   // Creates a pod that no scheduler here serves, and a BindRequest for it, as KAI's scheduler would.
   void BindByHand(MakePod pod, std::string_view node, const std::vector<std::string>& groups,
                   std::string_view spec_patch = "{}");
