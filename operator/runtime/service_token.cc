@@ -30,10 +30,10 @@ Result<jwt::jwt_object> DecodeToken(std::string_view token, Checks&&... checks) 
   try {
     std::error_code error;
     // With HS256 allowed as well, the public key would serve a forger as the secret.
-    auto decoded = jwt::decode(std::string(token), jwt::params::algorithms({"RS256"}), error,
+    const std::vector<std::string> algorithms{"RS256", "ES256", "ES384", "ES512"};
+    auto decoded = jwt::decode(std::string(token), jwt::params::algorithms(algorithms), error,
                                std::forward<Checks>(checks)...);
     if (error) return Fail("the token is not valid: {}", error.message());
-    if (decoded.header().algo() != jwt::algorithm::RS256) return Fail("the token is not signed with RS256");
     return decoded;
   } catch (const std::exception&) {
     return Fail("the token is malformed");
@@ -46,19 +46,37 @@ openssl::Owned<BIGNUM, BN_free> KeyNumber(JsonView base64) {
                                                    static_cast<int>(bytes.size()), nullptr));
 }
 
-openssl::Key RsaPublicKey(JsonView jwk) {
-  const auto modulus = KeyNumber(jwk["n"]);
-  const auto exponent = KeyNumber(jwk["e"]);
-  const openssl::Owned<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free> builder(OSSL_PARAM_BLD_new());
-  OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_N, modulus.get());
-  OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_E, exponent.get());
+using KeyParameters = openssl::Owned<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free>;
+
+// Null if the parameters make no key.
+openssl::Key PublicKeyFrom(const char* type, const KeyParameters& builder) {
   const openssl::Owned<OSSL_PARAM, OSSL_PARAM_free> parameters(OSSL_PARAM_BLD_to_param(builder.get()));
   const openssl::Owned<EVP_PKEY_CTX, EVP_PKEY_CTX_free> context(
-      EVP_PKEY_CTX_new_from_name(nullptr, "RSA", nullptr));
+      EVP_PKEY_CTX_new_from_name(nullptr, type, nullptr));
   EVP_PKEY* key = nullptr;
   EVP_PKEY_fromdata_init(context.get());
   EVP_PKEY_fromdata(context.get(), &key, EVP_PKEY_PUBLIC_KEY, parameters.get());
   return openssl::Key(key);
+}
+
+openssl::Key RsaPublicKey(JsonView jwk) {
+  const auto modulus = KeyNumber(jwk["n"]);
+  const auto exponent = KeyNumber(jwk["e"]);
+  const KeyParameters builder(OSSL_PARAM_BLD_new());
+  OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_N, modulus.get());
+  OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_E, exponent.get());
+  return PublicKeyFrom("RSA", builder);
+}
+
+openssl::Key EllipticPublicKey(JsonView jwk) {
+  constexpr char kUncompressed = 4;
+  const std::string curve = jwk["crv"].Str();
+  const std::string point =
+      kUncompressed + Base64Decode(jwk["x"].View()).value_or("") + Base64Decode(jwk["y"].View()).value_or("");
+  const KeyParameters builder(OSSL_PARAM_BLD_new());
+  OSSL_PARAM_BLD_push_utf8_string(builder.get(), OSSL_PKEY_PARAM_GROUP_NAME, curve.c_str(), curve.size());
+  OSSL_PARAM_BLD_push_octet_string(builder.get(), OSSL_PKEY_PARAM_PUB_KEY, point.data(), point.size());
+  return PublicKeyFrom("EC", builder);
 }
 
 }  // namespace
@@ -70,6 +88,7 @@ Result<TokenClaims> PeekToken(std::string_view token) {
   const JsonDocument payload(decoded->payload().create_json_obj().dump());
   const JsonView audience = payload["aud"];
   TokenClaims claims{.key_id = header["kid"].Str(),
+                     .issuer = payload["iss"].Str(),
                      .subject = payload["sub"].Str(),
                      .uid = payload["kubernetes.io"]["serviceaccount"]["uid"].Str(),
                      .audiences = audience.IsString() ? std::vector{audience.Str()} : audience.Strings()};
@@ -79,10 +98,10 @@ Result<TokenClaims> PeekToken(std::string_view token) {
   return claims;
 }
 
-Result<> VerifyToken(std::string_view token, const std::string& public_key_pem, const std::string& issuer) {
+Result<> VerifyToken(std::string_view token, const std::string& public_key_pem) {
   constexpr int kClockSkewSeconds = 60;
   const auto decoded = DecodeToken(token, jwt::params::verify(true), jwt::params::secret(public_key_pem),
-                                   jwt::params::issuer(issuer), jwt::params::leeway(kClockSkewSeconds));
+                                   jwt::params::leeway(kClockSkewSeconds));
   if (!decoded) return Fail(decoded);
   return {};
 }
@@ -91,8 +110,11 @@ std::map<std::string, std::string> ReadKeySet(std::string_view jwks) {
   const JsonDocument set(jwks);
   std::map<std::string, std::string> keys;
   for (const JsonView jwk : set["keys"].Items()) {
-    if (jwk["kty"].View() != "RSA") continue;
-    if (const auto key = RsaPublicKey(jwk)) keys[jwk["kid"].Str()] = openssl::PublicKeyPem(key.get());
+    const std::string_view type = jwk["kty"].View();
+    const openssl::Key key = type == "RSA"  ? RsaPublicKey(jwk)
+                             : type == "EC" ? EllipticPublicKey(jwk)
+                                            : nullptr;
+    if (key) keys[jwk["kid"].Str()] = openssl::PublicKeyPem(key.get());
   }
   return keys;
 }

@@ -14,6 +14,7 @@ namespace allot {
 // What a service account's JSON Web Token says.
 struct TokenClaims {
   std::string key_id;
+  std::string issuer;
   std::string subject;
   std::string uid;
   std::vector<std::string> audiences;
@@ -23,11 +24,11 @@ struct TokenClaims {
 // Reads a token without believing it.
 [[nodiscard]] Result<TokenClaims> PeekToken(std::string_view token);
 
-// Checks the RS256 signature, the issuer and, by the system's clock, any `exp` and `nbf`. Not the audience.
-[[nodiscard]] Result<> VerifyToken(std::string_view token, const std::string& public_key_pem,
-                                   const std::string& issuer);
+// Checks the signature and, by the system's clock, any `exp` and `nbf`. Not the issuer or the audience.
+// The algorithms are those that Kubernetes signs with: RS256, ES256, ES384 and ES512.
+[[nodiscard]] Result<> VerifyToken(std::string_view token, const std::string& public_key_pem);
 
-// The RSA keys of a JSON Web Key Set as PEM, by key id.
+// The RSA and elliptic-curve keys of a JSON Web Key Set as PEM, by key id.
 [[nodiscard]] std::map<std::string, std::string> ReadKeySet(std::string_view jwks);
 
 }  // namespace allot

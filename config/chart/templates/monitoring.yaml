@@ -1,6 +1,21 @@
 {{- if .Values.monitoring.enabled }}
 {{- $namespace := .Values.settings.namespace -}}
-# Prometheus's own account needs the ClusterRole allot-metrics-reader, or its like.
+# Prometheus scrapes as this account, which can do nothing else.
+apiVersion: v1
+kind: ServiceAccount
+{{ include "allot.metadata" (list "allot-metrics" $namespace) }}
+automountServiceAccountToken: false
+---
+{{ include "allot.binding" (dict "name" "allot-metrics" "role" "allot-metrics-reader" "account" "allot-metrics" "accountNamespace" $namespace) }}
+---
+# Kubernetes fills in the token. To revoke it, delete the Secret.
+apiVersion: v1
+kind: Secret
+{{ include "allot.metadata" (list "allot-metrics-token" $namespace) }}
+  annotations:
+    kubernetes.io/service-account.name: allot-metrics
+type: kubernetes.io/service-account-token
+---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 {{ include "allot.metadata" (list "allot" $namespace) }}
@@ -11,7 +26,8 @@ spec:
   endpoints:
     - port: webhook
       scheme: https
-      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      authorization:
+        credentials: {name: allot-metrics-token, key: token}
       tlsConfig:
         serverName: allot.{{ $namespace }}.svc
         ca:
