@@ -16,6 +16,7 @@ namespace allot {
 using Action = std::function<Result<int>()>;
 
 void AddOperatorCommands(CLI::App& app, Action& action);
+void AddInstallCommands(CLI::App& app, Action& action);
 void AddInspectCommands(CLI::App& app, Action& action);
 void AddSimulateCommand(CLI::App& app, Action& action);
 

@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
   app.require_subcommand(1);
   allot::Action action;
   allot::AddOperatorCommands(app, action);
+  allot::AddInstallCommands(app, action);
   allot::AddInspectCommands(app, action);
   allot::AddSimulateCommand(app, action);
   // Half-typed words must not meet the parser. kubectl finds a plugin's completer by its name.
