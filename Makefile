@@ -18,8 +18,12 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 build: $(BUILD)/build.ninja ## Build the operator and command line, build/allot
 	$(NINJA) allot
 
-demo: cluster-tools ## Run sample pods on a local cluster, and show who is on which GPU
-	ALLOT_BUILD_DIR=$(BUILD) hack/demo
+# A tree of its own: unoptimised, in unity files and with no tests, it compiles several times as fast.
+demo: ## Run sample pods on a local cluster, and show who is on which GPU
+	@hack/setup --demo
+	cmake -S . -B build-demo -G Ninja $(UNITY) -DCMAKE_BUILD_TYPE=None -DALLOT_TESTS=OFF -DALLOT_LOCAL_CLUSTER=ON
+	ninja -C build-demo allot allot-nodes allot-cluster
+	ALLOT_BUILD_DIR=build-demo hack/demo
 
 test: setup $(BUILD)/build.ninja ## Run every test that needs neither KAI nor trace data
 	$(NINJA)
