@@ -125,7 +125,9 @@ int main(int argc, char** argv) {
   const Words arguments(argv + 1, argv + argc);
   if (std::ranges::count(arguments, "create") > 0) {
     if (const auto modified = ModifyBundle(Flag(arguments, "--bundle")); !modified)
-      return Refuse(arguments, "error modifying OCI spec: " + modified.error());
+      return Refuse(arguments,
+                    "could not apply required modification to OCI specification: error modifying OCI spec: " +
+                        modified.error());
   }
   execvp("runc", argv);
   return Refuse(arguments, "runc is not on the PATH");
