@@ -220,7 +220,7 @@ spec:
   validations:
     - expression: "false"
       message: >-
-        pods that share GPUs keep running, but nothing will release their reservations;
+        if GPUs are still shared, their pods keep running, but nothing will release the reservations;
         delete the namespace kai-resource-reservation once those pods have ended
 ---
 # Source: allot/templates/reservation.yaml

@@ -99,9 +99,9 @@ TEST(LiveTest, ReadsAKaiClusterWhereAllotIsNotInstalled) {
 
   const Output doctor = RunOn(cluster, {"doctor", "-o", "json"});
   EXPECT_EQ(doctor.exit_code, 1);
-  EXPECT_THAT(Complaints(doctor),
-              ElementsAre("failure installation", "failure runtime class", "failure rival webhooks",
-                          "failure webhook", "failure leader", "failure scheduler"));
+  EXPECT_THAT(Complaints(doctor), ElementsAre("failure installation", "failure runtime class",
+                                              "failure drains", "failure rival webhooks", "failure webhook",
+                                              "failure leader", "failure scheduler"));
 
   const RunningDashboard dashboard("--kubeconfig", ReadFile(cluster.kubeconfig()));
   const auto overview = [&dashboard] { return dashboard.server().Call({.path = "/api/overview"}).body; };
@@ -139,6 +139,46 @@ TEST(LiveTest, DoctorPassesAnInstallationUntilItsOperatorStops) {
       [&] { return RunOn(cluster, {"doctor"}).out.find("its pod is Pending") != std::string::npos; }));
   EXPECT_THAT(Complaints(RunOn(cluster, {"doctor", "-o", "json"})),
               testing::IsSupersetOf({"failure webhook", "failure leader"}));
+}
+
+constexpr std::string_view kPolicyCrd = R"(
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: clusterpolicies.nvidia.com}
+spec:
+  group: nvidia.com
+  scope: Cluster
+  names: {kind: ClusterPolicy, plural: clusterpolicies}
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+)";
+
+constexpr std::string_view kMismatches = R"(
+{apiVersion: nvidia.com/v1, kind: ClusterPolicy, metadata: {name: cluster-policy}, spec: {cdi: {enabled: true}}}
+---
+{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: allot-reservation, namespace: kai-resource-reservation}}
+)";
+
+TEST(LiveTest, DoctorCatchesWhatDoesNotSuitThePlatform) {
+  const auto up = LocalCluster::Up({.nodes = 1, .settings = {"deviceInjection=uuid"}});
+  ASSERT_TRUE(up) << up.error();
+  const LocalCluster& cluster = **up;
+  const Output well = RunOn(cluster, {"doctor", "--canary"});
+  EXPECT_TRUE(well.ok());
+  EXPECT_THAT(well.out, HasSubstr("saw its own GPU and no other: GPU-node-0-"));
+  EXPECT_EQ(cluster.Kubectl({"get", "pods", "-o", "name"}).out, "");
+
+  ASSERT_TRUE(Create(cluster, kPolicyCrd));
+  ASSERT_TRUE(
+      cluster.Kubectl({"wait", "--for=condition=Established", "crd/clusterpolicies.nvidia.com"}).ok());
+  ASSERT_TRUE(Create(cluster, kMismatches));
+  ASSERT_TRUE(cluster.Kubectl({"label", "node/node-0", "cloud.google.com/gke-accelerator=nvidia-l4"}).ok());
+  ASSERT_TRUE(cluster.Kubectl({"taint", "node/node-0", "sku=gpu:NoSchedule"}).ok());
+  const Output ill = RunOn(
+      cluster, {"doctor", "--canary", "--canary-seconds=1", "--set=deviceInjection=uuid", "-o", "json"});
+  EXPECT_THAT(Complaints(ill), ElementsAre("failure device injection", "failure node platform",
+                                           "warning GPU taints", "warning drains", "failure canary"));
+  EXPECT_EQ(cluster.Kubectl({"get", "pods", "-o", "name"}).out, "");
 }
 
 }  // namespace

@@ -20,3 +20,4 @@ endfunction()
 
 allot_model_test(reservation)
 allot_model_test(fencing)
+allot_model_test(recovery)

@@ -129,20 +129,6 @@ TEST_P(Binding, AReservationThatNeverReportsHoldsUpNoOtherBind) {
   EXPECT_LT(v.Request("late")->meta.version, v.Request("stuck")->meta.version);
 }
 
-TEST_P(Binding, ALostReservationClosesItsGroupAndKillsNobody) {
-  Venue& v = Start(Nodes(1, 2));
-  ASSERT_TRUE(Started(v, Half("a")));
-  v.Delete(v.Reservations()[0]->meta.Key());
-  ASSERT_TRUE(v.GetsEvent("a", "has lost its reservation"));
-
-  v.Create(MakePod("whole").WholeGpus(1));
-  ASSERT_TRUE(v.WaitsFor("whole", "whose reservation was lost"));
-  v.Delete("whole");
-  ASSERT_TRUE(Started(v, Half("b")));
-  EXPECT_NE(v.GpusOf("b"), v.GpusOf("a"));
-  EXPECT_TRUE(v.Running("a"));
-}
-
 TEST_P(Binding, BadRequestsFailWithTheirReasonAndChangeNothing) {
   Venue& v = Start(Nodes(2, 1));
   v.BindByHand(MakePod("resident").Fraction("0.6"), "node-0", {"g1"});
@@ -282,13 +268,14 @@ TEST_F(SimulatedBinding, ASilentSuccessorOfALostReservationIsDeleted) {
   Simulation& v = Simulate(Nodes(1, 2));
   v.BindByHand(Half("a"), "node-0", {"g1"});
   ASSERT_TRUE(v.Runs("a"));
-  v.Delete(v.Reservations().at(0)->meta.Key(), /*force=*/true);
+  const std::string first = v.Reservations().at(0)->meta.Key();
   v.SetFault("node-0", "mute");
   v.RunFor(1s);
   MakePod successor =
       MakePod("successor").In(kReservationNamespace).OnNode("node-0").Limit("nvidia.com/gpu", "1");
   ASSERT_TRUE(Started(v, successor.Label("runai-gpu-group", "g1").Annotate("allot.gpu/closed", "true")));
-  EXPECT_TRUE(v.Await([&] { return v.Reservations().empty(); }));
+  v.Delete(first, /*force=*/true);
+  EXPECT_TRUE(v.Goes(KeyOf(kReservationNamespace, "successor")));
   EXPECT_TRUE(v.Running("a"));
 }
 

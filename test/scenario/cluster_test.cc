@@ -91,17 +91,10 @@ TEST_F(RealCluster, AReservationRunsOnATaintedNodeAndLeavesADrainLast) {
   EXPECT_TRUE(v.Await([&] { return v.All("pods").empty(); }));  // The oracle has checked in which order.
 }
 
-TEST_F(RealCluster, UninstallingWarnsOnlyWhileSharesAreLive) {
+TEST_F(RealCluster, UninstallingWarnsOfTheReservationsThatStay) {
   RealVenue& v = Share(Nodes(1, 1));
-  const auto warns = [&v] {
-    const Output removed = v.cluster().Kubectl({"delete", "--dry-run=server", "-f", "config/manifests/"});
-    return removed.err.find("GPUs are still shared") != std::string::npos;
-  };
-  ASSERT_TRUE(Started(v, Half("a")));
-  EXPECT_TRUE(v.Await(warns));
-  v.Delete("a");
-  ASSERT_TRUE(v.Await([&] { return v.Reservations().empty(); }));
-  EXPECT_TRUE(v.Await(std::not_fn(warns)));
+  EXPECT_THAT(v.cluster().Kubectl({"delete", "--dry-run=server", "-f", "config/manifests/"}).err,
+              HasSubstr("if GPUs are still shared"));
 }
 
 TEST_F(RealCluster, SoftPreferencesAndAntiAffinityAreKubeSchedulersToJudge) {

@@ -311,7 +311,8 @@ std::vector<std::string> Simulation::CompareWithRebuilt() {
   Packer packer(Policy::kBinpack);
   auto nodes = std::make_shared<NodeSet>(NodeSet::All(rebuilt.ledger));
   for (const auto& book : rebuilt.ledger.nodes())
-    nodes->members[book->index] = book->node && !book->node->unschedulable;
+    nodes->members[book->index] =
+        book->node && !book->node->unschedulable && !(*api.Find("nodes", book->name))["spec"]["taints"];
   for (const auto& [uid, pod] : rebuilt.pending()) {
     const bool constrained = (*Pod(pod->meta.Key()))["spec"]["nodeSelector"] || !pod->claims.empty();
     if (constrained || QueueTree(rebuilt).Admit(*pod) != Reason::kFits) continue;

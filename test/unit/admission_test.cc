@@ -46,6 +46,49 @@ TEST(AdmissionTest, RefusesBadFractionsWithKeyValueAndRange) {
   EXPECT_THAT(Mutate(MakePod("p").Fraction("\"}\n\x1b[2J").Json()).refusal, HasSubstr(R"("\"}\x0a\x1b[2J")"));
 }
 
+// As a sidecar injector does. Called again, Allot sees the pod with that patch.
+std::string WithProxyFirst(const std::string& pod) {
+  return PatchJson(pod, R"([{"op":"add","path":"/spec/containers/0","value":{"name":"proxy"}}])");
+}
+
+TEST(AdmissionTest, TheGpuStaysWithTheAuthorsContainer) {
+  const MakePod authored = MakePod("p").Fraction("0.5").Merge(
+      R"({"metadata":{"managedFields":[{"fieldsV1":{"f:spec":{"f:containers":{"k:{\"name\":\"main\"}":{}}}}}]}})");
+  const std::string injected_after = WithProxyFirst(Mutate(MakePod("p").Fraction("0.5").Json()).json);
+  for (const std::string& pod : {injected_after, WithProxyFirst(authored.Json())}) {
+    const Reviewed reviewed = Mutate(pod);
+    EXPECT_THAT(reviewed.Container("env"), testing::Not(HasSubstr("NVIDIA_VISIBLE_DEVICES")));
+    EXPECT_THAT(reviewed.json, HasSubstr("NVIDIA_VISIBLE_DEVICES"));
+    EXPECT_EQ(ReadPod(JsonDocument(reviewed.json).root(), {}).sharing->container, "main");
+  }
+}
+
+TEST(AdmissionTest, UnderNriAddsNoClassAndTakesNoDevicesFromTheAuthor) {
+  const Settings nri{.device_injection = Injection::kNri};
+  const Reviewed reviewed =
+      Mutate(MakePod("p").Fraction("0.5").Annotate("nvidia.cdi.k8s.io/pod", "all").Json(), nri);
+  EXPECT_FALSE(reviewed.object()["spec"]["runtimeClassName"]);
+  EXPECT_FALSE(reviewed.object().Annotation("nvidia.cdi.k8s.io/pod"));
+  const auto named = [&nri](std::size_t length) {
+    const std::string name(length, 'c');
+    return Mutate(
+        MakePod("p").Fraction("0.5").Container(name).Annotate("gpu-fraction-container-name", name).Json(),
+        nri);
+  };
+  EXPECT_EQ(named(53).refusal, "");
+  EXPECT_THAT(named(54).refusal, HasSubstr("the most is 53 characters"));
+}
+
+TEST(AdmissionTest, AddsTheGpuTolerationOnceAndOnlyIfWanted) {
+  const auto tolerations = [](const Reviewed& reviewed) {
+    return reviewed.object()["spec"]["tolerations"].Size();
+  };
+  const std::string pod = MakePod("p").Fraction("0.5").Json();
+  EXPECT_EQ(tolerations(Mutate(Mutate(pod).json)), 1);
+  EXPECT_EQ(tolerations(Mutate(pod, {.tolerate_gpu_taint = false})), 0);
+  EXPECT_EQ(tolerations(Mutate(MakePod("p").Scheduler().Json())), 0);
+}
+
 TEST(AdmissionTest, ReadsEverySpellingOfASize) {
   for (const char* half : {" 0.5 ", ".5", "5e-1", "500m", "0.50", "+0.5"})
     EXPECT_EQ(AskOf(MakePod("p").Fraction(half)).memory, Share::Fraction(500'000)) << half;

@@ -118,13 +118,55 @@ TEST(ReservationTest, FindsItsGpuThroughNvmlElseFromThePlugin) {
   const auto discover = [](const char* nvml_gpus, const char* visible) {
     setenv("FAKE_NVML_GPUS", nvml_gpus, 1);
     setenv("NVIDIA_VISIBLE_DEVICES", visible, 1);
-    const Result<std::string> uuid = DiscoverGpu();
-    return uuid ? *uuid : uuid.error();
+    const Result<VisibleGpu> gpu = DiscoverGpu();
+    return gpu ? fmt::format("{},{},{}", gpu->uuid, gpu->model, gpu->mib) : gpu.error();
   };
-  EXPECT_EQ(discover("1", "void"), "GPU-from-nvml");
-  EXPECT_EQ(discover("8", "nvidia.com/gpu=GPU-from-plugin"), "GPU-from-plugin");
+  EXPECT_EQ(discover("1", "void"), "GPU-from-nvml,Tesla T4,15360");
+  EXPECT_EQ(discover("8", "nvidia.com/gpu=GPU-from-plugin"), "GPU-from-plugin,,0");
   EXPECT_THAT(discover("8", "all"), HasSubstr("NVML shows 8 GPUs, and NVIDIA_VISIBLE_DEVICES is \"all\""));
   dlclose(library);
+}
+
+TEST(ClusterPolicyTest, SaysHowItsReleaseInjects) {
+  const struct {
+    std::string version, cdi;
+    Injection injection;
+  } cases[] = {
+      {"v25.3.4", R"({"enabled":false})", Injection::kUuid},
+      {"v25.3.4", R"({"enabled":true})", Injection::kUuid},
+      {"v25.3.4", R"({"enabled":true,"default":true})", Injection::kCdi},
+      {"v25.10.0", "{}", Injection::kCdi},
+      {"v25.10.0", R"({"enabled":false})", Injection::kUuid},
+      {"v26.3.1", R"({"enabled":true,"nriPluginEnabled":true})", Injection::kNri},
+      {"v26.3.1", R"({"enabled":false,"nriPluginEnabled":true})", Injection::kUuid},
+      {"", R"({"enabled":true})", Injection::kCdi},
+      {"", "{}", Injection::kUuid},
+  };
+  for (const auto& c : cases) {
+    const JsonDocument policy(
+        fmt::format(R"({{"metadata":{{"labels":{{"app.kubernetes.io/version":"{}"}}}},"spec":{{"cdi":{}}}}})",
+                    c.version, c.cdi));
+    EXPECT_EQ(ReadClusterPolicy(policy.root()).injection, c.injection) << c.version << c.cdi;
+  }
+}
+
+TEST(BindRequestTest, PrefersKaisNewerListOfGroups) {
+  EXPECT_THAT(ReadSelectedGroups(JsonDocument(R"({"selectedGPUGroups":["old"]})").root()),
+              ElementsAre("old"));
+  const JsonDocument both(
+      R"({"selectedGPUGroups":["old"],"selectedFractionalGpuGroups":[{"id":"a"},{"id":"b"}]})");
+  EXPECT_THAT(ReadSelectedGroups(both.root()), ElementsAre("a", "b"));
+}
+
+TEST(SettingsTest, AStatedInjectionWinsOverTheClusterPolicy) {
+  const auto under_nri = [](std::string_view file) {
+    return ParseSettings(file, "f", {})->InjectionUnder(Injection::kNri);
+  };
+  EXPECT_EQ(under_nri(""), Injection::kNri);
+  EXPECT_EQ(under_nri("deviceInjection: auto\ncdi: false"), Injection::kNri);
+  EXPECT_EQ(under_nri("cdi: true"), Injection::kCdi);
+  EXPECT_EQ(under_nri("deviceInjection: uuid"), Injection::kUuid);
+  EXPECT_THAT(ParseSettings("deviceInjection: uuid\ncdi: true", "f", {}).error(), HasSubstr("remove cdi"));
 }
 
 TEST(SettingsTest, FlagsOverrideTheFile) {

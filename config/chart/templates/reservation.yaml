@@ -30,7 +30,7 @@ spec:
   validations:
     - expression: "false"
       message: >-
-        pods that share GPUs keep running, but nothing will release their reservations;
+        if GPUs are still shared, their pods keep running, but nothing will release the reservations;
         delete the namespace {{ .namespace }} once those pods have ended
 ---
 apiVersion: admissionregistration.k8s.io/v1

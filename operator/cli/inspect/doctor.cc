@@ -240,7 +240,7 @@ Task<std::vector<Checkup>> Examine(Api& api, const Snapshot& snapshot, std::stri
   const Injection injection = settings.InjectionUnder(followed.value_or(std::nullopt));
   record("runtime class", co_await CheckRuntimeClass(api, settings, injection));
   record("device plugin", CheckDevicePlugin(snapshot));
-  record("node platform", CheckNodePlatforms(snapshot));
+  record("node platform", CheckNodePlatforms(snapshot, injection));
   record("GPU taints", CheckTaints(snapshot));
   record("reservations", CheckReservations(snapshot));
   record("drains", co_await CheckDrains(api, snapshot));

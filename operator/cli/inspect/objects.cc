@@ -18,7 +18,8 @@ SeenPod SeePod(JsonView object, const Settings& settings) {
 
 SeenNode SeeNode(JsonView object, const Settings& settings) {
   return {ReadMeta(object), std::make_shared<const Node>(ReadNode(object, settings)), ReadNodeTraits(object),
-          object["status"]["nodeInfo"]["osImage"].Str()};
+          object["status"]["nodeInfo"]["osImage"].Str(),
+          object["status"]["nodeInfo"]["containerRuntimeVersion"].Str()};
 }
 
 }  // namespace allot::inspect

@@ -27,6 +27,7 @@ struct SeenNode {
   NodePtr node;
   NodeTraits traits;
   std::string os_image;
+  std::string runtime;  // "containerd://2.1.4"
 };
 
 using SeenPodPtr = std::shared_ptr<const SeenPod>;

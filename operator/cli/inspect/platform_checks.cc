@@ -23,6 +23,16 @@ std::vector<std::string> SharingNodesWhere(const Snapshot& snapshot, Predicate h
   return names;
 }
 
+bool IgnoresCdiFromNri(const SeenNode& node) {
+  constexpr std::string_view kPrefix = "containerd://1.";
+  if (!node.runtime.starts_with(kPrefix)) return false;
+  const std::string_view version = std::string_view(node.runtime).substr(kPrefix.size());
+  const std::vector<std::string_view> parts =
+      Split(version.substr(0, version.find_first_not_of("0123456789.")), '.');
+  return parts.size() == 2 &&
+         std::pair(ParseInt(parts[0]).value_or(0), ParseInt(parts[1]).value_or(0)) < std::pair(7L, 30L);
+}
+
 }  // namespace
 
 Task<tl::expected<std::optional<Injection>, ApiResponse>> ReadOperatorInjection(Api& api) {
@@ -48,7 +58,7 @@ Checkup CheckInjection(const Settings& settings, std::optional<Injection> follow
                                     : "set cdi to false, so that Allot follows it"};
 }
 
-Checkup CheckNodePlatforms(const Snapshot& snapshot) {
+Checkup CheckNodePlatforms(const Snapshot& snapshot, Injection injection) {
   using enum Checkup::Outcome;
   const auto on_gke_plugin = SharingNodesWhere(snapshot, [](const SeenNode& node) {
     return node.traits.labels.Find("cloud.google.com/gke-accelerator") &&
@@ -65,6 +75,11 @@ Checkup CheckNodePlatforms(const Snapshot& snapshot) {
         kWarning, "by default, Bottlerocket starts a share with no GPU on " + SomeOf(bottlerocket),
         "set settings.nvidia-container-runtime.visible-devices-envvar-when-unprivileged to true there, and "
         "try it with allot doctor --canary"};
+  }
+  const auto too_old = SharingNodesWhere(snapshot, IgnoresCdiFromNri);
+  if (injection == Injection::kNri && !too_old.empty()) {
+    return {kWarning, "containerd ignores what NVIDIA's NRI plugin asks for on " + SomeOf(too_old),
+            "upgrade containerd to 1.7.30 or later"};
   }
   return {kOk, "no node is of a kind that is known to need more"};
 }

@@ -14,7 +14,7 @@ namespace allot::inspect {
 Task<tl::expected<std::optional<Injection>, ApiResponse>> ReadOperatorInjection(Api& api);
 [[nodiscard]] Checkup CheckInjection(const Settings& settings, std::optional<Injection> followed);
 
-[[nodiscard]] Checkup CheckNodePlatforms(const Snapshot& snapshot);
+[[nodiscard]] Checkup CheckNodePlatforms(const Snapshot& snapshot, Injection injection);
 [[nodiscard]] Checkup CheckTaints(const Snapshot& snapshot);
 [[nodiscard]] Checkup CheckReservations(const Snapshot& snapshot);
 Task<Checkup> CheckDrains(Api& api, const Snapshot& snapshot);
