@@ -22,6 +22,7 @@ constexpr std::string_view kControllers =
     "serviceaccount-controller,root-ca-certificate-publisher-controller,clusterrole-aggregation-controller,"
     "persistentvolume-binder-controller,persistentvolume-protection-controller,"
     "persistentvolumeclaim-protection-controller";
+constexpr std::string_view kRealNodeControllers = ",node-lifecycle-controller,endpointslice-controller";
 
 constexpr std::string_view kAuditPolicy = R"(apiVersion: audit.k8s.io/v1
 kind: Policy
@@ -133,9 +134,13 @@ Result<> ClusterLauncher::StartApiServer() {
                   "--service-account-key-file=" + State("signing.key"),
                   "--service-account-signing-key-file=" + State("signing.key"),
                   "--token-auth-file=" + State("tokens.csv"),
-                  "--authorization-mode=RBAC",
-                  "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
                   "--allow-privileged"};
+  if (options_.real_nodes) {
+    command.insert(command.end(), {"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction"});
+  } else {
+    command.insert(command.end(), {"--authorization-mode=RBAC",
+                                   "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition"});
+  }
   if (options_.audit) {
     WriteFile(State("audit.yaml"), kAuditPolicy);
     command.insert(command.end(), {"--audit-policy-file=" + State("audit.yaml"), "--audit-log-maxsize=100000",
@@ -220,7 +225,7 @@ Result<> ClusterLauncher::StartControllers() {
        "--kubeconfig=" + WriteKubeconfig(State("controllers.kubeconfig"), controllers_token_),
        "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000",
        "--feature-gates=WatchListClient=false",  // Debian's etcd is too old to serve it.
-       "--root-ca-file=" + cluster_.api().ca_file, fmt::format("--controllers={}", kControllers)},
+       "--root-ca-file=" + cluster_.api().ca_file, fmt::format("--controllers={}{}", kControllers, options_.real_nodes ? kRealNodeControllers : "")},
       "set up the default namespace", [this] {
         return cluster_.api().Call({.path = "/api/v1/namespaces/default/serviceaccounts/default"}).ok();
       });

@@ -25,6 +25,8 @@ struct ClusterOptions {
   std::vector<std::string> backends{"reservation"};
   std::string node_list;  // A CSV file of node shapes.
   bool instant_reservations = false;
+  // Prepares for kubelets: their authorisation, pods' tokens, node health and Services' endpoints.
+  bool real_nodes = false;
 
   bool install = true;  // False leaves a bare control plane.
   int replicas = 1;     // Zero installs the manifests, but runs neither Allot nor its kube-scheduler.

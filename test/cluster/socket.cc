@@ -5,6 +5,7 @@
 #include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
@@ -123,6 +124,20 @@ Result<std::unique_ptr<Listener>> Listener::Start(int port, Handler handler) {
   socklen_t size = sizeof address;
   getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size);
   return std::unique_ptr<Listener>(new Listener(fd, ntohs(address.sin_port), std::move(handler)));
+}
+
+Result<std::unique_ptr<Listener>> Listener::StartAt(const std::string& path, Handler handler) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.copy(address.sun_path, sizeof address.sun_path - 1) < path.size())
+    return Fail("{} is too long for a socket's path", path);
+  const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (bind(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    const auto failure = Fail("cannot listen on {}: {}", path, std::strerror(errno));
+    close(fd);
+    return failure;
+  }
+  listen(fd, SOMAXCONN);
+  return std::unique_ptr<Listener>(new Listener(fd, 0, std::move(handler)));
 }
 
 Listener::Listener(int fd, int port, Handler handler)

@@ -54,6 +54,8 @@ class Listener {
 
   // Port 0 means any free one.
   [[nodiscard]] static Result<std::unique_ptr<Listener>> Start(int port, Handler handler);
+  // On a Unix socket instead.
+  [[nodiscard]] static Result<std::unique_ptr<Listener>> StartAt(const std::string& path, Handler handler);
   // Cuts every connection, and waits for the handlers to return.
   ~Listener();
 

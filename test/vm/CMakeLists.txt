@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(node_test EXCLUDE_FROM_ALL ${sources})
+target_compile_options(node_test PRIVATE -O0)
+target_link_libraries(node_test PRIVATE allot_local_cluster allot_test_support GTest::gmock)
+add_dependencies(node_test allot-cluster)
