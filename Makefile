@@ -33,7 +33,7 @@ test: setup $(BUILD)/build.ninja ## Run every test that needs neither KAI nor tr
 test-node: setup $(BUILD)/build.ninja ## Run the tests on a real kubelet, in a virtual machine
 	hack/node-setup
 	$(NINJA) node_test
-	$(MAKE) image
+	$(MAKE) image IMAGE=registry.example.com/allot:0.1.0
 	$(BUILD)/node_test
 
 test-kai: cluster-tools ## Run Allot with KAI Scheduler's real programs, from KAI_DIR

@@ -57,7 +57,7 @@ Result<Guest> Guest::Boot(const LocalCluster& cluster, GuestSpec spec, int port)
   // Fixed addresses let QEMU reuse the code that it has translated. A busy host upsets the checks on timers.
   const std::string kernel_arguments = fmt::format(
       "root=/dev/nvme0n1 rw rootwait init=/bin/init console=ttyS0 quiet panic=-1 mitigations=off norandmaps "
-      "no_timer_check tsc=reliable nosoftlockup cryptomgr.notests devtmpfs.mount=0 init_on_alloc=0 "
+      "no_timer_check tsc=reliable nosoftlockup cryptomgr.notests devtmpfs.mount=0 init_on_alloc=0 highres=off "
       "NODE={} ADDRESS={} LABELS={} TAINTS={}",
       spec.name, spec.address, spec.labels, spec.taints);
   // Only the `cmd` form of guestfwd takes more than one connection.
