@@ -136,7 +136,8 @@ Result<> ClusterLauncher::StartApiServer() {
                   "--token-auth-file=" + State("tokens.csv"),
                   "--allow-privileged"};
   if (options_.real_nodes) {
-    command.insert(command.end(), {"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction"});
+    command.insert(command.end(),
+                   {"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction"});
   } else {
     command.insert(command.end(), {"--authorization-mode=RBAC",
                                    "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition"});
@@ -225,7 +226,8 @@ Result<> ClusterLauncher::StartControllers() {
        "--kubeconfig=" + WriteKubeconfig(State("controllers.kubeconfig"), controllers_token_),
        "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000",
        "--feature-gates=WatchListClient=false",  // Debian's etcd is too old to serve it.
-       "--root-ca-file=" + cluster_.api().ca_file, fmt::format("--controllers={}{}", kControllers, options_.real_nodes ? kRealNodeControllers : "")},
+       "--root-ca-file=" + cluster_.api().ca_file,
+       fmt::format("--controllers={}{}", kControllers, options_.real_nodes ? kRealNodeControllers : "")},
       "set up the default namespace", [this] {
         return cluster_.api().Call({.path = "/api/v1/namespaces/default/serviceaccounts/default"}).ok();
       });

@@ -22,7 +22,8 @@ class DisruptionTest : public NodeTest {
   }
 
   static void AwaitEvent(const std::string& reason, const std::string& object) {
-    const std::string path = fmt::format("/api/v1/events?fieldSelector=reason={},involvedObject.{}", reason, object);
+    const std::string path =
+        fmt::format("/api/v1/events?fieldSelector=reason={},involvedObject.{}", reason, object);
     Await(fmt::format("the event {} on {}", reason, object), [&] { return Get(path)["items"].Size() > 0; });
   }
 
@@ -30,8 +31,8 @@ class DisruptionTest : public NodeTest {
     const ApiRequest eviction{
         .method = "POST",
         .path = fmt::format("/api/v1/namespaces/{}/pods/{}/eviction", pod.ns, pod.name),
-        .body = fmt::format(R"({{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {{"name": "{}"}}}})",
-                            pod.name)};
+        .body = fmt::format(
+            R"({{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {{"name": "{}"}}}})", pod.name)};
     return control_plane().api().Call(eviction).status;
   }
 };

@@ -36,7 +36,8 @@ spec: {{cdi: {{enabled: true, nriPluginEnabled: {}}}}}
 
 std::string Checked(const Output& output, std::string_view program, const Command& args) {
   if (output.ok()) return output.out;
-  throw std::runtime_error(fmt::format("{} {} failed:\n{}{}", program, Join(args, " "), output.out, output.err));
+  throw std::runtime_error(
+      fmt::format("{} {} failed:\n{}{}", program, Join(args, " "), output.out, output.err));
 }
 
 Uuids UuidsIn(std::string_view text) {
@@ -70,8 +71,9 @@ void NodeTest::TearDown() {
 void NodeTest::UseInjection(const std::string& mode) {
   if (injection_ == mode) return;
   const auto keep = [](bool wanted, std::string_view object) {
-    Kubectl(wanted ? Command{"apply", "--validate=false", "-f-"} : Command{"delete", "--ignore-not-found", "-f-"},
-            object);
+    Kubectl(
+        wanted ? Command{"apply", "--validate=false", "-f-"} : Command{"delete", "--ignore-not-found", "-f-"},
+        object);
   };
   keep(true, kClusterPolicyKind);
   Await("the kind ClusterPolicy",
@@ -87,15 +89,18 @@ void NodeTest::UseInjection(const std::string& mode) {
 
 void NodeTest::Install(const Version& version) {
   const Object deployment = Get("/apis/apps/v1/namespaces/allot-system/deployments/allot");
-  const std::string_view installed = deployment["spec"]["template"]["spec"]["containers"].First()["image"].View();
+  const std::string_view installed =
+      deployment["spec"]["template"]["spec"]["containers"].First()["image"].View();
   if (installed == version.image) return;
   if (!installed.empty()) Uninstall();
   Kubectl({"delete", "--ignore-not-found", kPatience, "-f", SourceDirectory() / "config/manifests/kept"});
   Helm({"install", "allot", version.chart, "--set", "image=" + version.image, "--values",
         SourceDirectory() / "test/vm/values.yaml"});
   // This is all the DNS that the cluster needs.
-  const std::string address = Get("/api/v1/namespaces/allot-system/services/allot")["spec"]["clusterIP"].Str();
-  const std::string line = fmt::format("echo {} allot.allot-system.svc.cluster.local >/run/hosts/allot", address);
+  const std::string address =
+      Get("/api/v1/namespaces/allot-system/services/allot")["spec"]["clusterIP"].Str();
+  const std::string line =
+      fmt::format("echo {} allot.allot-system.svc.cluster.local >/run/hosts/allot", address);
   Checked(cluster_->system_node().Run(line), "sh", {line});
   AwaitRollout();
 }
@@ -133,8 +138,8 @@ MakePod NodeTest::WholeGpus(std::string_view name, int count) {
 }
 
 void NodeTest::Create(const MakePod& pod) {
-  const ApiResponse reply =
-      control_plane().api().Call({.method = "POST", .path = "/api/v1/namespaces/default/pods", .body = pod.Json()});
+  const ApiResponse reply = control_plane().api().Call(
+      {.method = "POST", .path = "/api/v1/namespaces/default/pods", .body = pod.Json()});
   if (!reply.ok()) throw std::runtime_error(fmt::format("cannot create {}: {}", pod.name(), reply.Message()));
 }
 
@@ -203,7 +208,9 @@ std::string NodeTest::Kubectl(const Command& args, std::string_view input) {
 
 std::string NodeTest::Helm(const Command& args) { return Checked(control_plane().Helm(args), "helm", args); }
 
-std::string NodeTest::OnGpuNode(const std::string& line) { return Checked(gpu_node().Run(line), "sh", {line}); }
+std::string NodeTest::OnGpuNode(const std::string& line) {
+  return Checked(gpu_node().Run(line), "sh", {line});
+}
 
 void NodeTest::Await(std::string_view what, const std::function<bool()>& condition) {
   if (!Eventually(condition, 300s)) throw std::runtime_error(fmt::format("gave up waiting for {}", what));

@@ -27,10 +27,12 @@ users: [{{name: node, user: {{token: "{}", as: "{}", as-groups: ["{}"]}}}}]
 
 Result<> MakeDisk(const LoopbackServer& api, const GuestSpec& spec, const fs::path& disk) {
   const fs::path root = disk.string() + ".root";
-  WriteFile(root / "etc/kubernetes/kubelet.kubeconfig", Kubeconfig(api, "system:node:" + spec.name, "system:nodes"));
+  WriteFile(root / "etc/kubernetes/kubelet.kubeconfig",
+            Kubeconfig(api, "system:node:" + spec.name, "system:nodes"));
   WriteFile(root / "etc/kubernetes/kube-proxy.kubeconfig",
             Kubeconfig(api, "system:kube-proxy", "system:authenticated"));
-  for (const char* folder : {"dev", "images", "proc", "run", "sys", "tmp"}) fs::create_directory(root / folder);
+  for (const char* folder : {"dev", "images", "proc", "run", "sys", "tmp"})
+    fs::create_directory(root / folder);
 
   std::vector<Command> steps;
   for (const fs::path& layer : {NodeTools() / "root", SourceDirectory() / "test/vm/guest", spec.overlay}) {
@@ -40,7 +42,8 @@ Result<> MakeDisk(const LoopbackServer& api, const GuestSpec& spec, const fs::pa
     steps.push_back({"cp", spec.images[i], root / fmt::format("images/{}.tar", i)});
   steps.push_back({"/sbin/mkfs.ext4", "-q", "-d", root, disk, "4G"});
   for (const Command& step : steps) {
-    if (const Output done = RunCommand(step); !done.ok()) return Fail("no disk for {}: {}", spec.name, done.err);
+    if (const Output done = RunCommand(step); !done.ok())
+      return Fail("no disk for {}: {}", spec.name, done.err);
   }
   fs::remove_all(root);
   return {};
@@ -57,14 +60,16 @@ Result<Guest> Guest::Boot(const LocalCluster& cluster, GuestSpec spec, int port)
   // Fixed addresses let QEMU reuse the code that it has translated. A busy host upsets the checks on timers.
   const std::string kernel_arguments = fmt::format(
       "root=/dev/nvme0n1 rw rootwait init=/bin/init console=ttyS0 quiet panic=-1 mitigations=off norandmaps "
-      "no_timer_check tsc=reliable nosoftlockup cryptomgr.notests devtmpfs.mount=0 init_on_alloc=0 highres=off "
+      "no_timer_check tsc=reliable nosoftlockup cryptomgr.notests devtmpfs.mount=0 init_on_alloc=0 "
+      "highres=off "
       "NODE={} ADDRESS={} LABELS={} TAINTS={}",
       spec.name, spec.address, spec.labels, spec.taints);
   // Only the `cmd` form of guestfwd takes more than one connection.
   const std::string network = fmt::format(
       "user,model=virtio-net-pci,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{}-{}:{},"
       "guestfwd=tcp:{}:443-cmd:'{}' nc 127.0.0.1 {}",
-      port, spec.address, kAgentPort, kApiAddress, (NodeTools() / "root/bin/busybox").string(), cluster.api().port);
+      port, spec.address, kAgentPort, kApiAddress, (NodeTools() / "root/bin/busybox").string(),
+      cluster.api().port);
   // clang-format off
   const Command command{
       "qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-m", "2G",

@@ -41,7 +41,8 @@ class Guest {
   [[nodiscard]] bool powered() const { return qemu_.pid().has_value(); }
 
  private:
-  Guest(GuestSpec spec, int port, Daemon qemu) : spec_(std::move(spec)), port_(port), qemu_(std::move(qemu)) {}
+  Guest(GuestSpec spec, int port, Daemon qemu)
+      : spec_(std::move(spec)), port_(port), qemu_(std::move(qemu)) {}
 
   GuestSpec spec_;
   int port_;

@@ -10,7 +10,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Whatever the API server sends to a Service or a kubelet goes to this socket, and never to the host's network.
+// Whatever the API server sends to a Service or a kubelet goes to this socket, and never to the host's
+// network.
 constexpr std::string_view kEgress = R"(apiVersion: apiserver.k8s.io/v1beta1
 kind: EgressSelectorConfiguration
 egressSelections:
@@ -41,7 +42,8 @@ Result<std::unique_ptr<NodeCluster>> NodeCluster::Up() {
   std::unique_ptr<NodeCluster> cluster(new NodeCluster);
   cluster->dir_ = MakeTemporaryDirectory();
   using Self = NodeCluster;
-  for (const auto step : {&Self::StartControlPlane, &Self::BootGuests, &Self::StartTunnel, &Self::AwaitGuests}) {
+  for (const auto step :
+       {&Self::StartControlPlane, &Self::BootGuests, &Self::StartTunnel, &Self::AwaitGuests}) {
     if (const Result<> done = ((*cluster).*step)(); !done) return Fail(done);
   }
   return cluster;
@@ -63,8 +65,8 @@ Result<> NodeCluster::StartControlPlane() {
                                                    "--enable-admission-plugins=ExtendedResourceToleration"}});
   if (!up) return Fail(up);
   control_plane_ = std::move(*up);
-  const Output created =
-      control_plane_->Kubectl({"create", "--validate=false", "-f-"}, fmt::format(kApiEndpoints, Guest::kApiAddress));
+  const Output created = control_plane_->Kubectl({"create", "--validate=false", "-f-"},
+                                                 fmt::format(kApiEndpoints, Guest::kApiAddress));
   if (!created.ok()) return Fail("cannot route to the API server: {}", created.err);
   return {};
 }
@@ -130,9 +132,10 @@ void NodeCluster::Tunnel(Socket& api_server) const {
 std::string NodeCluster::Describe() const {
   std::string text = control_plane_->Kubectl({"get", "nodes,pods,bindrequests", "-A", "-o=wide"}).out +
                      control_plane_->Kubectl({"events", "-A", "--types=Warning"}).out;
-  text += control_plane_
-              ->Kubectl({"logs", "-nallot-system", "-lapp.kubernetes.io/part-of=allot", "--prefix", "--tail=25"})
-              .out;
+  text +=
+      control_plane_
+          ->Kubectl({"logs", "-nallot-system", "-lapp.kubernetes.io/part-of=allot", "--prefix", "--tail=25"})
+          .out;
   return text + system_node().LogTails() + gpu_node().LogTails();
 }
 

@@ -20,7 +20,8 @@ class UpgradeTest : public NodeTest {
   }
 
   void ExpectNothingRestarted(const Object& reservation) const {
-    for (const auto& [name, container] : containers_) EXPECT_EQ(RunningContainer(Pod(name)), container) << name;
+    for (const auto& [name, container] : containers_)
+      EXPECT_EQ(RunningContainer(Pod(name)), container) << name;
     EXPECT_EQ(RunningContainer(OnlyReservation()), RunningContainer(reservation));
   }
 
