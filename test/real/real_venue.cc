@@ -35,6 +35,11 @@ Task<> Drain(Api& api, std::vector<ApiRequest>& requests, std::size_t& next, int
   --workers;
 }
 
+// Here 429 is an answer, and no request to slow down.
+Task<ApiResponse> CallOnce(Api& api, ApiRequest request) {
+  co_return co_await api.CallOnce(std::move(request));
+}
+
 }  // namespace
 
 ControlPlane::ControlPlane(ClusterOptions options) {
@@ -97,7 +102,8 @@ ApiResponse RealVenue::Call(ApiRequest request) {
   const bool on_pod = request.method != "GET" && request.path.starts_with("/api/v1/namespaces/") &&
                       request.path.find("/pods") != std::string::npos &&
                       request.path.find("dryRun") == std::string::npos;
-  ApiResponse reply = loop_.Await(api_->Call(std::move(request)));
+  ApiResponse reply =
+      loop_.Await(request.path.ends_with("/eviction") ? CallOnce(*api_, request) : api_->Call(request));
   const JsonDocument body(reply.body);
   if (nodes_ && body["kind"].View() == "Node") nodes_->Notice(reply);
   if (on_pod && body["kind"].View() == "Pod")
