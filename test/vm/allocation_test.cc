@@ -12,37 +12,32 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Ne;
 
-class AllocationTest : public NodeTest {
- protected:
-  static void StartWith(const std::string& injection) {
-    UseInjection(injection);
-    Install(Current());
-  }
-
-  static void ExpectHalvesTogetherAndAWholeGpuApart() {
-    Create(Workload("left").Fraction("0.5"));
-    Create(Workload("right").Fraction("0.5"));
-    const Uuids left = PrintedBy("left");
-    Create(WholeGpus("whole", 1));
-    const std::string shared = GpuOf(OnlyReservation());
-    EXPECT_THAT(left, ElementsAre(shared));
-    EXPECT_THAT(PrintedBy("right"), ElementsAre(shared));
-    EXPECT_THAT(PrintedBy("whole"), ElementsAre(AllOf(AnyOfArray(NodeGpus()), Ne(shared))));
-  }
-};
-
 std::string ReadmePod() {
   const std::string readme = ReadFile(SourceDirectory() / "README.md");
   const std::size_t start = readme.find("apiVersion: v1\nkind: Pod\n");
   return readme.substr(start, readme.find("```", start) - start);
 }
 
-TEST_F(AllocationTest, TheReadmesPodPrintsItsGpu) {
-  StartWith("uuid");
-  Kubectl({"create", "-f-"}, ReadmePod());
-  const Uuids printed = PrintedBy("chat");
-  EXPECT_THAT(printed, ElementsAre(AllOf(AnyOfArray(NodeGpus()), GpuOf(OnlyReservation()))));
-}
+class AllocationTest : public NodeTest {
+ protected:
+  static void StartWith(const std::string& injection) {
+    Install(AllotVersion::Current());
+    RemovePods();
+    UseInjection(injection);
+  }
+
+  // One of the halves is the README's pod.
+  static void ExpectHalvesTogetherAndAWholeGpuApart() {
+    Kubectl({"create", "-f-"}, ReadmePod());
+    Create(Workload("other-half").Fraction("0.5"));
+    const Uuids printed = PrintedBy("chat");
+    Create(WholeGpus("whole", 1));
+    const std::string shared = GpuOf(OnlyReservation());
+    EXPECT_THAT(printed, ElementsAre(shared));
+    EXPECT_THAT(PrintedBy("other-half"), ElementsAre(shared));
+    EXPECT_THAT(PrintedBy("whole"), ElementsAre(AllOf(AnyOfArray(NodeGpus()), Ne(shared))));
+  }
+};
 
 TEST_F(AllocationTest, ByUuidOnABareDevicePlugin) {
   StartWith("uuid");

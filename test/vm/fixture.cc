@@ -34,6 +34,10 @@ metadata: {{name: cluster-policy, labels: {{app.kubernetes.io/version: v26.3.0}}
 spec: {{cdi: {{enabled: true, nriPluginEnabled: {}}}}}
 )";
 
+void Must(const Result<>& result) {
+  if (!result) throw std::runtime_error(result.error());
+}
+
 std::string Checked(const Output& output, std::string_view program, const Command& args) {
   if (output.ok()) return output.out;
   throw std::runtime_error(
@@ -50,22 +54,17 @@ Uuids UuidsIn(std::string_view text) {
 
 }  // namespace
 
-NodeTest::Version NodeTest::Current() {
-  return {SourceDirectory() / "config/chart", "registry.example.com/allot:0.1.0"};
-}
-
-NodeTest::Version NodeTest::Release() {
-  return {NodeTools() / "release/config/chart", "registry.example.com/allot:9886710"};
-}
-
 void NodeTest::TearDown() {
   if (HasFailure()) {
     fmt::print("{}\n", cluster_->Describe());
     injection_.clear();
   }
+  if (Get("/api/v1/nodes/gpu-node")["spec"]["unschedulable"].IsTrue()) Kubectl({"uncordon", "gpu-node"});
+}
+
+void NodeTest::RemovePods() {
   Kubectl({"delete", "pods", "--all", kPatience});
   Await("the reservations to be released", [] { return Reservations().empty(); });
-  if (Get("/api/v1/nodes/gpu-node")["spec"]["unschedulable"].IsTrue()) Kubectl({"uncordon", "gpu-node"});
 }
 
 void NodeTest::UseInjection(const std::string& mode) {
@@ -87,13 +86,15 @@ void NodeTest::UseInjection(const std::string& mode) {
   injection_ = mode;
 }
 
-void NodeTest::Install(const Version& version) {
+void NodeTest::Install(const AllotVersion& version) {
   const Object deployment = Get("/apis/apps/v1/namespaces/allot-system/deployments/allot");
   const std::string_view installed =
       deployment["spec"]["template"]["spec"]["containers"].First()["image"].View();
   if (installed == version.image) return;
   if (!installed.empty()) Uninstall();
+  Kubectl({"delete", "pods", "--all", "--wait=false"});
   Kubectl({"delete", "--ignore-not-found", kPatience, "-f", SourceDirectory() / "config/manifests/kept"});
+  Must(cluster_->system_node().AwaitImage(version.archive));
   Helm({"install", "allot", version.chart, "--set", "image=" + version.image, "--values",
         SourceDirectory() / "test/vm/values.yaml"});
   // This is all the DNS that the cluster needs.
@@ -102,7 +103,12 @@ void NodeTest::Install(const Version& version) {
   const std::string line =
       fmt::format("echo {} allot.allot-system.svc.cluster.local >/run/hosts/allot", address);
   Checked(cluster_->system_node().Run(line), "sh", {line});
+  AwaitImage(version);
   AwaitRollout();
+}
+
+void NodeTest::AwaitImage(const AllotVersion& version) {
+  for (const Guest* guest : {&cluster_->system_node(), &gpu_node()}) Must(guest->AwaitImage(version.archive));
 }
 
 void NodeTest::Uninstall() {

@@ -14,28 +14,24 @@ namespace allot::test {
 
 using Uuids = std::vector<std::string>;
 
-// Tests on real nodes. They share one cluster, and each starts with no pods on the GPU node, so they can run
-// alone or in any order. A step that fails throws, which ends the test and prints the state of the cluster.
+// Tests on real nodes. They share one cluster, and each first brings it to the state it needs, so they can
+// run alone or in any order. A step that fails throws, which ends the test and prints the state of the
+// cluster.
 class NodeTest : public ::testing::Test {
  public:
   static void RunOn(const NodeCluster& cluster) { cluster_ = &cluster; }
 
  protected:
-  // A chart, and the image of the same commit.
-  struct Version {
-    std::string chart;
-    std::string image;
-  };
-  [[nodiscard]] static Version Current();
-  [[nodiscard]] static Version Release();
-
   void TearDown() override;
 
+  // Deletes the workloads, and waits until their reservations are released.
+  static void RemovePods();
   // Sets the node and the cluster up as for "uuid" (a bare device plugin), "cdi" or "nri" (the GPU Operator).
   static void UseInjection(const std::string& mode);
-  // Does nothing if that version is installed.
-  static void Install(const Version& version);
+  // Afresh, with no pods left from before; or does nothing if that version is installed.
+  static void Install(const AllotVersion& version);
   static void Uninstall();
+  static void AwaitImage(const AllotVersion& version);
   // Until only the latest pods of Allot run, and admit pods.
   static void AwaitRollout();
   static void AwaitAllocatableGpus(int count);

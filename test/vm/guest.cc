@@ -1,5 +1,7 @@
 #include "test/vm/guest.h"
 
+#include <algorithm>
+
 #include "operator/model/text.h"
 #include "operator/runtime/digest.h"
 #include "test/cluster/files.h"
@@ -31,6 +33,9 @@ Result<> MakeDisk(const LoopbackServer& api, const GuestSpec& spec, const fs::pa
             Kubeconfig(api, "system:node:" + spec.name, "system:nodes"));
   WriteFile(root / "etc/kubernetes/kube-proxy.kubeconfig",
             Kubeconfig(api, "system:kube-proxy", "system:authenticated"));
+  // Any certificate will do for a kubelet, and one that is emulated takes long to make its own.
+  WriteFile(root / "etc/kubernetes/serving.crt", ReadFile(api.ca_file));
+  WriteFile(root / "etc/kubernetes/serving.key", ReadFile(fs::path(api.ca_file).replace_extension("key")));
   for (const char* folder : {"dev", "images", "proc", "run", "sys", "tmp"})
     fs::create_directory(root / folder);
 
@@ -84,7 +89,7 @@ Result<Guest> Guest::Boot(const LocalCluster& cluster, GuestSpec spec, int port)
 
 Output Guest::Run(std::string_view line) const {
   constexpr std::string_view kEnd = "\x1e";  // Between the output and the exit code.
-  const auto agent = Socket::Dial(port_, {}, 180s);
+  const auto agent = Socket::Dial(port_, {}, 300s);
   if (agent && agent->Write(fmt::format("({}) 2>&1 </dev/null; echo {}$?\n", line, kEnd))) {
     const auto out = agent->ReadThrough(kEnd);
     if (const auto code = agent->ReadThrough("\n"); out && code) {
@@ -93,6 +98,12 @@ Output Guest::Run(std::string_view line) const {
     }
   }
   return {.exit_code = 127, .err = name() + " does not answer"};
+}
+
+Result<> Guest::AwaitImage(const fs::path& archive) const {
+  const auto index = std::ranges::find(spec_.images, archive) - spec_.images.begin();
+  if (Run(fmt::format("while [ -e /images/{}.tar ]; do sleep 1; done", index)).ok()) return {};
+  return Fail("{} did not load {}", name(), archive.string());
 }
 
 std::unique_ptr<Socket> Guest::Dial(std::string_view address, std::string_view port) const {

@@ -14,7 +14,7 @@ struct GuestSpec {
   std::string address;  // In 10.0.2.0/24, the network that QEMU gives each guest to itself.
   std::string labels;   // These two as for the kubelet's flags.
   std::string taints;
-  std::vector<std::filesystem::path> images;  // Archives for containerd.
+  std::vector<std::filesystem::path> images;  // Archives, which it loads in this order as it runs.
   std::filesystem::path overlay;              // Copied over the root file system, if given.
 };
 
@@ -30,6 +30,8 @@ class Guest {
 
   // Runs one line of shell as root. Both of its streams are in `out`.
   [[nodiscard]] Output Run(std::string_view line) const;
+  // Until the guest has loaded this one of its images, and those before it.
+  [[nodiscard]] Result<> AwaitImage(const std::filesystem::path& archive) const;
   // A TCP connection that the guest makes. Null while the guest is down.
   [[nodiscard]] std::unique_ptr<Socket> Dial(std::string_view address, std::string_view port) const;
   // The ends of the console's and the services' logs.

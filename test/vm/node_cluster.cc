@@ -38,6 +38,16 @@ fs::path GpuStack() {
 
 }  // namespace
 
+AllotVersion AllotVersion::Current() {
+  return {SourceDirectory() / "config/chart", "registry.example.com/allot:0.1.0",
+          BuildDirectory() / "allot-image.tar"};
+}
+
+AllotVersion AllotVersion::Release() {
+  const fs::path release = NodeTools() / "release";
+  return {release / "config/chart", "registry.example.com/allot:9886710", release / "allot-image.tar"};
+}
+
 Result<std::unique_ptr<NodeCluster>> NodeCluster::Up() {
   std::unique_ptr<NodeCluster> cluster(new NodeCluster);
   cluster->dir_ = MakeTemporaryDirectory();
@@ -75,12 +85,12 @@ Result<> NodeCluster::BootGuests() {
   const auto ports = Ports::FindFree(0);
   if (!ports) return Fail(ports);
   const fs::path images = NodeTools() / "images";
-  const fs::path current = BuildDirectory() / "allot-image.tar";
-  const fs::path release = NodeTools() / "release/allot-image.tar";
+  const fs::path current = AllotVersion::Current().archive;
+  const fs::path release = AllotVersion::Release().archive;
   auto system = Guest::Boot(*control_plane_,
                             {.name = "system-node",
                              .address = "10.0.2.10",
-                             .images = {images / "pause.tar", images / "scheduler.tar", current, release}},
+                             .images = {images / "pause.tar", images / "scheduler.tar", release, current}},
                             ports->first);
   if (!system) return Fail(system);
   system_node_ = std::move(*system);
@@ -89,7 +99,7 @@ Result<> NodeCluster::BootGuests() {
                       .address = "10.0.2.11",
                       .labels = kGpuLabels,
                       .taints = "nvidia.com/gpu=present:NoSchedule",
-                      .images = {images / "pause.tar", images / "chat.tar", current, release},
+                      .images = {images / "pause.tar", images / "chat.tar", release, current},
                       .overlay = GpuStack()},
                      ports->first + 1)
       .map([this](Guest guest) { gpu_node_ = std::move(guest); });
@@ -106,9 +116,8 @@ Result<> NodeCluster::AwaitGuests() {
       const ApiResponse node = control_plane_->api().Call({.path = "/api/v1/nodes/" + guest->name()});
       return node.body.find("KubeletReady") != std::string::npos;
     };
-    const bool joined = Eventually([&] { return !guest->powered() || ready(); }, 300s) &&
-                        guest->Run("while ls /images/*.tar; do sleep 1; done").ok();
-    if (!joined) return Fail("{} did not join the cluster. {}", guest->name(), guest->LogTails());
+    if (!Eventually([&] { return !guest->powered() || ready(); }, 600s) || !guest->powered())
+      return Fail("{} did not join the cluster. {}", guest->name(), guest->LogTails());
   }
   return {};
 }

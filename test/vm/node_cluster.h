@@ -10,11 +10,22 @@
 
 namespace allot::test {
 
+// A chart, and the image of the same commit.
+struct AllotVersion {
+  [[nodiscard]] static AllotVersion Current();
+  [[nodiscard]] static AllotVersion Release();
+
+  std::filesystem::path chart;
+  std::string image;
+  std::filesystem::path archive;
+};
+
 // The real control plane on loopback, without Allot, and two guests that have joined it: an ordinary node,
 // and a GPU node that is tainted as GKE's are. The GPU node's NVIDIA programs are not yet started.
 class NodeCluster {
  public:
-  // Returns once both nodes are ready and have their images. On failure the error ends with the logs.
+  // Returns once both nodes are ready; they may still be loading images. On failure the error ends with the
+  // logs.
   [[nodiscard]] static Result<std::unique_ptr<NodeCluster>> Up();
   NodeCluster(const NodeCluster&) = delete;
   ~NodeCluster();

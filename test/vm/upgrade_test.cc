@@ -36,29 +36,29 @@ class UpgradeTest : public NodeTest {
 };
 
 TEST_F(UpgradeTest, SharesOutlastAnUpgradeARollbackAndAnUninstall) {
+  const AllotVersion release = AllotVersion::Release(), current = AllotVersion::Current();
   UseInjection("uuid");
-  Install(Release());
+  Install(release);
+  RemovePods();
   const Uuids printed = AddShare("before");
   const Object reservation = OnlyReservation();
   const std::string gpu = GpuOf(reservation);
   EXPECT_THAT(printed, ElementsAre(gpu));
 
-  Helm({"upgrade", "allot", Current().chart, "--reuse-values", "--set", "image=" + Current().image});
-  EXPECT_EQ(RunningImage(), Current().image);
+  AwaitImage(current);
+  Helm({"upgrade", "allot", current.chart, "--reuse-values", "--set", "image=" + current.image});
+  EXPECT_EQ(RunningImage(), current.image);
   EXPECT_THAT(AddShare("upgraded"), ElementsAre(gpu));
   ExpectNothingRestarted(reservation);
 
   Helm({"rollback", "allot"});
-  EXPECT_EQ(RunningImage(), Release().image);
+  EXPECT_EQ(RunningImage(), release.image);
   EXPECT_THAT(AddShare("rolled-back"), ElementsAre(gpu));
   ExpectNothingRestarted(reservation);
 
   Uninstall();
   ExpectNothingRestarted(reservation);
   EXPECT_THAT(SeenBy("before"), ElementsAre(gpu));
-
-  // Nothing is left that would release the reservation.
-  Kubectl({"delete", "pods", "--all", "--wait=false", "--namespace", std::string(kReservationNamespace)});
 }
 
 }  // namespace

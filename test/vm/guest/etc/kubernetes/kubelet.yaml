@@ -5,9 +5,14 @@ authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 makeIPTablesUtilChains: false
 
-# These save the emulated processor's time, and the tests'.
+# These save the emulated processor's time, and the tests'. Nothing is evicted or collected for lack of room.
+tlsCertFile: serving.crt
+tlsPrivateKeyFile: serving.key
+evictionHard: {}
+imageGCHighThresholdPercent: 100
 localStorageCapacityIsolation: false
 volumeStatsAggPeriod: -1s
-nodeStatusUpdateFrequency: 3s
+nodeStatusUpdateFrequency: 2s
+nodeStatusReportFrequency: 5m
 featureGates: {KubeletCrashLoopBackOffMax: true}
 crashLoopBackOff: {maxContainerRestartPeriod: 5s}
