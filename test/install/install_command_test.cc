@@ -131,6 +131,16 @@ spec: {minAvailable: 1000000, selector: {matchLabels: {app: kai-resource-reserva
               HasSubstr("allot-install"));
 }
 
+// The local cluster's webhooks have URLs, which cannot stand beside the chart's Service.
+TEST(InstallOverServerSideApplyTest, ReplacesFieldsThatExcludeEachOther) {
+  const auto cluster = MustStart({.nodes = 0, .replicas = 0});
+  ASSERT_THAT(RunCommand({BuildDirectory() / "allot", "install", "--kubeconfig", cluster->kubeconfig()}),
+              Succeeds());
+  EXPECT_THAT(
+      cluster->Kubectl({"get", "mutatingwebhookconfiguration/allot", "-o=jsonpath={..clientConfig}"}).out,
+      AllOf(HasSubstr(R"("service")"), Not(HasSubstr(R"("url")"))));
+}
+
 TEST_F(InstallCommandTest, LeavesAHelmReleaseToHelmAndInheritsWhatItKept) {
   ASSERT_THAT(cluster->Helm({"install", "gpus", chart, "-nkube-public"}), Succeeds());
   const std::string before = ClusterWideObjects() + SettingsFile();

@@ -197,8 +197,9 @@ Result<> Installer::Rehearse(const std::vector<Change>& changes) {
     if (id.kind == "Namespace" && change.present.is_null()) new_namespaces.insert(id.name);
     Json trial = change.wanted;
     if (new_namespaces.contains(id.ns)) trial["metadata"]["namespace"] = "default";
-    if (const Result<Json> tried = client_.Apply(trial, ObjectClient::Mode::kDryRun); !tried)
-      return Fail(tried);
+    // Until they are taken over, only kubectl can drop kubectl's fields.
+    const std::string_view manager = TakeOverFromKubectl(change.present).empty() ? kFieldManager : "kubectl";
+    if (Result<> tried = client_.TryApply(trial, manager); !tried) return tried;
   }
   return {};
 }
@@ -210,7 +211,7 @@ Result<> Installer::Carry(const std::vector<Change>& changes) {
     if (const Json patch = TakeOverFromKubectl(present); !patch.empty()) {
       if (Result<> taken = client_.Patch(id, patch); !taken) return taken;
     }
-    const Result<Json> applied = client_.Apply(wanted, ObjectClient::Mode::kForReal);
+    const Result<Json> applied = client_.Apply(wanted);
     if (!applied) return Fail(applied);
     if (RevisionOf(*applied) == RevisionOf(present)) {
       ++unchanged;

@@ -46,14 +46,12 @@ Result<std::vector<Json>> ObjectClient::List(const Kind& kind, std::string_view 
   });
 }
 
-Result<Json> ObjectClient::Apply(const Json& object, Mode mode) {
-  const ObjectId id = ObjectId::Of(object);
-  const ApiResponse reply = Call(id, {.method = "PATCH",
-                                      .path = fmt::format("?fieldManager={}&force=true{}", kFieldManager,
-                                                          mode == Mode::kDryRun ? "&dryRun=All" : ""),
-                                      .body = object.dump(),
-                                      .content_type = "application/apply-patch+yaml"});
-  return BodyOf(reply, "apply", id.kind + " " + id.name);
+Result<Json> ObjectClient::Apply(const Json& object) {
+  return ApplyWith(object, fmt::format("fieldManager={}", kFieldManager));
+}
+
+Result<> ObjectClient::TryApply(const Json& object, std::string_view manager) {
+  return ApplyWith(object, "dryRun=All&fieldManager=" + UrlEscape(manager)).map([](const Json&) {});
 }
 
 Result<> ObjectClient::Patch(const ObjectId& id, const Json& json_patch) {
@@ -72,6 +70,15 @@ Result<> ObjectClient::Delete(const Json& object) {
 }
 
 void ObjectClient::Pause(Duration time) { loop_.Await(SleepFor(loop_, time)); }
+
+Result<Json> ObjectClient::ApplyWith(const Json& object, const std::string& query) {
+  const ObjectId id = ObjectId::Of(object);
+  const ApiResponse reply = Call(id, {.method = "PATCH",
+                                      .path = "?force=true&" + query,
+                                      .body = object.dump(),
+                                      .content_type = "application/apply-patch+yaml"});
+  return BodyOf(reply, "apply", id.kind + " " + id.name);
+}
 
 ApiResponse ObjectClient::Call(const ObjectId& id, ApiRequest request) {
   const auto plurals = PluralsOf(id.api_version);

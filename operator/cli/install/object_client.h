@@ -17,8 +17,6 @@ inline constexpr std::string_view kFieldManager = "allot-install";
 // done. Errors name the object.
 class ObjectClient {
  public:
-  enum class Mode { kForReal, kDryRun };
-
   ObjectClient(EventLoop& loop, Transport& transport) : loop_(loop), api_(loop, transport) {}
 
   // Such as "v1.34.3-gke.1".
@@ -32,7 +30,9 @@ class ObjectClient {
   [[nodiscard]] Result<std::vector<Json>> List(const Kind& kind, std::string_view label_selector);
 
   // Server-side, taking fields over from other managers. Returns the object as it then is.
-  [[nodiscard]] Result<Json> Apply(const Json& object, Mode mode);
+  [[nodiscard]] Result<Json> Apply(const Json& object);
+  // The same as a dry run, under that field manager's name.
+  [[nodiscard]] Result<> TryApply(const Json& object, std::string_view manager);
   [[nodiscard]] Result<> Patch(const ObjectId& id, const Json& json_patch);
   // Not an error if it has gone already.
   [[nodiscard]] Result<> Delete(const Json& object);
@@ -40,6 +40,7 @@ class ObjectClient {
   void Pause(Duration time);
 
  private:
+  [[nodiscard]] Result<Json> ApplyWith(const Json& object, const std::string& query);
   // Status 404 if the kind is not served. The request's path is only the query.
   [[nodiscard]] ApiResponse Call(const ObjectId& id, ApiRequest request);
   [[nodiscard]] Result<std::map<std::string, std::string>> PluralsOf(const std::string& api_version);
