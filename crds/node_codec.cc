@@ -50,15 +50,18 @@ GpuType ReadReportedGpu(JsonView annotations) {
 Node ReadNode(JsonView object, const Settings& settings) {
   const JsonView labels = object["metadata"]["labels"];
   const JsonView annotations = object["metadata"]["annotations"];
-  Node node{.meta = ReadMeta(object),
-            .allocatable = ReadResourceList(object["status"]["allocatable"]),
-            .pod_slots = Allocatable(object, "pods"),
-            .constraints = std::hash<std::string>{}(labels.Dump() + object["spec"].Dump()),
-            .unschedulable = object["spec"]["unschedulable"].IsTrue(),
-            .headroom_mib = settings.reservation.headroom_mib,
-            .reservation_memory = settings.reservation.memory_mib * kMebibyte,
-            .cordoned = SplitList(annotations[keys::kCordon].Str() + "," +
-                                  annotations["hami.io/device-cordon"].Str())};
+  Node node{
+      .meta = ReadMeta(object),
+      .allocatable = ReadResourceList(object["status"]["allocatable"]),
+      .pod_slots = Allocatable(object, "pods"),
+      .constraints = std::hash<std::string>{}(labels.Dump() + object["spec"].Dump()),
+      .unschedulable = object["spec"]["unschedulable"].IsTrue(),
+      .headroom_mib = settings.reservation.headroom_mib,
+      // KAI does not know of that memory, and would choose the node again if it were refused for it.
+      .reservation_memory =
+          settings.scheduler == Settings::Scheduler::kKai ? 0 : settings.reservation.memory_mib * kMebibyte,
+      .cordoned =
+          SplitList(annotations[keys::kCordon].Str() + "," + annotations["hami.io/device-cordon"].Str())};
   ReadTypicalGpu(object["metadata"], settings, node);
   for (const auto& [name, amount] : object["status"]["allocatable"].Fields()) {
     if (keys::IsVgpuResource(name) && Allocatable(object, name) == 0) node.withdrawn.emplace_back(name);

@@ -51,6 +51,7 @@ std::shared_ptr<const Reservation> ReadReservation(const PodView& view, const Po
                           .closed = static_cast<bool>(view.annotations[keys::kClosed]),
                           .draining = static_cast<bool>(view.annotations[keys::kDraining]),
                           .vacate = ParseTime(view.annotations[keys::kVacate].View())};
+  reservation.interrupted = container["state"]["terminated"]["reason"].View() == "Unknown";
   reservation.unhealthy =
       container["allocatedResourcesStatus"].First()["resources"].First()["health"].View() == "Unhealthy";
   for (const JsonView source :

@@ -674,7 +674,7 @@ spec:
     - name: guarded
       expression: >-
         object.metadata.?annotations.orValue({}).filter(k, k.startsWith('allot.gpu/') ||
-        k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name']) +
+        k.startsWith('nvidia.cdi.k8s.io') || k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name']) +
         object.metadata.?labels.orValue({}).filter(k, k.startsWith('allot.gpu/') ||
         k == 'runai-gpu-group' || k.startsWith('runai-gpu-group/'))
   validations:

@@ -37,6 +37,8 @@ Task<Result<>> ReportGpu(Api& api, std::string path, VisibleGpu gpu) {
   for (int attempt = 1;; ++attempt) {
     const ApiResponse reply = co_await api.Patch(path, patch);
     if (reply.ok()) co_return Result<>();
+    // In the middle of a rollback, the earlier release's policy allows only the UUID.
+    if (reply.refused() && annotations.size() > 1) co_return co_await ReportGpu(api, path, {gpu.uuid});
     if (reply.refused() || reply.not_found() || attempt == 12)
       co_return Fail("reporting GPU {}: {}", gpu.uuid, reply.Message());
     co_await Sleep(api.loop(), Backoff(api.loop(), attempt, 100ms, 4s));

@@ -46,8 +46,7 @@ void AuditGpu(const NodeBook& book, const Gpu& gpu, std::vector<Finding>& findin
         "has lost its reservation: its pods keep running, and it takes no new ones until that is replaced");
   }
   if (gpu.is_group && !pods.empty() && !gpu.device.uuid.empty() && book.Holders(gpu.device.uuid) > 1) {
-    report(Kind::kOfferedTwice,
-           "is offered as several nvidia.com/gpu: switch off time-slicing or MPS in its device plugin");
+    report(Kind::kOfferedTwice, "is offered as several nvidia.com/gpu, as with time-slicing or MPS");
   }
   if (gpu.Idle() && gpu.state == GpuState::kOpen)
     report(Kind::kOrphanedReservation, "is reserved, but no pod uses it");
@@ -72,7 +71,11 @@ void AuditLock(const Cluster& cluster, const NodeBook& book, std::vector<Finding
 }
 
 void AuditNode(const Cluster& cluster, const NodeBook& book, std::vector<Finding>& findings) {
-  if (book.Overfull()) {
+  if (book.Overfull() && book.node->allocatable.gpus == 0) {
+    findings.push_back(
+        {Kind::kUnhealthy, book.name, "",
+         fmt::format("node {} offers no healthy GPU, and takes no new pods for those in use", book.name)});
+  } else if (book.Overfull()) {
     findings.push_back(
         {Kind::kOverfull, book.name, "",
          fmt::format("node {} is overfull: {} GPUs are taken and {} are allocatable", book.name,

@@ -31,6 +31,8 @@ bool Holds(const PodPtr& reservation, std::string_view uuid) {
   return reservation->alive() && reservation->reservation->uuid == uuid;
 }
 
+bool Interrupted(const PodPtr& pod) { return pod->alive() && pod->reservation->interrupted; }
+
 bool ToldAGpu(const Tenant& tenant) { return !tenant.booking->Uuids().empty(); }
 
 GpuState StateOfGroup(const Gpu& group, const PodPtr& primary) {
@@ -271,6 +273,7 @@ void NodeBook::Settle() {
   }
   RaiseShields();
   for (const Gpu& gpu : gpus) {
+    if (std::ranges::any_of(gpu.reservations, Interrupted)) ++exposed_gpus;
     if (!gpu.Idle()) continue;
     idle_reservations += gpu.Footprint();
     for (const PodPtr& reservation : gpu.reservations) idle_memory += reservation->requests.memory;

@@ -63,7 +63,7 @@ struct Node {
   bool labelled = true;  // With both the model and the size.
   GpuType learned;       // From its reservations, in place of those labels.
   std::int64_t headroom_mib = 0;
-  std::int64_t reservation_memory = 0;  // In bytes: what a new reservation pod takes of the node.
+  std::int64_t reservation_memory = 0;  // In bytes: what is kept free for a new reservation pod.
   bool shareable = true;                // False if "GPUs" are MIG instances or time slices.
   std::vector<std::string> cordoned;    // See NamesGpu.
 

@@ -37,6 +37,7 @@ struct Reservation {
   bool closed = false;  // Nothing binds onto it until it has been checked and opened.
   bool draining = false;
   bool unhealthy = false;
+  bool interrupted = false;  // By a reboot. It still reads Running, but the kubelet may have freed its GPU.
   std::optional<WallTime> vacate;  // When someone last tried to evict it.
   std::string problem;             // Why it failed or has not started, if the kubelet says.
 };

@@ -17,6 +17,11 @@ bool Exceeds(std::int64_t wanted, std::int64_t free) { return wanted > 0 && want
 // Of two refusals, the one that came closer to fitting says more.
 Reason Closer(Reason a, Reason b) { return std::max(a, b); }
 
+bool HadGpus(const NodeBook& book) {
+  return !book.gpus.empty() ||
+         (!book.node->typical.model.empty() && std::ranges::count(book.node->withdrawn, keys::kWholeGpu) > 0);
+}
+
 }  // namespace
 
 std::string_view ScarceResource(const NodeBook& book, const Pod& pod) {
@@ -106,7 +111,7 @@ Reason Fitter::CheckNode(const NodeBook& book) {
 
   if (pod_->sharing) {
     if (!pod_->sharing->error.empty()) return Reason::kBadRequest;
-    const bool has_gpus = IsVgpu(node.backend) || (node.shareable && (total.gpus > 0 || !book.gpus.empty()));
+    const bool has_gpus = IsVgpu(node.backend) || (node.shareable && (total.gpus > 0 || HadGpus(book)));
     if (!pod_->Uses(node.backend) || !has_gpus) return Reason::kOtherBackend;
     if (node.backend == Backend::kReservation && total.gpus == 0) return Reason::kGpusWithdrawn;
   }
@@ -170,18 +175,23 @@ Reason Fitter::CheckRoom(const Candidate& candidate, const Ask& ask) const {
 Reason Fitter::CheckEmptyGpus() const {
   int fresh = 0;
   int idle = 0;
+  std::int64_t memory = pod_->requests.memory;
   for (const Candidate& candidate : candidates_) {
     if (candidate.own.Peak().slots == 0) continue;
     fresh += candidate.gpu == nullptr ? 1 : 0;
-    idle += candidate.gpu != nullptr && candidate.gpu->Idle() ? 1 : 0;
+    if (candidate.gpu == nullptr) memory += book_->node->reservation_memory;
+    if (candidate.gpu == nullptr || !candidate.gpu->Idle()) continue;
+    ++idle;
+    // FreeMemory counts on this reservation's going.
+    for (const PodPtr& kept : candidate.gpu->reservations)
+      memory += horizon_ == Horizon::kSoon ? kept->requests.memory : 0;
   }
   if (fresh + idle == 0) return Reason::kFits;
   const int going = book_->idle_reservations - idle;
   const int usable = horizon_ == Horizon::kSoon ? going : 0;
   if (book_->FreeGpus() + going < fresh || Exceeds(fresh, book_->FreeGpus() + usable))
     return Reason::kWholeGpus;
-  if (Exceeds(pod_->requests.memory + fresh * book_->node->reservation_memory, FreeMemory()))
-    return Reason::kMemory;
+  if (Exceeds(memory, FreeMemory())) return Reason::kMemory;
   return book_->FreeSlots() + usable < 1 + fresh ? Reason::kPodSlots : Reason::kFits;
 }
 

@@ -55,7 +55,8 @@ enum class Reason : std::uint8_t {
     case Reason::kEphemeralStorage: return "Insufficient ephemeral-storage";
     case Reason::kExtendedResource: return "Insufficient extended resource";
     case Reason::kWholeGpus: return "Insufficient nvidia.com/gpu";
-    case Reason::kExposedGpu: return "a cordoned GPU, or one whose reservation was lost, could be handed out";
+    case Reason::kExposedGpu:
+      return "a cordoned or time-sliced GPU, or one whose reservation was lost, could be handed out";
     case Reason::kOtherBackend: return "no GPUs of the pod's sharing backend";
     case Reason::kReservationBackoff: return "a GPU reservation failed here a moment ago";
     case Reason::kKubeletBackoff: return "the kubelet rejected a pod a moment ago";

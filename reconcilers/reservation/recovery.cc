@@ -16,21 +16,18 @@ bool HasLostGroup(const NodeBook* book) {
   return book != nullptr && book->node && std::ranges::count(book->gpus, GpuState::kLost, &Gpu::state) > 0;
 }
 
-// How many more reservations the kubelet would admit. The books keep room for each lost one already.
+// How many more reservations the kubelet would admit. The books keep a pod slot for each lost one already.
 std::int64_t RoomForProbes(const NodeBook& book) {
   const auto kept = std::ranges::count_if(
       book.gpus, [](const Gpu& gpu) { return gpu.state == GpuState::kLost && gpu.reservations.empty(); });
-  const Node& node = *book.node;
-  std::int64_t gpus = node.allocatable.gpus;
+  std::int64_t gpus = book.node->allocatable.gpus;
   for (const Booking* booking : book.bookings)
     gpus -= booking->stage == Stage::kNominated ? 0 : booking->pod->requests.gpus;
   for (const Gpu& gpu : book.gpus) {
     gpus -= std::ranges::count(gpu.reservations, false, &Pod::finished);
     gpus -= gpu.HasTenantAt(Stage::kRequested) && gpu.state == GpuState::kUnborn ? 1 : 0;
   }
-  const std::int64_t room = std::min(gpus, book.FreeSlots() + kept);
-  const std::int64_t memory = node.allocatable.memory - book.used.memory + kept * node.reservation_memory;
-  return node.reservation_memory > 0 ? std::min(room, memory / node.reservation_memory) : room;
+  return std::min(gpus, book.FreeSlots() + kept);
 }
 
 // A reservation has yet to show its GPU, or to give it up.
@@ -121,7 +118,7 @@ Task<Result<>> Recovery::Look(std::string node, Search& search) {
   // If a pod's GPU is unknown, no probe could be told from it.
   const auto worthwhile = [&] {
     const NodeBook* book = context_.ledger.FindNode(node);
-    return HasLostGroup(book) && !book->exposed_unnamed && !book->Unprotected().empty();
+    return HasLostGroup(book) && !book->exposed_unnamed && !Exposed(*book).empty();
   };
   const auto room = [&] { return worthwhile() ? RoomForProbes(*context_.ledger.FindNode(node)) : 0; };
   if (!worthwhile()) {
@@ -144,12 +141,28 @@ Task<Result<>> Recovery::Look(std::string node, Search& search) {
   co_return Result<>();
 }
 
+// Allot may run beside another binder, whose pods are not its to evict and whose reservations it may not see.
+std::vector<const Booking*> Recovery::Exposed(const NodeBook& book) const {
+  const auto held_elsewhere = [&book](const Grant& grant) {
+    return std::ranges::any_of(book.bookings, [&grant](const Booking* other) {
+      return other->pod->requests.gpus > 0 && other->pod->labels.Find(keys::kGroup) == grant.device;
+    });
+  };
+  std::vector<const Booking*> exposed = book.Unprotected();
+  std::erase_if(exposed, [&](const Booking* booking) {
+    const bool ours =
+        booking->pod->sharing->wired || context_.settings.scheduler == Settings::Scheduler::kKai;
+    return !ours || std::ranges::all_of(booking->grants, held_elsewhere);
+  });
+  return exposed;
+}
+
 // While the node offers no GPU, nobody else can get this one, so that time does not count.
 void Recovery::Tell(const NodeBook& book, Search& search) {
   const Duration deadline = context_.settings.reservation.lost_deadline;
   const auto earlier = std::exchange(search.exposed_since, {});
   if (book.node->allocatable.gpus == 0) return;
-  for (const Booking* booking : book.Unprotected()) {
+  for (const Booking* booking : Exposed(book)) {
     const Meta& pod = booking->pod->meta;
     const Instant since = earlier.contains(pod.uid) ? earlier.at(pod.uid) : context_.loop.Now();
     search.exposed_since.emplace(pod.uid, since);
@@ -166,7 +179,7 @@ std::vector<PodPtr> Recovery::Overdue(const std::string& node, const Search& sea
   const NodeBook* book = context_.ledger.FindNode(node);
   std::vector<PodPtr> overdue;
   if (deadline == 0s || book == nullptr) return overdue;
-  for (const Booking* booking : book->Unprotected()) {
+  for (const Booking* booking : Exposed(*book)) {
     const auto since = search.exposed_since.find(booking->pod->meta.uid);
     if (since != search.exposed_since.end() && context_.loop.Now() - since->second >= deadline)
       overdue.push_back(booking->pod);
@@ -184,7 +197,8 @@ Task<Result<>> Recovery::EvictOverdue(std::string node, Search& search) {
   const std::string message = fmt::format("Evicted because no reservation has held its GPU for {} s",
                                           context_.settings.reservation.lost_deadline / 1s);
   for (const PodPtr& pod : Overdue(node, search)) {
-    if (Overdue(node, search).empty()) break;
+    const auto same = [&pod](const PodPtr& other) { return other->meta.uid == pod->meta.uid; };
+    if (std::ranges::none_of(Overdue(node, search), same)) continue;
     if (Result<> evicted = co_await Evict(context_, pod->meta, "lost-reservation", message); !evicted)
       outcome = evicted;
   }

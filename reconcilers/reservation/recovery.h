@@ -30,6 +30,7 @@ class Recovery {
   Task<Result<>> Look(std::string node, Search& search);
   Task<Result<>> EvictOverdue(std::string node, Search& search);
   void Tell(const NodeBook& book, Search& search);
+  [[nodiscard]] std::vector<const Booking*> Exposed(const NodeBook& book) const;
   [[nodiscard]] std::vector<PodPtr> Overdue(const std::string& node, const Search& search) const;
 
   Context& context_;

@@ -36,6 +36,14 @@ bool Reserves(const PodPtr& pod, const std::string& group) {
   return pod && pod->reservation && pod->reservation->group == group;
 }
 
+// With what the books keep for the group's reservation, or for a lost one that a probe may replace.
+std::int64_t MemoryFor(const NodeBook& book, const std::string& group) {
+  const auto kept = std::ranges::count_if(book.gpus, [&group](const Gpu& gpu) {
+    return gpu.reservations.empty() && (gpu.id == group || gpu.state == GpuState::kLost);
+  });
+  return book.node->allocatable.memory - book.used.memory + kept * book.node->reservation_memory;
+}
+
 bool BoundAndLive(const PodPtr& pod) { return pod->bound() && !pod->finished(); }
 
 }  // namespace
@@ -210,8 +218,12 @@ Task<Reconciled> Reservations::Create(std::string node, std::string group) {
 }
 
 Task<ApiResponse> Reservations::Submit(Meta node, std::string group) {
-  const Settings& settings = context_.settings;
-  const std::string& ns = settings.reservation.ns;
+  // On a node that is too full for its memory, a reservation that asks for none is better than no
+  // reservation.
+  Settings settings = context_.settings;
+  if (settings.reservation.memory_mib * kMebibyte > MemoryFor(*context_.ledger.FindNode(node.name), group))
+    settings.reservation.memory_mib = 0;
+  const std::string& ns = context_.settings.reservation.ns;
   const std::string name = FreeName(node.name, group);
   // The GPU counts as taken while the request is under way, even if the group's last tenant leaves meanwhile.
   const auto in_flight = std::make_shared<const Pod>(

@@ -25,9 +25,9 @@ bool NeedsGpuType(const Pod& pod) {
 
 bool NeedsProbe(const NodeBook& book) {
   const Node& node = *book.node;
-  return node.learned == GpuType() && node.shareable && !node.unschedulable && book.gpus.empty() &&
-         book.FreeGpus() > 0 && book.FreeSlots() > 0 &&
-         node.allocatable.memory - book.used.memory >= node.reservation_memory;
+  const auto open = [](const Gpu& gpu) { return gpu.state == GpuState::kOpen; };
+  return node.learned == GpuType() && node.shareable && !node.unschedulable &&
+         std::ranges::all_of(book.gpus, open) && book.FreeGpus() > 0 && book.FreeSlots() > 0;
 }
 
 }  // namespace
@@ -48,16 +48,19 @@ Task<Reconciled> Survey::Reconcile(std::string name) {
   const NodeBook* book = context_.ledger.FindNode(name);
   if (!Unlabelled(book)) co_return Next::OnChange();
   std::vector<GpuType> reported;
+  bool starting = false;
   for (const Gpu& gpu : book->gpus) {
     const PodPtr reservation = gpu.Primary();
-    if (reservation && !reservation->reservation->uuid.empty())
-      reported.push_back(reservation->reservation->type);
+    if (!reservation) continue;
+    starting = starting || reservation->reservation->uuid.empty();
+    reported.push_back(reservation->reservation->type);
   }
   if (reported.empty()) co_return Next::OnChange();
   const GpuType largest = std::ranges::max(reported, {}, &GpuType::mib);
-  if (largest.mib > 0 && std::ranges::count(reported, book->node->learned) == 0)
-    co_return co_await Note(book->node->meta, largest);
-  if (const auto visit = visits_.find(name); visit != visits_.end()) visit->second.keeping.reset();
+  // The largest is kept: a pod that gets a smaller one is planned again, but none would be sent to a larger.
+  if (largest.mib > book->node->learned.mib) co_return co_await Note(book->node->meta, largest);
+  if (const auto visit = visits_.find(name); visit != visits_.end() && !starting)
+    visit->second.keeping.reset();
   co_return Next::OnChange();
 }
 

@@ -182,5 +182,18 @@ TEST(WhyTest, PointsToAPodOfThatNameElsewhere) {
   EXPECT_THAT(output.err, HasSubstr("did you mean ml/trainer?"));
 }
 
+TEST(WhyTest, AWithdrawnGpuIsThePluginsFaultAndNoOverbooking) {
+  const std::string shared =
+      NodeDoc("n1", 0) + ReservationDoc("a", "n1") + PodDoc("old", "0.3").On("n1", "a");
+  for (const std::string& node : {shared, NodeDoc("n1", 0)}) {
+    const JsonDocument why = InspectJson({"why", "p"}, node + Asking("0.3"));
+    EXPECT_THAT(why["remedies"].Strings(),
+                Contains(HasSubstr("bring the device plugin or its GPUs back on n1")));
+  }
+  EXPECT_THAT(Inspect({"check"}, shared).out,
+              AllOf(HasSubstr("offers no healthy GPU"), Not(HasSubstr("overfull"))));
+  EXPECT_THAT(Column(InspectJson({"gpus"}, shared)["gpus"], "health"), ElementsAre("unhealthy"));
+}
+
 }  // namespace
 }  // namespace allot::test

@@ -9,7 +9,9 @@
 namespace allot::test {
 namespace {
 
-constexpr std::string_view kNoDevices = "Allocate failed due to no healthy devices present";
+constexpr std::string_view kNoDevices =
+    "Pod was rejected: Allocate failed due to no healthy devices present; cannot allocate unhealthy devices "
+    "nvidia.com/gpu, which is unexpected";
 
 std::int64_t Thousandths(JsonView quantity) {
   return ParseQuantity(quantity.Scalar(), Scale::kThousandths).value_or(0);
@@ -44,6 +46,12 @@ std::map<std::string, std::int64_t> RequestsOf(const Object& pod) {
   }
   for (const auto& [name, amount] : peak) total[name] = amount;
   return total;
+}
+
+std::string StatusOfInterrupted(const Object& pod) {
+  return fmt::format(R"({{"status":{{"containerStatuses":[{{"name":{},)"
+                     R"("state":{{"terminated":{{"exitCode":255,"reason":"Unknown"}}}}}}]}}}})",
+                     pod["spec"]["containers"].First()["name"].Dump());
 }
 
 // The end of `allot canary`, had its NVML shown what the node gave it.
@@ -120,12 +128,12 @@ Task<> SimulatedNodes::Reboot(Host& host) {
   if (!node || host.spec.backend != "reservation" || std::exchange(host.booting, true)) co_return;
   co_await OfferGpus(host.spec.name, "0");
   for (auto& [uid, admitted] : host.admitted) {
-    if (!admitted.gpus.empty()) admitted = {.rejection = std::string(kNoDevices)};
+    if (!admitted.gpus.empty()) admitted = {.rejection = std::string(kNoDevices), .interrupted = true};
   }
   pods_.ForEach([&](const ObjectPtr& pod) {
     if (pod->node() == host.spec.name) syncs_.Add(pod->meta.Key());
   });
-  const auto unreported = [](const auto& entry) { return !entry.second.rejection.empty(); };
+  const auto unreported = [](const auto& entry) { return entry.second.interrupted; };
   do {
     co_await Sleep(api_.loop(), 500ms);
   } while (std::ranges::any_of(host.admitted, unreported));
@@ -136,7 +144,9 @@ Task<> SimulatedNodes::Reboot(Host& host) {
 Task<> SimulatedNodes::OfferGpus(std::string node, std::string count) {
   nodes_.Offer(co_await api_.Patch(
       kNodes.Path("", node) + "/status",
-      fmt::format(R"({{"status":{{"allocatable":{{"nvidia.com/gpu":{}}}}}}})", JsonString(count))));
+      fmt::format(
+          R"({{"status":{{"capacity":{{"nvidia.com/gpu":{0}}},"allocatable":{{"nvidia.com/gpu":{0}}}}}}})",
+          JsonString(count))));
 }
 
 Task<Reconciled> SimulatedNodes::AdmitArrivals(std::string node) {
@@ -240,7 +250,12 @@ Task<Reconciled> SimulatedNodes::Sync(std::string key) {
 
   if (pod->meta.deleting) {
     if (pod->Annotation(kLinger).View() == "true") co_return Next::OnChange();
-    host.admitted.erase(pod->meta.uid);
+    // Only a reservation is known to exit cleanly when told to.
+    if (!pod->finished()) {
+      co_return co_await Report(pod->meta,
+                                fmt::format(R"({{"status":{{"phase":"{}"}}}})",
+                                            pod->meta.ns == kReservationNamespace ? "Succeeded" : "Failed"));
+    }
     const ApiResponse reply = co_await api_.Delete(
         kPods.Path(pod->meta.ns, pod->meta.name),
         fmt::format(R"({{"gracePeriodSeconds":0,"preconditions":{{"uid":"{}"}}}})", pod->meta.uid));
@@ -249,6 +264,14 @@ Task<Reconciled> SimulatedNodes::Sync(std::string key) {
   }
   const auto admitted = host.admitted.find(pod->meta.uid);
   if (admitted == host.admitted.end()) co_return Next::OnChange();
+  // For a while it still reads Running, and the plugin may be back before it has failed.
+  if (admitted->second.interrupted) {
+    const Reconciled reported = co_await Report(pod->meta, StatusOfInterrupted(*pod));
+    if (!reported) co_return reported;
+    if (host.admitted.contains(pod->meta.uid)) host.admitted.at(pod->meta.uid).interrupted = false;
+    co_await Sleep(api_.loop(), Duration(api_.loop().Random() % 1000));
+    co_return Next::After(0s);
+  }
   if (!admitted->second.rejection.empty()) {
     co_return co_await Report(pod->meta,
                               fmt::format(R"({{"status":{{"phase":"Failed","reason":"{}","message":{}}}}})",
@@ -285,6 +308,8 @@ Task<Reconciled> SimulatedNodes::Start(Host& host, ObjectPtr pod) {
   const bool reports = pod->meta.ns == kReservationNamespace && !admitted.gpus.empty() &&
                        FaultOf(host.spec.name) != "mute" && !pod->Annotation("run.ai/reserve_for_gpu_index");
   if (reports && !hooks_.run_reservation) {
+    // Its program may report before the kubelet does.
+    if (api_.loop().Random() % 2 == 0) patch = "{}";
     patch = MergeJson(patch, AnnotationPatch("run.ai/reserve_for_gpu_index", admitted.gpus.front()));
     patch = MergeJson(patch, AnnotationPatch("allot.gpu/gpu-model", host.spec.model));
     patch = MergeJson(patch, AnnotationPatch("allot.gpu/gpu-memory", std::to_string(host.spec.gpu_mib)));

@@ -47,6 +47,7 @@ class SimulatedNodes {
     std::map<std::string, Environment> plugin_env;  // By container.
     std::string rejection;
     std::string reason = "UnexpectedAdmissionError";
+    bool interrupted = false;  // By a reboot, which has yet to show in its status.
     std::shared_ptr<void> program;
   };
   struct Host {

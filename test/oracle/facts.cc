@@ -58,6 +58,7 @@ PodFacts::PodFacts(ObjectPtr pod_object) : object(std::move(pod_object)) {
   live = pod.live();
   pending = node.empty() && !pod.finished() && !pod.meta.deleting;
   reservation = pod.meta.ns == kReservationNamespace;
+  rebooted = pod["status"]["containerStatuses"].First()["state"]["terminated"]["reason"].View() == "Unknown";
   reserved_uuid = pod.Annotation("run.ai/reserve_for_gpu_index").Str();
   told = SplitList(pod.Annotation("allot.gpu/devices").View());
   group_key = pod.Annotation("allot.gpu/pod-group-key").Str();

@@ -31,6 +31,7 @@ struct PodFacts {
   bool live = false;  // Bound and not finished.
   bool pending = false;
   bool reservation = false;
+  bool rebooted = false;  // Its container was found dead after a reboot.
   bool uses_allot = false;
   bool vgpu = false;
   bool spread = false;

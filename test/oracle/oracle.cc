@@ -45,9 +45,9 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
 
   if (was != nullptr && was->reservation && Runs(*was) && (is == nullptr || is->meta().deleting))
     CheckReservationEnd(*was);
-  if (was != nullptr && is != nullptr && was->reservation && is->object->finished() &&
-      !was->reserved_uuid.empty())
-    excused_.insert({was->gpu_groups.at(0), was->reserved_uuid});  // By a reboot.
+  if (is != nullptr && is->reservation && (is->rebooted || after->phase() == "Failed") &&
+      !is->reserved_uuid.empty())
+    excused_.insert({is->gpu_groups.at(0), is->reserved_uuid});
   ++step_;
   if (was != nullptr && is != nullptr && is->node.empty() &&
       before->Annotation("allot.gpu/attempt").View() != after->Annotation("allot.gpu/attempt").View()) {

@@ -118,6 +118,24 @@ TEST_F(SimulatedNode, AReservationsMemoryIsGuaranteedAndCounted) {
   EXPECT_TRUE(Started(v, MakePod("joins").Fraction("0.4").Limit("memory", "96Mi")));
 }
 
+TEST_F(SimulatedNode, NobodyIsEvictedForAPodThatCannotFitBesideTheReservation) {
+  Simulation& v = Simulate({{.name = "node-0", .memory_mib = 1000}});
+  ASSERT_TRUE(Started(v, MakePod("low").Fraction("0.8").Limit("memory", "100Mi")));
+  v.Create(MakePod("high").Fraction("0.8").Limit("memory", "950Mi").Priority(100));
+  v.RunFor(1min);
+  EXPECT_TRUE(v.Running("low"));
+}
+
+TEST_F(SimulatedNode, ANodeIsSurveyedThoughAnOlderReservationSaysNoSize) {
+  Simulation& v = Simulate(Nodes(1, 2));
+  ASSERT_TRUE(Started(v, MakePod("old").Fraction("0.9")));
+  v.Patch(kPods.Path(kReservationNamespace, v.Reservations().at(0)->meta.name),
+          R"({"metadata":{"annotations":{"allot.gpu/gpu-memory":null,"allot.gpu/gpu-model":null}}})");
+  v.Patch(kNodes.Path("", "node-0"), kNoLabels);
+  v.RunFor(1s);
+  EXPECT_TRUE(Started(v, Mib("a", "6Gi")));
+}
+
 TEST_F(SimulatedNode, NoPodGoesWhereAnOfferedOrWithdrawnResourceIsShort) {
   const struct {
     std::string backend, resource, left;

@@ -83,6 +83,42 @@ TEST_F(SimulatedRecovery, EachGroupOfAPodWithSeveralGpusIsMadeWhole) {
   EXPECT_THAT(v.GpusOf("pair"), ::testing::UnorderedElementsAre(v.GpusOf("single")[0], v.GpusOf("last")[0]));
 }
 
+TEST_F(SimulatedRecovery, ANodeWithNoMemoryToSpareIsSearchedInFull) {
+  Simulation& v = Simulate({{.name = "node-0", .gpus = 8, .memory_mib = 1000}});
+  ASSERT_TRUE(Started(v, Half("a").Limit("memory", "872Mi")));
+  for (int reboots = 0; reboots < 5; ++reboots) {
+    const std::string former = v.Reservations().at(0)->meta.uid;
+    const Instant began = v.clock.Now();
+    v.Reboot("node-0");
+    ASSERT_TRUE(Replaced(v, "a", former));
+    EXPECT_LT(v.clock.Now() - began, 20s);  // Simulated time: less than a second round takes.
+  }
+}
+
+TEST_F(SimulatedRecovery, AnotherBindersPodsAreLeftAlone) {
+  Simulation& v = Simulate(Nodes(1, 2));
+  ASSERT_TRUE(Started(
+      v, Half("theirs")
+             .Scheduler("kai-scheduler")
+             .OnNode("node-0")
+             .Label("runai-gpu-group", "g")
+             .MergeContainer(R"({"env":[{"name":"NVIDIA_VISIBLE_DEVICES","value":"GPU-node-0-0"}]})")));
+  v.RunFor(10min);
+  EXPECT_TRUE(v.Running("theirs"));
+  EXPECT_THAT(v.Reservations(), IsEmpty());
+}
+
+TEST_F(SimulatedRecovery, AReservationThatARebootKilledIsNotTrustedThoughItReadsRunning) {
+  Simulation& v = Simulate(Nodes(1, 2));
+  ASSERT_TRUE(Started(v, Half("a")));
+  v.Patch(kPods.Path(kReservationNamespace, v.Reservations().at(0)->meta.name) + "/status",
+          R"({"status":{"containerStatuses":[{"state":{"terminated":{"reason":"Unknown"}}}]}})");
+  v.Create(MakePod("whole").WholeGpus(1));
+  EXPECT_TRUE(v.WaitsFor("whole", "whose reservation was lost"));
+  v.Reboot("node-0");
+  EXPECT_TRUE(v.Runs("whole"));
+}
+
 TEST_F(SimulatedRecovery, AWholeGpuPodIsNotSentOnALateWatchsWord) {
   Simulation& v = Simulate(Nodes(1, 2));
   ASSERT_TRUE(Started(v, Half("a")));

@@ -65,7 +65,7 @@ spec:
     - name: guarded
       expression: >-
         object.metadata.?annotations.orValue({}).filter(k, k.startsWith('allot.gpu/') ||
-        k in {{ include "allot.requestKeys" . }}) +
+        k.startsWith('nvidia.cdi.k8s.io') || k in {{ include "allot.requestKeys" . }}) +
         object.metadata.?labels.orValue({}).filter(k, k.startsWith('allot.gpu/') ||
         k == 'runai-gpu-group' || k.startsWith('runai-gpu-group/'))
   validations:

@@ -200,7 +200,30 @@ class Explainer {
     if (depth_ != Depth::kFull) return;
     if (pod_->scheduling) ExplainReclaim(what_if);
     std::ranges::move(what_if.Remedies(), std::back_inserter(out_.remedies));
+    ExplainPassingStates(*what_if.claimants().front().nodes);
     if (out_.remedies.empty()) Remedy("add a node that it may use and that has room for {}", out_.request);
+  }
+
+  // What keeps a share off a node for now, though it may have room.
+  void ExplainPassingStates(const NodeSet& open) {
+    if (!pod_->Uses(Backend::kReservation)) return;
+    std::vector<std::string> withdrawn;
+    std::vector<std::string> unknown;
+    std::vector<std::string> drained;
+    Fitter fitter(cluster_, pod_, snapshot_.packer);
+    for (const auto& book : cluster_.ledger.nodes()) {
+      if (!book || !open.Contains(*book)) continue;
+      const Reason reason = fitter.Try(*book);
+      if (reason == Reason::kGpusWithdrawn) withdrawn.push_back(book->name);
+      if (reason == Reason::kGpuMemoryUnknown) unknown.push_back(book->name);
+      if (std::ranges::any_of(book->gpus, &Gpu::vacating)) drained.push_back(book->name);
+    }
+    if (!withdrawn.empty()) Remedy("bring the device plugin or its GPUs back on {}", SomeOf(withdrawn));
+    if (!unknown.empty())
+      Remedy("wait for a reservation to report the size of the GPUs on {}, or set that label",
+             SomeOf(unknown));
+    if (!drained.empty())
+      Note("A GPU on {} takes no new pods, as its reservation is being evicted.", SomeOf(drained));
   }
 
   // Such a pod does not get as far as the nodes, and nothing is evicted for it.

@@ -105,6 +105,15 @@ std::vector<GpuRow> RowsOfNode(const NodeBook& book) {
   AddWholeGpus(book, rows);
   if (book.node) {
     AddIdleGpus(book, rows);
+    const auto held_twice = [&book](const GpuRow& row) {
+      return !row.uuid.empty() && book.Holders(row.uuid) > 1;
+    };
+    const bool sliced = std::ranges::any_of(rows, held_twice);
+    const bool withdrawn = book.node->backend == Backend::kReservation && book.node->allocatable.gpus == 0;
+    for (GpuRow& row : rows) {
+      if (sliced && row.health == "ok") row.health = "sliced";
+      if (withdrawn && (row.health == "ok" || row.health == "overfull")) row.health = "unhealthy";
+    }
   } else {
     for (GpuRow& row : rows) row.health = "no-node";
   }

@@ -121,21 +121,22 @@ Checkup CheckReservations(const Snapshot& snapshot) {
 
 Task<Checkup> CheckDrains(Api& api, const Snapshot& snapshot) {
   using enum Checkup::Outcome;
+  const ApiResponse reply = co_await api.Get(kValidatingWebhooks.Path("", "allot"));
+  if (!reply.ok() && !reply.not_found()) co_return Unchecked(reply);
+  const JsonDocument configuration(reply.body);
+  bool guarded = false;
+  for (const JsonView webhook : configuration["webhooks"].Items())
+    guarded = guarded || webhook["name"].View() == "reservations.allot.gpu";
   const std::string& ns = snapshot.settings.reservation.ns;
   const ApiResponse budget =
       co_await api.Get(Resource{"policy/v1", "poddisruptionbudgets"}.Path(ns, "allot-reservation"));
   if (budget.ok()) {
-    co_return Checkup{kWarning,
-                      "an earlier release's disruption budget for reservations stops AKS's upgrades",
-                      fmt::format("kubectl -n {} delete poddisruptionbudget allot-reservation", ns)};
+    co_return Checkup{
+        kWarning, "an earlier release's disruption budget stops driver upgrades and AKS's upgrades",
+        guarded ? fmt::format("kubectl -n {} delete poddisruptionbudget allot-reservation", ns)
+                : "upgrade Allot. Until then, that budget is what keeps a drain off reservations"};
   }
-  const ApiResponse reply = co_await api.Get(kValidatingWebhooks.Path("", "allot"));
-  if (!reply.ok() && !reply.not_found()) co_return Unchecked(reply);
-  const JsonDocument configuration(reply.body);
-  for (const JsonView webhook : configuration["webhooks"].Items()) {
-    if (webhook["name"].View() == "reservations.allot.gpu")
-      co_return Checkup{kOk, "a reservation's eviction goes through Allot"};
-  }
+  if (guarded) co_return Checkup{kOk, "a reservation's eviction goes through Allot"};
   co_return Checkup{kFailure, "nothing keeps a drain from evicting reservations under running pods",
                     "install this version of Allot, whose webhook reservations.allot.gpu does"};
 }

@@ -103,11 +103,12 @@ std::string_view FixFor(Finding::Kind kind) {
     case Kind::kOverfull:
       return "delete pods there until the rest fit, and let only one scheduler share this node's GPUs";
     case Kind::kLostReservation:
-      return "restart those pods when you can; the GPU is free again once the last has gone";
+      return "a running Allot replaces it, once the node offers that GPU; if this lasts, restart those pods";
     case Kind::kOrphanedReservation:
     case Kind::kDeadLock: return "a running Allot cleans this up; see allot doctor";
     case Kind::kBrokenSpread: return "delete one of those pods, so that it is placed again";
-    case Kind::kOfferedTwice: return "run either the DRA driver or the device plugin on that node";
+    case Kind::kOfferedTwice:
+      return "run either the DRA driver or the device plugin on that node, with no time-slicing or MPS";
     case Kind::kBadRegistration:
     case Kind::kUnhealthy: return "read the device plugin's log on that node";
   }
