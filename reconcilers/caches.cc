@@ -19,6 +19,9 @@ Reflector::Source Optional(Resource resource) { return {.versions = {resource}, 
 template <typename T>
 Subscription FeedFrom(Cache<T>& cache, Cluster& cluster) {
   return cache.Subscribe([&cluster](const auto& before, const auto& after) {
+    if constexpr (std::is_same_v<T, Pod>) {
+      if (before && after && before->group_key != after->group_key) cluster.LeaveGroup(*before);
+    }
     if (after) {
       cluster.Observe(after);
     } else {

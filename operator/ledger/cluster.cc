@@ -21,6 +21,10 @@ void Cluster::Observe(const PodPtr& pod) {
 void Cluster::Forget(const Pod& pod) {
   ledger.Forget(pod);
   pending_.erase(pod.meta.uid);
+  LeaveGroup(pod);
+}
+
+void Cluster::LeaveGroup(const Pod& pod) {
   if (const auto group = members_.find(pod.group_key); group != members_.end()) {
     if (const auto member = group->second.find(&pod); member != group->second.end())
       group->second.erase(member);

@@ -36,6 +36,8 @@ class Cluster {
 
   void Observe(const PodPtr& pod);
   void Forget(const Pod& pod);
+  // Before observing a later version of the pod that has another group key.
+  void LeaveGroup(const Pod& pod);
   void Observe(const NodePtr& node) { ledger.Observe(node); }
   void Forget(const Node& node) { ledger.Forget(node); }
   void Observe(const ResourceSlicePtr& slice) { dra.Observe(slice); }

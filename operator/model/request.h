@@ -32,8 +32,9 @@ struct Share {
   bool operator==(const Share&) const = default;
 };
 
-// Plain init containers end before the others start, so their GPUs are reused.
-enum class ContainerKind { kInit, kSidecar, kApp };
+// Plain init containers end before the others start, so their GPUs are reused. The numbers are stored, in
+// BindRequests and eviction plans.
+enum class ContainerKind { kInit = 0, kSidecar = 1, kApp = 2 };
 
 // One container's need: `memory` and `cores` on each of `count` distinct GPUs.
 struct Ask {

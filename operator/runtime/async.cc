@@ -34,14 +34,20 @@ void Scope::Post(std::function<void()> work, Duration delay) {
 void Signal::Notify() {
   if (waiters_.empty()) return;
   loop_.Post([waiters = std::exchange(waiters_, {})] {
-    for (const auto& resolve : waiters) resolve(true);
+    for (const auto& waiter : waiters) {
+      if (const auto resolve = waiter.lock()) (*resolve)(true);
+    }
   });
 }
 
 Future<bool> Signal::Wait(Duration timeout) {
   Future<bool> notified;
-  waiters_.push_back(notified.Resolver());
-  loop_.Post([resolve = notified.Resolver()] { resolve(false); }, timeout);
+  const auto resolve = std::make_shared<std::function<void(bool)>>(notified.Resolver());
+  // Only when it would otherwise grow, so that many waiters do not cost their square.
+  if (waiters_.size() == waiters_.capacity())
+    std::erase_if(waiters_, [](const auto& waiter) { return waiter.expired(); });
+  waiters_.push_back(resolve);
+  loop_.Post([resolve] { (*resolve)(false); }, timeout);
   return notified;
 }
 

@@ -72,9 +72,12 @@ class Signal {
   Future<bool> Wait(Duration timeout);
   Task<bool> Until(std::function<bool()> condition, Duration timeout);
 
+  [[nodiscard]] std::size_t waiters() const { return waiters_.size(); }
+
  private:
   Loop& loop_;
-  std::vector<std::function<void(bool)>> waiters_;
+  // Each is owned by its timeout.
+  std::vector<std::weak_ptr<std::function<void(bool)>>> waiters_;
 };
 
 // A mutex for each name, for coroutines. It must outlive its locks.

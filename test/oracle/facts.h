@@ -49,6 +49,8 @@ struct PodFacts {
   [[nodiscard]] bool Touches(const std::string& uuid) const;
 };
 
+inline constexpr double kSlack = 1e-9;  // For floating point.
+
 // "500m", "2", "20Gi" and the like.
 [[nodiscard]] double NumberOf(JsonView quantity);
 

@@ -17,7 +17,8 @@ void Oracle::ReviewHolders() {
   for (const auto& [uid, pod] : pods_) {
     if (!pod.live || pod.reservation || pod.gpu_groups.empty()) continue;
     for (const std::string& uuid : pod.told) {
-      if (drained.contains(uuid) || !held.contains(uuid)) once_justified_.insert(uid);
+      if (drained.contains(uuid) || (!held.contains(uuid) && witnessed_.contains(pod.node)))
+        once_justified_.insert(uid);
       if (!held.contains(uuid))
         unheld_[uuid] = earlier.contains(uuid) ? earlier.at(uuid) : Unheld{pod.node, step_};
     }

@@ -56,7 +56,9 @@ class Oracle {
   void CheckWholeBinding(const PodFacts& pod);
   void ReviewHolders();
   void ReviewPlans();
-  [[nodiscard]] bool PlanFits(JsonView places, const std::set<std::string>& leaving) const;
+  // Even if each of `rivals` has a hold in the worst place for it.
+  [[nodiscard]] bool PlanFits(JsonView places, const std::set<std::string>& leaving,
+                              const std::vector<const PodFacts*>& rivals = {}) const;
 
   [[nodiscard]] std::vector<std::string> ClaimLeftovers() const;
   [[nodiscard]] std::vector<std::string> UnreplacedReservations() const;
@@ -79,6 +81,9 @@ class Oracle {
   std::set<std::string> limited_queues_;
   std::set<std::string> once_justified_;
   std::set<std::string> once_partial_;
+  // The groups and nodes of bound pods that Allot has written to as a barrier, which it does before it
+  // evicts.
+  std::set<std::string> witnessed_;
   std::set<std::string> finishing_gangs_;
   std::set<std::string> excused_;  // Also the groups and UUIDs of reservations that others deleted.
   std::vector<std::string> violations_;

@@ -5,6 +5,7 @@
 #include <future>
 #include <random>
 
+#include "test/cluster/files.h"
 #include "test/scenario/scenario.h"
 
 namespace allot::test {
@@ -166,6 +167,18 @@ TEST_F(RealCluster, OnlyTheSchedulerReachesTheExtenderAndOnlyReadersTheMetrics) 
           HasSubstr("allot_bind_duration_seconds_count"), HasSubstr(R"(allot_evictions_total{cause="gang"})"),
           HasSubstr(R"(allot_findings{reason="GPUOverfull"} 0)"),
           HasSubstr("allot_admission_duration_seconds_count"), HasSubstr("allot_watch_lag_seconds")));
+}
+
+TEST_F(RealCluster, EveryReleasedMetricIsServed) {
+  RealVenue& v = Share(Nodes(1, 1));
+  v.Create(kQueueKind, QueueJson("team", R"({"quota":{"gpu":"1"}})"));
+  ASSERT_TRUE(Started(v, Half("a").Queue("team")));
+  const JsonDocument released(ReadFile(SourceDirectory() / "test/inspect/released/9886710/interface.json"));
+  ASSERT_GT(released["metrics"].Size(), 0);
+  for (const std::string& name : released["metrics"].Strings()) {
+    EXPECT_TRUE(v.Await([&] { return v.Metrics(0).find("# TYPE " + name + " ") != std::string::npos; }))
+        << name;
+  }
 }
 
 TEST_F(RealCluster, OversizedAndDeepReviewsAreRefusedWithinACapOnMemory) {

@@ -9,6 +9,18 @@ using Eviction = Scenario;
 using SimulatedEviction = ScenarioBase;
 ALLOT_IN_BOTH_VENUES(Eviction);
 
+class SimulatedGroup : public ScenarioBase {};
+
+TEST_F(SimulatedGroup, APodThatChangesGroupIsNoLongerOfTheFirst) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  ASSERT_TRUE(Started(v, MakePod("a").Scheduler().OnNode("node-0").Gang("first", 2)));
+  ASSERT_TRUE(v.Await([&] { return v.Books().FindGang("default/first").has_value(); }));
+  v.Patch(kPods.Path("default", "a"), R"({"metadata":{"labels":{"allot.gpu/pod-group":"second"}}})");
+  ASSERT_TRUE(v.Await([&] { return v.Books().FindGang("default/second").has_value(); }));
+  EXPECT_FALSE(v.Books().FindGang("default/first"));
+  v.Delete("a");
+}
+
 MakePod Whole(std::string_view name) { return MakePod(name).WholeGpus(1); }
 
 int CountRunning(const Venue& v, const std::vector<std::string>& pods) {

@@ -44,6 +44,28 @@ if(NOT CMAKE_UNITY_BUILD)
   mutant(no-lease-check reconcilers/bindrequest/attempt.cc
          "co_await context_.elector.Confirm()" "Result<>()"
          "P[126]:")
+  mutant(overbook operator/placement/fit.cc
+         "total.memory > device.Capacity()" "total.memory > 2 * device.Capacity()"
+         "P1:")
+  mutant(keep-idle-reservations reconcilers/reservation/reservations.cc
+         "co_return co_await Retire(*next);" "co_return Next::OnChange();"
+         "P3:")
+  mutant(keep-failed-bookings reconcilers/bindrequest/binder.cc
+         "if (!bound) context_.ledger.Release(pod->meta.uid);" ""
+         "P4:")
+  mutant(trust-an-old-plan reconcilers/eviction/evictor.cc
+         "return StillSound(" "return true || StillSound("
+         "P5:")
+  mutant(evict-a-whole-gang reconcilers/eviction/gang_keeper.cc
+         "->Partial()" "->Started()"
+         "P5:")
+  mutant(ignore-spread operator/placement/fit.cc
+         "pod_->SpreadsFrom(*tenant.booking->pod)" "false"
+         "P6:")
+  mutant(wake-every-pod reconcilers/scheduling/scheduler.cc
+         "for (const auto& [uid, pod] : context.cluster.pending()) Wake(*pod);"
+         "context.caches.pods.ForEach([this](const PodPtr& pod) { Wake(*pod); });"
+         "P7:")
   mutant(whole-gpu-on-the-caches-word reconcilers/bindrequest/attempt.cc
          "co_await ReadNeighbours()" "Step::Done()"
          "P10: pod")

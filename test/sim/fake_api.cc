@@ -163,6 +163,9 @@ ApiResponse FakeApi::Update(const Route& route, const Stored& stored, const ApiR
   for (const char* map : {"labels", "annotations", "finalizers"}) {
     if (after["metadata"].contains(map) && after["metadata"][map].empty()) after["metadata"].erase(map);
   }
+  if (!after["metadata"].contains("finalizers") &&
+      before["metadata"].value("deletionGracePeriodSeconds", 30) == 0)
+    return Commit(route.kind, route.Key(), "DELETED", Unversioned(std::move(after)));
   return after == before ? ApiResponse{200, stored.json}
                          : Commit(route.kind, route.Key(), "MODIFIED", Unversioned(std::move(after)));
 }
@@ -174,17 +177,20 @@ ApiResponse FakeApi::Delete(const Route& route, const Stored& stored, JsonView o
   if (evicted && object.live())
     tree["status"]["conditions"].push_back(
         {{"type", "DisruptionTarget"}, {"status", "True"}, {"reason", "EvictionByEvictionAPI"}});
-  if (route.kind != "pods" || !object.live() || options["gracePeriodSeconds"].Int() == 0) {
+  const bool at_once = route.kind != "pods" || !object.live() || options["gracePeriodSeconds"].Int() == 0;
+  if (at_once && !object["metadata"]["finalizers"])
     return Commit(route.kind, route.Key(), "DELETED", Unversioned(std::move(tree)));
-  }
-  if (object.meta.deleting) return {200, stored.json};
-  tree["metadata"]["deletionTimestamp"] = FormatTime(now_() + 30s);
+  const std::int64_t grace = at_once ? 0 : 30;
+  if (object["metadata"]["deletionGracePeriodSeconds"].Int().value_or(31) <= grace) return {200, stored.json};
+  tree["metadata"]["deletionTimestamp"] = FormatTime(now_() + std::chrono::seconds(grace));
+  tree["metadata"]["deletionGracePeriodSeconds"] = grace;
   return Commit(route.kind, route.Key(), "MODIFIED", Unversioned(std::move(tree)));
 }
 
 ApiResponse FakeApi::Bind(const Route& route, const Stored& stored, JsonView binding) {
   const Object& pod = *stored.object;
   if (Violates(binding["metadata"], pod.meta)) return Status(409, "Precondition failed");
+  if (pod.meta.deleting) return Status(409, "pod is being deleted, cannot be assigned to a host");
   if (!pod.node().empty()) return Status(409, "pod is already assigned to node");
   if (pod["spec"]["schedulingGates"].Size() > 0)
     return Status(409, "pod has non-empty .spec.schedulingGates");

@@ -19,6 +19,10 @@ void FakeControllers::SyncClaims() {
 
 // Drops the pods that have ended, and with the last of them the allocation. Adds those that are bound.
 void FakeControllers::SyncClaim(const Object& claim) {
+  if (claim.meta.deleting && claim["status"]["reservedFor"].Size() == 0) {
+    api_.Handle({"PATCH", PathOfClaim(claim), R"({"metadata":{"finalizers":null}})"});
+    return;
+  }
   if (!claim.device()) return;
   std::vector<std::string> consumers;
   for (const JsonView consumer : claim["status"]["reservedFor"].Items()) {

@@ -18,6 +18,16 @@ class SimTransport::Handle final : public Stream {
   std::shared_ptr<Watch> watch_;
 };
 
+std::optional<ApiResponse> SimTransport::RefusalOf(const ApiRequest& request) const {
+  for (const auto& [plural, status] : weather.refusals) {
+    // For a kind that it does not serve, the API server answers in plain text.
+    if (request.path.find("/" + plural) != std::string::npos)
+      return ApiResponse{status,
+                         status == 404 ? "404 page not found" : R"({"kind":"Status","message":"refused"})"};
+  }
+  return std::nullopt;
+}
+
 void SimTransport::Send(ApiRequest request, std::function<void(ApiResponse)> done) {
   const Fate fate = weather.fate ? weather.fate(request) : Fate::kServed;
   const auto reply = [this, done](ApiResponse response) {
@@ -25,6 +35,7 @@ void SimTransport::Send(ApiRequest request, std::function<void(ApiResponse)> don
         [this, done, response = std::move(response)] { client_.Post([done, response] { done(response); }); },
         Latency());
   };
+  if (const std::optional<ApiResponse> refusal = RefusalOf(request)) return reply(*refusal);
   const ApiResponse silence{.body = "connection reset"};
   if (fate == Fate::kConflict)
     return reply({409, R"({"kind":"Status","message":"the object has been modified"})"});
@@ -54,6 +65,14 @@ std::unique_ptr<Transport::Stream> SimTransport::Open(ApiRequest request,
   const std::string path = request.path.substr(0, request.path.find('?'));
   const auto watch =
       std::make_shared<Watch>(Watch{path.substr(path.rfind('/') + 1), std::move(line), std::move(done)});
+  if (const std::optional<ApiResponse> refusal = RefusalOf(request)) {
+    client_.Post(
+        [weak = std::weak_ptr(watch), refusal] {
+          if (const auto still = weak.lock()) still->done(*refusal);
+        },
+        Latency());
+    return std::make_unique<Handle>(watch);
+  }
   watch->sink =
       std::make_shared<FakeApi::LineSink>([this, weak = std::weak_ptr(watch)](const std::string& event) {
         Watch& open = *weak.lock();

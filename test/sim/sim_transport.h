@@ -20,6 +20,8 @@ enum class Fate {
 struct Weather {
   std::function<Fate(const ApiRequest&)> fate;
   std::map<std::string, Duration, std::less<>> watch_delay;  // By plural.
+  // By plural: the status that answers every call and new watch, as for a lapsed token, role or CRD.
+  std::map<std::string, int, std::less<>> refusals;
   Instant calm_after;  // When the last thing that was delayed will have arrived.
 };
 
@@ -43,6 +45,7 @@ class SimTransport final : public Transport {
   struct Watch;
   class Handle;
 
+  [[nodiscard]] std::optional<ApiResponse> RefusalOf(const ApiRequest& request) const;
   [[nodiscard]] Duration Latency() { return 1ms + clock_.UpTo(3ms); }
 
   SimClock& clock_;

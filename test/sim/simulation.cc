@@ -121,6 +121,11 @@ Result<std::string> Simulation::Admit(std::string_view kind, std::string object)
   // installed.
   if (kind == "pods" && (!parsed.node().empty() || parsed.Annotation("runai/shared-gpu-configmap")))
     return object;
+  // The webhook's match conditions, roughly.
+  if (kind == "pods" && !parsed["spec"]["schedulerName"] && !parsed["metadata"]["annotations"] &&
+      !parsed["metadata"]["labels"] && !parsed["spec"]["containers"].First()["resources"]) {
+    return object;
+  }
   const JsonDocument review(
       admission_
           ->Review(kind == "pods" ? "/mutate-pod" : "/mutate-bindrequest",

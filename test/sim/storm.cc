@@ -17,10 +17,12 @@ Simulation::Options DrawCluster(std::uint64_t seed) {
   constexpr std::array kMixed{"reservation", "dra", "hami"};
   const std::string pool = kPools[dice.Below(kPools.size())];
   Simulation::Options options{.replicas = dice.Chance(0.7) ? 2 : 1, .seed = seed};
-  for (int i = 0, count = pool == "mixed" ? 3 : 1 + dice.Below(2); i < count; ++i) {
+  // Most clusters are tiny, since it takes a shortage to bring most faults out.
+  const int count = dice.Chance(0.04) ? 4 + dice.Below(17) : pool == "mixed" ? 3 : 1 + dice.Below(2);
+  for (int i = 0; i < count; ++i) {
     options.nodes.push_back({.name = fmt::format("node-{}", i),
                              .gpus = 1 + dice.Below(2),
-                             .backend = pool == "mixed" ? kMixed[i] : pool,
+                             .backend = pool == "mixed" ? kMixed[i % 3] : pool,
                              .cpu_milli = 8000});
   }
   options.settings.backend = ParseBackend(pool).value_or(Backend::kReservation);
@@ -52,7 +54,8 @@ class Storm {
       for (const char* claim : kKaiClaims) sim_.Create(kClaimKind, ClaimJson(claim));
       return;
     }
-    mixed_ = options_.nodes.size() == 3;
+    mixed_ = options_.nodes.size() > 1 && options_.nodes[1].backend == "dra";
+    names_ = std::max(names_, 3 * static_cast<int>(options_.nodes.size()) - 2);
     reservations_ = options_.settings.backend == Backend::kReservation;
     contested_ = dice_.Chance(0.4);
   }
@@ -67,8 +70,9 @@ class Storm {
                                R"("spec":{"minAvailable":1,"selector":{"matchLabels":{"app":"guarded"}}}})");
     }
     if (mixed_) sim_.Create(kClaimKind, ClaimJson("shared"));
+    sim_.Create(MakePod("bystander"));  // P7's: it waits for a scheduler that is not there.
     for (int replica = 0; replica < options_.replicas; ++replica) BrewWeather(replica);
-    for (int step = 0, steps = 10 + dice_.Below(14); step < steps; ++step) {
+    for (int step = 0, steps = 10 + dice_.Below(2 * names_); step < steps; ++step) {
       dice_.Chance(0.8) ? ActAsUser() : Strike();
       if (contested_ && dice_.Chance(0.15)) ChangeTheRules();
       sim_.RunFor(dice_.UpTo(dice_.Chance(0.5) ? 30ms : dice_.Chance(0.7) ? 1s : 8s));
@@ -125,7 +129,7 @@ class Storm {
     const std::vector<ObjectPtr> reservations = sim_.Reservations();
     const std::string reservation =
         reservations.empty() ? "" : reservations[dice_.Below(std::ssize(reservations))]->meta.Key();
-    const int kind = dice_.Below(11);
+    const int kind = dice_.Below(12);
     sim_.Note(fmt::format("strike {} at replica {} or {}", kind, replica, node));
     switch (kind) {
       case 0: sim_.api.Compact(); [[fallthrough]];
@@ -140,22 +144,36 @@ class Storm {
       case 7: return SplitBrain();
       case 8: sim_.Reboot(node); return CovetLostGpu();
       case 9: return reservation.empty() ? void() : void(sim_.Evict(reservation));
+      case 10: return RefuseAKind(replica);
       default: return Stop(replica);
     }
+  }
+
+  // Only a CRD can be missing.
+  void RefuseAKind(int replica) {
+    constexpr std::array kKinds{"bindrequests",        "queues", "pods", "nodes", "leases", "resourceclaims",
+                                "poddisruptionbudgets"};
+    const int kind = dice_.Below(kKinds.size());
+    SimTransport& network = sim_.network(replica);
+    network.weather.refusals[kKinds[kind]] = std::array{401, 403, 404}[dice_.Below(kind < 2 ? 3 : 2)];
+    sim_.Note(fmt::format("{} for {}", network.weather.refusals[kKinds[kind]], kKinds[kind]));
+    if (dice_.Chance(0.5)) network.DropWatches(kKinds[kind]);
+    sim_.world.Post([&network, plural = kKinds[kind]] { network.weather.refusals.erase(plural); },
+                    dice_.UpTo(20s));
   }
 
   // The kubelet takes a GPU whose reservation is lost to be free.
   void CovetLostGpu() {
     if (!reservations_ || dice_.Chance(0.5)) return;
     sim_.RunFor(dice_.UpTo(1s));
-    sim_.Create(DrawPod(fmt::format("pod-{}", dice_.Below(7))).WholeGpus(1));
+    sim_.Create(DrawPod(fmt::format("pod-{}", dice_.Below(names_))).WholeGpus(1));
   }
 
   // With the Lease deleted, the standby leads before the leader has noticed. Pods rush in just then.
   void SplitBrain() {
     sim_.api.Handle({"DELETE", kLeases.Path("allot-system", "allot")});
     sim_.RunFor(dice_.UpTo(700ms));
-    for (int i = 0; i < 3; ++i) CreatePod(fmt::format("pod-{}", dice_.Below(7)));
+    for (int i = 0; i < 3; ++i) CreatePod(fmt::format("pod-{}", dice_.Below(names_)));
   }
 
   // What may be evicted changes while plans are under way.
@@ -170,15 +188,24 @@ class Storm {
   }
 
   void ActAsUser() {
-    const std::string name = fmt::format("pod-{}", dice_.Below(7));
+    const std::string name = fmt::format("pod-{}", dice_.Below(names_));
     const ObjectPtr pod = sim_.Pod(name);
     if (!pod && !kai_ && dice_.Chance(0.15)) return CreateGang();
     if (!pod) return CreatePod(name);
     if (const int fate = dice_.Below(8); fate == 0)
       return sim_.Annotate(name, kExitCode, dice_.Chance(0.5) ? "0" : "1");
     if (dice_.Chance(0.1)) DeleteRequest(name);
+    if (dice_.Chance(0.15) && !pod->meta.deleting) Finalize(name);
     sim_.Delete(name);
     if (dice_.Chance(0.5)) sim_.world.Post([this, name] { CreatePod(name + "-next"); }, dice_.UpTo(600ms));
+  }
+
+  // As Job's controller does, it keeps the pod's object for a while after its deletion.
+  void Finalize(const std::string& name) {
+    const std::string path = kPods.Path("default", name);
+    sim_.Patch(path, R"({"metadata":{"finalizers":["example.com/tracking"]}})");
+    sim_.world.Post([this, path] { sim_.Patch(path, R"({"metadata":{"finalizers":null}})"); },
+                    dice_.UpTo(10s));
   }
 
   MakePod DrawPod(const std::string& name) {
@@ -247,7 +274,8 @@ class Storm {
     const int size = 2 + dice_.Below(2);
     const std::string model = DrawPod("member").Fraction("0.5").Gang(gang, size).Json();
     for (int i = 0; i < size; ++i) {
-      const std::string name = i == 0 ? fmt::format("pod-{}", dice_.Below(7)) : fmt::format("{}-{}", gang, i);
+      const std::string name =
+          i == 0 ? fmt::format("pod-{}", dice_.Below(names_)) : fmt::format("{}-{}", gang, i);
       sim_.Create(kPods, MergeJson(model, fmt::format(R"({{"metadata":{{"name":"{}"}}}})", name)));
     }
   }
@@ -262,6 +290,7 @@ class Storm {
   bool reservations_ = false;
   bool contested_ = false;
   bool over_ = false;  // P3 counts from the last fault, so none may come after.
+  int names_ = 7;      // How many that pods are drawn from.
   int gangs_ = 0;
   int faults_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include "crds/pod_group.h"
 #include "crds/vgpu_wire.h"
+#include "crds/writes.h"
 #include "operator/cli/reserve.h"
 #include "operator/cli/settings_file.h"
 #include "reconcilers/reservation/reservations.h"
@@ -148,6 +149,26 @@ TEST(ClusterPolicyTest, SaysHowItsReleaseInjects) {
                     c.version, c.cdi));
     EXPECT_EQ(ReadClusterPolicy(policy.root()).injection, c.injection) << c.version << c.cdi;
   }
+}
+
+// As release 9886710 wrote it.
+TEST(StoredPlanTest, IsReadAndWrittenInItsFirstFormat) {
+  const std::string stored =
+      R"({"places":[{"grants":[)"
+      R"({"container":0,"cores":0,"device":"GPU-a","kind":0,"memoryMiB":600,"millionths":0},)"
+      R"({"container":1,"cores":10,"device":"GPU-a","kind":1,"memoryMiB":0,"millionths":250000},)"
+      R"({"container":2,"cores":0,"device":"GPU-b","kind":2,"memoryMiB":0,"millionths":500000}],)"
+      R"("node":"n","pod":"default/p","uid":"p"}],)"
+      R"("victims":[{"borrowed":true,"pod":"default/v","uid":"v","withGang":false}]})";
+  Books books;
+  const std::optional<Plan> plan = ReadPlan(
+      stored, [&books](const std::string&, std::string_view uid) { return books.Add(Sharer(uid, "0.5")); });
+  ASSERT_TRUE(plan);
+  EXPECT_THAT(plan->places.at(0).grants, ElementsAre(testing::Field(&Grant::kind, ContainerKind::kInit),
+                                                     testing::Field(&Grant::kind, ContainerKind::kSidecar),
+                                                     testing::Field(&Grant::kind, ContainerKind::kApp)));
+  EXPECT_EQ(plan->victims.at(0).cause, Victim::Cause::kBorrowed);
+  EXPECT_EQ(PlanJson(*plan), stored);
 }
 
 TEST(BindRequestTest, PrefersKaisNewerListOfGroups) {
