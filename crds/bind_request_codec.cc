@@ -1,18 +1,12 @@
-#include <algorithm>
+#include "crds/bind_request_codec.h"
 
-#include "crds/codecs.h"
-#include "crds/writes.h"
+#include <set>
+
+#include "operator/base/json_value.h"
+#include "operator/codec/plan_codec.h"
 #include "operator/model/keys.h"
 
 namespace allot {
-namespace {
-
-int IntWithin(JsonView value, std::int64_t most) {
-  return static_cast<int>(std::clamp<std::int64_t>(value.Int().value_or(0), 0, most));
-}
-
-}  // namespace
-
 // KAI deprecates the plain list from v0.18.
 std::vector<std::string> ReadSelectedGroups(JsonView spec) {
   std::vector<std::string> groups;
@@ -35,8 +29,8 @@ BindRequest ReadBindRequest(JsonView object) {
                                : phase == "Failed"  ? BindRequest::State::kFailed
                                                     : BindRequest::State::kPending,
                       .reason = status["reason"].Str(),
-                      .failed_attempts = IntWithin(status["failedAttempts"], kMillion)};
-  if (spec["backoffLimit"]) request.backoff_limit = IntWithin(spec["backoffLimit"], kMillion);
+                      .failed_attempts = status["failedAttempts"].IntUpTo(kMillion)};
+  if (spec["backoffLimit"]) request.backoff_limit = spec["backoffLimit"].IntUpTo(kMillion);
   for (const JsonView owner : object["metadata"]["ownerReferences"].Items()) {
     if (owner["kind"].View() == "Pod") request.pod_uid = owner["uid"].Str();
   }
@@ -52,35 +46,36 @@ BindRequest ReadBindRequest(JsonView object) {
   return request;
 }
 
-std::vector<Grant> ReadGrants(JsonView list) {
-  std::vector<Grant> grants;
-  for (const JsonView grant : list.Items()) {
-    grants.push_back(
-        {.device = grant["device"].Str(),
-         .position = IntWithin(grant["container"], kMillion),
-         .kind = static_cast<ContainerKind>(IntWithin(grant["kind"], static_cast<int>(ContainerKind::kApp))),
-         .memory = {IntWithin(grant["millionths"], kMillion), IntWithin(grant["memoryMiB"], kMaxGpuMib)},
-         .cores = IntWithin(grant["cores"], 100)});
+std::string BindRequestJson(const Booking& booking, const std::string& portion) {
+  const Pod& pod = *booking.pod;
+  Json request = {{"apiVersion", "scheduling.run.ai/v1alpha2"}, {"kind", "BindRequest"}};
+  Json& metadata = request["metadata"] = {{"name", pod.meta.name}, {"namespace", pod.meta.ns}};
+  metadata["ownerReferences"].push_back(
+      {{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.meta.name}, {"uid", pod.meta.uid}});
+  if (IsLabelName(booking.node)) metadata["labels"]["selected-node"] = booking.node;
+
+  Json& spec = request["spec"] = {{"podName", pod.meta.name}, {"selectedNode", booking.node}};
+  spec["receivedResourceType"] = pod.sharing ? "Fraction" : "Regular";
+  std::set<std::string> devices;
+  for (const Grant& grant : booking.grants) {
+    if (!devices.insert(grant.device).second) continue;
+    spec["selectedGPUGroups"].push_back(grant.device);
+    if (IsLabelName(grant.device))
+      metadata["labels"][std::string(keys::kGroupPrefix) + grant.device] = grant.device;
   }
-  return grants;
+  spec["receivedGPU"] = {{"count", pod.sharing ? std::ssize(devices) : pod.requests.gpus},
+                         {"portion", portion}};
+  if (pod.sharing && IsVgpu(pod.sharing->request.backend))
+    metadata["annotations"][std::string(keys::kGrants)] = Dump(GrantsJson(booking.grants));
+  return Dump(request);
 }
 
-std::optional<Plan> ReadPlan(std::string_view json,
-                             const std::function<PodPtr(const std::string&, std::string_view)>& find) {
-  const JsonDocument stored(json);
-  Plan plan;
-  for (const JsonView place : stored["places"].Items()) {
-    const PodPtr pod = find(place["pod"].Str(), place["uid"].View());
-    if (!pod || !pod->scheduling || !pod->bindable()) return std::nullopt;
-    plan.places.push_back({pod, place["node"].Str(), Stage::kNominated, ReadGrants(place["grants"])});
-  }
-  for (const JsonView victim : stored["victims"].Items()) {
-    const PodPtr pod = find(victim["pod"].Str(), victim["uid"].View());
-    const Victim::Cause cause =
-        victim["borrowed"].IsTrue() ? Victim::Cause::kBorrowed : Victim::Cause::kPriority;
-    if (pod) plan.victims.push_back({pod, cause, victim["withGang"].IsTrue()});
-  }
-  return plan.places.empty() ? std::nullopt : std::optional(std::move(plan));
+std::string BindStatusJson(const BindRequest& request, const Result<>& outcome) {
+  Json status = {{"phase", outcome ? "Succeeded" : "Failed"},
+                 {"reason", outcome ? Json() : Json(outcome.error())}};
+  if (!outcome) status["failedAttempts"] = request.failed_attempts + 1;
+  return Dump(
+      {{"metadata", Preconditions(request.meta.uid, request.meta.version)}, {"status", std::move(status)}});
 }
 
 }  // namespace allot

@@ -1,15 +1,13 @@
+#include "crds/queue_codec.h"
+
 #include <algorithm>
 
-#include "crds/codecs.h"
-#include "crds/pod_view.h"
-#include "operator/model/text.h"
+#include "operator/base/json_value.h"
+#include "operator/base/text.h"
+#include "operator/model/node.h"
 
 namespace allot {
 namespace {
-
-Scale ScaleOf(std::string_view resource) {
-  return resource == "memory" ? Scale::kUnits : resource == "cpu" ? Scale::kThousandths : Scale::kMillionths;
-}
 
 std::string CanonicalResource(std::string_view name) {
   return name.starts_with("gpu/") ? "gpu/" + CanonicalModel(name.substr(4)) : std::string(name);
@@ -44,10 +42,6 @@ Queue ReadQueue(JsonView object) {
   return queue;
 }
 
-std::string FormatAmount(std::string_view resource, std::int64_t amount) {
-  return resource == "memory" ? FormatBytes(amount) : FormatDecimal(amount, ScaleOf(resource));
-}
-
 Result<> ValidateQueue(JsonView object) {
   const JsonView spec = object["spec"];
   for (const std::string_view field : {"quota", "limit"}) {
@@ -71,14 +65,20 @@ Result<> ValidateQueue(JsonView object) {
   return {};
 }
 
-DisruptionBudget ReadDisruptionBudget(JsonView object) {
-  DisruptionBudget budget{.meta = ReadMeta(object)};
-  if (const JsonView selector = object["spec"]["selector"]) budget.selector = ReadSelector(selector);
-  // Until the controller has seen the current spec, the API server allows no eviction.
-  if (object["status"]["observedGeneration"].Int() >= object["metadata"]["generation"].Int()) {
-    budget.allowed = object["status"]["disruptionsAllowed"].Int().value_or(0);
-  }
-  return budget;
+std::string QueueStatusJson(const Queue& queue, const QueueStatus& status) {
+  const auto column = [&](Amounts QueueStatus::* field) {
+    Json map = Json::object();
+    for (const auto& [resource, amount] : queue.status ? *queue.status.*field : Amounts())
+      map[resource] = nullptr;
+    for (const auto& [resource, amount] : status.*field) map[resource] = FormatAmount(resource, amount);
+    return map;
+  };
+  return Dump({{"status",
+                {{"used", column(&QueueStatus::used)},
+                 {"borrowed", column(&QueueStatus::borrowed)},
+                 {"fairShare", column(&QueueStatus::fair_share)},
+                 {"pending", status.pending},
+                 {"message", status.message.empty() ? Json() : Json(status.message)}}}});
 }
 
 }  // namespace allot

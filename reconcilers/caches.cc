@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "crds/pod_group.h"
+#include "crds/bind_request_codec.h"
+#include "crds/queue_codec.h"
+#include "operator/codec/pod_group.h"
 
 namespace allot {
 namespace {

@@ -3,9 +3,10 @@
 #include <list>
 #include <vector>
 
-#include "crds/codecs.h"
+#include "operator/codec/reads.h"
 #include "operator/ledger/cluster.h"
-#include "operator/runtime/cache.h"
+#include "operator/model/bind_request.h"
+#include "operator/runtime/kube/cache.h"
 
 namespace allot {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "operator/placement/packing.h"
-#include "operator/runtime/elector.h"
-#include "operator/runtime/event_recorder.h"
-#include "operator/runtime/metrics.h"
+#include "operator/runtime/http/metrics.h"
+#include "operator/runtime/kube/elector.h"
+#include "operator/runtime/kube/event_recorder.h"
 #include "reconcilers/caches.h"
 
 namespace allot {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "crds/writes.h"
-#include "operator/runtime/cache.h"
+#include "operator/codec/writes.h"
+#include "operator/runtime/kube/cache.h"
 
 namespace allot {
 

@@ -1,6 +1,6 @@
 #include "reconcilers/leader.h"
 
-#include "operator/runtime/log.h"
+#include "operator/base/log.h"
 #include "reconcilers/fence.h"
 
 namespace allot {

@@ -4,8 +4,8 @@
 
 #include "reconcilers/autoscaling/placeholders.h"
 #include "reconcilers/bindrequest/binder.h"
-#include "reconcilers/eviction/gang_keeper.h"
 #include "reconcilers/eviction/vacator.h"
+#include "reconcilers/gang/gang_keeper.h"
 #include "reconcilers/reservation/recovery.h"
 #include "reconcilers/reservation/survey.h"
 #include "reconcilers/scheduling/bind_calls.h"

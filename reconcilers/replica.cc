@@ -1,6 +1,6 @@
 #include "reconcilers/replica.h"
 
-#include "operator/runtime/log.h"
+#include "operator/base/log.h"
 #include "reconcilers/leader.h"
 
 namespace allot {

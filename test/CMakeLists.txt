@@ -3,9 +3,10 @@ find_package(GTest REQUIRED)
 # Tests run once and compile often.
 string(APPEND CMAKE_CXX_FLAGS_RELEASE " -O1")
 
-# allot_test(NAME FOLDER LABEL DEPENDENCY...) makes one test program of a folder's *_test.cc files.
-function(allot_test name folder label)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cc)
+# allot_test(NAME FOLDERS LABEL DEPENDENCY...) makes one test program of the folders' *_test.cc files.
+function(allot_test name folders label)
+  list(TRANSFORM folders APPEND /*_test.cc)
+  file(GLOB sources CONFIGURE_DEPENDS ${folders})
   add_executable(${name} ${sources})
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock_main)
@@ -13,7 +14,7 @@ function(allot_test name folder label)
   set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 1500)
 endfunction()
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
   get_filename_component(folder ${suite} DIRECTORY)
   add_subdirectory(${folder})

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "operator/model/result.h"
+#include "operator/base/result.h"
 
 namespace CLI {
 class App;

@@ -1,10 +1,10 @@
 #include <CLI/CLI.hpp>
 
+#include "operator/agent/reserve.h"
+#include "operator/base/log.h"
 #include "operator/cli/commands.h"
-#include "operator/cli/operator_server.h"
-#include "operator/cli/reserve.h"
-#include "operator/cli/settings_file.h"
-#include "operator/runtime/log.h"
+#include "operator/codec/settings_file.h"
+#include "operator/server/operator_server.h"
 
 namespace allot {
 namespace {

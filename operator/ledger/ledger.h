@@ -10,9 +10,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "operator/base/text.h"
 #include "operator/ledger/node_book.h"
 #include "operator/model/queue.h"
-#include "operator/model/text.h"
 
 namespace allot {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "operator/model/meta.h"
+#include "operator/base/meta.h"
 #include "operator/model/request.h"
 
 namespace allot {

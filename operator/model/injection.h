@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "operator/model/meta.h"
+#include "operator/base/meta.h"
 
 namespace allot {
 

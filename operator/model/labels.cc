@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "operator/model/text.h"
+#include "operator/base/text.h"
 
 namespace allot {
 

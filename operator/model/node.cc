@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "operator/base/text.h"
 #include "operator/model/keys.h"
-#include "operator/model/text.h"
 
 namespace allot {
 namespace {

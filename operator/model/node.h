@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "operator/model/meta.h"
+#include "operator/base/meta.h"
 #include "operator/model/request.h"
 #include "operator/model/resources.h"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "operator/base/meta.h"
 #include "operator/model/labels.h"
-#include "operator/model/meta.h"
 #include "operator/model/node.h"
 #include "operator/model/request.h"
 #include "operator/model/resources.h"

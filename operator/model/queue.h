@@ -6,8 +6,9 @@
 #include <tuple>
 #include <vector>
 
+#include "operator/base/meta.h"
+#include "operator/base/quantity.h"
 #include "operator/model/labels.h"
-#include "operator/model/meta.h"
 
 namespace allot {
 
@@ -18,6 +19,15 @@ using Amounts = std::map<std::string, std::int64_t, std::less<>>;
 [[nodiscard]] inline std::int64_t AmountOf(const Amounts& amounts, std::string_view resource) {
   const auto found = amounts.find(resource);
   return found == amounts.end() ? 0 : found->second;
+}
+
+[[nodiscard]] inline Scale ScaleOf(std::string_view resource) {
+  return resource == "memory" ? Scale::kUnits : resource == "cpu" ? Scale::kThousandths : Scale::kMillionths;
+}
+
+// As its quantity.
+[[nodiscard]] inline std::string FormatAmount(std::string_view resource, std::int64_t amount) {
+  return resource == "memory" ? FormatBytes(amount) : FormatDecimal(amount, ScaleOf(resource));
 }
 
 // Pods that name no queue are in this one, whether or not it exists.

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "operator/base/quantity.h"
 #include "operator/model/backend.h"
-#include "operator/model/quantity.h"
 
 namespace allot {
 

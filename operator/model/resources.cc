@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "operator/model/quantity.h"
+#include "operator/base/quantity.h"
 
 namespace allot {
 namespace {

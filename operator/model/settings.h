@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "operator/base/time.h"
 #include "operator/model/backend.h"
 #include "operator/model/injection.h"
-#include "operator/model/time.h"
 
 namespace allot {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "operator/model/keys.h"
+#include "operator/placement/judge.h"
 #include "reconcilers/bindrequest/config_maps.h"
-#include "reconcilers/bindrequest/judge.h"
 #include "reconcilers/fence.h"
 
 namespace allot {

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "crds/bind_request_codec.h"
+#include "operator/placement/judge.h"
 #include "reconcilers/bindrequest/attempt.h"
-#include "reconcilers/bindrequest/judge.h"
+#include "reconcilers/bindrequest/volumes.h"
 #include "reconcilers/fence.h"
-#include "reconcilers/volume/volumes.h"
 
 namespace allot {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "crds/writes.h"
-#include "operator/runtime/api.h"
+#include "operator/codec/writes.h"
+#include "operator/runtime/kube/api.h"
 #include "reconcilers/bindrequest/step.h"
 
 namespace allot {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "operator/runtime/transport.h"
+#include "operator/runtime/http/transport.h"
 
 namespace allot {
 

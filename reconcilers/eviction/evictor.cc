@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/codec/plan_codec.h"
 #include "operator/model/keys.h"
 #include "reconcilers/fence.h"
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "operator/placement/reclaim.h"
-#include "operator/runtime/work_queue.h"
+#include "operator/runtime/async/work_queue.h"
 #include "reconcilers/context.h"
 
 namespace allot {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "operator/runtime/work_queue.h"
+#include "operator/runtime/async/work_queue.h"
 #include "reconcilers/context.h"
 
 namespace allot {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "operator/base/digest.h"
 #include "operator/model/keys.h"
-#include "operator/runtime/digest.h"
 #include "reconcilers/fence.h"
 
 namespace allot {

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "operator/runtime/work_queue.h"
+#include "operator/runtime/async/work_queue.h"
 #include "reconcilers/node_backoff.h"
 
 namespace allot {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "crds/writes.h"
+#include "operator/codec/writes.h"
 #include "operator/model/keys.h"
 #include "reconcilers/resourceclaim/claim_writes.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "crds/writes.h"
+#include "operator/base/text.h"
+#include "operator/codec/writes.h"
 #include "operator/model/keys.h"
-#include "operator/model/text.h"
 
 namespace allot {
 namespace {

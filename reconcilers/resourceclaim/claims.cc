@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "crds/writes.h"
+#include "operator/base/log.h"
+#include "operator/codec/writes.h"
 #include "operator/model/keys.h"
-#include "operator/runtime/log.h"
 #include "reconcilers/resourceclaim/claim_writes.h"
 
 namespace allot {

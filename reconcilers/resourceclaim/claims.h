@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "operator/runtime/work_queue.h"
+#include "operator/runtime/async/work_queue.h"
 #include "reconcilers/context.h"
 
 namespace allot {

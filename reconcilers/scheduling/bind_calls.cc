@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "crds/writes.h"
-#include "reconcilers/bindrequest/judge.h"
+#include "crds/bind_request_codec.h"
+#include "operator/codec/writes.h"
+#include "operator/placement/judge.h"
 
 namespace allot {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "operator/runtime/work_queue.h"
+#include "operator/runtime/async/work_queue.h"
 #include "reconcilers/eviction/evictor.h"
 
 namespace allot {

@@ -1,6 +1,7 @@
 #include "reconcilers/status/reporter.h"
 
-#include "crds/writes.h"
+#include "crds/queue_codec.h"
+#include "operator/codec/writes.h"
 #include "operator/ledger/audit.h"
 #include "operator/placement/node_room.h"
 #include "operator/placement/quota.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "crds/request_syntax.h"
-#include "crds/vgpu_wire.h"
+#include "operator/backends/request_syntax.h"
+#include "operator/backends/vgpu/wire.h"
 #include "reconcilers/fence.h"
 
 namespace allot {

@@ -3,8 +3,8 @@
 #include <deque>
 #include <map>
 
-#include "crds/writes.h"
-#include "operator/runtime/work_queue.h"
+#include "operator/codec/writes.h"
+#include "operator/runtime/async/work_queue.h"
 #include "reconcilers/context.h"
 
 namespace allot {

@@ -2,14 +2,15 @@
 // JSON.
 #include <cstdlib>
 
-#include "crds/codecs.h"
-#include "crds/vgpu_wire.h"
-#include "operator/cli/settings_file.h"
+#include "crds/bind_request_codec.h"
+#include "operator/backends/vgpu/wire.h"
+#include "operator/base/digest.h"
+#include "operator/base/documents.h"
+#include "operator/codec/reads.h"
+#include "operator/codec/settings_file.h"
 #include "operator/ledger/audit.h"
 #include "operator/placement/place.h"
-#include "operator/runtime/digest.h"
-#include "operator/runtime/documents.h"
-#include "operator/runtime/http_wire.h"
+#include "operator/runtime/http/http_wire.h"
 #include "webhooks/admission/admission.h"
 
 namespace allot {

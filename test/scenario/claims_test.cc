@@ -1,5 +1,5 @@
 // DRA claims: those that kube-scheduler allocates, and those that Allot writes for KAI's scheduler.
-#include "test/sim/claims.h"
+#include "test/harness/sim/claims.h"
 #include "test/scenario/scenario.h"
 
 namespace allot::test {

@@ -5,7 +5,7 @@
 #include <future>
 #include <random>
 
-#include "test/cluster/files.h"
+#include "test/harness/cluster/files.h"
 #include "test/scenario/scenario.h"
 
 namespace allot::test {
@@ -173,7 +173,8 @@ TEST_F(RealCluster, EveryReleasedMetricIsServed) {
   RealVenue& v = Share(Nodes(1, 1));
   v.Create(kQueueKind, QueueJson("team", R"({"quota":{"gpu":"1"}})"));
   ASSERT_TRUE(Started(v, Half("a").Queue("team")));
-  const JsonDocument released(ReadFile(SourceDirectory() / "test/inspect/released/9886710/interface.json"));
+  const JsonDocument released(
+      ReadFile(SourceDirectory() / "test/e2e/inspect/released/9886710/interface.json"));
   ASSERT_GT(released["metrics"].Size(), 0);
   for (const std::string& name : released["metrics"].Strings()) {
     EXPECT_TRUE(v.Await([&] { return v.Metrics(0).find("# TYPE " + name + " ") != std::string::npos; }))

@@ -1,6 +1,6 @@
 // What the protocols rely on, asked of the in-memory API server and of the real one alike, so that the two
 // cannot drift apart. The pods here do not use Allot, and their node does not exist.
-#include "operator/model/text.h"
+#include "operator/base/text.h"
 #include "test/scenario/scenario.h"
 
 namespace allot::test {

@@ -1,6 +1,6 @@
 #include "test/scenario/scenario.h"
 
-#include "operator/cli/settings_file.h"
+#include "operator/codec/settings_file.h"
 
 namespace allot::test {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "test/real/real_venue.h"
-#include "test/sim/simulation.h"
+#include "test/harness/real/real_testbed.h"
+#include "test/harness/sim/simulation.h"
 
 namespace allot::test {
 

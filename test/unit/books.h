@@ -2,9 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include "crds/codecs.h"
+#include "crds/queue_codec.h"
+#include "operator/codec/reads.h"
 #include "operator/placement/reclaim.h"
-#include "test/support/builders.h"
+#include "test/harness/support/builders.h"
 
 namespace allot::test {
 

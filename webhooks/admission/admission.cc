@@ -2,8 +2,10 @@
 
 #include <mutex>
 
+#include "crds/bind_request_codec.h"
+#include "crds/queue_codec.h"
 #include "operator/placement/quota.h"
-#include "operator/runtime/http_wire.h"
+#include "operator/runtime/http/http_wire.h"
 #include "webhooks/admission/wiring.h"
 
 namespace allot {

@@ -6,7 +6,7 @@
 #include <shared_mutex>
 #include <string>
 
-#include "crds/codecs.h"
+#include "operator/codec/reads.h"
 #include "webhooks/admission/review.h"
 
 namespace allot {

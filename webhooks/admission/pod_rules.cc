@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "operator/model/text.h"
+#include "operator/base/digest.h"
+#include "operator/base/text.h"
 #include "operator/placement/fit.h"
-#include "operator/runtime/digest.h"
 
 namespace allot {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "crds/pod_group.h"
-#include "crds/request_syntax.h"
+#include "operator/backends/request_syntax.h"
+#include "operator/codec/pod_group.h"
 
 namespace allot {
 

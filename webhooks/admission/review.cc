@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "operator/runtime/digest.h"
+#include "operator/base/digest.h"
 
 namespace allot {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "operator/runtime/http_server.h"
-#include "webhooks/admission/json_patch.h"
+#include "operator/base/json_patch.h"
+#include "operator/runtime/http/http_server.h"
 
 // The answers to an AdmissionReview's `request`.
 namespace allot {

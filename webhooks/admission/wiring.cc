@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "operator/model/text.h"
+#include "operator/base/text.h"
 
 namespace allot {
 namespace {

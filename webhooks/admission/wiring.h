@@ -1,6 +1,6 @@
 #pragma once
 
-#include "webhooks/admission/json_patch.h"
+#include "operator/base/json_patch.h"
 #include "webhooks/admission/pod_rules.h"
 
 namespace allot {

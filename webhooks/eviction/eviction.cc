@@ -1,8 +1,8 @@
 #include "webhooks/eviction/eviction.h"
 
-#include "crds/writes.h"
+#include "operator/codec/writes.h"
 #include "operator/model/keys.h"
-#include "operator/runtime/http_wire.h"
+#include "operator/runtime/http/http_wire.h"
 #include "reconcilers/eviction/vacator.h"
 #include "webhooks/admission/review.h"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "operator/runtime/http_server.h"
+#include "operator/runtime/http/http_server.h"
 #include "reconcilers/caches.h"
 
 namespace allot {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "operator/placement/quota.h"
-#include "operator/runtime/http_wire.h"
+#include "operator/runtime/http/http_wire.h"
 #include "reconcilers/leader.h"
 
 namespace allot {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "operator/runtime/http_server.h"
+#include "operator/runtime/http/http_server.h"
 #include "reconcilers/replica.h"
 
 namespace allot {

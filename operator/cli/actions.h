@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "operator/inspect/source.h"
+
+// The work of each command, from its options to its exit code.
+namespace allot::inspect {
+
+struct Options {
+  SourceOptions source;
+  std::string output;  // Empty, "wide", "json" or "yaml".
+  std::string ns;
+  bool all_namespaces = false;
+  std::string pod;
+  int port = 8642;
+  bool canary = false;
+  int canary_seconds = 180;
+};
+
+[[nodiscard]] Result<int> RunGpus(const Options& options);
+[[nodiscard]] Result<int> RunCheck(const Options& options);
+[[nodiscard]] Result<int> RunQueues(const Options& options);
+[[nodiscard]] Result<int> RunWhy(const Options& options);
+[[nodiscard]] Result<int> RunDoctor(const Options& options);
+[[nodiscard]] Result<int> RunImport(const Options& options);
+// Until SIGINT or SIGTERM.
+[[nodiscard]] Result<int> RunDashboard(const Options& options);
+
+}  // namespace allot::inspect

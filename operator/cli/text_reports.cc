@@ -1,0 +1,195 @@
+#include "operator/cli/text_reports.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "operator/base/text.h"
+#include "operator/explain/amount_text.h"
+
+namespace allot::inspect {
+namespace {
+
+constexpr std::int64_t kBarCells = 10;
+
+constexpr std::size_t kPodsShown = 3;
+
+std::string OrDash(std::string text) { return text.empty() ? "-" : std::move(text); }
+
+Row Heading(std::initializer_list<const char*> titles) {
+  Row row;
+  for (const char* title : titles) row.push_back({title, Tone::kStrong});
+  return row;
+}
+
+// Empty only if nothing is booked, and full only if nothing is free.
+Cell Bar(std::int64_t share) {
+  const std::int64_t rounded = (share * kBarCells + kMillion / 2) / kMillion;
+  const std::int64_t filled = share == 0          ? 0
+                              : share >= kMillion ? kBarCells
+                                                  : std::clamp<std::int64_t>(rounded, 1, kBarCells - 1);
+  const Tone tone = share == 0 ? Tone::kFaint : share > kMillion ? Tone::kBad : Tone::kGood;
+  return {fmt::format("[{}{}]", std::string(filled, '#'), std::string(kBarCells - filled, '.')), tone};
+}
+
+std::string PodsText(const GpuRow& gpu, Width width) {
+  std::vector<std::string> pods;
+  for (const Holding& holding : gpu.holdings) {
+    const std::string part =
+        fmt::format("({}{})", ShareText(holding.share), holding.binding ? ",binding" : "");
+    pods.push_back(holding.pod->meta.Key() + (width == Width::kWide ? part : ""));
+  }
+  if (width == Width::kNormal && pods.size() > kPodsShown + 1) {
+    pods[kPodsShown] = fmt::format("+{} more", pods.size() - kPodsShown);
+    pods.resize(kPodsShown + 1);
+  }
+  return OrDash(Join(pods, ","));
+}
+
+// UUIDs are cut short as far as that leaves them distinct on their node.
+std::string IdText(const GpuRow& gpu, std::span<const GpuRow> neighbours, Width width) {
+  if (width == Width::kWide) return gpu.id;
+  if (gpu.uuid.empty()) return gpu.backend == "plugin" ? "-" : gpu.id;
+  const std::string start = gpu.uuid.substr(0, kShortUuid);
+  const auto alike = [&start](const GpuRow& other) { return other.uuid.starts_with(start); };
+  return std::ranges::count_if(neighbours, alike) > 1 ? gpu.uuid : start;
+}
+
+Row GpuLine(const GpuRow& gpu, std::span<const GpuRow> neighbours, Width width) {
+  const auto mib = [&gpu](std::int64_t amount) { return gpu.mib > 0 ? fmt::format("{}Mi", amount) : "?"; };
+  const bool broken = gpu.health == "overfull" || gpu.health == "lost" || gpu.health == "unhealthy";
+  Row row{{OrDash(gpu.node)},
+          {IdText(gpu, neighbours, width)},
+          {OrDash(gpu.model)},
+          {gpu.backend},
+          {gpu.health, gpu.health == "ok" ? Tone::kPlain
+                       : broken           ? Tone::kBad
+                                          : Tone::kWarning},
+          Bar(gpu.share),
+          {ShareText(gpu.share)},
+          {mib(gpu.booked_mib)},
+          {mib(gpu.FreeMib())}};
+  if (width == Width::kWide) row.insert(row.end(), {{fmt::format("{}%", gpu.cores)}, {OrDash(gpu.group)}});
+  row.insert(row.end(), {{OrDash(Join(gpu.Queues(), ","))}, {PodsText(gpu, width)}});
+  return row;
+}
+
+Row ResourceLine(const QueueRow& queue, const std::string& resource) {
+  const auto amount = [&resource](const Amounts& amounts) -> Cell {
+    if (!amounts.contains(resource)) return {"-"};
+    return {resource.starts_with("gpu") ? ShareText(amounts.at(resource))
+                                        : FormatAmount(resource, amounts.at(resource))};
+  };
+  const QueueStatus& status = queue.status;
+  return {{},
+          {resource},
+          amount(status.used),
+          amount(queue.quota),
+          amount(queue.limit),
+          amount(status.borrowed),
+          amount(status.fair_share)};
+}
+
+void ShowSection(const char* title, std::span<const std::string> lines, Screen& screen) {
+  if (lines.empty()) return;
+  screen.Line();
+  screen.Line({{title, Tone::kStrong}});
+  for (const std::string& line : lines) screen.Line({{"  " + line}});
+}
+
+std::string_view FixFor(Finding::Kind kind) {
+  using Kind = Finding::Kind;
+  switch (kind) {
+    case Kind::kOverfull:
+      return "delete pods there until the rest fit, and let only one scheduler share this node's GPUs";
+    case Kind::kLostReservation:
+      return "a running Allot replaces it, once the node offers that GPU; if this lasts, restart those pods";
+    case Kind::kOrphanedReservation:
+    case Kind::kDeadLock: return "a running Allot cleans this up; see allot doctor";
+    case Kind::kBrokenSpread: return "delete one of those pods, so that it is placed again";
+    case Kind::kOfferedTwice:
+      return "run either the DRA driver or the device plugin on that node, with no time-slicing or MPS";
+    case Kind::kBadRegistration:
+    case Kind::kUnhealthy: return "read the device plugin's log on that node";
+  }
+  return {};
+}
+
+}  // namespace
+
+void ShowGpus(std::span<const GpuRow> gpus, Width width, Screen& screen) {
+  if (gpus.empty()) return screen.Line({{"No GPUs found."}});
+  std::vector<Row> rows{Heading(
+      {"NODE", "GPU", "MODEL", "BACKEND", "HEALTH", "USE", "SHARE", "BOOKED", "FREE", "QUEUES", "PODS"})};
+  if (width == Width::kWide)
+    rows[0].insert(rows[0].end() - 2, {{"CORES", Tone::kStrong}, {"GROUP", Tone::kStrong}});
+  for (const GpuRow& gpu : gpus)
+    rows.push_back(GpuLine(gpu, std::ranges::equal_range(gpus, gpu.node, {}, &GpuRow::node), width));
+  screen.Table(rows);
+}
+
+void ShowFindings(std::span<const Finding> findings, std::size_t gpus, Screen& screen) {
+  for (const Finding& finding : findings) {
+    const Cell verdict =
+        finding.breaks_promise() ? Cell{"FAIL  ", Tone::kBad} : Cell{"warn  ", Tone::kWarning};
+    screen.Line({verdict, {fmt::format("{}: {}", finding.reason(), finding.message)}});
+    std::vector<std::string> pods;
+    pods.reserve(finding.pods.size());
+    for (const PodPtr& pod : finding.pods) pods.push_back(pod->meta.Key());
+    if (!pods.empty()) screen.Line({{"      pods: " + Join(pods, ", "), Tone::kFaint}});
+    screen.Line({{fmt::format("      fix: {}", FixFor(finding.kind)), Tone::kStrong}});
+  }
+  const auto broken = std::ranges::count_if(findings, &Finding::breaks_promise);
+  const Cell checked{fmt::format("Checked {}: ", Counted(static_cast<std::int64_t>(gpus), "GPU"))};
+  if (broken == 0) return screen.Line({checked, {"no promise is broken.", Tone::kGood}});
+  screen.Line({checked, {Counted(broken, "broken promise") + ".", Tone::kBad}});
+}
+
+void ShowQueues(std::span<const QueueRow> queues, Width width, Screen& screen) {
+  if (queues.empty()) return screen.Line({{"No queues found."}});
+  std::vector<Row> rows{Heading(
+      {"QUEUE", "RESOURCE", "USED", "QUOTA", "LIMIT", "BORROWED", "FAIR-SHARE", "WEIGHT", "PENDING"})};
+  for (const QueueRow& queue : queues) {
+    Row& first = rows.emplace_back(ResourceLine(queue, "gpu"));
+    first.front().text = std::string(2 * static_cast<std::size_t>(queue.depth), ' ') + queue.name;
+    first.insert(first.end(), {{std::to_string(queue.weight)},
+                               {std::to_string(queue.status.pending)},
+                               {queue.status.message, Tone::kWarning}});
+    for (const auto& [resource, used] : queue.status.used) {
+      const bool rationed = queue.quota.contains(resource) || queue.limit.contains(resource);
+      if (resource != "gpu" && (rationed || width == Width::kWide))
+        rows.push_back(ResourceLine(queue, resource));
+    }
+  }
+  screen.Table(rows);
+}
+
+void ShowExplanation(const Explanation& explanation, Width width, Screen& screen) {
+  screen.Line({{explanation.pod + ": "}, {explanation.answer, Tone::kStrong}});
+  screen.Line({{fmt::format("It asks for {}{}.", explanation.request,
+                            explanation.queue.empty() ? "" : ", in queue " + explanation.queue)}});
+  std::vector<std::string> refusals;
+  for (const Refusal& refusal : explanation.refusals) {
+    refusals.push_back(fmt::format(
+        "{}: {}", refusal.reason, width == Width::kWide ? Join(refusal.nodes, ", ") : SomeOf(refusal.nodes)));
+    if (!refusal.closest.empty()) refusals.push_back("  " + refusal.closest);
+  }
+  ShowSection("Nodes:", refusals, screen);
+  ShowSection("Notes:", explanation.notes, screen);
+  ShowSection(explanation.remedies.size() > 1 ? "Any one of these would help:" : "What would help:",
+              explanation.remedies, screen);
+}
+
+void ShowCheckups(std::span<const Checkup> checkups, Screen& screen) {
+  std::vector<Row> rows;
+  for (const Checkup& checkup : checkups) {
+    const Cell verdict = checkup.outcome == Checkup::Outcome::kOk        ? Cell{"ok", Tone::kGood}
+                         : checkup.outcome == Checkup::Outcome::kWarning ? Cell{"warn", Tone::kWarning}
+                                                                         : Cell{"FAIL", Tone::kBad};
+    rows.push_back({verdict, {checkup.name}, {checkup.detail}});
+    if (!checkup.fix.empty()) rows.push_back({{}, {}, {"fix: " + checkup.fix, Tone::kStrong}});
+  }
+  screen.Table(rows);
+}
+
+}  // namespace allot::inspect

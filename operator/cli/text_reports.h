@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "operator/cli/terminal.h"
+#include "operator/explain/explain.h"
+#include "operator/explain/gpu_list.h"
+#include "operator/explain/queue_list.h"
+#include "operator/inspect/doctor.h"
+#include "operator/ledger/audit.h"
+
+// What the commands print for people.
+namespace allot::inspect {
+
+enum class Width { kNormal, kWide };
+
+void ShowGpus(std::span<const GpuRow> gpus, Width width, Screen& screen);
+void ShowFindings(std::span<const Finding> findings, std::size_t gpus, Screen& screen);
+void ShowQueues(std::span<const QueueRow> queues, Width width, Screen& screen);
+void ShowExplanation(const Explanation& explanation, Width width, Screen& screen);
+void ShowCheckups(std::span<const Checkup> checkups, Screen& screen);
+
+}  // namespace allot::inspect

@@ -1,0 +1,98 @@
+#include <algorithm>
+
+#include "operator/backends/request_syntax.h"
+#include "operator/backends/vgpu/wire.h"
+#include "operator/base/text.h"
+#include "operator/codec/reads.h"
+#include "operator/codec/resource_list.h"
+
+namespace allot {
+namespace {
+
+GpuType ReadGpuType(JsonView model, JsonView memory) {
+  std::int64_t mib = ParseInt(memory.View()).value_or(0);
+  if (mib >= kMebibyte) mib /= kMebibyte;  // Some versions of feature discovery give bytes.
+  return {CanonicalModel(model.View()), std::clamp<std::int64_t>(mib, 0, kMaxGpuMib)};
+}
+
+// The labels are those of NVIDIA's GPU feature discovery.
+void ReadTypicalGpu(JsonView metadata, const Settings& settings, Node& node) {
+  const GpuType labelled =
+      ReadGpuType(metadata["labels"]["nvidia.com/gpu.product"], metadata["labels"]["nvidia.com/gpu.memory"]);
+  node.labelled = labelled.mib > 0 && !labelled.model.empty();
+  node.learned = ReadReportedGpu(metadata["annotations"]);
+  if (settings.scheduler == Settings::Scheduler::kKai) node.typical.rounding = Device::Rounding::kKai;
+  node.typical = node.GpuOf(node.learned);
+  node.typical = node.GpuOf(labelled);
+}
+
+std::int64_t Allocatable(JsonView node, std::string_view resource) {
+  return ParseQuantity(node["status"]["allocatable"][resource].Scalar()).value_or(0);
+}
+
+// A registration outlives its plugin, so the kubelet's count says whether it is alive.
+std::optional<Backend> FindPlugin(JsonView node) {
+  const auto registered = [node](const keys::VgpuDialect& names) {
+    return static_cast<bool>(node["metadata"]["annotations"][names.registration]);
+  };
+  if (registered(keys::kVolcano) && Allocatable(node, keys::kVolcano.count) > 0) return Backend::kVolcano;
+  if (registered(keys::kHami)) return Backend::kHami;
+  if (registered(keys::kVolcano) && Allocatable(node, keys::kWholeGpu) == 0) return Backend::kVolcano;
+  return std::nullopt;
+}
+
+}  // namespace
+
+GpuType ReadReportedGpu(JsonView annotations) {
+  return ReadGpuType(annotations[keys::kGpuModel], annotations[keys::kGpuMemory]);
+}
+
+Node ReadNode(JsonView object, const Settings& settings) {
+  const JsonView labels = object["metadata"]["labels"];
+  const JsonView annotations = object["metadata"]["annotations"];
+  Node node{
+      .meta = ReadMeta(object),
+      .allocatable = ReadResourceList(object["status"]["allocatable"]),
+      .pod_slots = Allocatable(object, "pods"),
+      .constraints = std::hash<std::string>{}(labels.Dump() + object["spec"].Dump()),
+      .unschedulable = object["spec"]["unschedulable"].IsTrue(),
+      .headroom_mib = settings.reservation.headroom_mib,
+      // KAI does not know of that memory, and would choose the node again if it were refused for it.
+      .reservation_memory =
+          settings.scheduler == Settings::Scheduler::kKai ? 0 : settings.reservation.memory_mib * kMebibyte,
+      .cordoned =
+          SplitList(annotations[keys::kCordon].Str() + "," + annotations["hami.io/device-cordon"].Str())};
+  ReadTypicalGpu(object["metadata"], settings, node);
+  for (const auto& [name, amount] : object["status"]["allocatable"].Fields()) {
+    if (keys::IsVgpuResource(name) && Allocatable(object, name) == 0) node.withdrawn.emplace_back(name);
+  }
+  std::ranges::sort(node.cordoned);
+  // From the back, so that a whole UUID is kept and its short form dropped.
+  const auto repeats = [](const std::string& kept, const std::string& next) { return NamesGpu(next, kept); };
+  node.cordoned.erase(node.cordoned.begin(),
+                      std::unique(node.cordoned.rbegin(), node.cordoned.rend(), repeats).base());
+  node.shareable = node.typical.model.find("-mig-") == std::string::npos &&
+                   ParseInt(labels["nvidia.com/gpu.replicas"].View()).value_or(1) <= 1;
+
+  const std::optional<Backend> plugin = FindPlugin(object);
+  if (!plugin) return node;
+  const keys::VgpuDialect& names = DialectOf(*plugin);
+  Registration registration = ParseRegistration(annotations[names.registration].View(), *plugin, settings);
+  // HAMi has been replaced by NVIDIA's plugin, which offers each GPU once, and has left its annotation
+  // behind.
+  const bool split = !registration.devices.empty() && registration.devices.front().slots > 1;
+  const auto offered = ParseQuantity(object["status"]["capacity"][keys::kWholeGpu].Scalar());
+  if (*plugin == Backend::kHami && split && offered == std::ssize(registration.devices)) return node;
+  node.backend = *plugin;
+  node.allocatable.SetExtended(keys::kHami.count, std::exchange(node.allocatable.gpus, 0));
+  node.devices = std::move(registration.devices);
+  node.problems = std::move(registration.problems);
+  for (Device& device : node.devices) {
+    device.healthy = device.healthy && Allocatable(object, names.count) > 0;
+    device.cordoned = IsCordoned(node, device.uuid);
+  }
+  if (const JsonView lock = annotations[keys::kHamiLock]) node.lock = ParseLock(lock.View());
+  return node;
+}
+
+}  // namespace allot

@@ -1,0 +1,68 @@
+#include "operator/codec/plan_codec.h"
+
+#include "operator/base/json_value.h"
+
+namespace allot {
+
+Json GrantsJson(std::span<const Grant> grants) {
+  Json list = Json::array();
+  for (const Grant& grant : grants) {
+    list.push_back({{"device", grant.device},
+                    {"container", grant.position},
+                    {"kind", static_cast<int>(grant.kind)},
+                    {"millionths", grant.memory.millionths},
+                    {"memoryMiB", grant.memory.mib},
+                    {"cores", grant.cores}});
+  }
+  return list;
+}
+
+std::string PlanJson(const Plan& plan) {
+  Json json = {{"places", Json::array()}, {"victims", Json::array()}};
+  for (const Booking& place : plan.places) {
+    json["places"].push_back({{"pod", place.pod->meta.Key()},
+                              {"uid", place.pod->meta.uid},
+                              {"node", place.node},
+                              {"grants", GrantsJson(place.grants)}});
+  }
+  for (const Victim& victim : plan.victims) {
+    json["victims"].push_back({{"pod", victim.pod->meta.Key()},
+                               {"uid", victim.pod->meta.uid},
+                               {"borrowed", victim.cause == Victim::Cause::kBorrowed},
+                               {"withGang", victim.with_gang}});
+  }
+  return Dump(json);
+}
+
+std::vector<Grant> ReadGrants(JsonView list) {
+  std::vector<Grant> grants;
+  for (const JsonView grant : list.Items()) {
+    grants.push_back(
+        {.device = grant["device"].Str(),
+         .position = grant["container"].IntUpTo(kMillion),
+         .kind = static_cast<ContainerKind>(grant["kind"].IntUpTo(static_cast<int>(ContainerKind::kApp))),
+         .memory = {grant["millionths"].IntUpTo(kMillion), grant["memoryMiB"].IntUpTo(kMaxGpuMib)},
+         .cores = grant["cores"].IntUpTo(100)});
+  }
+  return grants;
+}
+
+std::optional<Plan> ReadPlan(std::string_view json,
+                             const std::function<PodPtr(const std::string&, std::string_view)>& find) {
+  const JsonDocument stored(json);
+  Plan plan;
+  for (const JsonView place : stored["places"].Items()) {
+    const PodPtr pod = find(place["pod"].Str(), place["uid"].View());
+    if (!pod || !pod->scheduling || !pod->bindable()) return std::nullopt;
+    plan.places.push_back({pod, place["node"].Str(), Stage::kNominated, ReadGrants(place["grants"])});
+  }
+  for (const JsonView victim : stored["victims"].Items()) {
+    const PodPtr pod = find(victim["pod"].Str(), victim["uid"].View());
+    const Victim::Cause cause =
+        victim["borrowed"].IsTrue() ? Victim::Cause::kBorrowed : Victim::Cause::kPriority;
+    if (pod) plan.victims.push_back({pod, cause, victim["withGang"].IsTrue()});
+  }
+  return plan.places.empty() ? std::nullopt : std::optional(std::move(plan));
+}
+
+}  // namespace allot

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+
+#include "operator/base/json.h"
+#include "operator/placement/reclaim.h"
+
+// Grants and eviction plans, as annotations store them.
+namespace allot {
+
+[[nodiscard]] nlohmann::json GrantsJson(std::span<const Grant> grants);
+[[nodiscard]] std::vector<Grant> ReadGrants(JsonView list);
+[[nodiscard]] std::string PlanJson(const Plan& plan);
+// `find` gives the pod with that key and UID, or null. Victims that are gone are left out; a plan that has
+// lost a claimant reads as none.
+[[nodiscard]] std::optional<Plan> ReadPlan(
+    std::string_view json, const std::function<PodPtr(const std::string&, std::string_view)>& find);
+
+}  // namespace allot

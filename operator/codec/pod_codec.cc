@@ -1,0 +1,249 @@
+#include <algorithm>
+
+#include "operator/backends/request_syntax.h"
+#include "operator/backends/vgpu/wire.h"
+#include "operator/base/text.h"
+#include "operator/codec/pod_group.h"
+#include "operator/codec/reads.h"
+#include "operator/codec/resource_list.h"
+
+namespace allot {
+namespace {
+
+constexpr std::int32_t kSystemPriority = 2'000'000'000;
+
+Phase ReadPhase(std::string_view phase) {
+  if (phase == "Succeeded") return Phase::kSucceeded;
+  if (phase == "Failed") return Phase::kFailed;
+  return phase.empty() || phase == "Pending" ? Phase::kPending : Phase::kRunning;  // Unknown may be running.
+}
+
+bool IsRejection(std::string_view reason) {
+  return reason == "UnexpectedAdmissionError" || reason.starts_with("OutOf");
+}
+
+JsonView FindCondition(JsonView status, std::string_view type) {
+  for (const JsonView condition : status["conditions"].Items()) {
+    if (condition["type"].View() == type) return condition;
+  }
+  return {};
+}
+
+std::vector<std::string> ReadGroupLabels(JsonView labels) {
+  std::vector<std::string> groups;
+  if (const JsonView first = labels[keys::kGroup]) groups.push_back(first.Str());
+  for (const auto& [key, value] : labels.Fields()) {
+    if (!key.starts_with(keys::kGroupPrefix)) continue;
+    const std::string_view group = key.substr(keys::kGroupPrefix.size());
+    if (std::ranges::count(groups, group) == 0) groups.emplace_back(group);
+  }
+  return groups;
+}
+
+// Users cannot make one: it takes the namespace, not just the labels.
+std::shared_ptr<const Reservation> ReadReservation(const PodView& view, const Pod& pod,
+                                                   const Settings& settings) {
+  if (pod.meta.ns != settings.reservation.ns || !pod.bound() || !view.labels[keys::kGroup]) return nullptr;
+  const JsonView container = view.status["containerStatuses"].First();
+  Reservation reservation{.group = view.labels[keys::kGroup].Str(),
+                          .uuid = view.annotations[keys::kReservedUuid].Str(),
+                          .type = ReadReportedGpu(view.annotations),
+                          .closed = static_cast<bool>(view.annotations[keys::kClosed]),
+                          .draining = static_cast<bool>(view.annotations[keys::kDraining]),
+                          .vacate = ParseTime(view.annotations[keys::kVacate].View())};
+  reservation.interrupted = container["state"]["terminated"]["reason"].View() == "Unknown";
+  reservation.unhealthy =
+      container["allocatedResourcesStatus"].First()["resources"].First()["health"].View() == "Unhealthy";
+  for (const JsonView source :
+       {view.status, container["lastState"]["terminated"], container["state"]["waiting"]}) {
+    if (!reservation.problem.empty() || !source["reason"]) continue;
+    reservation.problem = source["reason"].Str() +
+                          (source["message"] ? ": " + std::string(Trim(source["message"].View())) : "");
+  }
+  return std::make_shared<const Reservation>(std::move(reservation));
+}
+
+std::optional<Backend> PlacedByVgpuScheduler(const PodView& view) {
+  for (const Backend plugin : {Backend::kHami, Backend::kVolcano}) {
+    const keys::VgpuDialect& names = DialectOf(plugin);
+    if (view.annotations[names.assigned] && (view.HasResource(names.count) || view.HasResource(names.memory)))
+      return plugin;
+  }
+  return std::nullopt;
+}
+
+std::shared_ptr<const Sharing> ReadSharing(const PodView& view, const Result<ParsedRequest>& parsed,
+                                           std::optional<Backend> backend, const Settings& settings) {
+  const bool fractional = view.annotations[keys::kFraction] || view.annotations[keys::kMemory];
+  if (parsed ? parsed->request.asks.empty() : !backend && !fractional) return nullptr;
+  Sharing sharing{.wired = static_cast<bool>(view.annotations[keys::kWiredFor]),
+                  .init_containers = view.init_containers,
+                  .app_containers = static_cast<int>(view.containers.size()) - view.init_containers};
+  if (parsed) {
+    sharing.request = parsed->request;
+  } else {
+    sharing.error = parsed.error();
+    sharing.request.asks = {{.memory = Share::Fraction(kMillion)}};
+  }
+  sharing.request.backend = backend.value_or(parsed ? parsed->syntax : Backend::kReservation);
+  sharing.uuids = SplitList(view.annotations[keys::kDevices].View());
+
+  if (IsVgpu(sharing.request.backend)) {
+    const keys::VgpuDialect& names = DialectOf(sharing.request.backend);
+    sharing.grants =
+        ParseDeviceList(view.annotations[names.assigned].View(), sharing.request.backend, view, settings);
+    sharing.unconsumed = view.annotations[names.work_list].View().find("NVIDIA") != std::string_view::npos;
+  } else {
+    sharing.groups = ReadGroupLabels(view.labels);
+    sharing.grants = GrantGroups(sharing.request.asks.front(), sharing.groups);
+    if (parsed) {
+      const ContainerView& container = view.containers[sharing.request.asks.front().position];
+      sharing.container = container.name();
+      if (const JsonView prefix = view.annotations[keys::kKaiConfigMap]) {
+        sharing.config_map = fmt::format("{}-{}{}", prefix.View(),
+                                         container.kind == ContainerKind::kApp ? "" : "i", container.index);
+      }
+    }
+    if (backend && view.annotations[keys::kShareWith])
+      sharing.request.pinned_group = view.labels[keys::kGroup].Str();
+    if (parsed && !backend && sharing.config_map.empty())
+      sharing.error = "no admission webhook has wired the pod's container to a GPU";
+  }
+  return std::make_shared<const Sharing>(std::move(sharing));
+}
+
+bool IsPreemptible(const PodView& view, const Pod& pod) {
+  if (pod.meta.ns == "kube-system" || pod.priority >= kSystemPriority) return false;
+  if (view.labels["kai.scheduler/preemptibility"].View() == "non-preemptible") return false;
+  for (const JsonView mark :
+       {view.annotations[keys::kPreemptible], view.annotations["volcano.sh/preemptable"],
+        view.labels["volcano.sh/preemptable"]}) {
+    if (mark) return Lower(Trim(mark.View())) == "true";
+  }
+  return true;
+}
+
+std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod& pod,
+                                                 const Result<ParsedRequest>& parsed) {
+  constexpr std::string_view kRequired = "requiredDuringSchedulingIgnoredDuringExecution";
+  const JsonView affinity = view.spec["affinity"];
+  Scheduling scheduling{.queue = ReadQueueName(view),
+                        .may_preempt = view.spec["preemptionPolicy"].View() != "Never",
+                        .preemptible = IsPreemptible(view, pod),
+                        .excludes_peers = affinity["podAntiAffinity"][kRequired].Size() > 0,
+                        .plan = view.annotations[keys::kPlan].Str()};
+  if (parsed) {
+    scheduling.node_policy = parsed->node_policy;
+    scheduling.models = parsed->models;
+  }
+  for (const auto& [kind, rules] : affinity.Fields()) {
+    scheduling.soft_preferences |= rules["preferredDuringSchedulingIgnoredDuringExecution"].Size() > 0;
+  }
+  for (const JsonView constraint : view.spec["topologySpreadConstraints"].Items()) {
+    scheduling.soft_preferences |= constraint["whenUnsatisfiable"].View() == "ScheduleAnyway";
+  }
+  for (const JsonView term : affinity["podAffinity"][kRequired].Items())
+    scheduling.needs.push_back(ReadSelector(term["labelSelector"]));
+  for (const ContainerView& container : view.containers) {
+    for (const JsonView port : container.json["ports"].Items())
+      scheduling.excludes_peers |= port["hostPort"].Int() > 0;
+  }
+  // A workload's pods are created and listed in a row, and can share one copy.
+  thread_local std::shared_ptr<const Scheduling> last;
+  if (!last || *last != scheduling) last = std::make_shared<const Scheduling>(std::move(scheduling));
+  return last;
+}
+
+void ReadGroup(const PodView& view, const Settings& settings, Pod& pod) {
+  const Membership membership = ReadMembership(view, pod.meta.ns);
+  const std::string_view stamped = view.annotations[keys::kPodGroupKey].View();
+  if (stamped.starts_with(pod.meta.ns + "/")) {
+    pod.group_key = stamped;
+  } else if (!membership.name.empty() && (membership.marked || pod.sharing || pod.scheduling)) {
+    pod.group_key = KeyOf(pod.meta.ns, membership.name);
+  }
+  if (pod.group_key.empty()) return;
+  pod.min_member = membership.min_member;
+  pod.gang_source = membership.gang_source;
+  for (const JsonView owner : view.metadata["ownerReferences"].Items()) {
+    if (owner["controller"].IsTrue()) pod.owner = StringHash()(owner["uid"].View());
+  }
+  pod.gang_finishing = static_cast<bool>(view.annotations[keys::kGangFinishing]);
+  pod.spread = view.annotations[keys::kSpread].View() == "true" ||
+               view.annotations[keys::kVolcanoSpread].View() == "spread" ||
+               (settings.pod_group_device_spread && !view.annotations[keys::kShareWith]);
+}
+
+void ReadClaims(const PodView& view, Pod& pod) {
+  for (const JsonView claim : view.spec["resourceClaims"].Items()) {
+    ClaimRef ref{claim["name"].Str(), claim["resourceClaimName"].Str()};
+    for (const JsonView made : view.status["resourceClaimStatuses"].Items()) {
+      if (made["name"].View() == ref.entry && ref.object.empty())
+        ref.object = made["resourceClaimName"].Str();
+    }
+    pod.claims.push_back(std::move(ref));
+  }
+  // Extended resources that a DRA driver serves are counted through that claim.
+  const JsonView extended = view.status["extendedResourceClaimStatus"];
+  if (extended) pod.claims.push_back({"", extended["resourceClaimName"].Str()});
+  for (const JsonView mapping : extended["requestMappings"].Items()) {
+    if (mapping["resourceName"].View() == keys::kWholeGpu) pod.requests.gpus = 0;
+    pod.requests.SetExtended(mapping["resourceName"].View(), 0);
+  }
+}
+
+}  // namespace
+
+Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
+  const PodView view(object);
+  Pod pod{.meta = ReadMeta(object),
+          .node = view.spec["nodeName"].Str(),
+          .phase = ReadPhase(view.status["phase"].View()),
+          .initialized = FindCondition(view.status, "Initialized")["status"].View() == "True",
+          .gated = view.spec["schedulingGates"].Size() > 0,
+          .has_attempt = static_cast<bool>(view.annotations[keys::kAttempt]),
+          .rejected = IsRejection(view.status["reason"].View()),
+          .priority = static_cast<std::int32_t>(view.spec["priority"].Int().value_or(0)),
+          .requests = ReadPodRequests(view),
+          .labels = ReadLabels(view.labels)};
+  pod.started = ParseTime(FindCondition(view.status, "PodScheduled")["lastTransitionTime"].View())
+                    .value_or(pod.meta.created);
+  pod.reservation = ReadReservation(view, pod, settings);
+  if (pod.reservation) return pod;
+
+  std::optional<Backend> backend = ParseBackend(view.annotations[keys::kWiredFor].View());
+  if (!backend) backend = PlacedByVgpuScheduler(view);
+  const Result<ParsedRequest> parsed = ParseRequest(view, settings, backend == Backend::kHami);
+  pod.sharing = ReadSharing(view, parsed, backend, settings);
+  // There, nvidia.com/gpu counts slots.
+  if (pod.Uses(Backend::kHami))
+    pod.requests.SetExtended(keys::kHami.count, std::exchange(pod.requests.gpus, 0));
+
+  const bool ours = settings.scheduler == Settings::Scheduler::kAllot &&
+                    view.spec["schedulerName"].View() == settings.SchedulerName() &&
+                    pod.meta.ns != settings.autoscaling.ns;
+  if (ours || schedulers == Schedulers::kAll) pod.scheduling = ReadScheduling(view, pod, parsed);
+  ReadGroup(view, settings, pod);
+  ReadClaims(view, pod);
+  for (const JsonView volume : view.spec["volumes"].Items()) {
+    pod.has_volume_claims |= volume["persistentVolumeClaim"] || volume["ephemeral"];
+  }
+  return pod;
+}
+
+Namespace ReadNamespace(JsonView object) {
+  const JsonView label = object["metadata"]["labels"][keys::kBackend];
+  return {ReadMeta(object), (label ? label : object["metadata"]["annotations"][keys::kBackend]).Str()};
+}
+
+DisruptionBudget ReadDisruptionBudget(JsonView object) {
+  DisruptionBudget budget{.meta = ReadMeta(object)};
+  if (const JsonView selector = object["spec"]["selector"]) budget.selector = ReadSelector(selector);
+  // Until the controller has seen the current spec, the API server allows no eviction.
+  if (object["status"]["observedGeneration"].Int() >= object["metadata"]["generation"].Int()) {
+    budget.allowed = object["status"]["disruptionsAllowed"].Int().value_or(0);
+  }
+  return budget;
+}
+
+}  // namespace allot

@@ -1,0 +1,400 @@
+#include "operator/explain/explain.h"
+
+#include <algorithm>
+
+#include "operator/explain/amount_text.h"
+#include "operator/explain/what_if.h"
+#include "operator/ledger/audit.h"
+#include "operator/placement/reclaim.h"
+
+namespace allot::inspect {
+namespace {
+
+// Looks at causes in the order in which the pod meets them. A step that returns true has given the answer.
+class Explainer {
+ public:
+  Explainer(Snapshot& snapshot, const SeenPod& seen, Depth depth)
+      : snapshot_(snapshot),
+        cluster_(snapshot.cluster),
+        seen_(seen),
+        pod_(snapshot.BookedForm(seen)),
+        depth_(depth),
+        out_{.pod = seen.meta.Key(),
+             .request = RequestText(*pod_),
+             .queue = pod_->scheduling ? pod_->scheduling->queue : ""} {}
+
+  Explanation Run() && {
+    if (IsNotWaiting()) return std::move(out_);
+    if (!(IsGated() || IsBinding() || HasBadRequest() || HasBadQueue() || LacksAClaim() || GangIsNotReady()))
+      ExplainRoom();
+    if (seen_.scheduler != "allot")
+      Note("Its scheduler is {}; this is how Allot would judge it.", seen_.scheduler);
+    if (!seen_.refusal.empty()) Note("The scheduler last said: {}", seen_.refusal);
+    return std::move(out_);
+  }
+
+ private:
+  template <typename... Args>
+  bool Answer(std::string_view cause, fmt::format_string<Args...> format, Args&&... args) {
+    out_.cause = cause;
+    out_.answer = fmt::format(format, std::forward<Args>(args)...);
+    return true;
+  }
+  template <typename... Args>
+  void Note(fmt::format_string<Args...> format, Args&&... args) {
+    out_.notes.push_back(fmt::format(format, std::forward<Args>(args)...));
+  }
+  template <typename... Args>
+  void Remedy(fmt::format_string<Args...> format, Args&&... args) {
+    out_.remedies.push_back(fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  bool IsNotWaiting() {
+    if (pod_->finished())
+      return Answer("Finished", "It has {}, and holds nothing.",
+                    pod_->phase == Phase::kFailed ? "failed" : "succeeded");
+    if (!pod_->bound()) return pod_->meta.deleting && Answer("Deleting", "It is being deleted.");
+    NoteGpus();
+    for (const Finding& finding : Audit(cluster_)) {
+      if (std::ranges::count(finding.pods, out_.pod, [](const PodPtr& pod) { return pod->meta.Key(); }) > 0)
+        Note("{}.", finding.message);
+    }
+    if (pod_->phase == Phase::kRunning) return Answer("Running", "It is running on node {}.", pod_->node);
+    return Answer("Starting",
+                  "It is bound to node {}; starting it is up to the kubelet (kubectl describe pod).",
+                  pod_->node);
+  }
+
+  void NoteGpus() {
+    const Booking* entry = cluster_.ledger.Find(pod_->meta.uid);
+    if (entry == nullptr) return;
+    for (const Gpu& gpu : cluster_.ledger.FindNode(entry->node)->gpus) {
+      const auto tenant = std::ranges::find(gpu.tenants, entry, &Tenant::booking);
+      if (tenant == gpu.tenants.end()) continue;
+      const std::string size =
+          gpu.device.mib > 0 ? fmt::format("{} MiB", ToMib(tenant->load.memory)) : "a share";
+      Note("It has {} of {}, {}.", size, gpu.device.uuid.empty() ? "GPU group " + gpu.id : gpu.device.uuid,
+           gpu.tenants.size() == 1 ? "alone" : "beside " + Counted(std::ssize(gpu.tenants) - 1, "other pod"));
+      if (gpu.state != GpuState::kUnborn && gpu.state != GpuState::kStarting &&
+          gpu.state != GpuState::kEnding)
+        continue;
+      const PodPtr holder = gpu.Primary();
+      const std::string problem = holder ? holder->reservation->problem : "it has not been created";
+      Note("That group's reservation pod is not ready{}{}.", problem.empty() ? "" : ": ", problem);
+    }
+  }
+
+  bool IsGated() {
+    if (!pod_->gated) return false;
+    Remedy("have whoever set the gates remove them from spec.schedulingGates");
+    return Answer("Gated", "It is held back by scheduling gates: {}.", SomeOf(seen_.gates));
+  }
+
+  // A request that has failed does not end the search: the pod is placed anew.
+  bool IsBinding() {
+    const auto found = snapshot_.requests.find(out_.pod);
+    if (found == snapshot_.requests.end()) return false;
+    const BindRequest& request = *found->second;
+    const auto refused = snapshot_.refusals.find(out_.pod);
+    if (refused != snapshot_.refusals.end() || request.state == BindRequest::State::kFailed) {
+      bind_error_ = fmt::format("Binding it to node {} failed: {}.", request.node,
+                                refused != snapshot_.refusals.end() ? refused->second : request.reason);
+      Note("{}", bind_error_);
+    }
+    if (!request.open() || refused != snapshot_.refusals.end()) return false;
+    NoteGpus();
+    if (bind_error_.empty())
+      return Answer("Binding", "It has a place on node {}, and is being bound.", request.node);
+    return Answer("BindError",
+                  "It has a place on node {}, but binding has failed {} and is being tried again.",
+                  request.node, Counted(request.failed_attempts, "time"));
+  }
+
+  bool HasBadRequest() {
+    if (!pod_->sharing ||
+        (pod_->sharing->error.empty() && (pod_->sharing->wired || seen_.scheduler != "allot")))
+      return false;
+    Remedy("create the pod again, once the request is right and `allot doctor` finds the webhook in order");
+    return Answer("BadRequest", "Its GPU request cannot be served: {}.",
+                  pod_->sharing->error.empty() ? "the pod did not pass through Allot's admission"
+                                               : pod_->sharing->error);
+  }
+
+  bool HasBadQueue() {
+    const QueueTree queues(cluster_);
+    const Reason reason = queues.Admit(*pod_);
+    if (reason == Reason::kQueueForbidden) {
+      Remedy("add {} to spec.namespaces of that queue and its parents, or use another queue", pod_->meta.ns);
+      return Answer("QueueForbidden", "Namespace {} may not use queue {}.", pod_->meta.ns, out_.queue);
+    }
+    if (reason != Reason::kQueueMissing) return false;
+    if (queues.Find(out_.queue) != nullptr) {
+      Remedy("correct spec.parent; `allot queues` shows the tree");
+      return Answer("QueueMissing", "A parent of queue {} does not exist, or its parents form a cycle.",
+                    out_.queue);
+    }
+    const auto nearest = std::ranges::min_element(
+        queues.accounts(), {}, [this](const auto& known) { return Distance(known.first, out_.queue); });
+    Remedy("create that Queue, or name one that exists, such as {}", nearest->first);
+    return Answer("QueueMissing", "Queue {} does not exist.", out_.queue);
+  }
+
+  bool LacksAClaim() {
+    for (const ClaimRef& ref : pod_->claims) {
+      if (ref.object.empty()) {
+        Remedy("create the ResourceClaimTemplate that spec.resourceClaims names for {}", ref.entry);
+        return Answer("ClaimMissing", "No ResourceClaim has been made for its claim {}.", ref.entry);
+      }
+      if (cluster_.dra.FindClaim(KeyOf(pod_->meta.ns, ref.object))) continue;
+      Remedy("create that ResourceClaim in namespace {}", pod_->meta.ns);
+      return Answer("ClaimMissing", "Its ResourceClaim {} does not exist.", ref.object);
+    }
+    return false;
+  }
+
+  // Also gathers the members that must be placed along with the pod.
+  bool GangIsNotReady() {
+    gang_ = cluster_.GangOf(*pod_);
+    if (gang_ && gang_->spec_missing) {
+      Remedy("create that object, or give the pods the annotation allot.gpu/min-member");
+      return Answer("GangSpecMissing", "The object that gives its gang's size does not exist: {}.",
+                    pod_->gang_source);
+    }
+    if (!gang_ && !pod_->gang_source.empty() &&
+        !cluster_.gang_kinds.contains(Split(pod_->gang_source, '/').front()))
+      Note("It is judged alone: no object of the kind that would give its gang's size was read.");
+    if (!gang_ || gang_->Missing() == 0) return false;
+    const QueueTree queues(cluster_);
+    for (const PodPtr& member : gang_->members) {
+      const bool waits = member->bindable() && cluster_.ledger.Find(member->meta.uid) == nullptr;
+      if (waits && member->meta.uid != pod_->meta.uid && queues.Admit(*member) == Reason::kFits)
+        party_.push_back(member);
+    }
+    needed_ = gang_->Missing();
+    if (needed_ == 1) party_.resize(1);
+    if (party_.size() >= needed_) return false;
+    const int present = gang_->min_member - static_cast<int>(needed_ - party_.size());
+    Remedy("create or ungate {}", Counted(gang_->min_member - present, "more member"));
+    Remedy("lower the gang's minimum to {}", present);
+    return Answer("GangIncomplete", "Gang {} needs {} members, and has {} that could be scheduled.",
+                  gang_->key, gang_->min_member, present);
+  }
+
+  void ExplainRoom() {
+    const WhatIf what_if(snapshot_, party_, needed_);
+    if (QueueTree(cluster_).Admit(*pod_) == Reason::kQueueLimit) return ExplainClaimsOverLimit(what_if);
+    if (const std::vector<Booking> places = what_if.Place(needed_); !places.empty()) {
+      if (!LacksDevices(*what_if.claimants().front().nodes)) ExplainFit(places.front().node);
+      return;
+    }
+    const NodeSurvey survey(snapshot_, pod_, seen_.wishes);
+    out_.refusals = survey.refusals();
+    if (!(IsOverLimit(what_if) || MeetsACordon(what_if) || GangDoesNotFit(what_if))) {
+      const auto [cause, answer] = survey.Summarize();
+      Answer(cause, "{}", answer);
+    }
+    if (pod_->scheduling && !pod_->scheduling->plan.empty()) {
+      Note("{}", out_.answer);
+      Answer("Reclaiming", "Pods are being evicted to make room for it.");
+    }
+    if (depth_ != Depth::kFull) return;
+    if (pod_->scheduling) ExplainReclaim(what_if);
+    std::ranges::move(what_if.Remedies(), std::back_inserter(out_.remedies));
+    ExplainPassingStates(*what_if.claimants().front().nodes);
+    if (out_.remedies.empty()) Remedy("add a node that it may use and that has room for {}", out_.request);
+  }
+
+  // What keeps a share off a node for now, though it may have room.
+  void ExplainPassingStates(const NodeSet& open) {
+    if (!pod_->Uses(Backend::kReservation)) return;
+    std::vector<std::string> withdrawn;
+    std::vector<std::string> unknown;
+    std::vector<std::string> drained;
+    Fitter fitter(cluster_, pod_, snapshot_.packer);
+    for (const auto& book : cluster_.ledger.nodes()) {
+      if (!book || !open.Contains(*book)) continue;
+      const Reason reason = fitter.Try(*book);
+      if (reason == Reason::kGpusWithdrawn) withdrawn.push_back(book->name);
+      if (reason == Reason::kGpuMemoryUnknown) unknown.push_back(book->name);
+      if (std::ranges::any_of(book->gpus, &Gpu::vacating)) drained.push_back(book->name);
+    }
+    if (!withdrawn.empty()) Remedy("bring the device plugin or its GPUs back on {}", SomeOf(withdrawn));
+    if (!unknown.empty())
+      Remedy("wait for a reservation to report the size of the GPUs on {}, or set that label",
+             SomeOf(unknown));
+    if (!drained.empty())
+      Note("A GPU on {} takes no new pods, as its reservation is being evicted.", SomeOf(drained));
+  }
+
+  // Such a pod does not get as far as the nodes, and nothing is evicted for it.
+  void ExplainClaimsOverLimit(const WhatIf& what_if) {
+    if (IsOverLimit(what_if)) return;
+    Remedy("raise that limit; `allot queues` shows it");
+    Answer("QueueLimit", "Its claims would take queue {}, or a parent of it, past its limit.", out_.queue);
+  }
+
+  bool MeetsACordon(const WhatIf& what_if) {
+    const NodePtr node = what_if.CordonInTheWay();
+    if (!node) return false;
+    Remedy("lift the cordon: kubectl annotate node {} allot.gpu/cordon- hami.io/device-cordon-",
+           node->meta.name);
+    return Answer("GpuCordoned", "It would fit on node {} but for the cordon on {}.", node->meta.name,
+                  SomeOf(node->cordoned));
+  }
+
+  void ExplainFit(const std::string& node) {
+    if (!bind_error_.empty()) {
+      std::erase(out_.notes, bind_error_);
+      Answer("BindError", "{} It would fit on node {} now.", bind_error_, node);
+    } else if (seen_.refusal.empty() && seen_.scheduler != "allot") {
+      Answer("Fits", "It fits on node {}, and waits for its scheduler, {}.", node, seen_.scheduler);
+      Remedy("start that scheduler, or create the pod again with schedulerName: allot");
+    } else if (seen_.refusal.empty()) {
+      Answer("Fits", "It fits on node {}, and no scheduler has answered yet.", node);
+      Remedy("if this lasts, run `allot doctor`");
+    } else {
+      Answer("Fits", "By the books it fits on node {}, yet the scheduler turned it away.", node);
+      Note("Ports, volumes, pod affinity, topology spread and room held for other pods are not judged here.");
+    }
+  }
+
+  // kube-scheduler allocates claims, so all that can be said is that there are too few devices.
+  bool LacksDevices(const NodeSet& open) {
+    std::int64_t wanted = 0;
+    for (const ClaimRef& ref : pod_->claims) {
+      const ResourceClaimPtr claim = cluster_.dra.FindClaim(KeyOf(pod_->meta.ns, ref.object));
+
+      wanted += claim->allocated ? 0 : claim->gpus_wanted;
+    }
+    if (wanted == 0) return false;
+    std::map<std::string, std::int64_t> all;
+    std::map<std::string, std::int64_t> free;
+    std::int64_t largest = 0;
+    std::int64_t most = 0;
+    for (const DraGpu& gpu : cluster_.dra.Gpus()) {
+      const NodeBook* book = cluster_.ledger.FindNode(gpu.node);
+      if (book != nullptr && !open.Contains(*book)) continue;
+      largest = std::max(largest, ++all[gpu.node]);
+      if (gpu.used < kMillion) most = std::max(most, ++free[gpu.node]);
+    }
+    if (most >= wanted) return false;
+    if (largest == 0) {
+      Remedy("install NVIDIA's DRA driver on a node that the pod may use");
+      return Answer("NoNodeMatches", "No node that it may use offers GPUs through DRA.");
+    }
+    if (largest < wanted) {
+      Remedy("ask for fewer devices, or add a larger node");
+      return Answer("TooLarge", "Its claims want {}, and no node that it may use has more than {}.",
+                    Counted(wanted, "DRA device"), largest);
+    }
+    Remedy("free a claim that holds a device; `allot gpus` shows whose they are");
+    return Answer("NoRoom", "Its claims want {}, and no node that it may use has more than {} free.",
+                  Counted(wanted, "DRA device"), most);
+  }
+
+  bool IsOverLimit(const WhatIf& what_if) {
+    const std::vector<WhatIf::Overrun> overruns = what_if.Overruns();
+    if (overruns.empty()) return false;
+    std::vector<std::string> raises;
+    raises.reserve(overruns.size());
+    for (const auto& [queue, resource, limit, used, needed] : overruns) {
+      raises.push_back(
+          fmt::format("the {} limit of queue {} to {}", resource, queue, FormatAmount(resource, needed)));
+    }
+    Remedy("raise {}", Join(raises, " and "));
+    const auto& [queue, resource, limit, used, needed] = overruns.front();
+    return Answer("QueueLimit", "Queue {} uses {} of its {} limit of {}, and {} needs {} more.", queue,
+                  FormatAmount(resource, used), resource, FormatAmount(resource, limit),
+                  needed_ > 1 ? "the gang" : "the pod", FormatAmount(resource, needed - used));
+  }
+
+  bool GangDoesNotFit(const WhatIf& what_if) {
+    if (needed_ == 1) return false;
+    const int fit = static_cast<int>(what_if.MostThatFit());
+    if (fit > 0) Remedy("lower the gang's minimum to {}", gang_->min_member - gang_->Missing() + fit);
+    if (pod_->spread) Note("Its members ask for spread, so each needs a GPU of its own.");
+    return Answer("GangDoesNotFit", "Gang {} needs room for {} members at once, and there is room for {}.",
+                  gang_->key, needed_, fit);
+  }
+
+  void ExplainReclaim(const WhatIf& what_if) {
+    NoteQuota();
+    if (!pod_->scheduling->may_preempt) return Note("It may evict nobody: its preemptionPolicy is Never.");
+    const auto queued = [](const Claimant& claimant) { return claimant.pod->scheduling != nullptr; };
+    if (!std::ranges::all_of(what_if.claimants(), queued)) return;
+    const std::optional<Plan> plan =
+        PlanReclaim(cluster_, what_if.claimants(), needed_, snapshot_.packer, snapshot_.now);
+    if (!plan)
+      return Note(
+          "No eviction would make room, short of taking a queue below its quota or a pod that its priority, "
+          "minRuntime or disruption budget protects.");
+    std::vector<std::string> victims;
+    for (const Victim& victim : plan->victims) {
+      const std::string cause = victim.with_gang ? "with its gang"
+                                : victim.cause == Victim::Cause::kPriority
+                                    ? "lower priority"
+                                    : "queue " + victim.pod->scheduling->queue + " has borrowed";
+      victims.push_back(fmt::format("{} ({})", victim.pod->meta.Key(), cause));
+    }
+    if (out_.cause != "Reclaiming") out_.notes.insert(out_.notes.begin(), out_.answer);
+    const std::string& node = plan->places.front().node;
+    if (victims.empty()) {
+      Answer("Reclaiming", "It will fit on node {} once the pods that are terminating have gone.", node);
+    } else {
+      Answer("Reclaiming", "It can run on node {} by evicting {}.", node, SomeOf(victims));
+    }
+  }
+
+  void NoteQuota() {
+    QueueTree queues(cluster_);
+    queues.ShareOut();
+    const QueueTree::Account* account = queues.Find(out_.queue);
+    if (account == nullptr || !queues.Rations(*account, "gpu")) return;
+    const auto gpus = [](const Amounts& amounts) { return ShareText(AmountOf(amounts, "gpu")); };
+    Note("Queue {} uses {} GPUs of a quota of {} (fair share {}), so the pod by itself would {}.", out_.queue,
+         gpus(account->used), gpus(account->quota), gpus(account->fair_share),
+         queues.WithinQuota(*pod_) ? "be within quota" : "have to borrow");
+  }
+
+  Snapshot& snapshot_;
+  Cluster& cluster_;
+  const SeenPod& seen_;
+  const PodPtr pod_;
+  const Depth depth_;
+  Explanation out_;
+
+  std::string bind_error_;
+  std::optional<Gang> gang_;
+  std::vector<PodPtr> party_{pod_};
+  std::size_t needed_ = 1;
+};
+
+}  // namespace
+
+Explanation Explain(Snapshot& snapshot, const SeenPod& seen, Depth depth) {
+  return Explainer(snapshot, seen, depth).Run();
+}
+
+Result<SeenPodPtr> FindPod(const Snapshot& snapshot, std::string_view name, std::string_view ns) {
+  const std::string given = Quote(name);
+  if (const std::size_t slash = name.find('/'); slash != std::string_view::npos) {
+    const std::string_view prefix = name.substr(0, slash);
+    if (!MeansPod(prefix)) ns = prefix;
+    name.remove_prefix(slash + 1);
+  }
+  std::vector<std::string> namesakes;
+  for (const auto& [key, seen] : snapshot.pods) {
+    if (seen->meta.name != name) continue;
+    if (seen->meta.ns == ns) return seen;
+    namesakes.push_back(key);
+  }
+  if (namesakes.empty()) return Fail("there is no pod {}; give NAME, pod/NAME or NAMESPACE/NAME", given);
+  if (!ns.empty())
+    return Fail("there is no pod {} in namespace {}; did you mean {}?", Quote(name), Quote(ns),
+                SomeOf(namesakes));
+  if (namesakes.size() > 1)
+    return Fail("several pods have that name ({}); choose one with -n", SomeOf(namesakes));
+  return snapshot.pods.at(namesakes.front());
+}
+
+}  // namespace allot::inspect

@@ -1,0 +1,187 @@
+#include "operator/explain/gpu_list.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "operator/ledger/audit.h"
+
+namespace allot::inspect {
+namespace {
+
+constexpr std::int64_t kMostGpusOnANode = 4096;  // Bounds the list when a count is absurd.
+
+std::int64_t MillionthsOf(GpuMemory memory, const Device& device) {
+  return memory == 0 ? 0 : std::max<std::int64_t>(memory / (device.Capacity() / kMillion), 1);
+}
+
+std::int64_t KnownMib(GpuMemory memory, const Device& device) { return device.mib > 0 ? ToMib(memory) : 0; }
+
+std::string_view HealthOf(const Gpu& gpu) {
+  if (gpu.Overfull()) return "overfull";
+  if (gpu.state == GpuState::kLost) return "lost";
+  if (gpu.state == GpuState::kUnknown) return "unregistered";
+  if (!gpu.device.healthy) return "unhealthy";
+  if (gpu.device.cordoned) return "cordoned";
+  if (gpu.vacating) return "vacating";
+  if (gpu.device.mig) return "mig";
+  if (gpu.state == GpuState::kUnborn || gpu.state == GpuState::kStarting) return "starting";
+  return gpu.state == GpuState::kEnding ? "ending" : "ok";
+}
+
+GpuRow SharedRow(const NodeBook& book, const Gpu& gpu) {
+  const Device& device = gpu.device;
+  const Backend backend = gpu.is_group          ? Backend::kReservation
+                          : gpu.tenants.empty() ? book.node->backend
+                                                : gpu.tenants.front().booking->pod->sharing->request.backend;
+  GpuRow row{.node = book.name,
+             .id = device.uuid.empty() ? gpu.id : device.uuid,
+             .uuid = device.uuid,
+             .group = gpu.is_group ? gpu.id : "",
+             .model = device.model,
+             .backend = std::string(NameOf(backend)),
+             .health = std::string(HealthOf(gpu)),
+             .mib = device.mib,
+             .booked_mib = KnownMib(gpu.used.memory, device),
+             .share = MillionthsOf(gpu.used.memory, device),
+             .cores = gpu.used.cores};
+  for (const auto& [booking, load] : gpu.tenants) {
+    row.holdings.push_back({booking->pod, MillionthsOf(load.memory, device), KnownMib(load.memory, device),
+                            load.cores, booking->stage != Stage::kBound});
+  }
+  return row;
+}
+
+// Two groups name one GPU when a reservation has landed where another was lost.
+void AddOrMerge(GpuRow row, std::vector<GpuRow>& rows) {
+  const auto same = std::ranges::find(rows, row.id, &GpuRow::id);
+  if (same == rows.end()) return rows.push_back(std::move(row));
+  same->booked_mib += row.booked_mib;
+  same->share += row.share;
+  if (row.health == "lost") same->health = row.health;
+  std::ranges::move(row.holdings, std::back_inserter(same->holdings));
+}
+
+// The kubelet does not say which GPU it gave to whom, so these have numbers and no UUIDs.
+GpuRow PluginRow(const NodeBook& book, std::size_t number) {
+  const Device device = book.node ? book.node->typical : Device();
+  return {.node = book.name,
+          .id = fmt::format("{}/{}", book.name, number),
+          .model = device.model,
+          .backend = "plugin",
+          .health = !book.node || book.node->shareable ? "ok" : "sliced",
+          .mib = device.mib};
+}
+
+void AddWholeGpus(const NodeBook& book, std::vector<GpuRow>& rows) {
+  for (const Booking* booking : book.bookings) {
+    for (std::int64_t i = 0; i < std::min(booking->pod->requests.gpus, kMostGpusOnANode); ++i) {
+      GpuRow row = PluginRow(book, rows.size());
+      row.booked_mib = row.mib;
+      row.share = kMillion;
+      row.holdings = {{booking->pod, kMillion, row.mib, 0, booking->stage != Stage::kBound}};
+      if (book.node && std::ssize(rows) >= book.node->allocatable.gpus) row.health = "overfull";
+      rows.push_back(std::move(row));
+    }
+  }
+}
+
+void AddIdleGpus(const NodeBook& book, std::vector<GpuRow>& rows) {
+  std::vector<std::string> cordoned = book.UnseenCordons();
+  while (std::ssize(rows) < std::min(book.node->allocatable.gpus, kMostGpusOnANode)) {
+    GpuRow& row = rows.emplace_back(PluginRow(book, rows.size()));
+    if (cordoned.empty()) continue;
+    row.id = row.uuid = cordoned.back();
+    row.health = "cordoned";
+    cordoned.pop_back();
+  }
+}
+
+std::vector<GpuRow> RowsOfNode(const NodeBook& book) {
+  std::vector<GpuRow> rows;
+  for (const Gpu& gpu : book.gpus) AddOrMerge(SharedRow(book, gpu), rows);
+  std::ranges::sort(rows, {}, &GpuRow::id);
+  AddWholeGpus(book, rows);
+  if (book.node) {
+    AddIdleGpus(book, rows);
+    const auto held_twice = [&book](const GpuRow& row) {
+      return !row.uuid.empty() && book.Holders(row.uuid) > 1;
+    };
+    const bool sliced = std::ranges::any_of(rows, held_twice);
+    const bool withdrawn = book.node->backend == Backend::kReservation && book.node->allocatable.gpus == 0;
+    for (GpuRow& row : rows) {
+      if (sliced && row.health == "ok") row.health = "sliced";
+      if (withdrawn && (row.health == "ok" || row.health == "overfull")) row.health = "unhealthy";
+    }
+  } else {
+    for (GpuRow& row : rows) row.health = "no-node";
+  }
+  return rows;
+}
+
+// What the claim takes of this one GPU, if it holds no other; else all that is in use there.
+std::int64_t ShareOfClaim(const DraBook& dra, const DraGpu& gpu, const std::string& key) {
+  const ResourceClaimPtr claim = dra.FindClaim(key);
+  return gpu.claims.size() > 1 && claim->devices.size() == 1 ? dra.ChargeOf(*claim)[gpu.model] : gpu.used;
+}
+
+void AddDraGpus(const Cluster& cluster, std::map<std::string, std::vector<GpuRow>>& by_node) {
+  auto users = UsersOfClaims(cluster.ledger);
+  for (const DraGpu& gpu : cluster.dra.Gpus()) {
+    GpuRow row{.node = gpu.node,
+               .id = gpu.uuid.empty() ? gpu.id : gpu.uuid,
+               .uuid = gpu.uuid,
+               .model = gpu.model,
+               .backend = std::string(NameOf(Backend::kDra)),
+               .health = gpu.oversubscribed ? "overfull" : "ok",
+               .mib = gpu.mib,
+               .booked_mib = ToMib(gpu.used * gpu.mib),
+               .share = gpu.used};
+    for (const std::string& claim : gpu.claims) {
+      const std::int64_t share = ShareOfClaim(cluster.dra, gpu, claim);
+      for (const PodPtr& pod : users[claim]) {
+        if (std::ranges::count(row.holdings, pod, &Holding::pod) == 0)
+          row.holdings.push_back({pod, share, ToMib(share * gpu.mib)});
+      }
+    }
+    by_node[gpu.node].push_back(std::move(row));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> GpuRow::Pods() const {
+  std::vector<std::string> keys;
+  keys.reserve(holdings.size());
+  for (const Holding& holding : holdings) keys.push_back(holding.pod->meta.Key());
+  return keys;
+}
+
+std::vector<std::string> GpuRow::Queues() const {
+  std::set<std::string> names;
+  for (const Holding& holding : holdings) {
+    if (holding.pod->scheduling) names.insert(holding.pod->scheduling->queue);
+  }
+  return {names.begin(), names.end()};
+}
+
+std::vector<GpuRow> ListGpus(const Cluster& cluster) {
+  std::map<std::string, std::vector<GpuRow>> by_node;
+  for (const auto& book : cluster.ledger.nodes()) {
+    if (book) by_node[book->name] = RowsOfNode(*book);
+  }
+  AddDraGpus(cluster, by_node);
+  std::vector<GpuRow> all;
+  for (auto& [node, rows] : by_node) {
+    for (GpuRow& row : rows) {
+      std::ranges::sort(row.holdings, {}, [](const Holding& holding) {
+        return std::tie(holding.pod->meta.ns, holding.pod->meta.name);
+      });
+      all.push_back(std::move(row));
+    }
+  }
+  return all;
+}
+
+}  // namespace allot::inspect

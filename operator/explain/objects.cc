@@ -1,0 +1,25 @@
+#include "operator/explain/objects.h"
+
+namespace allot::inspect {
+
+SeenPod SeePod(JsonView object, const Settings& settings) {
+  const JsonView spec = object["spec"];
+  SeenPod seen{.pod = std::make_shared<const Pod>(ReadPod(object, settings, Schedulers::kAll)),
+               .scheduler = spec["schedulerName"] ? spec["schedulerName"].Str() : "default-scheduler"};
+  seen.meta = seen.pod->meta;
+  if (seen.pod->bound()) return seen;
+  seen.wishes = ReadNodeWishes(spec);
+  for (const JsonView gate : spec["schedulingGates"].Items()) seen.gates.push_back(gate["name"].Str());
+  for (const JsonView condition : object["status"]["conditions"].Items()) {
+    if (condition["type"].View() == "PodScheduled") seen.refusal = condition["message"].Str();
+  }
+  return seen;
+}
+
+SeenNode SeeNode(JsonView object, const Settings& settings) {
+  return {ReadMeta(object), std::make_shared<const Node>(ReadNode(object, settings)), ReadNodeTraits(object),
+          object["status"]["nodeInfo"]["osImage"].Str(),
+          object["status"]["nodeInfo"]["containerRuntimeVersion"].Str()};
+}
+
+}  // namespace allot::inspect

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "crds/foreign_queue.h"
+#include "operator/codec/reads.h"
+#include "operator/explain/node_filter.h"
+#include "operator/model/bind_request.h"
+
+namespace allot::inspect {
+
+// A pod as the operator reads it, and what only an explanation needs.
+struct SeenPod {
+  Meta meta;
+  PodPtr pod;  // Has `scheduling` whoever schedules it, unless it is a reservation.
+  std::string scheduler;
+  // The rest is read from unbound pods only.
+  NodeWishes wishes;
+  std::vector<std::string> gates;
+  std::string refusal;  // The message of a false PodScheduled condition.
+};
+
+struct SeenNode {
+  Meta meta;
+  NodePtr node;
+  NodeTraits traits;
+  std::string os_image;
+  std::string runtime;  // "containerd://2.1.4"
+};
+
+using SeenPodPtr = std::shared_ptr<const SeenPod>;
+using SeenNodePtr = std::shared_ptr<const SeenNode>;
+
+[[nodiscard]] SeenPod SeePod(JsonView object, const Settings& settings);
+[[nodiscard]] SeenNode SeeNode(JsonView object, const Settings& settings);
+
+// All that was read from a cluster or from files, in no order.
+struct Objects {
+  std::vector<SeenNodePtr> nodes;
+  std::vector<SeenPodPtr> pods;
+  std::vector<BindRequestPtr> requests;
+  std::vector<QueuePtr> queues;
+  std::vector<ForeignQueuePtr> foreign_queues;
+  std::vector<DisruptionBudgetPtr> budgets;
+  std::vector<ResourceSlicePtr> slices;
+  std::vector<ResourceClaimPtr> claims;
+  std::vector<GangSpecPtr> gang_specs;
+  std::set<std::string, std::less<>> gang_kinds;
+};
+
+}  // namespace allot::inspect

@@ -1,0 +1,72 @@
+#include "operator/explain/snapshot.h"
+
+#include <algorithm>
+
+#include "operator/placement/judge.h"
+
+namespace allot::inspect {
+namespace {
+
+bool ScheduledByAllot(const SeenPod& seen, const Settings& settings) {
+  return settings.scheduler == Settings::Scheduler::kAllot && seen.scheduler == settings.SchedulerName() &&
+         seen.meta.ns != settings.autoscaling.ns;
+}
+
+void ObserveQueues(const Objects& objects, Snapshot& snapshot) {
+  for (const QueuePtr& queue : objects.queues) snapshot.cluster.Observe(queue);
+  if (snapshot.allot_schedules || !objects.queues.empty()) return;
+  for (const ForeignQueue& imported : ImportQueues(objects.foreign_queues)) {
+    snapshot.cluster.Observe(std::make_shared<const Queue>(imported.queue));
+    snapshot.queue_origin = imported.origin;
+  }
+}
+
+void BookRequest(const BindRequestPtr& request, Snapshot& snapshot) {
+  const auto seen = snapshot.pods.find(request->PodKey());
+  if (seen == snapshot.pods.end()) return;
+  const PodPtr pod = snapshot.BookedForm(*seen->second);
+  const bool uid_made_up = pod->meta.uid == seen->first;
+  if (!request->pod_uid.empty() && request->pod_uid != pod->meta.uid && !uid_made_up) return;
+  snapshot.requests[seen->first] = request;
+  if (!request->open() || !pod->bindable() || snapshot.cluster.ledger.Find(pod->meta.uid) != nullptr) return;
+  Result<std::optional<Booking>> booking = Judge(snapshot.cluster, snapshot.packer, *request, pod);
+  if (!booking) snapshot.refusals[seen->first] = booking.error();
+  if (booking && *booking) snapshot.cluster.ledger.Book(std::move(**booking));
+}
+
+}  // namespace
+
+Snapshot::Snapshot(Objects objects, const Settings& settings, WallTime now)
+    : settings(settings), now(now), cluster(settings), packer(settings.policy) {
+  const auto ours = [&settings](const SeenPodPtr& seen) { return ScheduledByAllot(*seen, settings); };
+  allot_schedules = settings.scheduler == Settings::Scheduler::kAllot &&
+                    (!objects.queues.empty() || std::ranges::any_of(objects.pods, ours));
+  for (SeenNodePtr& seen : objects.nodes) nodes[seen->meta.name] = seen;
+  for (SeenPodPtr& seen : objects.pods) pods[seen->meta.Key()] = seen;
+  for (const auto& [name, seen] : nodes) cluster.Observe(seen->node);
+  for (const auto& [key, seen] : pods) cluster.Observe(BookedForm(*seen));
+  ObserveQueues(objects, *this);
+  for (const DisruptionBudgetPtr& budget : objects.budgets) cluster.Observe(budget);
+  for (const ResourceSlicePtr& slice : objects.slices) cluster.Observe(slice);
+  for (const ResourceClaimPtr& claim : objects.claims) cluster.Observe(claim);
+  for (const GangSpecPtr& spec : objects.gang_specs) cluster.Observe(spec);
+  cluster.gang_kinds = std::move(objects.gang_kinds);
+
+  std::ranges::sort(objects.requests, {}, [](const BindRequestPtr& request) {
+    return std::tie(request->meta.created, request->meta.ns, request->meta.name);
+  });
+  for (const BindRequestPtr& request : objects.requests) BookRequest(request, *this);
+}
+
+PodPtr Snapshot::BookedForm(const SeenPod& seen) const {
+  const Pod& pod = *seen.pod;
+  const bool wants_gpus = pod.sharing || pod.requests.gpus > 0 || !pod.claims.empty();
+  const bool queued = allot_schedules ? ScheduledByAllot(seen, settings)
+                                      : wants_gpus || seen.scheduler != "default-scheduler";
+  if (queued || !pod.scheduling) return seen.pod;
+  auto bystander = std::make_shared<Pod>(pod);
+  bystander->scheduling = nullptr;
+  return bystander;
+}
+
+}  // namespace allot::inspect

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "operator/explain/snapshot.h"
+#include "operator/placement/place.h"
+
+namespace allot::inspect {
+
+// A waiting pod, or the waiting members of its gang, put through the operator's placement under one
+// change or another. Every call leaves the snapshot as it was.
+class WhatIf {
+ public:
+  // `needed` of the pods must fit at once. The first is the one asked about.
+  WhatIf(Snapshot& snapshot, const std::vector<PodPtr>& pods, std::size_t needed);
+
+  // Empty if they do not fit, even once idle reservations have gone.
+  [[nodiscard]] std::vector<Booking> Place(std::size_t count) const;
+  // How many fit at once, up to the number needed.
+  [[nodiscard]] std::size_t MostThatFit() const;
+
+  struct Overrun {
+    std::string queue;
+    std::string resource;
+    std::int64_t limit = 0;
+    std::int64_t used = 0;
+    std::int64_t needed = 0;  // The limit under which they would run.
+  };
+  // Empty unless queue limits are all that is in the way.
+  [[nodiscard]] std::vector<Overrun> Overruns() const;
+
+  // A node on which they would run if its GPUs were not cordoned, or null.
+  [[nodiscard]] NodePtr CordonInTheWay() const;
+
+  // Changes that were each tried alone and let them run, as sentences.
+  [[nodiscard]] std::vector<std::string> Remedies() const;
+
+  [[nodiscard]] const std::vector<Claimant>& claimants() const { return claimants_; }
+
+ private:
+  struct Dial;
+
+  [[nodiscard]] std::vector<Booking> PlaceChanged(const std::function<void(Pod&)>& change) const;
+  [[nodiscard]] std::vector<Dial> Dials() const;
+  void AskForLess(std::vector<std::string>& remedies) const;
+  void DropRules(std::vector<std::string>& remedies) const;
+  void OpenNodes(std::vector<std::string>& remedies) const;
+  void EndOnePod(std::vector<std::string>& remedies) const;
+  [[nodiscard]] const Pod& pod() const { return *claimants_.front().pod; }
+
+  Snapshot& snapshot_;
+  std::vector<Claimant> claimants_;
+  const std::size_t needed_;
+};
+
+}  // namespace allot::inspect

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "operator/explain/explain.h"
+#include "operator/explain/gpu_list.h"
+#include "operator/explain/queue_list.h"
+#include "operator/inspect/doctor.h"
+#include "operator/ledger/audit.h"
+
+// What the commands print for programs: JSON, in ASCII.
+namespace allot::inspect {
+
+[[nodiscard]] std::string GpusJson(std::span<const GpuRow> gpus);
+[[nodiscard]] std::string FindingsJson(std::span<const Finding> findings);
+[[nodiscard]] std::string QueuesJson(std::span<const QueueRow> queues);
+[[nodiscard]] std::string ExplanationJson(const Explanation& explanation);
+[[nodiscard]] std::string CheckupsJson(std::span<const Checkup> checkups);
+// A Queue object, ready to apply.
+[[nodiscard]] std::string QueueManifestJson(const Queue& queue);
+
+// All that the dashboard shows at first sight.
+struct Overview {
+  std::string source;
+  bool live = false;
+  std::string trouble;
+  std::vector<GpuRow> gpus;
+  std::vector<QueueRow> queues;
+  std::vector<Explanation> waiting;
+  std::vector<Finding> findings;
+};
+
+[[nodiscard]] std::string OverviewJson(const Overview& overview);
+
+}  // namespace allot::inspect

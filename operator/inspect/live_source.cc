@@ -1,0 +1,99 @@
+#include "operator/inspect/live_source.h"
+
+#include "operator/codec/pod_group.h"
+
+namespace allot::inspect {
+namespace {
+
+template <typename T>
+void AppendAll(const Cache<T>& cache, std::vector<std::shared_ptr<const T>>& objects) {
+  cache.ForEach([&objects](const auto& object) { objects.push_back(object); });
+}
+
+}  // namespace
+
+Result<std::unique_ptr<LiveSource>> LiveSource::Open(EventLoop& loop, const SourceOptions& options) {
+  const Result<Settings> given = ChooseSettings(options, {});
+  if (!given) return Fail(given);
+  const Result<Connection> connection = LoadConnection(options.kubeconfig, options.context);
+  if (!connection) return Fail(connection);
+  Result<std::unique_ptr<Transport>> transport = Connect(loop, *connection);
+  if (!transport) return Fail(transport);
+  auto source = std::make_unique<LiveSource>(loop, std::move(*transport), *connection);
+
+  const ApiResponse reply =
+      loop.Await(source->api_.Get(Resource{"v1", "configmaps"}.Path(given->ns, "allot")));
+  if (reply.status == 0 || reply.status == 401)
+    return Fail("cannot read {}: {}", source->server_, reply.Message());
+  Result<Settings> settings = ChooseSettings(options, JsonDocument(reply.body).root());
+  if (!settings) return Fail(settings);
+  source->settings_ = std::move(*settings);
+  return source;
+}
+
+LiveSource::LiveSource(EventLoop& loop, std::unique_ptr<Transport> transport, const Connection& connection)
+    : loop_(loop),
+      transport_(std::move(transport)),
+      server_(connection.server),
+      default_namespace_(connection.default_namespace),
+      api_(loop, *transport_),
+      caches_(api_, settings_, Schedulers::kAll),
+      nodes_(api_, {{kNodes}}, [this](JsonView node) { return SeeNode(node, settings_); }),
+      pods_(api_, {{kPods}}, [this](JsonView pod) { return SeePod(pod, settings_); }),
+      kai_queues_(api_, {.versions = {{"scheduling.run.ai/v2", "queues"}}, .optional = true}, ReadKaiQueue),
+      volcano_queues_(api_, {.versions = {{"scheduling.volcano.sh/v1beta1", "queues"}}, .optional = true},
+                      ReadVolcanoQueue),
+      scope_(loop) {}
+
+Result<Objects> LiveSource::Read(Extent extent) {
+  for (Reflector* reflector : Reflectors(extent)) {
+    if (const Result<> listed = loop_.Await(reflector->List()); !listed) return Fail(listed);
+  }
+  return Current();
+}
+
+void LiveSource::Follow() {
+  for (Reflector* reflector : Reflectors(Extent::kEverything)) scope_.Spawn(reflector->Run());
+  scope_.Spawn(WatchForTrouble());
+}
+
+// Reflectors retry in silence, so the server is asked.
+Task<> LiveSource::WatchForTrouble() {
+  for (;;) {
+    co_await Sleep(loop_, 3s);
+    const ApiResponse reply = co_await api_.CallOnce({.path = kNodes.Path() + "?limit=1", .timeout = 5s});
+    trouble_ = reply.ok() ? "" : reply.Message();
+  }
+}
+
+Objects LiveSource::Current() const {
+  Objects objects;
+  AppendAll(nodes_, objects.nodes);
+  AppendAll(pods_, objects.pods);
+  AppendAll(kai_queues_, objects.foreign_queues);
+  AppendAll(volcano_queues_, objects.foreign_queues);
+  AppendAll(caches_.requests, objects.requests);
+  AppendAll(caches_.queues, objects.queues);
+  AppendAll(caches_.budgets, objects.budgets);
+  AppendAll(caches_.slices, objects.slices);
+  AppendAll(caches_.claims, objects.claims);
+  for (const Cache<GangSpec>& specs : caches_.gang_specs) AppendAll(specs, objects.gang_specs);
+  Cluster kinds(settings_);
+  caches_.NoteGangKinds(kinds);
+  objects.gang_kinds = std::move(kinds.gang_kinds);
+  return objects;
+}
+
+std::vector<Reflector*> LiveSource::Reflectors(Extent extent) {
+  std::vector<Reflector*> all{&kai_queues_, &volcano_queues_};
+  if (extent == Extent::kForeignQueues) return all;
+  for (Reflector* cache : caches_.All()) {
+    if (cache != &caches_.pods && cache != &caches_.nodes && cache != &caches_.namespaces &&
+        cache != &caches_.policies)
+      all.push_back(cache);
+  }
+  all.insert(all.end(), {&nodes_, &pods_});
+  return all;
+}
+
+}  // namespace allot::inspect

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+
+#include "operator/inspect/source.h"
+#include "operator/runtime/async/event_loop.h"
+#include "operator/runtime/kube/connection.h"
+#include "reconcilers/caches.h"
+
+namespace allot::inspect {
+
+// A cluster, through its API server. Allot need not be installed there.
+class LiveSource final : public Source {
+ public:
+  // The loop must outlive the source. Open and Read run it, so they are not for use on it.
+  [[nodiscard]] static Result<std::unique_ptr<LiveSource>> Open(EventLoop& loop,
+                                                                const SourceOptions& options);
+  LiveSource(EventLoop& loop, std::unique_ptr<Transport> transport, const Connection& connection);
+
+  [[nodiscard]] Result<Objects> Read(Extent extent) override;
+  [[nodiscard]] const Settings& settings() const override { return settings_; }
+  [[nodiscard]] std::string name() const override { return server_; }
+
+  // Watches whenever the loop runs, so that Current stays so.
+  void Follow();
+  [[nodiscard]] Objects Current() const;
+  // While following: why Current may be out of date, or empty.
+  [[nodiscard]] const std::string& trouble() const { return trouble_; }
+
+  [[nodiscard]] const std::string& default_namespace() const { return default_namespace_; }
+  [[nodiscard]] Api& api() { return api_; }
+
+ private:
+  [[nodiscard]] std::vector<Reflector*> Reflectors(Extent extent);
+  Task<> WatchForTrouble();
+
+  EventLoop& loop_;
+  const std::unique_ptr<Transport> transport_;
+  const std::string server_;
+  const std::string default_namespace_;
+  Api api_;
+  Settings settings_;
+  Caches caches_;
+  // In place of the caches' own, which drop what an explanation needs.
+  Cache<SeenNode> nodes_;
+  Cache<SeenPod> pods_;
+  Cache<ForeignQueue> kai_queues_;
+  Cache<ForeignQueue> volcano_queues_;
+  std::string trouble_;
+  Scope scope_;
+};
+
+}  // namespace allot::inspect

@@ -1,0 +1,10 @@
+# The library allot_chart: the files of config/chart as strings. Made while configuring, so that lint finds it.
+file(GLOB_RECURSE chart_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/config/chart config/chart/*)
+set(chart_entries "")
+foreach(name ${chart_files})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS config/chart/${name})
+  file(READ config/chart/${name} text)
+  string(APPEND chart_entries "      {\"${name}\", R\"chart(${text})chart\"},\n")
+endforeach()
+configure_file(operator/install/chart_files.cc.in chart_files.cc @ONLY)
+add_library(allot_chart STATIC ${PROJECT_BINARY_DIR}/chart_files.cc)

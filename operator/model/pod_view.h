@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "operator/base/json.h"
+#include "operator/model/labels.h"
+#include "operator/model/request.h"
+
+namespace allot {
+
+struct ContainerView {
+  JsonView json;
+  int position = 0;  // Among the init containers, then the app containers.
+  int index = 0;     // In its own list.
+  ContainerKind kind = ContainerKind::kApp;
+
+  [[nodiscard]] std::string_view name() const { return json["name"].View(); }
+  // The limit, else the request.
+  [[nodiscard]] JsonView Resource(std::string_view name) const;
+};
+
+// The parts of a pod's JSON that every reader starts from. A pod template reads the same way.
+struct PodView {
+  explicit PodView(JsonView pod);
+
+  [[nodiscard]] bool HasResource(std::string_view name) const;
+
+  JsonView metadata;
+  JsonView labels;
+  JsonView annotations;
+  JsonView spec;
+  JsonView status;
+  std::vector<ContainerView> containers;
+  int init_containers = 0;
+};
+
+[[nodiscard]] Labels ReadLabels(JsonView labels);
+// A metav1.LabelSelector or a NodeSelectorTerm.
+[[nodiscard]] Selector ReadSelector(JsonView selector);
+
+}  // namespace allot

@@ -1,0 +1,78 @@
+#include "operator/runtime/async/async.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace allot {
+
+Future<bool> Sleep(Loop& loop, Duration delay) {
+  Future<bool> done;
+  loop.Post([resolve = done.Resolver()] { resolve(true); }, delay);
+  return done;
+}
+
+void Scope::Spawn(Task<> task) {
+  const auto slot = tasks_.emplace(tasks_.end());
+  slot->emplace(RunAndErase(std::move(task), slot));
+  Post([slot] { (*slot)->handle_.resume(); });
+}
+
+Task<> Scope::RunAndErase(Task<> task, std::list<std::optional<Task<>>>::iterator slot) {
+  co_await task;
+  Post([this, slot] { tasks_.erase(slot); });  // A running coroutine cannot destroy itself.
+}
+
+void Scope::Post(std::function<void()> work, Duration delay) {
+  loop_.Post(
+      [alive = std::weak_ptr(alive_), work = std::move(work)] {
+        if (!alive.expired()) work();
+      },
+      delay);
+}
+
+void Signal::Notify() {
+  if (waiters_.empty()) return;
+  loop_.Post([waiters = std::exchange(waiters_, {})] {
+    for (const auto& waiter : waiters) {
+      if (const auto resolve = waiter.lock()) (*resolve)(true);
+    }
+  });
+}
+
+Future<bool> Signal::Wait(Duration timeout) {
+  Future<bool> notified;
+  const auto resolve = std::make_shared<std::function<void(bool)>>(notified.Resolver());
+  // Only when it would otherwise grow, so that many waiters do not cost their square.
+  if (waiters_.size() == waiters_.capacity())
+    std::erase_if(waiters_, [](const auto& waiter) { return waiter.expired(); });
+  waiters_.push_back(resolve);
+  loop_.Post([resolve] { (*resolve)(false); }, timeout);
+  return notified;
+}
+
+Task<bool> Signal::Until(std::function<bool()> condition, Duration timeout) {
+  const Instant deadline = loop_.Now() + timeout;
+  while (!condition()) {
+    if (loop_.Now() >= deadline) co_return false;
+    co_await Wait(deadline - loop_.Now());
+  }
+  co_return true;
+}
+
+Task<NamedMutex::Lock> NamedMutex::Acquire(std::string name) {
+  while (!held_.insert(name).second) co_await released_.Wait(1min);
+  co_return Lock(nullptr, [this, name](void*) {
+    held_.erase(name);
+    released_.Notify();
+  });
+}
+
+Duration Backoff(Loop& loop, int failures, Duration first, Duration limit) {
+  const Duration full = std::min(limit, first * (std::int64_t{1} << std::clamp(failures - 1, 0, 20)));
+  return full - Duration(loop.Random() % (full.count() / 4 + 1));
+}
+
+std::string FreshToken(Loop& loop) { return fmt::format("{:016x}", loop.Random()); }
+
+}  // namespace allot

@@ -1,0 +1,75 @@
+#include "operator/runtime/async/event_loop.h"
+
+#include <pthread.h>
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <csignal>
+#include <random>
+
+namespace allot {
+
+namespace asio = boost::asio;
+
+void WakeWithoutPreempting() {
+  const sched_param none{};
+  pthread_setschedparam(pthread_self(), SCHED_BATCH, &none);  // A sandbox may refuse, which costs only CPU.
+}
+
+struct EventLoop::Impl {
+  Impl() {
+    std::random_device system("/dev/urandom");
+    std::seed_seq seed{system(), system(), system(), system()};
+    random.seed(seed);
+  }
+
+  void AwaitSignal() {
+    signals->async_wait([this](boost::system::error_code error, int) {
+      if (error) return;
+      AwaitSignal();
+      on_termination();
+    });
+  }
+
+  asio::io_context io;
+  std::mt19937_64 random;
+  std::optional<asio::signal_set> signals;
+  std::function<void()> on_termination;
+};
+
+EventLoop::EventLoop() : impl_(std::make_unique<Impl>()) {}
+EventLoop::~EventLoop() = default;
+
+Instant EventLoop::Now() const { return std::chrono::floor<Duration>(std::chrono::steady_clock::now()); }
+WallTime EventLoop::WallNow() const { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+std::uint64_t EventLoop::Random() { return impl_->random(); }
+
+void EventLoop::Post(std::function<void()> work, Duration delay) {
+  if (delay <= Duration::zero()) {
+    asio::post(impl_->io, std::move(work));
+    return;
+  }
+  constexpr Duration kNever = std::chrono::years(100);  // Nanoseconds overflow not far beyond.
+  const auto timer = std::make_shared<asio::steady_timer>(impl_->io, std::min(delay, kNever));
+  timer->async_wait([timer, work = std::move(work)](boost::system::error_code) { work(); });
+}
+
+void EventLoop::Run() {
+  const auto keep_running = asio::make_work_guard(impl_->io);
+  impl_->io.run();
+  impl_->io.restart();
+}
+
+void EventLoop::Stop() { impl_->io.stop(); }
+
+void EventLoop::OnTermination(std::function<void()> handler) {
+  impl_->on_termination = std::move(handler);
+  if (impl_->signals) return;
+  impl_->signals.emplace(impl_->io, SIGTERM, SIGINT);
+  impl_->AwaitSignal();
+}
+
+}  // namespace allot

@@ -1,0 +1,342 @@
+#include "operator/runtime/http/http_client.h"
+
+#include <cpprest/http_client.h>
+#include <pplx/threadpool.h>
+
+#include <boost/asio/post.hpp>
+#include <cstdlib>
+#include <future>
+
+#include "operator/base/digest.h"
+#include "operator/base/process.h"
+#include "operator/base/text.h"
+#include "operator/runtime/async/event_loop.h"
+#include "operator/runtime/http/endpoint.h"
+#include "operator/runtime/pki/tls.h"
+
+#undef U  // cpprestsdk's macro for string literals.
+
+namespace allot {
+namespace {
+
+namespace rest = web::http;
+
+// One thread runs all of cpprestsdk, cancellations included, so nothing in this file needs a lock.
+template <typename Work>
+void OnNetworkThread(Work work) {
+  boost::asio::post(crossplat::threadpool::shared_instance().service(), std::move(work));
+}
+
+void PrepareCpprest() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    // cpprestsdk parses the system's CAs for each new connection: 30 ms, for a store that we then replace.
+    std::ignore = StartupEnvironment();
+    setenv(X509_get_default_cert_file_env(), "/dev/null", 1);
+    OPENSSL_init_ssl(0, nullptr);  // First, so that at exit it is torn down after the thread.
+    crossplat::threadpool::initialize_with_threads(1);
+    OnNetworkThread(WakeWithoutPreempting);
+  });
+}
+
+// The stream that a reply's body is written to. Unlike cpprestsdk's own, it can pause the socket.
+class InboxBuffer final : public Concurrency::streams::details::streambuf_state_manager<std::uint8_t> {
+ public:
+  explicit InboxBuffer(std::shared_ptr<Inbox> inbox)
+      : streambuf_state_manager(std::ios::out), inbox_(std::move(inbox)) {}
+
+ private:
+  using Byte = std::uint8_t;
+  using Side = std::ios::openmode;
+
+  pplx::task<std::size_t> _putn(const Byte* bytes, std::size_t count) override {
+    inbox_->Append({reinterpret_cast<const char*>(bytes), count});
+    if (!inbox_->Backlogged()) return pplx::task_from_result(count);
+    const pplx::task_completion_event<std::size_t> taken;
+    inbox_->WhenTaken([taken, count] { taken.set(count); });
+    return pplx::create_task(taken);
+  }
+
+  pplx::task<int_type> _putc(Byte byte) override {
+    return _putn(&byte, 1).then([byte](std::size_t) -> int_type { return byte; });
+  }
+
+  // It can be neither read nor sought.
+  static pplx::task<int_type> AtEnd() { return pplx::task_from_result(traits::eof()); }
+  bool can_seek() const override { return false; }
+  bool has_size() const override { return false; }
+  std::size_t buffer_size(Side) const override { return 0; }
+  void set_buffer_size(std::size_t, Side) override {}
+  std::size_t in_avail() const override { return 0; }
+  pos_type getpos(Side) const override { return traits::eof(); }
+  pos_type seekpos(pos_type, Side) override { return traits::eof(); }
+  pos_type seekoff(off_type, std::ios::seekdir, Side) override { return traits::eof(); }
+  bool acquire(Byte*&, std::size_t&) override { return false; }
+  void release(Byte*, std::size_t) override {}
+  pplx::task<int_type> _bumpc() override { return AtEnd(); }
+  pplx::task<int_type> _getc() override { return AtEnd(); }
+  pplx::task<int_type> _nextc() override { return AtEnd(); }
+  pplx::task<int_type> _ungetc() override { return AtEnd(); }
+  int_type _sbumpc() override { return traits::eof(); }
+  int_type _sgetc() override { return traits::eof(); }
+  pplx::task<std::size_t> _getn(Byte*, std::size_t) override {
+    return pplx::task_from_result<std::size_t>(0);
+  }
+  std::size_t _scopy(Byte*, std::size_t) override { return 0; }
+  pplx::task<bool> _sync() override { return pplx::task_from_result(true); }
+  Byte* _alloc(std::size_t) override { return nullptr; }
+  void _commit(std::size_t) override {}
+
+  std::shared_ptr<Inbox> inbox_;
+};
+
+// How connections are secured for one client certificate.
+struct ClientTls {
+  TlsSettings settings;
+  std::string peer_name;  // Empty to accept any server.
+  std::string verdict;    // Why the last certificate was refused.
+
+  void Configure(SSL_CTX* context) {
+    Result<> applied = settings.ApplyTo(context);
+    if (applied && !peer_name.empty()) applied = RequirePeerName(context, peer_name);
+    if (!applied) throw std::runtime_error(applied.error());
+#if !OPENSSL_VERSION_PREREQ(3, 5)  // Later versions offer a post-quantum key first, and keep that.
+    // A server in FIPS mode refuses an X25519 key, and may then ask for P-384, which takes milliseconds.
+    SSL_CTX_set1_groups_list(context, "P-256:X25519:P-384:P-521");
+#endif
+    if (!peer_name.empty()) SSL_CTX_set_cert_verify_callback(context, &ClientTls::Verify, this);
+  }
+
+  // In place of cpprestsdk's check, which takes a common name for a SAN and never says what was wrong.
+  static int Verify(X509_STORE_CTX* chain, void* self) {
+    X509_STORE_CTX_set_verify_cb(chain, [](int passed, X509_STORE_CTX*) { return passed; });
+    const bool trusted = X509_verify_cert(chain) == 1;
+    static_cast<ClientTls*>(self)->verdict =
+        trusted ? "" : X509_verify_cert_error_string(X509_STORE_CTX_get_error(chain));
+    return trusted ? 1 : 0;
+  }
+};
+
+Result<std::shared_ptr<ClientTls>> MakeClientTls(const Connection& connection, const Endpoint& server,
+                                                 const Credential& credential) {
+  auto tls = std::make_shared<ClientTls>();
+  if (!server.tls) return tls;
+  if (!credential.key.empty() || !credential.certificate.empty()) {
+    const auto presented = tls->settings.Present(credential.certificate, credential.key);
+    if (!presented) return Fail("client certificate: {}", presented.error());
+  }
+  if (connection.insecure) return tls;
+  tls->peer_name = connection.tls_server_name.empty() ? server.host : connection.tls_server_name;
+  if (connection.ca.empty()) {
+    tls->settings.TrustSystem();
+  } else if (const auto trusted = tls->settings.Trust(connection.ca); !trusted) {
+    return Fail(trusted);
+  }
+  return tls;
+}
+
+// Built from parts, because the resolver must get an IPv6 address without its brackets.
+web::uri ToUri(const Endpoint& endpoint) {
+  web::uri_builder uri;
+  uri.set_scheme(endpoint.tls ? "https" : "http").set_host(endpoint.host).set_port(endpoint.port);
+  return uri.set_path(endpoint.path).to_uri();
+}
+
+struct ProxyRoute {
+  web::web_proxy proxy;
+  std::string authorization;  // For each request, where there is no tunnel.
+};
+
+Result<ProxyRoute> ChooseProxy(const Connection& connection, const Endpoint& server) {
+  const std::string url = connection.proxy_url.empty() ? ProxyFromEnvironment(server) : connection.proxy_url;
+  if (url.empty()) return ProxyRoute{};
+  const auto endpoint = ParseEndpoint(url, "http");
+  if (!endpoint) return Fail("proxy: {}", endpoint.error());
+  if (endpoint->tls) return Fail("proxy: only http:// is supported");
+  ProxyRoute route{web::web_proxy(ToUri(*endpoint))};
+  const std::string& info = endpoint->user_info;
+  if (info.empty()) return route;
+
+  const std::size_t colon = info.find(':');
+  const std::string user = web::uri::decode(info.substr(0, colon));
+  const std::string password = colon == std::string::npos ? "" : web::uri::decode(info.substr(colon + 1));
+  // cpprestsdk leaks a string each time it uses the password, so it gets it only for opening tunnels.
+  if (server.tls) {
+    route.proxy.set_credentials({user, password});
+  } else {
+    route.authorization = "Basic " + Base64Encode(user + ":" + password);
+  }
+  return route;
+}
+
+// cpprestsdk's messages name the step that failed, but its error codes mislead.
+std::string ExplainFailure(const std::string& step, const Endpoint& server, const ClientTls& tls) {
+  const auto mentions = [&](std::string_view word) { return step.find(word) != std::string::npos; };
+  const std::string where = server.Authority();
+  if (mentions("proxy")) return fmt::format("cannot reach {} through the proxy: {}", where, step);
+  if (mentions("resolving")) return fmt::format("cannot resolve the name {}", server.host);
+  if (mentions("Failed to connect"))
+    return fmt::format("cannot connect to {}: refused or unreachable", where);
+  if (mentions("handshake") && !tls.verdict.empty()) {
+    return fmt::format("the certificate of {} is not trusted as {}: {}", where, tls.peer_name, tls.verdict);
+  }
+  if (mentions("handshake")) return fmt::format("the TLS handshake with {} failed", where);
+  if (mentions("chunk") || mentions("body"))
+    return fmt::format("the connection to {} broke in mid-transfer", where);
+  if (mentions("status line")) return fmt::format("{} closed the connection without an HTTP reply", where);
+  return fmt::format("the request to {} failed: {}", where, step);
+}
+
+std::optional<Duration> RetryAfter(const rest::http_headers& headers) {
+  const auto header = headers.find("Retry-After");
+  const auto seconds = header == headers.end() ? std::nullopt : ParseInt(header->second);
+  if (!seconds || *seconds < 0) return std::nullopt;
+  return std::chrono::seconds(std::min<std::int64_t>(*seconds, 3600));
+}
+
+// The pool of connections to the server. After construction, it lives on the network thread.
+class RestChannel : public std::enable_shared_from_this<RestChannel> {
+ public:
+  RestChannel(Connection connection, Endpoint server, ProxyRoute route)
+      : connection_(std::move(connection)), server_(std::move(server)), route_(std::move(route)) {}
+  RestChannel(const RestChannel&) = delete;
+
+  ~RestChannel() {
+    client_.reset();
+    gone_.set_value();
+  }
+
+  std::future<void> Gone() { return gone_.get_future(); }
+
+  // Another client certificate needs other connections.
+  Result<> Use(const Credential& credential) {
+    if (client_ && credential.certificate == certificate_) return {};
+    const auto tls = MakeClientTls(connection_, server_, credential);
+    if (!tls) return Fail(tls);
+    rest::client::http_client_config config;
+    config.set_max_redirects(0);  // It would take the token along.
+    config.set_timeout(std::chrono::hours(1));
+    config.set_proxy(route_.proxy);
+    config.set_request_compressed_response(compress_);
+    config.set_validate_certificates(!connection_.insecure);
+    config.set_tlsext_sni_enabled(!connection_.tls_server_name.empty() || !ParseIp(server_.host));
+    config.set_ssl_context_callback([tls = *tls](auto& context) { tls->Configure(context.native_handle()); });
+    client_.emplace(ToUri(server_), config);
+    tls_ = *tls;
+    certificate_ = credential.certificate;
+    return {};
+  }
+
+  void Exchange(const ApiRequest& request, const Credential& credential, const std::shared_ptr<Inbox>& inbox,
+                const pplx::cancellation_token& cancelled) {
+    Guarded(*inbox, [&] {
+      if (const auto usable = Use(credential); !usable) return inbox->Abort(usable.error());
+      client_->request(Compose(request, credential, inbox), cancelled)
+          .then([self = shared_from_this(), inbox](const Reply& head) { self->OnHead(head, inbox); });
+    });
+  }
+
+ private:
+  using Reply = pplx::task<rest::http_response>;
+
+  // Every task must be asked for its exception: one that nobody saw ends the process.
+  template <typename Step>
+  void Guarded(Inbox& inbox, Step step) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      inbox.Abort(ExplainFailure(error.what(), server_, *tls_));
+    }
+  }
+
+  void OnHead(const Reply& head, const std::shared_ptr<Inbox>& inbox) {
+    Guarded(*inbox, [&] {
+      const rest::http_response response = head.get();
+      inbox->SetHead(response.status_code(), RetryAfter(response.headers()));
+      response.content_ready().then([self = shared_from_this(), inbox](const Reply& whole) {
+        self->Guarded(*inbox, [&] {
+          whole.get();
+          inbox->Finish();
+        });
+      });
+    });
+  }
+
+  [[nodiscard]] rest::http_request Compose(const ApiRequest& request, const Credential& credential,
+                                           const std::shared_ptr<Inbox>& inbox) const {
+    rest::http_request message(request.method);
+    message.set_request_uri(request.path);
+    rest::http_headers& headers = message.headers();
+    headers["Host"] = host_header_;
+    headers["User-Agent"] = "allot";
+    headers["Accept"] = request.accept;
+    if (!route_.authorization.empty()) headers["Proxy-Authorization"] = route_.authorization;
+    if (compress_) headers["Accept-Encoding"] = "gzip";
+    if (!credential.token.empty()) headers["Authorization"] = "Bearer " + credential.token;
+    if (!request.body.empty()) message.set_body(request.body, request.content_type);
+    message.set_response_stream(
+        Concurrency::streams::streambuf<std::uint8_t>(std::make_shared<InboxBuffer>(inbox)));
+    return message;
+  }
+
+  // cpprestsdk also sends this header as the TLS server name, where a port does not belong.
+  [[nodiscard]] std::string HostHeader() const {
+    if (!connection_.tls_server_name.empty()) return connection_.tls_server_name;
+    return server_.tls && !ParseIp(server_.host) ? server_.host : server_.Authority();
+  }
+
+  const Connection connection_;
+  const Endpoint server_;
+  const ProxyRoute route_;
+  const std::string host_header_ = HostHeader();
+  const bool compress_ = !server_.IsLoopback();
+  std::string certificate_;
+  std::shared_ptr<ClientTls> tls_;
+  std::optional<rest::client::http_client> client_;
+  std::promise<void> gone_;
+};
+
+class CpprestClient final : public HttpClient {
+ public:
+  explicit CpprestClient(std::shared_ptr<RestChannel> channel) : channel_(std::move(channel)) {}
+
+  ~CpprestClient() override {
+    const std::future<void> gone = channel_->Gone();
+    OnNetworkThread([channel = std::move(channel_)] {});
+    gone.wait_for(1s);  // Name look-ups cannot be cancelled.
+  }
+
+  Cancel Start(std::shared_ptr<const ApiRequest> request, CredentialSource::Shared credential,
+               std::shared_ptr<Inbox> inbox) override {
+    const pplx::cancellation_token_source source;
+    OnNetworkThread([channel = channel_, request = std::move(request), credential = std::move(credential),
+                     inbox = std::move(inbox), cancelled = source.get_token()] {
+      channel->Exchange(*request, *credential, inbox, cancelled);
+    });
+    return [source] { OnNetworkThread([source] { source.cancel(); }); };
+  }
+
+ private:
+  std::shared_ptr<RestChannel> channel_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<HttpClient>> HttpClient::Create(const Connection& connection) {
+  const auto server = ParseEndpoint(connection.server, "https");
+  if (!server) return Fail("server {}: {}", Quote(connection.server), server.error());
+  PrepareCpprest();
+  try {
+    const auto proxy = ChooseProxy(connection, *server);
+    if (!proxy) return Fail(proxy);
+    auto channel = std::make_shared<RestChannel>(connection, *server, *proxy);
+    const auto usable =
+        channel->Use({.certificate = connection.client_certificate, .key = connection.client_key});
+    if (!usable) return Fail(usable);
+    return std::make_unique<CpprestClient>(std::move(channel));
+  } catch (const web::uri_exception&) {
+    return Fail("the URL of the server {} or of its proxy is malformed", Quote(connection.server));
+  }
+}
+
+}  // namespace allot

@@ -1,0 +1,132 @@
+#include "operator/runtime/kube/credentials.h"
+
+#include <algorithm>
+
+#include "operator/base/digest.h"
+#include "operator/base/documents.h"
+#include "operator/base/json.h"
+#include "operator/base/process.h"
+#include "operator/base/text.h"
+#include "operator/runtime/pki/service_token.h"
+
+namespace allot {
+namespace {
+
+bool FitsInHeader(std::string_view token) {
+  return std::ranges::all_of(token, [](char c) { return c >= ' ' && c <= '~'; });
+}
+
+Result<std::string> CurrentToken(const Connection& connection) {
+  auto text = connection.token_file.empty() ? connection.token : ReadTextFile(connection.token_file);
+  if (!text) return text;
+  std::string token(Trim(*text));
+  if (token.empty() && !connection.token_file.empty())
+    return Fail("the token file {} is empty", connection.token_file);
+  if (!FitsInHeader(token))
+    return Fail("the token has a line break or another character that HTTP cannot carry");
+  return token;
+}
+
+// As in kubectl, any other credential makes the plugin unnecessary.
+bool UsesPlugin(const Connection& connection) {
+  return connection.exec && connection.token.empty() && connection.token_file.empty() &&
+         connection.client_key.empty();
+}
+
+std::string ClusterInfo(const Connection& connection) {
+  return fmt::format(R"(,"cluster":{{"server":{},"tls-server-name":{},"insecure-skip-tls-verify":{},)"
+                     R"("certificate-authority-data":"{}","proxy-url":{},"config":{}}})",
+                     JsonString(connection.server), JsonString(connection.tls_server_name),
+                     connection.insecure, Base64Encode(connection.ca), JsonString(connection.proxy_url),
+                     connection.exec->cluster_config);
+}
+
+Subprocess PluginProcess(const Connection& connection) {
+  const ExecPlugin& plugin = *connection.exec;
+  Subprocess process{.argv = plugin.args, .environment = StartupEnvironment(), .timeout = plugin.timeout};
+  process.argv.insert(process.argv.begin(), plugin.command);
+  for (const auto& [name, value] : plugin.env) process.environment[name] = value;
+  process.environment["KUBERNETES_EXEC_INFO"] =
+      fmt::format(R"({{"apiVersion":{},"kind":"ExecCredential","spec":{{"interactive":false{}}}}})",
+                  JsonString(plugin.api_version), plugin.provide_cluster_info ? ClusterInfo(connection) : "");
+  return process;
+}
+
+}  // namespace
+
+std::vector<std::string> TokenAudiences(const Connection& connection) {
+  return PeekToken(CurrentToken(connection).value_or("")).value_or(TokenClaims{}).audiences;
+}
+
+CredentialSource::CredentialSource(Loop& loop, Connection connection)
+    : loop_(loop), connection_(std::move(connection)) {}
+
+void CredentialSource::Get(Callback callback) {
+  if (current_ && loop_.WallNow() < renew_at_) return callback(current_);
+  if (UsesPlugin(connection_)) {
+    waiting_.push_back(std::move(callback));
+    if (waiting_.size() == 1) StartPlugin();
+    return;
+  }
+  // A file that is being replaced may be unreadable for a moment, while the old token is still good.
+  const auto loaded = LoadToken();
+  callback(current_ ? Result<Shared>(current_) : Fail(loaded));
+}
+
+void CredentialSource::Reject(const Shared& credential) {
+  if (credential == current_) renew_at_ = {};
+}
+
+void CredentialSource::Keep(Credential credential, std::optional<WallTime> expires, Duration longest) {
+  const WallTime now = loop_.WallNow();
+  const Duration left = expires ? *expires - now : longest;
+  renew_at_ = now + std::min(longest, left - std::min<Duration>(left / 5, 10s));
+  current_ = std::make_shared<const Credential>(std::move(credential));
+}
+
+Result<> CredentialSource::LoadToken() {
+  const auto token = CurrentToken(connection_);
+  if (!token) return Fail(token);
+  const auto expires = PeekToken(*token).value_or(TokenClaims{}).expires;
+  Keep({*token, connection_.client_certificate, connection_.client_key}, expires, 1min);
+  return {};
+}
+
+void CredentialSource::StartPlugin() {
+  plugin_ = std::jthread(
+      [this, alive = std::weak_ptr(alive_), process = PluginProcess(connection_)](std::stop_token stop) {
+        loop_.Post([this, alive, output = CaptureOutput(process, std::move(stop))] {
+          if (!alive.expired()) FinishPlugin(output);
+        });
+      });
+}
+
+void CredentialSource::FinishPlugin(const Result<std::string>& output) {
+  const ExecPlugin& plugin = *connection_.exec;
+  const Result<> read = output ? ReadPluginOutput(*output) : Fail(output);
+  Result<Shared> result = current_;
+  if (!read) {
+    const bool hint = !plugin.install_hint.empty() && read.error().starts_with("cannot be started");
+    result = Fail("the credential plugin {} {}{}", Quote(plugin.command), read.error(),
+                  hint ? ". " + plugin.install_hint : "");
+  }
+  for (const Callback& callback : std::exchange(waiting_, {})) callback(result);
+}
+
+Result<> CredentialSource::ReadPluginOutput(std::string_view output) {
+  const JsonDocument answer(output);
+  const std::string& version = connection_.exec->api_version;
+  if (answer["kind"].View() != "ExecCredential" || answer["apiVersion"].View() != version) {
+    return Fail("printed no ExecCredential of {}", version);
+  }
+  const JsonView status = answer["status"];
+  Credential credential{status["token"].Str(), status["clientCertificateData"].Str(),
+                        status["clientKeyData"].Str()};
+  if (credential.token.empty() && credential.key.empty())
+    return Fail("gave neither a token nor a client key");
+  if (!FitsInHeader(credential.token)) return Fail("gave a token that HTTP cannot carry");
+  Keep(std::move(credential), ParseTime(status["expirationTimestamp"].View()), std::chrono::days(1));
+  return {};
+}
+
+}  // namespace allot

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "operator/runtime/kube/connection.h"
+
+namespace allot {
+
+struct Credential {
+  std::string token;
+  std::string certificate;
+  std::string key;
+  bool operator==(const Credential&) const = default;
+};
+
+// Who to be for the next call: a connection's fixed credential, its token file, or its plugin's answer.
+class CredentialSource {
+ public:
+  using Shared = std::shared_ptr<const Credential>;
+  using Callback = std::function<void(const Result<Shared>&)>;
+
+  CredentialSource(Loop& loop, Connection connection);
+  CredentialSource(const CredentialSource&) = delete;
+
+  // Calls back at once, unless a plugin must run first. That happens on another thread, once for all who
+  // wait.
+  void Get(Callback callback);
+  // The server answered 401 to this credential.
+  void Reject(const Shared& credential);
+
+ private:
+  void Keep(Credential credential, std::optional<WallTime> expires, Duration longest);
+  Result<> LoadToken();
+  void StartPlugin();
+  void FinishPlugin(const Result<std::string>& output);
+  Result<> ReadPluginOutput(std::string_view output);
+
+  Loop& loop_;
+  const Connection connection_;
+  Shared current_;
+  WallTime renew_at_;
+  std::vector<Callback> waiting_;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+  std::jthread plugin_;
+};
+
+}  // namespace allot

@@ -1,0 +1,266 @@
+#include "operator/server/operator_server.h"
+
+#include <atomic>
+
+#include "operator/base/log.h"
+#include "operator/base/process.h"
+#include "operator/runtime/async/event_loop.h"
+#include "operator/runtime/http/http_wire.h"
+#include "operator/runtime/pki/certificate_keeper.h"
+#include "operator/runtime/pki/token_authorizer.h"
+#include "reconcilers/leader.h"
+#include "webhooks/admission/admission.h"
+#include "webhooks/eviction/eviction.h"
+#include "webhooks/extender/extender.h"
+
+namespace allot {
+namespace {
+
+constexpr Metric kAdmissionSeconds{"allot_admission_duration_seconds", "Time to answer an AdmissionReview."};
+constexpr Metric kWatchLag{
+    "allot_watch_lag_seconds",
+    "How long the pod watch last took to show one of Allot's own writes, or has been taking."};
+
+std::string FromEnvironment(const char* name, std::string fallback) {
+  std::string value = GetEnv(name);
+  return value.empty() ? std::move(fallback) : std::move(value);
+}
+
+class OperatorServer {
+ public:
+  OperatorServer(EventLoop& loop, Transport& transport, const Settings& settings,
+                 std::vector<std::string> audiences)
+      : loop_(loop),
+        settings_(settings),
+        api_(loop, transport),
+        admission_(settings),
+        authorizer_(api_, std::move(audiences)),
+        scope_(loop) {
+    const std::string service = "allot." + settings.ns + ".svc";
+    certificate_options_ = {.ns = settings.ns,
+                            .hosts = {service, service + ".cluster.local"},
+                            .lifetime = settings.tls.lifetime,
+                            .external = settings.tls.external};
+    std::ranges::copy(settings.tls.extra_hosts, std::back_inserter(certificate_options_.hosts));
+  }
+
+  Result<> Start() {
+    using Security = HttpServer::Security;
+    Result<> listening =
+        Listen(health_, {settings_.listen.health, Security::kPlain, 1, {.body_bytes = 0, .connections = 64}},
+               &OperatorServer::OnHealth);
+    if (listening)
+      listening = Listen(webhook_, {settings_.listen.webhook, Security::kTls, 2}, &OperatorServer::OnWebhook);
+    // Each bind call of a waiting gang keeps a connection.
+    if (listening)
+      listening = Listen(extender_server_,
+                         {settings_.listen.extender, Security::kMutualTls, 1, {.connections = 16384}},
+                         &OperatorServer::OnExtender);
+    if (!listening) return listening;
+
+    std::string host = settings_.listen.advertise.empty() ? FromEnvironment("POD_IP", "127.0.0.1")
+                                                          : settings_.listen.advertise;
+    if (host.find(':') != std::string::npos) host = "[" + host + "]";
+    replica_.emplace(api_, settings_, metrics_,
+                     Elector::Options{.ns = settings_.ns,
+                                      .replica = FromEnvironment("POD_NAME", "allot-" + FreshToken(loop_)),
+                                      .address = fmt::format("{}:{}", host, extender_server_->port()),
+                                      .duration = settings_.lease.duration});
+    extender_.emplace(*replica_, metrics_, std::bind_front(&OperatorServer::Forward, this));
+    FeedAdmission();
+    scope_.Spawn(KeepCertificates(api_, certificate_options_,
+                                  std::bind_front(&OperatorServer::UseCertificates, this)));
+    scope_.Spawn(BecomeReady());
+    loop_.OnTermination([this] {
+      if (!std::exchange(stopping_, true)) scope_.Spawn(Stop());
+    });
+    return {};
+  }
+
+ private:
+  Result<> Listen(std::unique_ptr<HttpServer>& server, HttpServer::Options options,
+                  void (OperatorServer::*handler)(HttpRequest, Responder)) {
+    return HttpServer::Start(std::move(options), std::bind_front(handler, this)).map([&server](auto started) {
+      server = std::move(started);
+    });
+  }
+
+  void FeedAdmission() {
+    subscriptions_.push_back(
+        replica_->caches().namespaces.Subscribe([this](const auto& before, const auto& after) {
+          admission_.SetNamespace(Latest(before, after).meta.name,
+                                  after ? std::optional(after->backend) : std::nullopt);
+        }));
+    subscriptions_.push_back(
+        replica_->caches().queues.Subscribe([this](const QueuePtr& before, const QueuePtr& after) {
+          admission_.SetQueue(Latest(before, after).meta.name, after);
+        }));
+    subscriptions_.push_back(replica_->caches().policies.Subscribe([this](const auto&, const auto&) {
+      admission_.SetOperatorInjection(replica_->caches().OperatorInjection());
+    }));
+  }
+
+  void UseCertificates(const Certificates& certificates) {
+    for (HttpServer* server : {webhook_.get(), extender_server_.get()}) {
+      if (const Result<> set = server->SetIdentity(certificates.serving); !set)
+        return log::Error("bad certificate", {{"error", set.error()}});
+    }
+    client_identity_ = certificates.client;
+    peer_address_.clear();
+  }
+
+  Task<> BecomeReady() {
+    while (!client_identity_ || !replica_->caches().Synced()) co_await Sleep(loop_, 20ms);
+    ready_ = !stopping_;
+    log::Info("ready");
+  }
+
+  // The Lease goes first, so that a standby leads while this replica still passes calls on to it.
+  Task<> Stop() {
+    log::Info("stopping");
+    ready_ = false;
+    scope_.Spawn(replica_->elector().Resign());
+    co_await Sleep(loop_, std::max<Duration>(settings_.listen.drain_delay, 250ms));
+    for (HttpServer* server : {webhook_.get(), extender_server_.get()}) {
+      Future<bool> drained;
+      server->Drain(5s, [this, resolve = drained.Resolver()] { loop_.Post([resolve] { resolve(true); }); });
+      co_await drained;
+    }
+    loop_.Stop();
+  }
+
+  // The three handlers run on the servers' threads. What needs the caches is handed to the loop.
+  void OnHealth(HttpRequest request, Responder respond) {
+    if (request.path == "/readyz")
+      return respond(ready_ ? PlainResponse(200, "ready") : PlainResponse(503, "starting or stopping"));
+    if (request.path != "/healthz") return respond(PlainResponse(404, "the paths are /healthz and /readyz"));
+    loop_.Post([respond] { respond(PlainResponse(200, "alive")); });  // Only if the loop turns.
+  }
+
+  void OnWebhook(HttpRequest request, Responder respond) {
+    if (request.path == "/metrics")
+      return OnLoop(&OperatorServer::ServeMetrics, std::move(request), std::move(respond));
+    if (request.method != "POST") return respond(PlainResponse(405, "webhooks take POST"));
+    if (request.path == "/evict-reservation")
+      return OnLoop(&OperatorServer::CallEvictionWebhook, std::move(request), std::move(respond));
+    const auto began = std::chrono::steady_clock::now();
+    std::optional<HttpResponse> response = admission_.Review(request.path, request.body, /*may_defer=*/true);
+    if (!response)
+      return OnLoop(&OperatorServer::ReviewOnceNamespaceIsKnown, std::move(request), std::move(respond));
+    metrics_.ObserveSeconds(kAdmissionSeconds, {},
+                            std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
+    respond(std::move(*response));
+  }
+
+  void OnExtender(HttpRequest request, Responder respond) {
+    if (request.peer_name != certificate_options_.client_name)
+      return respond(PlainResponse(403, "only Allot's kube-scheduler may call the extender"));
+    if (request.method != "POST") return respond(PlainResponse(405, "the extender takes POST"));
+    OnLoop(&OperatorServer::CallExtender, std::move(request), std::move(respond));
+  }
+
+  using LoopHandler = Task<HttpResponse> (OperatorServer::*)(HttpRequest);
+
+  void OnLoop(LoopHandler handler, HttpRequest request, Responder respond) {
+    loop_.Post([this, handler, request = std::move(request), respond = std::move(respond)]() mutable {
+      scope_.Spawn(Answer((this->*handler)(std::move(request)), std::move(respond)));
+    });
+  }
+
+  static Task<> Answer(Task<HttpResponse> response, Responder respond) { respond(co_await response); }
+
+  Task<HttpResponse> CallExtender(HttpRequest request) {
+    return extender_->Call(request.path.substr(request.path.rfind('/') + 1), std::move(request.body),
+                           request.query == "forwarded");
+  }
+
+  Task<HttpResponse> CallEvictionWebhook(HttpRequest request) {
+    return ReviewEviction(api_, replica_->caches().pods, std::move(request.body));
+  }
+
+  Task<HttpResponse> ReviewOnceNamespaceIsKnown(HttpRequest request) {
+    const std::string ns = JsonDocument(request.body)["request"]["namespace"].Str();
+    for (int waits = 0; waits < 100 && !replica_->caches().namespaces.Find(ns); ++waits)
+      co_await Sleep(loop_, 20ms);
+    co_return *admission_.Review(request.path, request.body);
+  }
+
+  Task<HttpResponse> ServeMetrics(HttpRequest request) {
+    HttpResponse verdict = co_await authorizer_.Authorize(request.authorization, request.path);
+    if (verdict.status != 200) co_return verdict;
+    metrics_.Set(kWatchLag, {}, std::chrono::duration<double>(replica_->caches().pods.Lag()).count());
+    const Leader* leader = replica_->leader();
+    co_return HttpResponse{
+        .body = metrics_.Render() + (leader != nullptr ? leader->reporter.RenderGauges() : ""),
+        .content_type = "text/plain; version=0.0.4"};
+  }
+
+  Task<ApiResponse> Forward(std::string address, std::string verb, std::string body) {
+    if (!client_identity_) co_return ApiResponse{.body = "no certificate yet"};
+    if (address != peer_address_) {
+      auto connected = Connect(loop_, {.server = "https://" + address,
+                                       .ca = client_identity_->ca,
+                                       .tls_server_name = certificate_options_.hosts.front(),
+                                       .client_certificate = client_identity_->certificate,
+                                       .client_key = client_identity_->key});
+      if (!connected) co_return ApiResponse{.body = connected.error()};
+      peer_ = std::move(*connected);
+      peer_address_ = address;
+    }
+    const std::shared_ptr<Transport> peer = peer_;
+    Future<ApiResponse> reply;
+    peer->Send({.method = "POST",
+                .path = "/" + verb + "?forwarded",
+                .body = std::move(body),
+                .timeout = verb == "bind" ? 115s : 3s},
+               reply.Resolver());
+    // A paused leader never answers, so the call is given up as soon as there is another.
+    const auto abandon = reply.Resolver();
+    Scope watchdog(loop_);
+    watchdog.Spawn(AbandonWhenDeposed(address, abandon));
+    co_return co_await reply;
+  }
+
+  Task<> AbandonWhenDeposed(std::string address, std::function<void(ApiResponse)> abandon) {
+    const Elector& elector = replica_->elector();
+    while (!elector.leading() && (elector.leader_address() == address || elector.leader_address().empty()))
+      co_await Sleep(loop_, 500ms);
+    loop_.Post([abandon] { abandon({.body = "the leader has changed"}); });
+  }
+
+  EventLoop& loop_;
+  const Settings& settings_;
+  Api api_;
+  Metrics metrics_;
+  Admission admission_;
+  TokenAuthorizer authorizer_;
+  CertificateOptions certificate_options_;
+  std::optional<TlsIdentity> client_identity_;
+  std::string peer_address_;
+  std::shared_ptr<Transport> peer_;
+  std::atomic<bool> ready_ = false;
+  bool stopping_ = false;
+  std::optional<Replica> replica_;
+  std::optional<Extender> extender_;
+  std::vector<Subscription> subscriptions_;
+  std::unique_ptr<HttpServer> health_;
+  std::unique_ptr<HttpServer> webhook_;
+  std::unique_ptr<HttpServer> extender_server_;
+  Scope scope_;
+};
+
+}  // namespace
+
+Result<> RunOperator(const Settings& settings, Connection connection) {
+  EventLoop loop;
+  std::vector<std::string> audiences = TokenAudiences(connection);
+  const Result<std::unique_ptr<Transport>> transport = Connect(loop, std::move(connection));
+  if (!transport) return Fail(transport);
+  OperatorServer server(loop, **transport, settings, std::move(audiences));
+  return server.Start().map([&loop] {
+    WakeWithoutPreempting();  // Only now, so that the servers' threads do not inherit it.
+    loop.Run();
+  });
+}
+
+}  // namespace allot

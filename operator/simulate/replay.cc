@@ -1,0 +1,64 @@
+#include "operator/simulate/replay.h"
+
+#include <algorithm>
+
+#include "operator/placement/place.h"
+#include "operator/simulate/best_fit.h"
+
+namespace allot {
+namespace {
+
+constexpr double kLongestCurve = 1000;  // Percent.
+
+std::int64_t CountEmptyGpus(const Ledger& ledger) {
+  std::int64_t empty = 0;
+  for (const auto& book : ledger.nodes()) {
+    if (!book || !book->node) continue;
+    empty += book->FreeGpus() +
+             std::ranges::count_if(book->gpus, [](const Gpu& gpu) { return gpu.tenants.empty(); });
+  }
+  return empty;
+}
+
+// Returns the GPU that the booking takes.
+std::int64_t BookAndCharge(Ledger& ledger, Booking booking) {
+  const PodPtr pod = booking.pod;
+  ledger.Book(std::move(booking));
+  return ledger.ChargeOf(*ledger.Find(pod->meta.uid))["gpu"];
+}
+
+}  // namespace
+
+ReplayOutcome ReplayWorkload(const Scenario& workload, const ReplayPolicy& policy,
+                             const std::function<void(double)>& progress) {
+  Cluster cluster{Settings()};
+  for (const NodePtr& node : workload.nodes) cluster.Observe(node);
+  for (const PodPtr& pod : workload.residents) cluster.Observe(pod);
+  const auto everywhere = std::make_shared<const NodeSet>(NodeSet::All(cluster.ledger));
+  const Device largest = workload.LargestGpu();
+  const auto capacity = static_cast<double>(workload.Capacity());
+  Packer packer(policy.policy);
+
+  ReplayOutcome outcome{.curve = {0}};
+  std::int64_t demand = 0;
+  std::int64_t allocated = 0;
+  for (const PodPtr& pod : workload.pods) {
+    packer.Learn(*pod);
+    std::optional<Booking> place =
+        policy.best_fit ? PlaceByBestFit(cluster, pod, packer) : PlacePod(cluster, {pod, everywhere}, packer);
+    ++(place ? outcome.placed : outcome.dropped);
+    if (place) allocated += BookAndCharge(cluster.ledger, *std::move(place));
+    demand += GpuDemand(*pod, largest);
+    outcome.demand_percent = 100 * static_cast<double>(demand) / capacity;
+    outcome.allocated_percent = 100 * static_cast<double>(allocated) / capacity;
+    const auto points = static_cast<std::size_t>(std::min(outcome.demand_percent, kLongestCurve)) + 1;
+    while (outcome.curve.size() < points) {
+      outcome.curve.push_back(std::min(outcome.allocated_percent, static_cast<double>(outcome.curve.size())));
+    }
+    if (progress) progress((outcome.placed + outcome.dropped) / static_cast<double>(workload.pods.size()));
+  }
+  outcome.empty_gpus = CountEmptyGpus(cluster.ledger);
+  return outcome;
+}
+
+}  // namespace allot

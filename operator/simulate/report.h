@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "operator/simulate/replay.h"
+
+namespace allot {
+
+// One policy's runs, one for each seed. There is at least one.
+struct PolicyRuns {
+  std::string_view policy;
+  std::uint64_t first_seed = 0;
+  std::vector<ReplayOutcome> runs;
+
+  template <typename Figure>
+  [[nodiscard]] double Mean(Figure figure) const {
+    double sum = 0;
+    for (const ReplayOutcome& run : runs) sum += static_cast<double>(std::invoke(figure, run));
+    return sum / static_cast<double>(runs.size());
+  }
+};
+
+// The top-level figures of the JSON are the means of the first policy.
+[[nodiscard]] std::string SimulationAsJson(const Scenario& scenario, std::span<const PolicyRuns> results);
+[[nodiscard]] std::string SimulationAsText(const Scenario& scenario, std::span<const PolicyRuns> results);
+
+}  // namespace allot

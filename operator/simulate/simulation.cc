@@ -1,0 +1,114 @@
+#include "operator/simulate/simulation.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+#include "operator/base/documents.h"
+#include "operator/base/text.h"
+#include "operator/inspect/file_source.h"
+#include "operator/simulate/plot.h"
+#include "operator/simulate/progress_bar.h"
+#include "operator/simulate/workload.h"
+
+namespace allot {
+namespace {
+
+constexpr double kHighestLoad = 10;
+constexpr int kMostSeeds = 1000;
+
+Result<Scenario> LoadTraceScenario(const SimulateOptions& options) {
+  const Result<std::vector<TraceNode>> nodes = ReadTraceNodes(options.nodes_csv);
+  if (!nodes) return Fail(nodes);
+  const Result<std::vector<TracePod>> pods = ReadTracePods(options.pods_csv);
+  if (!pods) return Fail(pods);
+  return Scenario::OfTrace(*nodes, *pods);
+}
+
+Result<Scenario> LoadSavedScenario(const SimulateOptions& options) {
+  const auto source = inspect::OpenFiles({.files = options.files, .overrides = options.overrides});
+  if (!source) return Fail(source);
+  const Result<inspect::Objects> objects = (*source)->Read(inspect::Source::Extent::kEverything);
+  if (!objects) return Fail(objects);
+  if (objects->nodes.empty())
+    return Fail("{} has no nodes; save it with kubectl get nodes,pods -A -o yaml", (*source)->name());
+  std::vector<NodePtr> nodes;
+  std::vector<PodPtr> pods;
+  std::ranges::transform(objects->nodes, std::back_inserter(nodes), &inspect::SeenNode::node);
+  std::ranges::transform(objects->pods, std::back_inserter(pods), &inspect::SeenPod::pod);
+  return Scenario::OfCluster(std::move(nodes), pods);
+}
+
+Result<> CheckSimulateOptions(const SimulateOptions& options) {
+  const bool saved = !options.files.empty();
+  if (options.nodes_csv.empty() != saved || options.pods_csv.empty() != saved) {
+    return Fail("give --nodes and --pods to replay a trace, or -f to replay a saved cluster");
+  }
+  if (options.load && !(*options.load > 0 && *options.load <= kHighestLoad)) {
+    return Fail("--load is {}; give demand over capacity, above 0 and at most {}: 1.3 is 130%", *options.load,
+                kHighestLoad);
+  }
+  if (options.seed < 0) return Fail("--seed is {}; give 0 or more", options.seed);
+  if (options.seeds < 1 || options.seeds > kMostSeeds)
+    return Fail("--seeds is {}; give 1 to {}", options.seeds, kMostSeeds);
+  return {};
+}
+
+Result<std::vector<ReplayPolicy>> ChoosePolicies(const std::vector<std::string>& names) {
+  std::vector<ReplayPolicy> policies;
+  for (const std::string& name : names) {
+    const auto* const policy = std::ranges::find(kReplayPolicies, name, &ReplayPolicy::name);
+    if (policy == std::end(kReplayPolicies)) {
+      return Fail("--policy is {}; give fragmentation, binpack, spread or bestfit", Quote(name));
+    }
+    policies.push_back(*policy);
+  }
+  if (policies.empty()) return Fail("--policy names no policy");
+  return policies;
+}
+
+Result<std::vector<PolicyRuns>> ReplaySeeds(const Scenario& scenario, std::span<const ReplayPolicy> policies,
+                                            const SimulateOptions& options) {
+  const auto first_seed = static_cast<std::uint64_t>(options.seed);
+  std::vector<PolicyRuns> results;
+  for (const ReplayPolicy& policy : policies) results.push_back({policy.name, first_seed});
+  ProgressBar bar;
+  const auto runs = static_cast<double>(options.seeds * std::ssize(policies));
+  int finished = 0;
+  for (int i = 0; i < options.seeds; ++i) {
+    const Result<Scenario> workload = DrawWorkload(scenario, options.load, first_seed + i);
+    if (!workload) return Fail(workload);
+    for (std::size_t k = 0; k < policies.size(); ++k, ++finished) {
+      results[k].runs.push_back(
+          ReplayWorkload(*workload, policies[k], [&](double done) { bar.Show((finished + done) / runs); }));
+    }
+  }
+  return results;
+}
+
+Result<> SavePlot(const std::string& path, std::span<const PolicyRuns> results) {
+  std::ofstream file(path);
+  if (file << PlotAllocation(results) << std::flush) return {};
+  return Fail("cannot write {}: {}", path, std::strerror(errno));
+}
+
+}  // namespace
+
+Result<std::string> RunSimulation(const SimulateOptions& options) {
+  if (const Result<> valid = CheckSimulateOptions(options); !valid) return Fail(valid);
+  const Result<std::vector<ReplayPolicy>> policies = ChoosePolicies(options.policies);
+  if (!policies) return Fail(policies);
+  const Result<Scenario> scenario =
+      options.files.empty() ? LoadTraceScenario(options) : LoadSavedScenario(options);
+  if (!scenario) return Fail(scenario);
+  const Result<std::vector<PolicyRuns>> results = ReplaySeeds(*scenario, *policies, options);
+  if (!results) return Fail(results);
+  if (const Result<> saved = options.svg.empty() ? Result<>() : SavePlot(options.svg, *results); !saved)
+    return Fail(saved);
+  if (options.output == "text") return SimulationAsText(*scenario, *results);
+  const std::string json = SimulationAsJson(*scenario, *results);
+  return options.output == "yaml" ? JsonToYaml(json) : json;
+}
+
+}  // namespace allot

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "operator/simulate/scenario.h"
+
+namespace allot {
+
+// The scenario as one run meets it, by the method of Weng et al. (USENIX ATC 2023): nodes and pods shuffled,
+// then random pods removed or copies appended until GPU demand is `load` times capacity. With no load, each
+// pod comes once. A seed gives the same run on every platform. The pods are unbound and have UIDs of their
+// own.
+[[nodiscard]] Result<Scenario> DrawWorkload(Scenario scenario, std::optional<double> load,
+                                            std::uint64_t seed);
+
+}  // namespace allot

@@ -1,0 +1,83 @@
+#include "reconcilers/gang/gang_keeper.h"
+
+#include "operator/model/keys.h"
+#include "reconcilers/eviction/evictor.h"
+#include "reconcilers/fence.h"
+
+namespace allot {
+
+GangKeeper::GangKeeper(Context& context)
+    : context_(context),
+      queue_(context.loop, "gang", 4, [this](std::string key) { return Reconcile(std::move(key)); }),
+      subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
+        const Pod& pod = Latest(before, after);
+        // A member may end before the cache has seen it bound.
+        if (!pod.MayBeInGang() || (after && after->bindable())) return;
+        const bool succeeded = pod.phase == Phase::kSucceeded && !pod.meta.deleting;
+        if (succeeded && before && !before->finished()) finishing_.insert(pod.group_key);
+        queue_.Add(pod.group_key);
+      })) {}
+
+Task<Reconciled> GangKeeper::Reconcile(std::string key) {
+  const std::optional<Gang> gang = context_.cluster.FindGang(key);
+  if (gang && (gang->succeeded > 0 || finishing_.contains(key))) {
+    if (Result<> marked = co_await MarkFinishing(*gang); !marked) co_return Fail(marked);
+  }
+  finishing_.erase(key);
+  const std::optional<Gang> current = context_.cluster.FindGang(key);
+  if (!current || !current->Partial() || Running(*current).empty()) {
+    partial_since_.erase(key);
+    co_return Next::OnChange();
+  }
+  const Duration deadline = context_.settings.gang.deadline;
+  const Duration left =
+      partial_since_.try_emplace(key, context_.loop.Now()).first->second + deadline - context_.loop.Now();
+  if (left > 0s || Stranded(key).empty()) co_return Next::After(std::max<Duration>(left, 1s));
+
+  const Meta witness = Stranded(key).front()->meta;
+  Result<> fresh =
+      co_await SyncThrough(context_.api, context_.caches.pods, witness, MetadataPatch::For(witness));
+  if (fresh) fresh = co_await context_.elector.Confirm();
+  if (!fresh) co_return Fail(fresh);
+  const std::string message =
+      fmt::format("Evicted because gang {} has had fewer than its {} members for {} s", key,
+                  current->min_member, deadline / 1s);
+  Result<> outcome;
+  for (const PodPtr& member : Stranded(key)) {
+    if (Stranded(key).empty()) break;
+    if (Result<> evicted = co_await Evict(context_, member->meta, "gang", message); !evicted)
+      outcome = evicted;
+  }
+  co_return outcome.map([] { return Next::After(1s); });
+}
+
+Task<Result<>> GangKeeper::MarkFinishing(Gang gang) {
+  for (const PodPtr& member : Running(gang)) {
+    if (member->gang_finishing) continue;
+    const ApiResponse reply = co_await context_.api.Patch(
+        kPods.Path(member->meta.ns, member->meta.name),
+        MetadataPatch::For(member->meta).Annotate(keys::kGangFinishing, "true").Json());
+    if (context_.caches.pods.Offer(reply) == 0)
+      co_return Fail("marking pod {}: {}", member->meta.Key(), reply.Message());
+  }
+  co_return Result<>();
+}
+
+std::vector<PodPtr> GangKeeper::Stranded(const std::string& key) const {
+  const std::optional<Gang> gang = context_.cluster.FindGang(key);
+  if (!gang || !gang->Partial() || finishing_.contains(key)) return {};
+  // Replacements that have their room get as long again, but not for ever: their binds may keep failing.
+  const bool overdue = context_.loop.Now() - partial_since_.at(key) >= 2 * context_.settings.gang.deadline;
+  return gang->Missing() == 0 && !overdue ? std::vector<PodPtr>() : Running(*gang);
+}
+
+std::vector<PodPtr> GangKeeper::Running(const Gang& gang) const {
+  std::vector<PodPtr> running;
+  for (const PodPtr& member : gang.members) {
+    if (member->scheduling && member->bound() && !member->finished() && !member->meta.deleting)
+      running.push_back(member);
+  }
+  return running;
+}
+
+}  // namespace allot

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "operator/runtime/async/work_queue.h"
+#include "reconcilers/context.h"
+
+namespace allot {
+
+// Evicts what is left of a gang that has stayed below its minimum past the deadline. A gang one of whose
+// members has succeeded is finishing, not broken. That is noted on the others, since the finished pod may be
+// deleted.
+class GangKeeper {
+ public:
+  explicit GangKeeper(Context& context);
+
+ private:
+  Task<Reconciled> Reconcile(std::string key);
+  Task<Result<>> MarkFinishing(Gang gang);
+  // The members to evict if the gang is partial, with no replacement on its way in.
+  [[nodiscard]] std::vector<PodPtr> Stranded(const std::string& key) const;
+  [[nodiscard]] std::vector<PodPtr> Running(const Gang& gang) const;
+
+  Context& context_;
+  std::map<std::string, Instant> partial_since_;
+  std::set<std::string> finishing_;  // Not yet noted on the members.
+  WorkQueue queue_;
+  Subscription subscription_;
+};
+
+}  // namespace allot

@@ -1,0 +1,176 @@
+// cost_bench: what Allot costs on a real control plane, beside KAI Scheduler and a plain kube-scheduler.
+// It reads $KAI_DIR, $REVIEW (a file) and $ONLY (some of admission,binding,scheduling).
+#include "operator/base/digest.h"
+#include "operator/base/json.h"
+#include "operator/base/process.h"
+#include "test/bench/cost/admission_cost.h"
+#include "test/bench/cost/bind_cost.h"
+#include "test/bench/cost/scheduling_speed.h"
+#include "test/bench/cost/workload.h"
+#include "test/e2e/kai/checked.h"
+#include "test/e2e/kai/kai.h"
+#include "test/e2e/kai/release.h"
+#include "test/harness/cluster/files.h"
+
+namespace allot::test {
+namespace {
+
+// KAI at commit d5bc503a, on 2 cores and with no nodes to start its pods. Zero was not recorded.
+constexpr AdmissionCost kRecordedAdmission{.cpu_us = 1290, .per_second = 1379};
+constexpr BindCost kRecordedBinding{.per_second = 27.3, .binder_ms = 12.4, .api_server_ms = 44};
+constexpr BindCost kRecordedCrowdedBinding{.per_second = 11.7, .binder_ms = 81, .peak_mib = 344};
+
+bool PartIsWanted(std::string_view part) {
+  const std::string only = GetEnv("ONLY");
+  return only.empty() || only.find(part) != std::string::npos;
+}
+
+void PrintComparison(std::string_view what, double allot, double kai) {
+  const auto cell = [](double value) { return value > 0 ? fmt::format("{:.2f}", value) : "-"; };
+  fmt::print("{:<44}{:>12}{:>16}{:>14}\n", what, cell(allot), cell(kai), cell(allot > 0 ? kai / allot : 0));
+  std::fflush(stdout);
+}
+
+// Allot and KAI take turns on one cluster. Between measurements neither is installed.
+class Comparison {
+ public:
+  Comparison() : cluster_(StartCluster()), allot_(*cluster_) {
+    allot_.Uninstall();
+    if (const auto dist = KaiDirectory()) kai_.emplace(*cluster_, *dist);
+    fmt::print("{}\n", kai_ ? "KAI commit " + kai_->Commit()
+                            : "KAI's figures were recorded elsewhere. Set KAI_DIR to measure it here.");
+  }
+
+  void Admission() const {
+    const std::string file = GetEnv("REVIEW");
+    const std::string review = file.empty() ? BuiltInReview() : ReadFile(file);
+    const std::string ns = JsonDocument(review)["request"]["namespace"].Str();
+    if (ns.empty()) throw std::runtime_error(file + " is not the AdmissionReview of a pod");
+    // Allot holds back the review of a pod whose namespace it has not seen.
+    const ApiResponse created = cluster_->api().Call(
+        {"POST", "/api/v1/namespaces", fmt::format(R"({{"metadata":{{"name":{}}}}})", JsonString(ns))});
+    if (!created.conflict()) Checked(created);
+
+    allot_.Install();
+    const AdmissionCost ours = MeasureAdmission(cluster_->Operator(), AllotWebhook(), "/mutate-pod", review);
+    allot_.Uninstall();
+    AdmissionCost theirs = kRecordedAdmission;
+    if (kai_) {
+      kai_->StartAdmission();
+      theirs = MeasureAdmission(kai_->admission(), kai_->webhook(), std::string(Kai::kMutatePath), review);
+      kai_->StopAdmission();
+    }
+    PrintHeading(fmt::format("Admission, a review of {} bytes", review.size()));
+    PrintComparison("  CPU a review, us", ours.cpu_us, theirs.cpu_us);
+    PrintComparison("  reviews a second", ours.per_second, theirs.per_second);
+    PrintComparison("  load average", ours.load, theirs.load);
+  }
+
+  void Binding() const {
+    const auto [ours, theirs] =
+        BindBoth(fmt::format("Binding {} half-GPU pods", kBenchPods), kRecordedBinding);
+    AddOtherPods(*cluster_);
+    const auto [ours_crowded, theirs_crowded] =
+        BindBoth(fmt::format("The same beside {} other pods", kOtherPods), kRecordedCrowdedBinding);
+    PrintComparison("  growth of the binder's CPU a bind", ours_crowded.binder_ms / ours.binder_ms,
+                    theirs_crowded.binder_ms / theirs.binder_ms);
+    PrintComparison("  growth of the API server's CPU a bind",
+                    ours_crowded.api_server_ms / ours.api_server_ms,
+                    theirs_crowded.api_server_ms / theirs.api_server_ms);
+  }
+
+ private:
+  static std::unique_ptr<LocalCluster> StartCluster() {
+    ClusterOptions options = BenchCluster();
+    options.settings = {"scheduler=kai"};
+    return Checked(LocalCluster::Up(std::move(options)));
+  }
+
+  [[nodiscard]] LoopbackServer AllotWebhook() const {
+    const JsonDocument secret(
+        Checked(cluster_->api().Call({.path = "/api/v1/namespaces/allot-system/secrets/allot-tls"})));
+    const std::string ca_file = cluster_->dir() / "allot-ca.crt";
+    WriteFile(ca_file, Base64Decode(secret["data"]["ca.crt"].View()).value_or(""));
+    return {cluster_->ports().webhook(0), ca_file};
+  }
+
+  void PrintHeading(std::string_view title) const {
+    fmt::print("\n{:<44}{:>12}{:>16}{:>14}\n", title, "Allot", kai_ ? "KAI" : "KAI, recorded", "KAI / Allot");
+  }
+
+  [[nodiscard]] std::pair<BindCost, BindCost> BindBoth(std::string_view title, BindCost theirs) const {
+    const auto install = [this] { allot_.Install(); };
+    const auto uninstall = [this] { allot_.Uninstall(); };
+    const BindCost ours =
+        MeasureBinding(*cluster_, {cluster_->Operator(), install, uninstall, install, uninstall});
+    ClearWork(*cluster_);
+    if (kai_) {
+      theirs = MeasureBinding(*cluster_, {.binder = kai_->binder(),
+                                          .start_admission = [this] { kai_->StartAdmission(); },
+                                          .before_requests = [] {},
+                                          .start_binder = [this] { kai_->StartBinder(); },
+                                          .stop =
+                                              [this] {
+                                                kai_->StopBinder();
+                                                kai_->StopAdmission();
+                                              }});
+      ClearWork(*cluster_);
+    }
+    PrintHeading(title);
+    PrintComparison("  binds a second", ours.per_second, theirs.per_second);
+    PrintComparison("  binder's CPU a bind, ms", ours.binder_ms, theirs.binder_ms);
+    PrintComparison("  API server's CPU a bind, ms", ours.api_server_ms, theirs.api_server_ms);
+    PrintComparison("  binder's CPU to start, ms", ours.start_up_ms, theirs.start_up_ms);
+    PrintComparison("  binder's peak memory, MiB", ours.peak_mib, theirs.peak_mib);
+    PrintComparison("  load average", ours.load, theirs.load);
+    return {ours, theirs};
+  }
+
+  const std::unique_ptr<LocalCluster> cluster_;
+  const AllotRelease allot_;
+  std::optional<Kai> kai_;
+};
+
+void CompareSchedulers() {
+  ClusterOptions options = BenchCluster();
+  options.default_scheduler = true;
+  const auto cluster = Checked(LocalCluster::Up(std::move(options)));
+  fmt::print("\n{:<44}{:>12}{:>10}{:>16}{:>14}\n", "From creation to Binding", "median, ms", "p95, ms",
+             "pods a second", "load average");
+  const auto measure = [&cluster](std::string_view what,
+                                  const std::function<MakePod(const std::string&)>& make) {
+    const SchedulingSpeed speed = MeasureScheduling(*cluster, make);
+    fmt::print("  {:<42}{:>12.1f}{:>10.1f}{:>16.1f}{:>14.2f}\n", what, speed.median_ms, speed.p95_ms,
+               speed.per_second, speed.load);
+    std::fflush(stdout);
+    ClearWork(*cluster);
+  };
+  measure("plain kube-scheduler, 1 CPU", [](const std::string& name) { return MakePod(name).Cpu("1"); });
+  measure("with Allot, 1 CPU", [](const std::string& name) { return MakePod(name).Cpu("1").Scheduler(); });
+  measure("with Allot, 1 CPU and half a GPU",
+          [](const std::string& name) { return MakePod(name).Cpu("1").Fraction("0.5"); });
+}
+
+void RunCostBench() {
+  if (!PartIsWanted("admission") && !PartIsWanted("binding") && !PartIsWanted("scheduling"))
+    throw std::runtime_error("ONLY must name some of admission, binding and scheduling");
+  if (PartIsWanted("admission") || PartIsWanted("binding")) {
+    const Comparison comparison;
+    if (PartIsWanted("admission")) comparison.Admission();
+    if (PartIsWanted("binding")) comparison.Binding();
+  }
+  if (PartIsWanted("scheduling")) CompareSchedulers();
+}
+
+}  // namespace
+}  // namespace allot::test
+
+int main() {
+  try {
+    allot::test::RunCostBench();
+    return 0;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "cost_bench: {}\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,199 @@
+#include "test/e2e/inspect/fixtures.h"
+
+namespace allot::test {
+namespace {
+
+// Node n1 has two GPUs, with 4000 and 3000 MiB free.
+std::string Busy() {
+  return NodeDoc("n1", 2) + ReservationDoc("a", "n1") + ReservationDoc("b", "n1") +
+         PodDoc("old-a", "0.6").On("n1", "a").InQueue("team").Label("allot.gpu/pod-group", "web") +
+         PodDoc("old-b", "0.7").On("n1", "b").InQueue("team");
+}
+
+PodDoc Asking(std::string_view share) { return {"p", share}; }
+
+struct Case {
+  std::string snapshot;
+  std::string cause;
+  std::string answer;
+  std::string remedy;  // Empty if none is expected in particular.
+};
+
+void ExpectAnswers(std::initializer_list<Case> cases) {
+  for (const Case& expected : cases) {
+    const JsonDocument why = InspectJson({"why", "p"}, expected.snapshot);
+    SCOPED_TRACE(why.root().Dump());
+    EXPECT_EQ(why["cause"].View(), expected.cause);
+    EXPECT_THAT(why["answer"].Str(), HasSubstr(expected.answer));
+    if (!expected.remedy.empty()) {
+      EXPECT_THAT(why["remedies"].Strings(), Contains(HasSubstr(expected.remedy)));
+    }
+  }
+}
+
+TEST(WhyTest, GivesTheNumbersOfAShortage) {
+  ExpectAnswers({
+      {Busy() + Asking("0.4"), "Fits", "fits on node n1", ""},
+      {Busy() + Asking("0.401"), "Fragmentation", "7000 MiB over 2 GPUs, at most 4000 MiB on one",
+       "ask for 0.4 of a GPU (4000 MiB), to run on n1"},
+      {Busy() + Asking("0.701"), "NoRoom", "n1 has 4000 MiB free on its emptiest GPU; the pod needs 7010 MiB",
+       "wait for default/old-a to end"},
+      {Busy() + Asking("10001Mi"), "TooLarge", "the largest has 10000 MiB", "ask for 4000 MiB"},
+      {Busy() + Asking("0.1").Request("cpu", "9"), "NoRoom", "n1 has cpu 8 free; the pod needs cpu 9",
+       "ask for cpu 8,"},
+      {Busy() + Asking("0.35").Annotate("gpu-fraction-num-devices", "2"), "Fragmentation", "7000 MiB",
+       "ask for shares of 1 GPU"},
+      {Busy() + Asking("0.35").Label("allot.gpu/pod-group", "web").Annotate("allot.gpu/spread", "true"),
+       "Spread", "default/web", "ask for 0.3 of a GPU"},
+  });
+}
+
+TEST(WhyTest, NamesTheQueueThatIsInTheWay) {
+  ExpectAnswers({
+      {Busy() + QueueDoc("org", "limit: {gpu: 1.5}") + QueueDoc("team", "parent: org") +
+           Asking("0.3").InQueue("team"),
+       "QueueLimit", "Queue org uses 1.3 of its gpu limit of 1.5, and the pod needs 0.3 more",
+       "raise the gpu limit of queue org to 1.6"},
+      {Busy() + QueueDoc("team", "") + Asking("0.1").InQueue("taem"), "QueueMissing",
+       "Queue taem does not exist", "such as team"},
+      {Busy() + QueueDoc("team", "namespaces: [ml]") + Asking("0.1").InQueue("team"), "QueueForbidden",
+       "Namespace default", "spec.namespaces"},
+  });
+}
+
+TEST(WhyTest, PutsWhatNoWaitingWillMendFirst) {
+  std::string cordoned = Busy();
+  cordoned.replace(cordoned.find("name: n1,"), 9, "name: n1, annotations: {allot.gpu/cordon: GPU-a},");
+  ExpectAnswers({
+      {NodeDoc("n1", 4) + Asking("0.1").Annotate("gpu-fraction-num-devices", "5"), "TooLarge",
+       "5 GPUs on one node", "shares of 4 GPUs"},
+      {Busy() + Asking("0.9").Annotate("nvidia.com/use-gputype", "H100"), "NoRoom", "n1 has model t4", ""},
+      {Busy() + Asking("0.1").ScheduledBy("volcano"), "Fits", "waits for its scheduler, volcano",
+       "schedulerName: allot"},
+      {NodeDoc("n1", 1, "unschedulable: true") + NodeDoc("plain", 0) + Asking("0.5"), "NoNodeMatches",
+       "cordoned", "kubectl uncordon n1"},
+      {cordoned + Asking("0.4"), "GpuCordoned", "cordon on GPU-a",
+       "kubectl annotate node n1 allot.gpu/cordon-"},
+  });
+}
+
+TEST(WhyTest, JudgesClaims) {
+  const std::string node = NodeDoc("n1", 0) + R"(---
+{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: n1}, spec: {driver: gpu.nvidia.com, nodeName: n1,
+  pool: {name: n1, generation: 1}, devices: [{name: gpu-0}, {name: gpu-1}]}}
+)";
+  const auto claim = [](int devices) {
+    return fmt::format(R"(---
+{{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {{name: c}},
+  spec: {{devices: {{requests: [{{name: gpu, exactly: {{deviceClassName: gpu.nvidia.com, count: {}}}}}]}}}}}}
+)",
+                       devices);
+  };
+  const auto pod = [](std::string_view source) {
+    return fmt::format(R"(---
+{{apiVersion: v1, kind: Pod, metadata: {{name: p, labels: {{allot.gpu/queue: team}}}},
+  spec: {{schedulerName: allot, containers: [{{name: main}}], resourceClaims: [{{name: gpu, {}}}]}}}}
+)",
+                       source);
+  };
+  const std::string user = pod("resourceClaimName: c");
+  ExpectAnswers({
+      {node + claim(2) + user, "Fits", "n1", ""},
+      {NodeDoc("n1", 1) + claim(1) + user, "NoNodeMatches", "through DRA", "DRA driver"},
+      {node + claim(3) + user, "TooLarge", "3 DRA devices", "fewer devices"},
+      {node + claim(1) + user + QueueDoc("team", "limit: {gpu: 0.5}"), "QueueLimit", "team", "raise"},
+      {node + user + QueueDoc("team", "limit: {gpu: 0.5}"), "ClaimMissing", "ResourceClaim c", "create"},
+      {node + pod("resourceClaimTemplateName: t"), "ClaimMissing", "claim gpu", "ResourceClaimTemplate"},
+  });
+}
+
+TEST(WhyTest, JudgesAGangAsAWhole) {
+  ExpectAnswers({
+      {Busy() + Asking("0.3").InGang("3") + PodDoc("q", "0.3").InGang("3"), "GangIncomplete",
+       "needs 3 members, and has 2", "1 more member"},
+      {Busy() + Asking("0.3").InGang("3") + PodDoc("q", "0.3").InGang("3") + PodDoc("r", "0.3").InGang("3"),
+       "GangDoesNotFit", "3 members at once, and there is room for 2",
+       "ask for 0.2 of a GPU (2000 MiB) in each member"},
+      {Busy() + Asking("0.3").InGang("2") + PodDoc("q", "0.3").InGang("2"), "Fits", "n1", ""},
+  });
+}
+
+TEST(WhyTest, SaysWhoWouldBeEvicted) {
+  const std::string queues = QueueDoc("team", "quota: {gpu: 0}") + QueueDoc("owner", "quota: {gpu: 2}");
+  ExpectAnswers({
+      {Busy() + Asking("0.9").Spec("priority", "10"), "Reclaiming", "(lower priority)", ""},
+      {Busy() + queues + Asking("0.9").InQueue("owner"), "Reclaiming", "(queue team has borrowed)", ""},
+      {Busy() + Asking("0.9").Spec("priority", "10").Spec("preemptionPolicy", "Never"), "NoRoom", "9000 MiB",
+       ""},
+  });
+}
+
+TEST(WhyTest, AppliesTheSchedulersOwnFilters) {
+  const std::string tainted = NodeDoc("n1", 1, "taints: [{key: team, value: a, effect: NoSchedule}]");
+  const auto affinity = [](std::string_view term) {
+    return Asking("0.5").Spec("affinity",
+                              fmt::format("{{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: "
+                                          "{{nodeSelectorTerms: [{}]}}}}}}",
+                                          term));
+  };
+  ExpectAnswers({
+      {tainted + Asking("0.5"), "NoNodeMatches", "team=a:NoSchedule",
+       "tolerate the taint team=a:NoSchedule, to run on n1"},
+      {tainted + Asking("0.5").Spec("tolerations", "[{key: team, value: b}]"), "NoNodeMatches",
+       "not tolerated", ""},
+      {tainted + Asking("0.5").Spec("tolerations", "[{operator: Exists}]"), "Fits", "n1", ""},
+      {NodeDoc("n1", 1, "unschedulable: true") + Asking("0.5"), "NoNodeMatches", "cordoned",
+       "kubectl uncordon n1"},
+      {NodeDoc("n1", 1) + Asking("0.5").Spec("nodeSelector", "{zone: b}"), "NoNodeMatches", "zone=b",
+       "drop zone=b"},
+      {NodeDoc("n1", 1) + affinity("{matchExpressions: [{key: zone, operator: Exists}]}"), "NoNodeMatches",
+       "affinity", "take in n1"},
+      {NodeDoc("n1", 1) + NodeDoc("n2", 1) +
+           affinity("{matchFields: [{key: metadata.name, operator: In, values: [n2]}]}"),
+       "Fits", "n2", ""},
+  });
+}
+
+TEST(WhyTest, FollowsAPodThroughItsLife) {
+  ExpectAnswers({
+      {Busy() + Asking("1.5"), "BadRequest", "1.5", "create the pod again"},
+      {Busy() + Asking("0.1").Spec("schedulingGates", "[{name: kueue}]"), "Gated", "kueue",
+       "schedulingGates"},
+      {Busy() + Asking("0.1") + RequestDoc("p", "n1", "a"), "Binding", "node n1", ""},
+      {Busy() + Asking("0.4") + RequestDoc("p", "n1", "b"), "BindError",
+       "b has 3000 MiB free and the pod needs 4000", ""},
+      {Busy() + Asking("0.1") + RequestDoc("p", "n1", "a", "phase: Failed, reason: volume is gone"),
+       "BindError", "volume is gone", ""},
+      {Busy() + Asking("0.1").On("n1", "a"), "Running", "node n1", ""},
+  });
+}
+
+TEST(WhyTest, QuotesTheSchedulerWhereTheBooksSeeNoCause) {
+  const std::string snapshot =
+      Busy() + Asking("0.1").Status("conditions",
+                                    R"([{type: PodScheduled, status: "False", message: no free ports}])");
+  EXPECT_THAT(Inspect({"why", "pod/p"}, snapshot).out,
+              AllOf(HasSubstr("yet the scheduler turned it away"), HasSubstr("last said: no free ports")));
+}
+
+TEST(WhyTest, PointsToAPodOfThatNameElsewhere) {
+  const Output output = Inspect({"why", "trainer", "-n", "serving"}, SavedSnapshot("mixed.yaml"));
+  EXPECT_EQ(output.exit_code, 2);
+  EXPECT_THAT(output.err, HasSubstr("did you mean ml/trainer?"));
+}
+
+TEST(WhyTest, AWithdrawnGpuIsThePluginsFaultAndNoOverbooking) {
+  const std::string shared =
+      NodeDoc("n1", 0) + ReservationDoc("a", "n1") + PodDoc("old", "0.3").On("n1", "a");
+  for (const std::string& node : {shared, NodeDoc("n1", 0)}) {
+    const JsonDocument why = InspectJson({"why", "p"}, node + Asking("0.3"));
+    EXPECT_THAT(why["remedies"].Strings(),
+                Contains(HasSubstr("bring the device plugin or its GPUs back on n1")));
+  }
+  EXPECT_THAT(Inspect({"check"}, shared).out,
+              AllOf(HasSubstr("offers no healthy GPU"), Not(HasSubstr("overfull"))));
+  EXPECT_THAT(Column(InspectJson({"gpus"}, shared)["gpus"], "health"), ElementsAre("unhealthy"));
+}
+
+}  // namespace
+}  // namespace allot::test

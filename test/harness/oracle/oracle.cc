@@ -1,0 +1,322 @@
+#include "test/harness/oracle/oracle.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace allot::test {
+namespace {
+
+bool Lists(const std::vector<std::string>& items, const std::string& item) {
+  return std::ranges::count(items, item) > 0;
+}
+
+bool IsEvicted(const Object& pod) {
+  for (const JsonView condition : pod["status"]["conditions"].Items()) {
+    if (condition["reason"].View() == "EvictionByEvictionAPI") return true;
+  }
+  return false;
+}
+
+bool Runs(const PodFacts& pod) { return pod.live && !pod.meta().deleting; }
+
+}  // namespace
+
+void Oracle::Observe(std::string_view kind, const ObjectPtr& before, const ObjectPtr& after) {
+  const Meta& meta = (after ? after : before)->meta;
+  const auto store = [&after](std::map<std::string, ObjectPtr>& objects, const std::string& key) {
+    objects.erase(key);
+    if (after) objects.emplace(key, after);
+  };
+  if (kind == "pods") ObservePod(before, after);
+  if (kind == "bindrequests") store(requests_, meta.uid);
+  if (kind == "resourceclaims") store(claims_, meta.uid);
+  if (kind == "queues" && after && (*after)["spec"]["limit"]) limited_queues_.insert(meta.name);
+  if (kind == "nodes") store(nodes_, meta.name);
+  if (kind == "nodes" && after) gpu_mib_[meta.name] = NumberOf(after->Label("nvidia.com/gpu.memory"));
+}
+
+void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
+  const std::string& uid = (after ? after : before)->meta.uid;
+  const auto previous = pods_.extract(uid);
+  const PodFacts* was = previous ? &previous.mapped() : nullptr;
+  const PodFacts* is = after ? &pods_.emplace(uid, PodFacts(after)).first->second : nullptr;
+
+  if (was != nullptr && was->reservation && Runs(*was) && (is == nullptr || is->meta().deleting))
+    CheckReservationEnd(*was);
+  if (is != nullptr && is->reservation && (is->rebooted || after->phase() == "Failed") &&
+      !is->reserved_uuid.empty())
+    excused_.insert({is->gpu_groups.at(0), is->reserved_uuid});
+  ++step_;
+  if (was != nullptr && is != nullptr && is->node.empty() &&
+      before->Annotation("allot.gpu/attempt").View() != after->Annotation("allot.gpu/attempt").View()) {
+    attempted_[uid] = step_;
+  }
+  if (was != nullptr && is != nullptr && !IsEvicted(*before) && IsEvicted(*after) && !excused_.contains(uid))
+    CheckEviction(*was);
+  if (is != nullptr && !is->reservation) {
+    if (!is->uses_allot &&
+        (*after)["metadata"]["annotations"].Dump().find("allot.gpu/") != std::string::npos &&
+        !after->Label("allot.gpu/queue")) {
+      Violate(fmt::format("P7: pod {} does not use Allot, yet has been stamped", is->meta().Key()));
+    }
+    if (is->min_member > 1) ever_in_gang_[is->group_key].insert(uid);
+    if (after->phase() == "Succeeded") finishing_gangs_.insert(is->group_key);
+    const bool bound = was != nullptr && was->node.empty() && !is->node.empty();
+    const bool started = !is->got.empty() && (was == nullptr || was->got.empty());
+    if (bound) CheckBinding(*is);
+    if (bound) CheckWholeBinding(*is);
+    if (started) CheckStart(*is);
+    if (started && !after->claim().empty()) CheckClaimedDevice(*is);
+    if (bound || started) CheckGpus(is->node);
+  }
+  if (was != nullptr && is != nullptr && was->live && after->Annotation("allot.gpu/wake") &&
+      before->Annotation("allot.gpu/wake").View() != after->Annotation("allot.gpu/wake").View()) {
+    witnessed_.insert({is->group_key, is->node});
+  }
+  for (const auto& [key, members] : ever_in_gang_) {
+    if (!witnessed_.contains(key)) continue;  // Every gang is partial while its members are being bound.
+    for (const std::string& member : members) {
+      const auto pod = pods_.find(member);
+      if (pod != pods_.end() && Runs(pod->second) && Members(key, Runs) < pod->second.min_member)
+        once_partial_.insert(member);
+    }
+  }
+  ReviewHolders();
+  ReviewPlans();
+}
+
+void Oracle::CheckBinding(const PodFacts& pod) {
+  ++binds_;
+  for (const std::string& group : pod.gpu_groups) {
+    const bool reserved = std::ranges::any_of(pods_, [&](const auto& entry) {
+      const PodFacts& other = entry.second;
+      return other.reservation && Runs(other) && other.node == pod.node && Lists(other.gpu_groups, group) &&
+             (pod.told.empty() || Lists(pod.told, other.reserved_uuid));
+    });
+    if (!reserved && !excused_.contains(group) && !excused_.contains(pod.node)) {
+      Violate(fmt::format("P2: pod {} was bound to group {}, which has no live reservation of its GPU",
+                          pod.meta().Key(), group));
+    }
+    for (const auto& [uid, other] : pods_) {
+      const auto shared = [&pod](const std::string& uuid) { return Lists(pod.told, uuid); };
+      if (other.live && Lists(other.gpu_groups, group) && !other.told.empty() && !pod.told.empty() &&
+          std::ranges::none_of(other.told, shared)) {
+        Violate(fmt::format("P2: group {} is two GPUs, under pods {} and {}", group, pod.meta().Key(),
+                            other.meta().Key()));
+      }
+    }
+  }
+  if (std::ssize(ever_in_gang_[pod.group_key]) < pod.min_member && pod.min_member > 1 &&
+      !finishing_gangs_.contains(pod.group_key)) {
+    Violate(
+        fmt::format("P6: pod {} was bound before its gang had {} members", pod.meta().Key(), pod.min_member));
+  }
+}
+
+void Oracle::CheckStart(const PodFacts& pod) {
+  for (const PodFacts::Want& want : pod.wants) {
+    const std::vector<std::string>& got = pod.got.at(want.container);
+    const auto told = [&pod](const std::string& uuid) { return pod.told.empty() || Lists(pod.told, uuid); };
+    if (std::ssize(got) != want.count || !std::ranges::all_of(got, told)) {
+      Violate(fmt::format("P1: container {} of pod {} did not get the GPUs booked for it", want.container,
+                          pod.meta().Key()));
+    }
+    const double asked = want.PartOf(GpuMib(pod.node)) * GpuMib(pod.node);
+    if (pod.vgpu && std::abs(pod.limit_mib.at(want.container) - asked) >= 1) {
+      Violate(fmt::format("P1: container {} of pod {} asked for {} MiB and got a limit of {}", want.container,
+                          pod.meta().Key(), asked, pod.limit_mib.at(want.container)));
+    }
+  }
+}
+
+void Oracle::CheckClaimedDevice(const PodFacts& pod) {
+  for (const auto& [container, gpus] : pod.got) {
+    for (const std::string& uuid : gpus) {
+      if (!uuid.starts_with("GPU-" + pod.node + "-"))
+        Violate(fmt::format("P1: pod {} is on {}, and its claim holds {}", pod.meta().Key(), pod.node, uuid));
+      for (const auto& [uid, other] : pods_) {
+        if (other.live && other.Touches(uuid) && other.object->claim() != pod.object->claim())
+          Violate(fmt::format("P1: pods {} and {} have {} through different claims", pod.meta().Key(),
+                              other.meta().Key(), uuid));
+      }
+    }
+  }
+}
+
+std::map<std::string, Oracle::GpuUse> Oracle::UseOn(const std::string& node) const {
+  std::map<std::string, GpuUse> use;
+  for (const auto& [uid, pod] : pods_) {
+    if (!pod.live || pod.node != node || pod.reservation) continue;
+    for (const PodFacts::Want& want : pod.wants) {
+      if (pod.vgpu && (!want.lasting || (pod.got.empty() && pod.wants.size() > 1))) continue;
+      for (const std::string& uuid : pod.got.empty() ? pod.told : pod.got.at(want.container)) {
+        use[uuid].share += want.PartOf(GpuMib(node));
+        use[uuid].cores += want.cores;
+        use[uuid].pods.push_back(&pod);
+      }
+    }
+    if (pod.whole_gpus == 0) continue;
+    for (const auto& [container, gpus] : pod.got) {
+      for (const std::string& uuid : gpus) ++use[uuid].whole;
+    }
+  }
+  return use;
+}
+
+void Oracle::CheckGpus(const std::string& node) {
+  for (const auto& [uuid, use] : UseOn(node)) {
+    // With its reservation deleted by others, the kubelet may give a GPU to a pod that is already on its way.
+    const int whole = excused_.contains(uuid) ? 0 : use.whole;
+    // A vGPU plugin deals in whole MiB, and each share is rounded down to that.
+    const double rounding =
+        use.pods.empty() || !use.pods.front()->vgpu ? 0 : static_cast<double>(use.pods.size()) / GpuMib(node);
+    if (use.share + whole > 1 + kSlack + rounding || use.cores > 100 ||
+        (rounding > 0 && use.pods.size() > 10)) {
+      Violate(fmt::format("P1: GPU {} is overfilled: {} in shares, {} cores, {} whole", uuid, use.share,
+                          use.cores, use.whole));
+    }
+    for (const PodFacts* a : use.pods) {
+      for (const PodFacts* b : use.pods) {
+        if (a != b && (a->spread || spread_all_) && !a->group_key.empty() && a->group_key == b->group_key) {
+          Violate(fmt::format("P6: members of group {} ask for spread and share GPU {}", a->group_key, uuid));
+        }
+      }
+    }
+  }
+}
+
+void Oracle::CheckReservationEnd(const PodFacts& reservation) {
+  if (excused_.contains(reservation.meta().uid) || excused_.contains(reservation.node)) {
+    excused_.insert({reservation.gpu_groups.at(0), reservation.reserved_uuid});
+    return;
+  }
+  for (const auto& [uid, pod] : pods_) {
+    const bool on_its_gpu = Lists(pod.told, reservation.reserved_uuid) &&
+                            !reservation.object->Annotation("allot.gpu/closed") &&
+                            !excused_.contains(reservation.reserved_uuid);
+    const bool member =
+        on_its_gpu || (Lists(pod.gpu_groups, reservation.gpu_groups.at(0)) && pod.node == reservation.node);
+    if (!pod.live || pod.reservation || !member ||
+        (!pod.told.empty() && !Lists(pod.told, reservation.reserved_uuid)))
+      continue;
+    Violate(fmt::format("P2: reservation {} was deleted under pod {}", reservation.meta().name,
+                        pod.meta().Key()));
+  }
+}
+
+void Oracle::CheckEviction(const PodFacts& victim) {
+  ++evictions_;
+  const std::string& uid = victim.meta().uid;
+  if (!once_justified_.contains(uid) && !once_partial_.contains(uid)) {
+    Violate(fmt::format("P5: pod {} was evicted, but no stored plan needed that, and its gang was whole",
+                        victim.meta().Key()));
+  }
+}
+
+std::vector<std::string> Oracle::Leftovers() const {
+  std::vector<std::string> left = ClaimLeftovers();
+  std::ranges::copy(UnreplacedReservations(), std::back_inserter(left));
+  for (const auto& [uid, pod] : pods_) {
+    const Object& object = *pod.object;
+    if (pod.reservation) {
+      const auto uses = [&pod](const auto& entry) {
+        const PodFacts& other = entry.second;
+        return other.live && !other.reservation &&
+               (Lists(other.gpu_groups, pod.gpu_groups.at(0)) || other.Touches(pod.reserved_uuid));
+      };
+      const bool cordoned = nodes_.contains(pod.node) &&
+                            nodes_.at(pod.node)->Annotation("allot.gpu/cordon").View() == pod.reserved_uuid;
+      if (std::ranges::none_of(pods_, uses) && !(cordoned && !pod.reserved_uuid.empty()))
+        left.push_back("P3: unused reservation " + pod.meta().name);
+      if (object.Annotation("allot.gpu/draining")) left.push_back("P3: draining mark on " + pod.meta().name);
+      if (object.Annotation("allot.gpu/vacate")) left.push_back("a drain's mark on " + pod.meta().name);
+    } else if (pod.node.empty()) {
+      const bool labelled = !pod.gpu_groups.empty() && !object.Annotation("allot.gpu/share-with");
+      if (labelled || object.Annotation("allot.gpu/attempt"))
+        left.push_back("P3: binder's marks on unbound pod " + pod.meta().Key());
+    } else if (pod.vgpu) {
+      const std::string work = object.Annotation("hami.io/vgpu-devices-to-allocate").Str() +
+                               object.Annotation("volcano.sh/devices-to-allocate").Str();
+      if (work.find("NVIDIA") != std::string::npos)
+        left.push_back("P3: unconsumed work list on " + pod.meta().Key());
+    }
+    if (Runs(pod) && Members(pod.group_key, Runs) < pod.min_member &&
+        !finishing_gangs_.contains(pod.group_key)) {
+      left.push_back("P6: partial gang " + pod.group_key);
+    }
+  }
+  for (const auto& [name, node] : nodes_) {
+    if (node->Annotation("hami.io/mutex.lock")) left.push_back("P3: lock on node " + name);
+  }
+  for (const auto& [uid, request] : requests_) {
+    if (request->phase() != "Succeeded" && request->phase() != "Failed")
+      left.push_back("P3: open BindRequest " + request->meta.Key());
+  }
+  return left;
+}
+
+std::vector<std::string> Oracle::ClaimLeftovers() const {
+  std::vector<std::string> left;
+  for (const auto& [uid, pod] : pods_) {
+    const std::string_view name = pod.object->claim();
+    const auto serves = [name](const auto& claim) {
+      return claim.second->meta.name == name && claim.second->device();
+    };
+    if (pod.live && !name.empty() && std::ranges::none_of(claims_, serves))
+      left.push_back(fmt::format("P2: pod {} is bound, and its claim holds no device", pod.meta().Key()));
+  }
+  for (const auto& [uid, claim] : claims_) {
+    bool awaited = false;
+    bool held_back = false;  // For a pod that nothing is about to bind, or that was bound without it.
+    for (const auto& [pod_uid, pod] : pods_) {
+      const bool owns = (*claim)["metadata"]["ownerReferences"].First()["uid"].View() == pod_uid;
+      const bool names_it = pod.object->claim() == claim->meta.name;
+      if (!owns && !names_it) continue;
+
+      awaited = awaited || pod.pending;
+      const bool requested = std::ranges::any_of(requests_, [&pod](const auto& request) {
+        return request.second->meta.Key() == pod.meta().Key() && request.second->phase().empty();
+      });
+      const bool forgotten =
+          pod.pending && !requested && (*pod.object)["spec"]["schedulerName"].View() != "allot";
+      held_back = held_back || (claim->reserved_for(*pod.object) && (forgotten || (pod.live && !names_it)));
+    }
+    const bool unreserved = claim->device() && (*claim)["status"]["reservedFor"].Size() == 0;
+    if (claim->Annotation("allot.gpu/abandoned") || (unreserved && awaited) || held_back)
+      left.push_back("P3: allocation of a failed bind in claim " + claim->meta.Key());
+  }
+  return left;
+}
+
+std::map<std::string, double> Oracle::Shares() const {
+  std::map<std::string, double> shares;
+  for (const auto& [node, object] : nodes_) {
+    for (const auto& [uuid, use] : UseOn(node)) {
+      if (!use.pods.empty()) shares[uuid] = std::max(use.share, use.cores / 100);
+    }
+  }
+  for (const auto& [uid, claim] : claims_) {
+    for (const JsonView result : (*claim)["status"]["allocation"]["devices"]["results"].Items()) {
+      shares[fmt::format("GPU-{}-{}", result["pool"].View(), result["device"].View().substr(4))] = 1;
+    }
+  }
+  return shares;
+}
+
+double Oracle::GpuMib(const std::string& node) const {
+  const auto found = gpu_mib_.find(node);
+  return found != gpu_mib_.end() && found->second > 0 ? found->second : 24576;
+}
+
+int Oracle::Members(const std::string& group_key, bool (*counts)(const PodFacts&)) const {
+  const auto gang = ever_in_gang_.find(group_key);
+  if (gang == ever_in_gang_.end()) return 0;
+  return static_cast<int>(std::ranges::count_if(
+      gang->second, [&](const std::string& uid) { return pods_.contains(uid) && counts(pods_.at(uid)); }));
+}
+
+void Oracle::Violate(std::string what) {
+  if (!Lists(violations_, what)) violations_.push_back(std::move(what));
+}
+
+}  // namespace allot::test

@@ -1,0 +1,102 @@
+// P5: the evictions that stored plans justify.
+#include <algorithm>
+
+#include "test/harness/oracle/oracle.h"
+
+namespace allot::test {
+
+// The operator checks a plan at some moment between storing it and evicting. So an eviction is justified if,
+// at any moment while the plan was stored, the claimants would have fitted with its victims gone and not with
+// this one kept.
+void Oracle::ReviewPlans() {
+  for (const auto& [claimant, pod] : pods_) {
+    if (!pod.pending || !pod.object->Annotation("allot.gpu/plan")) continue;
+    const JsonDocument plan(pod.object->Annotation("allot.gpu/plan").View());
+    std::set<std::string> leaving;
+    // Other waiting pods may have holds, which no object shows, and plans whose victims this one counts on.
+    std::vector<const PodFacts*> rivals;
+    for (const auto& [uid, other] : pods_) {
+      if (other.meta().deleting) leaving.insert(uid);
+      const bool in_plan = plan["places"].Dump().find(JsonString(uid)) != std::string::npos;
+      if (other.node.empty() && other.uses_allot && !in_plan) rivals.push_back(&other);
+    }
+    for (const auto& [uid, other] : pods_) {
+      const JsonDocument others_plan(other.pending ? other.object->Annotation("allot.gpu/plan").View() : "");
+      for (const JsonView victim : others_plan["victims"].Items()) leaving.insert(victim["uid"].Str());
+    }
+    if (rivals.empty() && !PlanFits(plan["places"], leaving)) continue;
+    for (const JsonView victim : plan["victims"].Items()) {
+      const auto target = pods_.find(victim["uid"].Str());
+      if (target == pods_.end()) continue;
+      std::set<std::string> sparing = leaving;
+      std::erase_if(sparing, [&](const std::string& uid) {
+        const auto other = pods_.find(uid);
+        return uid == target->first || (victim["withGang"].IsTrue() && other != pods_.end() &&
+                                        other->second.group_key == target->second.group_key);
+      });
+      // A pod of the claimant's own queue may also have to go to keep that queue within its limit.
+      const std::string queue = pod.object->Label("allot.gpu/queue").Str();
+      const bool for_limit =
+          limited_queues_.contains(queue) && target->second.object->Label("allot.gpu/queue").View() == queue;
+      // And one whose reservation others deleted keeps its GPU closed, however little of it that pod uses.
+      const bool closes_gpu = std::ranges::any_of(
+          target->second.gpu_groups, [this](const std::string& group) { return excused_.contains(group); });
+      if (for_limit || closes_gpu || !PlanFits(plan["places"], sparing, rivals))
+        once_justified_.insert(target->first);
+    }
+  }
+}
+
+bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
+                      const std::vector<const PodFacts*>& rivals) const {
+  struct Room {
+    double cpu = 0;
+    int whole = 0;
+    std::map<std::string, double> shares;  // By group or UUID.
+    std::map<std::string, std::vector<const PodFacts*>> pods;
+  };
+  std::map<std::string, Room> rooms;
+  bool fits = true;
+  const auto add = [&](const PodFacts& pod, const std::string& node, const std::vector<std::string>& devices,
+                       bool claimant) {
+    Room& room = rooms[node];
+    room.cpu += pod.cpu;
+    room.whole += pod.whole_gpus;
+    for (const std::string& device : devices) {
+      double& share = room.shares[device];
+      for (const PodFacts::Want& want : pod.wants)
+        share += want.PartOf(GpuMib(node)) / static_cast<double>(pod.wants.size());
+      const auto clashes = [&pod](const PodFacts* other) {
+        return (pod.spread || other->spread) && other->group_key == pod.group_key;
+      };
+      fits = fits && (!claimant || (share <= 1 + kSlack && std::ranges::none_of(room.pods[device], clashes)));
+      room.pods[device].push_back(&pod);
+    }
+  };
+  for (const auto& [uid, pod] : pods_) {
+    if (pod.live && !pod.reservation && !leaving.contains(uid))
+      add(pod, pod.node, pod.vgpu ? pod.told : pod.gpu_groups, false);
+  }
+  for (const JsonView place : places.Items()) {
+    const auto pod = pods_.find(place["uid"].Str());
+    const auto node = nodes_.find(place["node"].Str());
+    if (pod == pods_.end() || node == nodes_.end()) return false;
+    std::vector<std::string> devices;
+    for (const JsonView grant : place["grants"].Items()) devices.push_back(grant["device"].Str());
+    for (const PodFacts* rival : rivals) {
+      add(*rival, node->first, devices, false);
+      for (const PodFacts::Want& want : rival->wants)
+        rooms[node->first].whole += want.count;  // As new groups.
+    }
+    add(pod->second, node->first, devices, true);
+    const Room& room = rooms[node->first];
+    const JsonView allocatable = (*node->second)["status"]["allocatable"];
+    const bool takes_whole_gpus = !pod->second.vgpu && (pod->second.whole_gpus > 0 || !devices.empty());
+    fits = fits && room.cpu <= NumberOf(allocatable["cpu"]) + kSlack &&
+           (!takes_whole_gpus || room.whole + std::ssize(room.shares) <=
+                                     static_cast<int>(NumberOf(allocatable["nvidia.com/gpu"])));
+  }
+  return fits;
+}
+
+}  // namespace allot::test

@@ -1,0 +1,302 @@
+#include "test/harness/sim/storm.h"
+
+#include <array>
+
+#include "test/harness/sim/fake_kai.h"
+#include "test/harness/sim/simulation.h"
+
+namespace allot::test {
+namespace {
+
+constexpr std::array kKaiClaims{"first", "second", "third"};
+
+Simulation::Options DrawCluster(std::uint64_t seed) {
+  SimClock dice(~seed);
+  constexpr std::array kPools{"reservation", "reservation", "reservation", "reservation",
+                              "hami",        "volcano",     "mixed"};
+  constexpr std::array kMixed{"reservation", "dra", "hami"};
+  const std::string pool = kPools[dice.Below(kPools.size())];
+  Simulation::Options options{.replicas = dice.Chance(0.7) ? 2 : 1, .seed = seed};
+  // Most clusters are tiny, since it takes a shortage to bring most faults out.
+  const int count = dice.Chance(0.04) ? 4 + dice.Below(17) : pool == "mixed" ? 3 : 1 + dice.Below(2);
+  for (int i = 0; i < count; ++i) {
+    options.nodes.push_back({.name = fmt::format("node-{}", i),
+                             .gpus = 1 + dice.Below(2),
+                             .backend = pool == "mixed" ? kMixed[i % 3] : pool,
+                             .cpu_milli = 8000});
+  }
+  options.settings.backend = ParseBackend(pool).value_or(Backend::kReservation);
+  options.settings.policy = dice.Chance(0.3)   ? Policy::kSpread
+                            : dice.Chance(0.5) ? Policy::kBinpack
+                                               : Policy::kFragmentation;
+  options.settings.lease.duration = 6s;
+  options.settings.reservation.timeout = 8s;
+  options.settings.reservation.lost_deadline = dice.Chance(0.7) ? 0s : 10s;
+  options.settings.gang.deadline = 8s;
+  if (dice.Chance(0.15)) {
+    options.settings.scheduler = Settings::Scheduler::kKai;
+    options.settings.backend = Backend::kReservation;
+    options.nodes = {{.name = "node-0", .gpus = 2, .cpu_milli = 8000}};
+    for (int i = 1, last = dice.Chance(0.2) ? 0 : 1 + dice.Below(2); i <= last; ++i)
+      options.nodes.push_back({.name = fmt::format("node-{}", i),
+                               .gpus = 1 + dice.Below(2),
+                               .backend = "dra",
+                               .cpu_milli = 8000});
+  }
+  return options;
+}
+
+class Storm {
+ public:
+  explicit Storm(std::uint64_t seed) : options_(DrawCluster(seed)), sim_(options_), dice_(sim_.clock) {
+    if (options_.settings.scheduler == Settings::Scheduler::kKai) {
+      kai_.emplace(sim_.world, sim_.api, dice_);
+      for (const char* claim : kKaiClaims) sim_.Create(kClaimKind, ClaimJson(claim));
+      return;
+    }
+    mixed_ = options_.nodes.size() > 1 && options_.nodes[1].backend == "dra";
+    names_ = std::max(names_, 3 * static_cast<int>(options_.nodes.size()) - 2);
+    reservations_ = options_.settings.backend == Backend::kReservation;
+    contested_ = dice_.Chance(0.4);
+  }
+
+  StormReport Run() {
+    if (contested_ && dice_.Chance(0.6)) {
+      sim_.Create(kQueueKind, QueueJson("red", R"({"quota":{"gpu":"1"}})"));
+      sim_.Create(kQueueKind, QueueJson("blue", R"({"quota":{"gpu":"0.5"},"limit":{"gpu":"2"}})"));
+    }
+    if (contested_) {
+      sim_.Create(kBudgetKind, R"({"metadata":{"name":"guarded","namespace":"default"},)"
+                               R"("spec":{"minAvailable":1,"selector":{"matchLabels":{"app":"guarded"}}}})");
+    }
+    if (mixed_) sim_.Create(kClaimKind, ClaimJson("shared"));
+    sim_.Create(MakePod("bystander"));  // P7's: it waits for a scheduler that is not there.
+    for (int replica = 0; replica < options_.replicas; ++replica) BrewWeather(replica);
+    for (int step = 0, steps = 10 + dice_.Below(2 * names_); step < steps; ++step) {
+      dice_.Chance(0.8) ? ActAsUser() : Strike();
+      if (contested_ && dice_.Chance(0.15)) ChangeTheRules();
+      sim_.RunFor(dice_.UpTo(dice_.Chance(0.5) ? 30ms : dice_.Chance(0.7) ? 1s : 8s));
+    }
+    over_ = true;
+    StormReport report{sim_.Settle(), sim_.api.digest(), sim_.oracle.binds(), sim_.oracle.evictions(),
+                       faults_};
+    for (const auto& [uid, pod] : sim_.oracle.pods()) {
+      const bool rejected = (*pod.object)["status"]["reason"].View() == "UnexpectedAdmissionError";
+      if (pod.vgpu && rejected && sim_.api.Find("nodes", pod.node))
+        report.problems.push_back("the vGPU plugin rejected " + pod.meta().Key());
+    }
+    return report;
+  }
+
+ private:
+  // Each call to the API server is an await, at which the replica may crash or stop, and the call go wrong.
+  void BrewWeather(int replica) {
+    const double mishaps = dice_.Chance(0.2) ? 0 : dice_.Chance(0.5) ? 0.03 : 0.15;
+    const double stops = dice_.Chance(0.3) ? 0 : 0.02;
+    sim_.network(replica).weather.fate = [this, replica, mishaps, stops](const ApiRequest& request) {
+      const bool routine = request.path.find("limit=") != std::string::npos ||
+                           (request.path.find("/leases") != std::string::npos && dice_.Chance(0.8));
+      if (routine && dice_.Chance(0.9)) return Fate::kServed;
+      if (!routine && dice_.Chance(stops)) Stop(replica);
+      if (!dice_.Chance(mishaps)) return Fate::kServed;
+      ++faults_;
+      const auto fate = static_cast<Fate>(1 + dice_.Below(static_cast<int>(Fate::kServerError)));
+      sim_.Note(fmt::format("fault {} for replica {}: {} {}", static_cast<int>(fate), replica, request.method,
+                            request.path));
+      return fate == Fate::kConflict && request.method == "GET" ? Fate::kServerError : fate;
+    };
+    for (const char* plural :
+         {"pods", "bindrequests", "nodes", "queues", "resourceclaims", "poddisruptionbudgets"}) {
+      if (dice_.Chance(0.4))
+        sim_.network(replica).weather.watch_delay[plural] = dice_.UpTo(dice_.Chance(0.7) ? 3s : 30s);
+    }
+  }
+
+  void Stop(int replica) {
+    ++faults_;
+    const Duration time = dice_.UpTo(dice_.Chance(0.3) ? 1s : 20s);
+    const int how = dice_.Below(4);
+    sim_.Note(fmt::format("replica {} {} for {} ms", replica,
+                          std::array{"crashes", "pauses", "freezes", "freezes"}[how], time.count()));
+    if (how == 0) return sim_.Crash(replica, time);
+    how == 1 ? sim_.process(replica).Pause(time) : sim_.process(replica).Freeze(time);
+  }
+
+  void Strike() {
+    ++faults_;
+    const int replica = dice_.Below(options_.replicas);
+    const std::string& node = AnyNode();
+    const std::vector<ObjectPtr> reservations = sim_.Reservations();
+    const std::string reservation =
+        reservations.empty() ? "" : reservations[dice_.Below(std::ssize(reservations))]->meta.Key();
+    const int kind = dice_.Below(12);
+    sim_.Note(fmt::format("strike {} at replica {} or {}", kind, replica, node));
+    switch (kind) {
+      case 0: sim_.api.Compact(); [[fallthrough]];
+      case 1: return sim_.network(replica).DropWatches(dice_.Chance(0.5) ? "pods" : "");
+      case 2: return sim_.StopCleanly(replica);
+      case 3: return sim_.SetFault(node, std::array{"reject", "mute", "stall", ""}[dice_.Below(4)]);
+      case 4: return dice_.Chance(0.3) ? sim_.RemoveNode(node) : void();
+      case 5:
+        if (!reservation.empty()) sim_.Delete(reservation, dice_.Chance(0.5));
+        return CovetLostGpu();
+      case 6:
+      case 7: return SplitBrain();
+      case 8: sim_.Reboot(node); return CovetLostGpu();
+      case 9: return reservation.empty() ? void() : void(sim_.Evict(reservation));
+      case 10: return RefuseAKind(replica);
+      default: return Stop(replica);
+    }
+  }
+
+  // Only a CRD can be missing.
+  void RefuseAKind(int replica) {
+    constexpr std::array kKinds{"bindrequests",        "queues", "pods", "nodes", "leases", "resourceclaims",
+                                "poddisruptionbudgets"};
+    const int kind = dice_.Below(kKinds.size());
+    SimTransport& network = sim_.network(replica);
+    network.weather.refusals[kKinds[kind]] = std::array{401, 403, 404}[dice_.Below(kind < 2 ? 3 : 2)];
+    sim_.Note(fmt::format("{} for {}", network.weather.refusals[kKinds[kind]], kKinds[kind]));
+    if (dice_.Chance(0.5)) network.DropWatches(kKinds[kind]);
+    sim_.world.Post([&network, plural = kKinds[kind]] { network.weather.refusals.erase(plural); },
+                    dice_.UpTo(20s));
+  }
+
+  // The kubelet takes a GPU whose reservation is lost to be free.
+  void CovetLostGpu() {
+    if (!reservations_ || dice_.Chance(0.5)) return;
+    sim_.RunFor(dice_.UpTo(1s));
+    sim_.Create(DrawPod(fmt::format("pod-{}", dice_.Below(names_))).WholeGpus(1));
+  }
+
+  // With the Lease deleted, the standby leads before the leader has noticed. Pods rush in just then.
+  void SplitBrain() {
+    sim_.api.Handle({"DELETE", kLeases.Path("allot-system", "allot")});
+    sim_.RunFor(dice_.UpTo(700ms));
+    for (int i = 0; i < 3; ++i) CreatePod(fmt::format("pod-{}", dice_.Below(names_)));
+  }
+
+  // What may be evicted changes while plans are under way.
+  void ChangeTheRules() {
+    if (dice_.Chance(0.6)) {
+      sim_.api.Handle({"PATCH", kBudgetKind.Path("default", "guarded") + "/status",
+                       fmt::format(R"({{"status":{{"disruptionsAllowed":{}}}}})", dice_.Below(3))});
+    } else {
+      sim_.api.Handle({"PATCH", kQueueKind.Path("", dice_.Chance(0.5) ? "red" : "blue"),
+                       fmt::format(R"({{"spec":{{"quota":{{"gpu":"{}"}}}}}})", dice_.Below(3))});
+    }
+  }
+
+  void ActAsUser() {
+    const std::string name = fmt::format("pod-{}", dice_.Below(names_));
+    const ObjectPtr pod = sim_.Pod(name);
+    if (!pod && !kai_ && dice_.Chance(0.15)) return CreateGang();
+    if (!pod) return CreatePod(name);
+    if (const int fate = dice_.Below(8); fate == 0)
+      return sim_.Annotate(name, kExitCode, dice_.Chance(0.5) ? "0" : "1");
+    if (dice_.Chance(0.1)) DeleteRequest(name);
+    if (dice_.Chance(0.15) && !pod->meta.deleting) Finalize(name);
+    sim_.Delete(name);
+    if (dice_.Chance(0.5)) sim_.world.Post([this, name] { CreatePod(name + "-next"); }, dice_.UpTo(600ms));
+  }
+
+  // As Job's controller does, it keeps the pod's object for a while after its deletion.
+  void Finalize(const std::string& name) {
+    const std::string path = kPods.Path("default", name);
+    sim_.Patch(path, R"({"metadata":{"finalizers":["example.com/tracking"]}})");
+    sim_.world.Post([this, path] { sim_.Patch(path, R"({"metadata":{"finalizers":null}})"); },
+                    dice_.UpTo(10s));
+  }
+
+  MakePod DrawPod(const std::string& name) {
+    MakePod pod(name);
+    if (dice_.Chance(0.3)) pod.Cpu("3");
+    if (contested_) pod.Priority(dice_.Below(3)).Queue(dice_.Chance(0.5) ? "red" : "blue");
+    return pod;
+  }
+
+  void CreatePod(const std::string& name) {
+    MakePod pod = DrawPod(name);
+    if (kai_) return CreateForKai(pod.Scheduler("kai-scheduler"));
+    if (contested_ && dice_.Chance(0.3)) pod.Label("app", "guarded");
+    const int kind = dice_.Below(12);
+    if (kind == 0 && reservations_) {
+      pod.WholeGpus(1);
+    } else if (kind <= 2 && mixed_) {
+      pod.Scheduler().Claim("shared");
+    } else if (kind == 3) {
+      pod.Limit("nvidia.com/gpumem", std::array{"600", "12288", "20000"}[dice_.Below(3)]);
+    } else {
+      pod.Fraction(std::array{"0.5", "0.5", "0.3", "0.6"}[dice_.Below(4)]);
+    }
+    if (kind == 4) pod.Annotate("gpu-fraction-num-devices", "2");
+    if (kind == 5 && reservations_) pod.Annotate("allot.gpu/share-with", "pair");
+    if (kind == 6) pod.Group("apart").Annotate("allot.gpu/spread", "true");
+    if (kind == 7 && mixed_) pod.Annotate("allot.gpu/backend", "hami");
+    // As KAI's scheduler or a person would ask, with no regard for room.
+    if (kind >= 9 && reservations_)
+      return sim_.BindByHand(pod, AnyNode(), {dice_.Chance(0.7) ? "left" : "right"});
+    sim_.Create(pod);
+  }
+
+  void CreateForKai(MakePod& pod) {
+    const int kind = dice_.Below(options_.nodes.size() > 1 ? 12 : 6);
+    if (kind >= 6) {
+      pod.Claim(kKaiClaims[dice_.Below(kKaiClaims.size())]);
+    } else if (kind >= 4) {
+      pod.Limit("nvidia.com/gpu", "1");
+    } else {
+      pod.Fraction(dice_.Chance(0.6) ? "0.5" : "0.3");
+    }
+    if (kind <= 1) pod.WiredByKai();
+    if (kind < 4 && dice_.Chance(0.2)) pod.Annotate("gpu-fraction-num-devices", "2");
+    sim_.Create(pod);
+    if (dice_.Chance(0.5)) Interrupt(pod.name());
+  }
+
+  // Deletes the pod's BindRequest a few calls after a binder has begun on its claim.
+  void Interrupt(const std::string& name) {
+    sim_.api.AddObserver(
+        [this, name, done = false](std::string_view kind, const ObjectPtr&, const ObjectPtr&) mutable {
+          if (over_ || kind != "resourceclaims" || !sim_.Request(name) || std::exchange(done, true)) return;
+          sim_.world.Post([this, name] { DeleteRequest(name); }, dice_.UpTo(15ms));
+          if (dice_.Chance(0.3))
+            sim_.world.Post([this] { Stop(std::max(sim_.Leader(), 0)); }, dice_.UpTo(15ms));
+        });
+  }
+
+  void DeleteRequest(const std::string& name) {
+    sim_.api.Handle({"DELETE", kRequestKind.Path("default", name)});
+  }
+
+  void CreateGang() {
+    const std::string gang = fmt::format("gang-{}", gangs_++);
+    const int size = 2 + dice_.Below(2);
+    const std::string model = DrawPod("member").Fraction("0.5").Gang(gang, size).Json();
+    for (int i = 0; i < size; ++i) {
+      const std::string name =
+          i == 0 ? fmt::format("pod-{}", dice_.Below(names_)) : fmt::format("{}-{}", gang, i);
+      sim_.Create(kPods, MergeJson(model, fmt::format(R"({{"metadata":{{"name":"{}"}}}})", name)));
+    }
+  }
+
+  const std::string& AnyNode() { return options_.nodes[dice_.Below(std::ssize(options_.nodes))].name; }
+
+  const Simulation::Options options_;
+  Simulation sim_;
+  SimClock& dice_;
+  std::optional<FakeKai> kai_;
+  bool mixed_ = false;
+  bool reservations_ = false;
+  bool contested_ = false;
+  bool over_ = false;  // P3 counts from the last fault, so none may come after.
+  int names_ = 7;      // How many that pods are drawn from.
+  int gangs_ = 0;
+  int faults_ = 0;
+};
+
+}  // namespace
+
+StormReport RunStorm(std::uint64_t seed) { return Storm(seed).Run(); }
+
+}  // namespace allot::test

@@ -1,1 +1,0 @@
-allot_test(runtime_test . unit allot_runtime OpenSSL::SSL)

@@ -1,0 +1,73 @@
+allot_test(sim_test . simulation allot_simulation)
+
+add_library(allot_sim_main OBJECT main.cc)
+target_link_libraries(allot_sim_main PUBLIC allot_simulation)
+add_executable(allot-sim)
+target_link_libraries(allot-sim PRIVATE allot_sim_main)
+
+# mutant(NAME FILE GOOD BAD PROMISE) builds the simulation with one fault put into a copy of FILE, and requires it
+# to find that PROMISE broken. The copy's symbols win over the library's, so the operator needs no switches.
+function(mutant name file good bad promise)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
+  file(READ ${PROJECT_SOURCE_DIR}/${file} source)
+  string(REPLACE "${good}" "${bad}" mutated "${source}")
+  if(mutated STREQUAL source)
+    message(FATAL_ERROR "Mutant ${name}: ${file} no longer has: ${good}")
+  endif()
+  file(CONFIGURE OUTPUT ${name}.cc CONTENT "@mutated@" @ONLY)
+  add_executable(mutant-${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+  target_compile_options(mutant-${name} PRIVATE -w -O0)
+  target_link_libraries(mutant-${name} PRIVATE allot_sim_main)
+  add_test(NAME mutant.${name} COMMAND mutant-${name} 1 6000)
+  set_tests_properties(mutant.${name} PROPERTIES LABELS simulation PASS_REGULAR_EXPRESSION "seed [0-9]+: ${promise}")
+endfunction()
+
+if(NOT CMAKE_UNITY_BUILD)
+  mutant(trust-the-cache reconcilers/reservation/reservations.cc
+         "Meta marked = reservation->meta;"
+         "Meta marked = reservation->meta; marked.version = 0; co_return co_await Delete(marked);"
+         "P[12]:")
+  mutant(ignore-succeeded reconcilers/bindrequest/binder.cc
+         "context_.metrics.ObserveSeconds("
+         "if (const PodPtr pod = context_.caches.pods.Find(key); pod && !pod->bound()) context_.ledger.Release(pod->meta.uid);
+          context_.metrics.ObserveSeconds("
+         "P[126]:")
+  mutant(roll-back-lost-reply reconcilers/bindrequest/attempt.cc
+         "// A lost reply and a conflict can both mean that it is bound."
+         "MetadataPatch undo = MetadataPatch::For(flagged_);
+          SetGroupLabels(undo, *booking_.pod, {});
+          co_await context_.api.Patch(kPods.Path(flagged_.ns, flagged_.name), undo.Json());
+          co_return Step::Refused(reply.Message());"
+         "P[126]:")
+  mutant(no-lease-check reconcilers/bindrequest/attempt.cc
+         "co_await context_.elector.Confirm()" "Result<>()"
+         "P[126]:")
+  mutant(overbook operator/placement/fit.cc
+         "total.memory > device.Capacity()" "total.memory > 2 * device.Capacity()"
+         "P1:")
+  mutant(keep-idle-reservations reconcilers/reservation/reservations.cc
+         "co_return co_await Retire(*next);" "co_return Next::OnChange();"
+         "P3:")
+  mutant(keep-failed-bookings reconcilers/bindrequest/binder.cc
+         "if (!bound) context_.ledger.Release(pod->meta.uid);" ""
+         "P4:")
+  mutant(trust-an-old-plan reconcilers/eviction/evictor.cc
+         "return StillSound(" "return true || StillSound("
+         "P5:")
+  mutant(evict-a-whole-gang reconcilers/gang/gang_keeper.cc
+         "->Partial()" "->Started()"
+         "P5:")
+  mutant(ignore-spread operator/placement/fit.cc
+         "pod_->SpreadsFrom(*tenant.booking->pod)" "false"
+         "P6:")
+  mutant(wake-every-pod reconcilers/scheduling/scheduler.cc
+         "for (const auto& [uid, pod] : context.cluster.pending()) Wake(*pod);"
+         "context.caches.pods.ForEach([this](const PodPtr& pod) { Wake(*pod); });"
+         "P7:")
+  mutant(whole-gpu-on-the-caches-word reconcilers/bindrequest/attempt.cc
+         "co_await ReadNeighbours()" "Step::Done()"
+         "P10: pod")
+  mutant(no-search reconcilers/reservation/recovery.cc
+         "co_await Look(node, search)" "Result<>()"
+         "P10: GPU")
+endif()
