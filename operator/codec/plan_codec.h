@@ -14,7 +14,7 @@ namespace allot {
 [[nodiscard]] std::vector<Grant> ReadGrants(JsonView list);
 [[nodiscard]] std::string PlanJson(const Plan& plan);
 // `find` gives the pod with that key and UID, or null. Victims that are gone are left out; a plan that has
-// lost a claimant reads as none.
+// lost a preemptor reads as none.
 [[nodiscard]] std::optional<Plan> ReadPlan(
     std::string_view json, const std::function<PodPtr(const std::string&, std::string_view)>& find);
 

@@ -184,7 +184,7 @@ class Explainer {
     const WhatIf what_if(snapshot_, party_, needed_);
     if (QueueTree(cluster_).Admit(*pod_) == Reason::kQueueLimit) return ExplainClaimsOverLimit(what_if);
     if (const std::vector<Booking> places = what_if.Place(needed_); !places.empty()) {
-      if (!LacksDevices(*what_if.claimants().front().nodes)) ExplainFit(places.front().node);
+      if (!LacksDevices(*what_if.pending_pods().front().nodes)) ExplainFit(places.front().node);
       return;
     }
     const NodeSurvey survey(snapshot_, pod_, seen_.wishes);
@@ -200,7 +200,7 @@ class Explainer {
     if (depth_ != Depth::kFull) return;
     if (pod_->scheduling) ExplainReclaim(what_if);
     std::ranges::move(what_if.Remedies(), std::back_inserter(out_.remedies));
-    ExplainPassingStates(*what_if.claimants().front().nodes);
+    ExplainPassingStates(*what_if.pending_pods().front().nodes);
     if (out_.remedies.empty()) Remedy("add a node that it may use and that has room for {}", out_.request);
   }
 
@@ -320,10 +320,10 @@ class Explainer {
   void ExplainReclaim(const WhatIf& what_if) {
     NoteQuota();
     if (!pod_->scheduling->may_preempt) return Note("It may evict nobody: its preemptionPolicy is Never.");
-    const auto queued = [](const Claimant& claimant) { return claimant.pod->scheduling != nullptr; };
-    if (!std::ranges::all_of(what_if.claimants(), queued)) return;
+    const auto queued = [](const PendingPod& pending) { return pending.pod->scheduling != nullptr; };
+    if (!std::ranges::all_of(what_if.pending_pods(), queued)) return;
     const std::optional<Plan> plan =
-        PlanReclaim(cluster_, what_if.claimants(), needed_, snapshot_.packer, snapshot_.now);
+        PlanReclaim(cluster_, what_if.pending_pods(), needed_, snapshot_.packer, snapshot_.now);
     if (!plan)
       return Note(
           "No eviction would make room, short of taking a queue below its quota or a pod that its priority, "

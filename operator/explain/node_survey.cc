@@ -19,7 +19,7 @@ Reason Sharpen(Reason reason, const Node& node, const Pod& pod) {
 }  // namespace
 
 NodeSurvey::NodeSurvey(Snapshot& snapshot, PodPtr pod, const NodeWishes& wishes) : pod_(std::move(pod)) {
-  Fitter fitter = FitterWithinLimits(snapshot.cluster, pod_, snapshot.packer, Horizon::kSoon);
+  Fitter fitter = FitterWithinLimits(snapshot.cluster, pod_, snapshot.packer, When::kAfterCleanup);
   std::map<std::string, std::pair<Refusal, double>> by_reason;
   for (const auto& [name, node] : snapshot.nodes) {
     const NodeBook& book = *snapshot.cluster.ledger.FindNode(name);

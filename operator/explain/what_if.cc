@@ -81,11 +81,11 @@ struct WhatIf::Dial {
 
 WhatIf::WhatIf(Snapshot& snapshot, const std::vector<PodPtr>& pods, std::size_t needed)
     : snapshot_(snapshot), needed_(needed) {
-  for (const PodPtr& pod : pods) claimants_.push_back({pod, NodesOpenTo(snapshot, *pod)});
+  for (const PodPtr& pod : pods) pending_pods_.push_back({pod, NodesOpenTo(snapshot, *pod)});
 }
 
 std::vector<Booking> WhatIf::Place(std::size_t count) const {
-  return PlaceGang(snapshot_.cluster, claimants_, count, snapshot_.packer, Horizon::kSoon);
+  return PlaceGang(snapshot_.cluster, pending_pods_, count, snapshot_.packer, When::kAfterCleanup);
 }
 
 std::size_t WhatIf::MostThatFit() const {
@@ -143,9 +143,9 @@ std::vector<std::string> WhatIf::Remedies() const {
 }
 
 std::vector<Booking> WhatIf::PlaceChanged(const std::function<void(Pod&)>& change) const {
-  std::vector<Claimant> changed = claimants_;
-  for (Claimant& claimant : changed) change(Unshare(claimant.pod));
-  return PlaceGang(snapshot_.cluster, std::move(changed), needed_, snapshot_.packer, Horizon::kSoon);
+  std::vector<PendingPod> changed = pending_pods_;
+  for (PendingPod& pending : changed) change(Unshare(pending.pod));
+  return PlaceGang(snapshot_.cluster, std::move(changed), needed_, snapshot_.packer, When::kAfterCleanup);
 }
 
 std::vector<WhatIf::Dial> WhatIf::Dials() const {
@@ -226,15 +226,15 @@ void WhatIf::OpenNodes(std::vector<std::string>& remedies) const {
     if (exclusions.size() == 1) by_remedy[exclusions.front().remedy].push_back(ledger.FindNode(name)->index);
   }
   for (const auto& [remedy, indexes] : by_remedy) {
-    std::vector<Claimant> widened = claimants_;
-    for (Claimant& claimant : widened) {
-      NodeSet& nodes = Unshare(claimant.nodes);
+    std::vector<PendingPod> widened = pending_pods_;
+    for (PendingPod& pending : widened) {
+      NodeSet& nodes = Unshare(pending.nodes);
       for (const std::size_t index : indexes) nodes.members[index] = true;
     }
     std::vector<Booking> places =
-        PlaceGang(snapshot_.cluster, std::move(widened), needed_, snapshot_.packer, Horizon::kSoon);
+        PlaceGang(snapshot_.cluster, std::move(widened), needed_, snapshot_.packer, When::kAfterCleanup);
     std::erase_if(places, [&](const Booking& place) {
-      return claimants_.front().nodes->Contains(*ledger.FindNode(place.node));
+      return pending_pods_.front().nodes->Contains(*ledger.FindNode(place.node));
     });
     if (!places.empty()) remedies.push_back(remedy + " " + WhereText(places));
   }
@@ -244,11 +244,11 @@ void WhatIf::OpenNodes(std::vector<std::string>& remedies) const {
 void WhatIf::EndOnePod(std::vector<std::string>& remedies) const {
   Ledger& ledger = snapshot_.cluster.ledger;
   Fitter fitter =
-      FitterWithinLimits(snapshot_.cluster, claimants_.front().pod, snapshot_.packer, Horizon::kSoon);
+      FitterWithinLimits(snapshot_.cluster, pending_pods_.front().pod, snapshot_.packer, When::kAfterCleanup);
   std::optional<Booking> best;
   std::pair<std::int64_t, std::int64_t> best_size;
   for (const auto& book : ledger.nodes()) {
-    if (!book || !claimants_.front().nodes->Contains(*book)) continue;
+    if (!book || !pending_pods_.front().nodes->Contains(*book)) continue;
     std::vector<PodPtr> others;
     for (const Booking* booking : book->bookings) others.push_back(booking->pod);
     for (const PodPtr& other : others) {

@@ -37,7 +37,7 @@ class WhatIf {
   // Changes that were each tried alone and let them run, as sentences.
   [[nodiscard]] std::vector<std::string> Remedies() const;
 
-  [[nodiscard]] const std::vector<Claimant>& claimants() const { return claimants_; }
+  [[nodiscard]] const std::vector<PendingPod>& pending_pods() const { return pending_pods_; }
 
  private:
   struct Dial;
@@ -48,10 +48,10 @@ class WhatIf {
   void DropRules(std::vector<std::string>& remedies) const;
   void OpenNodes(std::vector<std::string>& remedies) const;
   void EndOnePod(std::vector<std::string>& remedies) const;
-  [[nodiscard]] const Pod& pod() const { return *claimants_.front().pod; }
+  [[nodiscard]] const Pod& pod() const { return *pending_pods_.front().pod; }
 
   Snapshot& snapshot_;
-  std::vector<Claimant> claimants_;
+  std::vector<PendingPod> pending_pods_;
   const std::size_t needed_;
 };
 

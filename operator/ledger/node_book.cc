@@ -83,7 +83,7 @@ std::int64_t GpuCharge(const Load& load, const Device& device) {
 }
 
 bool Gpu::Closed() const {
-  return state == GpuState::kLost || state == GpuState::kShield || state == GpuState::kUnknown || vacating ||
+  return state == GpuState::kLost || state == GpuState::kBlocker || state == GpuState::kUnknown || vacating ||
          !device.healthy || device.cordoned || device.mig;
 }
 
@@ -271,7 +271,7 @@ void NodeBook::Settle() {
                         return tenant.booking->stage == Stage::kBound && !ToldAGpu(tenant);
                       });
   }
-  RaiseShields();
+  MarkBlockers();
   for (const Gpu& gpu : gpus) {
     if (std::ranges::any_of(gpu.reservations, Interrupted)) ++exposed_gpus;
     if (!gpu.Idle()) continue;
@@ -283,7 +283,7 @@ void NodeBook::Settle() {
   if (node->backend == Backend::kReservation) exposed_gpus += static_cast<int>(UnseenCordons().size());
 }
 
-void NodeBook::RaiseShields() {
+void NodeBook::MarkBlockers() {
   int uncovered = exposed_gpus;
   const bool any_lost = uncovered > 0;
   for (Gpu& gpu : gpus) {
@@ -293,14 +293,14 @@ void NodeBook::RaiseShields() {
     const bool sliced = Holders(uuid) > 1;
     if (sliced) ++exposed_gpus;  // It may be offered yet again.
     if ((sliced || any_lost || gpu.state == GpuState::kStarting) && Contested(gpu)) {
-      gpu.state = GpuState::kShield;
+      gpu.state = GpuState::kBlocker;
       if (sliced || uncovered == 0) continue;
       --uncovered;
       --exposed_gpus;
       --reserved_gpus;  // The lost group already counts this GPU.
     } else if (gpu.device.cordoned && !node->unschedulable && !gpu.vacating &&
                !gpu.HasTenantAt(Stage::kBound)) {
-      gpu.state = GpuState::kShield;
+      gpu.state = GpuState::kBlocker;
     }
   }
 }

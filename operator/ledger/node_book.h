@@ -65,7 +65,7 @@ enum class GpuState : std::uint8_t {
   kStarting,  // Its reservation has not been opened.
   kEnding,    // Its reservation has failed or is being deleted, and no pod runs on it.
   kLost,      // Pods run on it with no reservation.
-  kShield,    // Its reservation landed on a GPU that is cordoned or in use, and stays to keep others off it.
+  kBlocker,   // Its reservation landed on a GPU that is cordoned or in use, and stays to keep others off it.
   kUnknown,   // Pods name a vGPU device that the node does not register.
 };
 
@@ -89,7 +89,7 @@ struct Gpu {
   // The reservation that pods use: of several, the oldest that is alive and has a UUID.
   [[nodiscard]] PodPtr Primary() const;
   // Its reservations are about to be cleaned up.
-  [[nodiscard]] bool Idle() const { return is_group && tenants.empty() && state != GpuState::kShield; }
+  [[nodiscard]] bool Idle() const { return is_group && tenants.empty() && state != GpuState::kBlocker; }
   // How many of the node's whole GPUs and pod slots the group takes.
   [[nodiscard]] int Footprint() const { return std::max<int>(static_cast<int>(reservations.size()), 1); }
 };
@@ -148,7 +148,7 @@ struct NodeBook {
   Gpu& FindOrAdd(const std::string& id, bool is_group);
   void Seat(const Booking& booking);
   void Settle();
-  void RaiseShields();
+  void MarkBlockers();
   [[nodiscard]] bool Contested(const Gpu& group) const;
 };
 

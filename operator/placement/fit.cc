@@ -32,8 +32,8 @@ std::string_view ScarceResource(const NodeBook& book, const Pod& pod) {
   return {};
 }
 
-Fitter::Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, Horizon horizon)
-    : cluster_(cluster), pod_(std::move(pod)), packer_(packer), horizon_(horizon) {
+Fitter::Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, When when)
+    : cluster_(cluster), pod_(std::move(pod)), packer_(packer), when_(when) {
   if (pod_->sharing) ranked_.resize(pod_->sharing->request.asks.size());
 }
 
@@ -107,7 +107,7 @@ Reason Fitter::CheckNode(const NodeBook& book) {
   const Node& node = *book.node;
   const Resources& wanted = pod_->requests;
   const Resources& total = node.allocatable;
-  const int going = horizon_ == Horizon::kSoon ? book.idle_reservations : 0;
+  const int going = when_ == When::kAfterCleanup ? book.idle_reservations : 0;
 
   if (pod_->sharing) {
     if (!pod_->sharing->error.empty()) return Reason::kBadRequest;
@@ -184,11 +184,11 @@ Reason Fitter::CheckEmptyGpus() const {
     ++idle;
     // FreeMemory counts on this reservation's going.
     for (const PodPtr& kept : candidate.gpu->reservations)
-      memory += horizon_ == Horizon::kSoon ? kept->requests.memory : 0;
+      memory += when_ == When::kAfterCleanup ? kept->requests.memory : 0;
   }
   if (fresh + idle == 0) return Reason::kFits;
   const int going = book_->idle_reservations - idle;
-  const int usable = horizon_ == Horizon::kSoon ? going : 0;
+  const int usable = when_ == When::kAfterCleanup ? going : 0;
   if (book_->FreeGpus() + going < fresh || Exceeds(fresh, book_->FreeGpus() + usable))
     return Reason::kWholeGpus;
   if (Exceeds(memory, FreeMemory())) return Reason::kMemory;
@@ -201,7 +201,7 @@ Reason Fitter::CheckChosen() const {
 
 std::int64_t Fitter::FreeMemory() const {
   return book_->node->allocatable.memory - book_->used.memory +
-         (horizon_ == Horizon::kSoon ? book_->idle_memory : 0);
+         (when_ == When::kAfterCleanup ? book_->idle_memory : 0);
 }
 
 Reason Fitter::CheckHeadroom() const {
@@ -240,7 +240,7 @@ bool Fitter::Vacating(const Gpu& gpu) const {
 // The commonest refusal in a busy cluster, found without a look at each GPU.
 bool Fitter::PlainlyFull() const {
   const GpuRequest& request = pod_->sharing->request;
-  const int going = horizon_ == Horizon::kSoon ? book_->idle_reservations : 0;
+  const int going = when_ == When::kAfterCleanup ? book_->idle_reservations : 0;
   return book_->FreeGpus() + going <= 0 && request.asks.size() == 1 && request.pinned_group.empty() &&
          packer_.ExceedsEveryGap(*book_, request.asks.front().memory);
 }
@@ -274,7 +274,7 @@ Reason Fitter::GatherCandidates() {
   if (!pinned.empty() && !cluster_.ledger.NodesOfGroup(pinned).empty()) {
     return book_->Find(pinned) != nullptr ? excluded : Reason::kGroupElsewhere;
   }
-  const int going = horizon_ == Horizon::kSoon ? book_->idle_reservations : 0;
+  const int going = when_ == When::kAfterCleanup ? book_->idle_reservations : 0;
   const std::int64_t fresh =
       std::min({std::int64_t{first.count}, book_->FreeGpus() + going, book_->FreeSlots() + going - 1});
   if (fresh <= 0)

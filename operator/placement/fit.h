@@ -14,16 +14,16 @@ namespace allot {
 // The prefix of groups that users pin with allot.gpu/share-with. Other pods stay off them.
 inline constexpr std::string_view kPinnedGroupPrefix = "share-";
 
-enum class Horizon {
+enum class When {
   kNow,
-  kSoon,  // Once idle reservations have been cleaned up.
+  kAfterCleanup,  // Once idle reservations have been cleaned up.
 };
 
 // Tries one pod against node after node. It reads the ledger and changes nothing. If the pod already has
 // an entry, release that first, or it competes with itself.
 class Fitter {
  public:
-  Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, Horizon horizon = Horizon::kNow);
+  Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, When when = When::kNow);
 
   // What the pod's queue may still take. Resources that are not named are unlimited.
   void SetHeadroom(Amounts headroom) { headroom_ = std::move(headroom); }
@@ -67,7 +67,7 @@ class Fitter {
   const Cluster& cluster_;
   const PodPtr pod_;
   Packer& packer_;
-  const Horizon horizon_;
+  const When when_;
   Amounts headroom_;
 
   // Kept between nodes, so that a scan allocates nothing.
@@ -99,7 +99,7 @@ struct NodeSet {
 };
 
 // A pod that is looking for a place.
-struct Claimant {
+struct PendingPod {
   PodPtr pod;
   std::shared_ptr<const NodeSet> nodes;
 };

@@ -116,7 +116,7 @@ Result<std::optional<Booking>> Judge(Cluster& cluster, Packer& packer, const Bin
                   request.node, Stage::kRequested, std::move(*grants)};
   const Reason reason = VerifyBooking(cluster, booking, packer);
   if (reason == Reason::kFits) return booking;
-  if (VerifyBooking(cluster, booking, packer, Horizon::kSoon) == Reason::kFits) return std::nullopt;
+  if (VerifyBooking(cluster, booking, packer, When::kAfterCleanup) == Reason::kFits) return std::nullopt;
   return Fail("no room on node {}: {}{}", request.node, TextOf(reason),
               DescribeShortage(cluster.ledger, booking));
 }

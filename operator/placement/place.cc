@@ -17,10 +17,10 @@ auto BulkOf(const Pod& pod) {
 
 class GangSearch {
  public:
-  GangSearch(Cluster& cluster, std::span<const Claimant> members, std::size_t needed, Packer& packer,
-             Horizon horizon)
-      : cluster_(cluster), members_(members), needed_(needed), packer_(packer), horizon_(horizon) {
-    const auto differs = [](const Claimant& a, const Claimant& b) {
+  GangSearch(Cluster& cluster, std::span<const PendingPod> members, std::size_t needed, Packer& packer,
+             When when)
+      : cluster_(cluster), members_(members), needed_(needed), packer_(packer), when_(when) {
+    const auto differs = [](const PendingPod& a, const PendingPod& b) {
       return BulkOf(*a.pod) != BulkOf(*b.pod) || a.nodes->members != b.nodes->members;
     };
     if (std::ranges::adjacent_find(members, differs) != members.end()) retries_ = 200;
@@ -32,8 +32,8 @@ class GangSearch {
   bool Place(std::size_t next) {
     if (placed_.size() == needed_) return true;
     if (members_.size() - next < needed_ - placed_.size()) return false;
-    Claimant member = members_[next];
-    while (std::optional<Booking> booking = PlacePod(cluster_, member, packer_, horizon_)) {
+    PendingPod member = members_[next];
+    while (std::optional<Booking> booking = PlacePod(cluster_, member, packer_, when_)) {
       const std::size_t node = cluster_.ledger.FindNode(booking->node)->index;
       placed_.push_back(*booking);
       {
@@ -51,10 +51,10 @@ class GangSearch {
   }
 
   Cluster& cluster_;
-  const std::span<const Claimant> members_;
+  const std::span<const PendingPod> members_;
   const std::size_t needed_;
   Packer& packer_;
-  const Horizon horizon_;
+  const When when_;
   int retries_ = 0;
   std::vector<Booking> placed_;
 };
@@ -88,34 +88,34 @@ void ReleaseIf(Ledger& ledger, const NodeBook& book, Predicate chosen) {
 
 }  // namespace
 
-Fitter FitterWithinLimits(const Cluster& cluster, const PodPtr& pod, Packer& packer, Horizon horizon) {
-  Fitter fitter(cluster, pod, packer, horizon);
+Fitter FitterWithinLimits(const Cluster& cluster, const PodPtr& pod, Packer& packer, When when) {
+  Fitter fitter(cluster, pod, packer, when);
   const auto has_limit = [](const auto& queue) { return !queue.second->limit.empty(); };
   if (std::ranges::any_of(cluster.queues, has_limit)) fitter.SetHeadroom(QueueTree(cluster).Headroom(*pod));
   return fitter;
 }
 
-std::optional<Booking> PlacePod(const Cluster& cluster, const Claimant& claimant, Packer& packer,
-                                Horizon horizon, const VerdictListener& listener) {
-  Fitter fitter = FitterWithinLimits(cluster, claimant.pod, packer, horizon);
+std::optional<Booking> PlacePod(const Cluster& cluster, const PendingPod& pending, Packer& packer, When when,
+                                const VerdictListener& listener) {
+  Fitter fitter = FitterWithinLimits(cluster, pending.pod, packer, when);
   packer.Survey(cluster.ledger);
   const std::span<const Floor> floors =
-      listener ? std::span<const Floor>() : packer.CostFloors(cluster.ledger, *claimant.pod);
-  return TakeCheapest(cluster.ledger, *claimant.nodes, fitter, floors, listener);
+      listener ? std::span<const Floor>() : packer.CostFloors(cluster.ledger, *pending.pod);
+  return TakeCheapest(cluster.ledger, *pending.nodes, fitter, floors, listener);
 }
 
-tl::expected<Booking, std::vector<Reason>> PlaceOrRefuse(const Cluster& cluster, const Claimant& claimant,
+tl::expected<Booking, std::vector<Reason>> PlaceOrRefuse(const Cluster& cluster, const PendingPod& pending,
                                                          Packer& packer) {
-  Fitter fitter = FitterWithinLimits(cluster, claimant.pod, packer);
+  Fitter fitter = FitterWithinLimits(cluster, pending.pod, packer);
   packer.Survey(cluster.ledger);
-  const std::span<const Floor> floors = packer.CostFloors(cluster.ledger, *claimant.pod);
+  const std::span<const Floor> floors = packer.CostFloors(cluster.ledger, *pending.pod);
   std::vector<Reason> reasons(floors.size(), Reason::kKeptForGang);
   const auto note = [&reasons](const NodeBook& book, Reason reason, double) { reasons[book.index] = reason; };
-  if (std::optional<Booking> place = TakeCheapest(cluster.ledger, *claimant.nodes, fitter, floors, note))
+  if (std::optional<Booking> place = TakeCheapest(cluster.ledger, *pending.nodes, fitter, floors, note))
     return *std::move(place);
 
   for (std::size_t index = 0; index < floors.size(); ++index) {
-    if (floors[index].cost != kNoRoom || !claimant.nodes->Contains(index)) continue;
+    if (floors[index].cost != kNoRoom || !pending.nodes->Contains(index)) continue;
     const NodeBook* book = cluster.ledger.nodes()[index].get();
     if (const std::optional<Reason> plain = floors[index].refusal) {
       reasons[index] = *plain;
@@ -126,29 +126,29 @@ tl::expected<Booking, std::vector<Reason>> PlaceOrRefuse(const Cluster& cluster,
   return tl::unexpected(std::move(reasons));
 }
 
-std::vector<Booking> PlaceGang(Cluster& cluster, std::vector<Claimant> members, std::size_t needed,
-                               Packer& packer, Horizon horizon) {
-  std::ranges::sort(members, [](const Claimant& a, const Claimant& b) {
+std::vector<Booking> PlaceGang(Cluster& cluster, std::vector<PendingPod> members, std::size_t needed,
+                               Packer& packer, When when) {
+  std::ranges::sort(members, [](const PendingPod& a, const PendingPod& b) {
     return std::tuple(BulkOf(*b.pod), a.pod->meta.created, std::string_view(a.pod->meta.name)) <
            std::tuple(BulkOf(*a.pod), b.pod->meta.created, std::string_view(b.pod->meta.name));
   });
-  return GangSearch(cluster, members, needed, packer, horizon).Run();
+  return GangSearch(cluster, members, needed, packer, when).Run();
 }
 
-Reason VerifyBooking(Cluster& cluster, const Booking& booking, Packer& packer, Horizon horizon) {
+Reason VerifyBooking(Cluster& cluster, const Booking& booking, Packer& packer, When when) {
   const NodeBook* book = cluster.ledger.FindNode(booking.node);
   if (book == nullptr) return Reason::kUnknownNode;
   const Ledger::Transaction trial(cluster.ledger);
   cluster.ledger.Release(booking.pod->meta.uid);
   ReleaseIf(cluster.ledger, *book, [](const Booking& other) { return other.stage == Stage::kNominated; });
-  return Fitter(cluster, booking.pod, packer, horizon).Verify(*book, booking.grants);
+  return Fitter(cluster, booking.pod, packer, when).Verify(*book, booking.grants);
 }
 
-NodeSet NodesToDrainFor(Cluster& cluster, const std::vector<Claimant>& members, std::size_t needed,
+NodeSet NodesToDrainFor(Cluster& cluster, const std::vector<PendingPod>& members, std::size_t needed,
                         Packer& packer) {
   std::vector<const NodeBook*> books;
   for (const auto& book : cluster.ledger.nodes()) {
-    const auto offered = [&book](const Claimant& member) { return member.nodes->Contains(*book); };
+    const auto offered = [&book](const PendingPod& member) { return member.nodes->Contains(*book); };
     if (book && std::ranges::any_of(members, offered)) books.push_back(book.get());
   }
   std::ranges::sort(books, {},
@@ -161,7 +161,7 @@ NodeSet NodesToDrainFor(Cluster& cluster, const std::vector<Claimant>& members, 
         return booking.pod->scheduling && booking.pod->group_key != members.front().pod->group_key;
       });
     }
-    const std::vector<Booking> places = PlaceGang(cluster, members, needed, packer, Horizon::kSoon);
+    const std::vector<Booking> places = PlaceGang(cluster, members, needed, packer, When::kAfterCleanup);
     if (places.empty()) continue;
     NodeSet nodes{std::vector<bool>(cluster.ledger.nodes().size())};
     for (const Booking& place : places) nodes.members[cluster.ledger.FindNode(place.node)->index] = true;

@@ -11,7 +11,7 @@ namespace {
 constexpr int kStepsPerSearch = 4000;
 constexpr std::size_t kLargestExactGangSearch = 24;  // Possible victims.
 
-// Takes out the pods that are leaving whatever this claimant does, except those in `keep`.
+// Takes out the pods that are leaving whatever this preemptor does, except those in `keep`.
 void ReleaseLeavers(Cluster& cluster, std::span<const Victim> keep = {}) {
   std::set<std::string> leaving = cluster.condemned;
   for (const Victim& victim : keep) leaving.erase(victim.pod->meta.uid);
@@ -36,7 +36,7 @@ class VictimSearch {
   // `settled` are victims already. Only an answer cheaper than `to_beat` is returned. `fewest` is a lower
   // bound on how many candidates it takes.
   std::optional<std::vector<Victim>> Run(std::span<const Booking* const> candidates,
-                                         std::vector<PodPtr> settled, std::optional<Toll> to_beat,
+                                         std::vector<PodPtr> settled, std::optional<EvictionCost> to_beat,
                                          std::size_t fewest) {
     for (const Booking* booking : candidates) {
       rules_.Note(*booking);
@@ -60,10 +60,10 @@ class VictimSearch {
 
  private:
   void Decide(std::size_t next, const std::vector<Victim>& victims) {
-    if (--steps_ < 0 || (to_beat_ && (TollOf(victims) >= *to_beat_ || *to_beat_ <= floor_))) return;
+    if (--steps_ < 0 || (to_beat_ && (CostOf(victims) >= *to_beat_ || *to_beat_ <= floor_))) return;
     if (next == candidates_.size()) {
       best_ = victims;
-      to_beat_ = TollOf(victims);
+      to_beat_ = CostOf(victims);
       return;
     }
     {
@@ -81,20 +81,20 @@ class VictimSearch {
   const std::function<bool()> fits_;
   std::vector<Booking> candidates_;
   std::vector<PodPtr> chosen_;
-  std::optional<Toll> to_beat_;
-  Toll floor_;
+  std::optional<EvictionCost> to_beat_;
+  EvictionCost floor_;
   std::optional<std::vector<Victim>> best_;
   int steps_ = kStepsPerSearch;
 };
 
-// Whether the claimants fit in the plan's places, with exactly these pods evicted.
+// Whether the preemptors fit in the plan's places, with exactly these pods evicted.
 bool FitsWithout(Cluster& cluster, const std::vector<Booking>& places, std::span<const Victim> victims,
                  Packer& packer) {
   const Ledger::Transaction trial(cluster.ledger);
   for (const Victim& victim : victims) cluster.ledger.Release(victim.pod->meta.uid);
   return std::ranges::all_of(places, [&](const Booking& place) {
     const NodeBook* book = cluster.ledger.FindNode(place.node);
-    Fitter fitter = FitterWithinLimits(cluster, place.pod, packer, Horizon::kSoon);
+    Fitter fitter = FitterWithinLimits(cluster, place.pod, packer, When::kAfterCleanup);
     if (book == nullptr || fitter.Verify(*book, place.grants) != Reason::kFits) return false;
     cluster.ledger.Book(place);
     return true;
@@ -111,43 +111,47 @@ std::vector<Victim> Sparing(std::vector<Victim> victims, const Victim& spared) {
 
 class Planner {
  public:
-  Planner(Cluster& cluster, std::span<const Claimant> claimants, std::size_t needed, Packer& packer,
+  Planner(Cluster& cluster, std::span<const PendingPod> preemptors, std::size_t needed, Packer& packer,
           WallTime now, std::vector<Trial>* trials)
       : cluster_(cluster),
-        claimants_(claimants.begin(), claimants.end()),
+        preemptors_(preemptors.begin(), preemptors.end()),
         needed_(needed),
         packer_(packer),
-        rules_(cluster, claimants.first(needed), now),
-        limited_(!QueueTree(cluster).Headroom(*claimants.front().pod).empty()),
+        rules_(cluster, preemptors.first(needed), now),
+        limited_(!QueueTree(cluster).Headroom(*preemptors.front().pod).empty()),
         trials_(trials) {}
 
   std::optional<Plan> Run() {
     if (Plan plan{.places = Place()}; !plan.places.empty()) return plan;
-    const auto may_preempt = [](const Claimant& claimant) { return claimant.pod->scheduling->may_preempt; };
-    // Whether such members could all be placed is known only to kube-scheduler.
-    const auto excludes_peers = [](const Claimant& claimant) {
-      return claimant.pod->scheduling->excludes_peers;
+    const auto may_preempt = [](const PendingPod& preemptor) {
+      return preemptor.pod->scheduling->may_preempt;
     };
-    if (!std::ranges::all_of(claimants_, may_preempt)) return std::nullopt;
-    if (needed_ > 1 && std::ranges::any_of(claimants_, excludes_peers)) return std::nullopt;
+    // Whether such members could all be placed is known only to kube-scheduler.
+    const auto excludes_peers = [](const PendingPod& preemptor) {
+      return preemptor.pod->scheduling->excludes_peers;
+    };
+    if (!std::ranges::all_of(preemptors_, may_preempt)) return std::nullopt;
+    if (needed_ > 1 && std::ranges::any_of(preemptors_, excludes_peers)) return std::nullopt;
 
     std::optional<Plan> plan = MemberByMember();
     if (plan) PutBackUnneeded(*plan);
-    if (claimants_.size() > 1) SearchWholeGang(plan);
+    if (preemptors_.size() > 1) SearchWholeGang(plan);
     return plan;
   }
 
  private:
-  std::vector<Booking> Place() { return PlaceGang(cluster_, claimants_, needed_, packer_, Horizon::kSoon); }
+  std::vector<Booking> Place() {
+    return PlaceGang(cluster_, preemptors_, needed_, packer_, When::kAfterCleanup);
+  }
 
   std::optional<Plan> MemberByMember() {
-    const Ledger::Transaction claimant_trial(cluster_.ledger);
+    const Ledger::Transaction preemptor_trial(cluster_.ledger);
     Plan plan;
-    for (std::size_t i = 0; i < claimants_.size() && plan.places.size() < needed_; ++i) {
-      if (claimants_.size() - i < needed_ - plan.places.size()) break;
+    for (std::size_t i = 0; i < preemptors_.size() && plan.places.size() < needed_; ++i) {
+      if (preemptors_.size() - i < needed_ - plan.places.size()) break;
       std::optional<Booking> place =
-          i > 0 ? PlacePod(cluster_, claimants_[i], packer_, Horizon::kSoon) : std::nullopt;
-      if (!place) place = EvictOnCheapestNode(claimants_[i], plan.victims);
+          i > 0 ? PlacePod(cluster_, preemptors_[i], packer_, When::kAfterCleanup) : std::nullopt;
+      if (!place) place = EvictOnCheapestNode(preemptors_[i], plan.victims);
       if (!place) continue;
       cluster_.ledger.Book(*place);
       plan.places.push_back(std::move(*place));
@@ -155,28 +159,28 @@ class Planner {
     return plan.places.size() == needed_ ? std::optional(std::move(plan)) : std::nullopt;
   }
 
-  // Each node is tried in a transaction of its own. Only the winner's evictions reach the claimant's.
-  std::optional<Booking> EvictOnCheapestNode(const Claimant& claimant, std::vector<Victim>& victims) {
-    Fitter fitter(cluster_, claimant.pod, packer_, Horizon::kSoon);
+  // Each node is tried in a transaction of its own. Only the winner's evictions reach the preemptor's.
+  std::optional<Booking> EvictOnCheapestNode(const PendingPod& preemptor, std::vector<Victim>& victims) {
+    Fitter fitter(cluster_, preemptor.pod, packer_, When::kAfterCleanup);
     const auto fits_on = [&](const NodeBook& book) {
-      if (limited_) fitter.SetHeadroom(QueueTree(cluster_).Headroom(*claimant.pod));
+      if (limited_) fitter.SetHeadroom(QueueTree(cluster_).Headroom(*preemptor.pod));
       return fitter.Try(book) == Reason::kFits;
     };
-    const Toll settled = TollOf(victims);
+    const EvictionCost settled = CostOf(victims);
     const NodeBook* best_node = nullptr;
     std::optional<std::vector<Victim>> best;
     std::vector<const Booking*> takeable;
     for (const auto& book : cluster_.ledger.nodes()) {
-      if (!book || !book->node || !claimant.nodes->StillContains(*book)) continue;
-      const std::optional<Toll> to_beat = best ? std::optional(TollOf(*best)) : std::nullopt;
+      if (!book || !book->node || !preemptor.nodes->StillContains(*book)) continue;
+      const std::optional<EvictionCost> to_beat = best ? std::optional(CostOf(*best)) : std::nullopt;
       takeable.clear();
       for (const Booking* booking : book->bookings) {
         if ((!to_beat || booking->pod->priority <= to_beat->priority) && rules_.MayTake(*booking))
           takeable.push_back(booking);
       }
-      const std::size_t fewest = FewestVictims(*book, *claimant.pod, takeable);
+      const std::size_t fewest = FewestVictims(*book, *preemptor.pod, takeable);
       if (fewest == kImpossible ||
-          (to_beat && !CouldBeat(*to_beat, settled, *book, *claimant.pod, takeable, fewest)))
+          (to_beat && !CouldBeat(*to_beat, settled, *book, *preemptor.pod, takeable, fewest)))
         continue;
 
       auto found = VictimSearch(cluster_.ledger, rules_, [&] {
@@ -197,7 +201,7 @@ class Planner {
     return fitter.Take(Stage::kHeld);
   }
 
-  static bool CouldBeat(Toll best, Toll settled, const NodeBook& book, const Pod& pod,
+  static bool CouldBeat(EvictionCost best, EvictionCost settled, const NodeBook& book, const Pod& pod,
                         std::vector<const Booking*> takeable, std::size_t fewest) {
     if (settled.count + fewest < best.count) return true;
     std::erase_if(takeable,
@@ -230,7 +234,7 @@ class Planner {
                            [this](const Booking* booking) { return rules_.MayTake(*booking); });
       if (takeable.size() > kLargestExactGangSearch) return;
     }
-    const std::optional<Toll> to_beat = plan ? std::optional(TollOf(plan->victims)) : std::nullopt;
+    const std::optional<EvictionCost> to_beat = plan ? std::optional(CostOf(plan->victims)) : std::nullopt;
     auto victims = VictimSearch(cluster_.ledger, rules_, [this] {
                      return !Place().empty();
                    }).Run(takeable, {}, to_beat, 1);
@@ -248,7 +252,7 @@ class Planner {
   }
 
   Cluster& cluster_;
-  const std::vector<Claimant> claimants_;
+  const std::vector<PendingPod> preemptors_;
   const std::size_t needed_;
   Packer& packer_;
   VictimRules rules_;
@@ -258,23 +262,23 @@ class Planner {
 
 }  // namespace
 
-std::optional<Plan> PlanReclaim(Cluster& cluster, std::span<const Claimant> claimants, std::size_t needed,
+std::optional<Plan> PlanReclaim(Cluster& cluster, std::span<const PendingPod> preemptors, std::size_t needed,
                                 Packer& packer, WallTime now, std::vector<Trial>* trials) {
   const Ledger::Transaction trial(cluster.ledger);
   ReleaseLeavers(cluster);
-  std::optional<Plan> plan = Planner(cluster, claimants, needed, packer, now, trials).Run();
+  std::optional<Plan> plan = Planner(cluster, preemptors, needed, packer, now, trials).Run();
   if (plan) {
     for (Booking& place : plan->places) place.stage = Stage::kNominated;
   }
   return plan;
 }
 
-bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<Claimant>& claimants, Packer& packer,
+bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<PendingPod>& preemptors, Packer& packer,
                 WallTime now) {
   const Ledger::Transaction trial(cluster.ledger);
   for (const Booking& place : plan.places) cluster.ledger.Release(place.pod->meta.uid);
   ReleaseLeavers(cluster, plan.victims);
-  VictimRules rules(cluster, claimants, now);
+  VictimRules rules(cluster, preemptors, now);
 
   std::vector<Victim> remaining;
   std::set<std::string> broken_gangs;  // Their eviction has begun, and stopping would leave half a gang.
@@ -290,7 +294,7 @@ bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<Claimant>&
   if (!allowed || allowed->size() != remaining.size()) return false;
   if (!FitsWithout(cluster, plan.places, remaining, packer)) return false;
   if (!remaining.empty() && broken_gangs.empty() &&
-      !PlaceGang(cluster, claimants, claimants.size(), packer, Horizon::kSoon).empty()) {
+      !PlaceGang(cluster, preemptors, preemptors.size(), packer, When::kAfterCleanup).empty()) {
     return false;
   }
   return std::ranges::none_of(remaining, [&](const Victim& victim) {

@@ -9,7 +9,7 @@
 
 namespace allot {
 
-// Evict these, and the claimants run there. No victims means that enough pods are leaving already.
+// Evict these, and the preemptors run there. No victims means that enough pods are leaving already.
 struct Plan {
   std::vector<Booking> places;
   std::vector<Victim> victims;
@@ -22,16 +22,16 @@ struct Trial {
   bool fitted = false;
 };
 
-// The cheapest plan that lets `needed` of the claimants run: lowest priority, then fewest victims, and none
+// The cheapest plan that lets `needed` of the preemptors run: lowest priority, then fewest victims, and none
 // to spare. The ledger is left as it was. For one pod, and for a gang with few possible victims, the search
 // is exhaustive within a bound on steps; a larger gang takes the cheapest node for one member after another.
-[[nodiscard]] std::optional<Plan> PlanReclaim(Cluster& cluster, std::span<const Claimant> claimants,
+[[nodiscard]] std::optional<Plan> PlanReclaim(Cluster& cluster, std::span<const PendingPod> preemptors,
                                               std::size_t needed, Packer& packer, WallTime now,
                                               std::vector<Trial>* trials = nullptr);
 
 // Whether the plan, already booked as nominations, still holds: the rules allow the victims that have yet to
-// be evicted, each of them is needed, the claimants fit once they are gone, and fit nowhere without that.
-[[nodiscard]] bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<Claimant>& claimants,
+// be evicted, each of them is needed, the preemptors fit once they are gone, and fit nowhere without that.
+[[nodiscard]] bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<PendingPod>& preemptors,
                               Packer& packer, WallTime now);
 
 }  // namespace allot

@@ -15,24 +15,24 @@ bool IsGpuResource(std::string_view resource) { return resource.starts_with("gpu
 
 }  // namespace
 
-Toll TollOf(std::span<const Victim> victims) {
-  Toll toll{.count = victims.size()};
+EvictionCost CostOf(std::span<const Victim> victims) {
+  EvictionCost cost{.count = victims.size()};
   for (const Victim& victim : victims)
-    toll.priority = std::max<std::int64_t>(toll.priority, victim.pod->priority);
-  return toll;
+    cost.priority = std::max<std::int64_t>(cost.priority, victim.pod->priority);
+  return cost;
 }
 
-VictimRules::VictimRules(const Cluster& cluster, std::span<const Claimant> claimants, WallTime now)
+VictimRules::VictimRules(const Cluster& cluster, std::span<const PendingPod> preemptors, WallTime now)
     : cluster_(cluster),
-      claimants_(claimants),
+      preemptors_(preemptors),
       now_(now),
-      queue_(claimants.front().pod->scheduling->queue),
+      queue_(preemptors.front().pod->scheduling->queue),
       queues_(cluster) {
   queues_.ShareOut();
-  for (const Claimant& claimant : claimants) {
-    priority_ = std::min(priority_, claimant.pod->priority);
-    for (const Selector& selector : claimant.pod->scheduling->needs) needs_.push_back(&selector);
-    AddTo(wanted_, queues_.Estimate(*claimant.pod));
+  for (const PendingPod& preemptor : preemptors) {
+    priority_ = std::min(priority_, preemptor.pod->priority);
+    for (const Selector& selector : preemptor.pod->scheduling->needs) needs_.push_back(&selector);
+    AddTo(wanted_, queues_.Estimate(*preemptor.pod));
   }
 }
 
@@ -49,8 +49,8 @@ bool VictimRules::MayTake(const Booking& booking) {
   if (const Account* account = queues_.Find(queue); account != nullptr && account->queue->min_runtime > 0s) {
     if (now_ - pod.started < account->queue->min_runtime) return false;
   }
-  const Pod& claimant = *claimants_.front().pod;
-  if (!pod.group_key.empty() && pod.group_key == claimant.group_key && cluster_.GangOf(claimant))
+  const Pod& preemptor = *preemptors_.front().pod;
+  if (!pod.group_key.empty() && pod.group_key == preemptor.group_key && cluster_.GangOf(preemptor))
     return false;
   return std::ranges::none_of(needs_,
                               [&pod](const Selector* selector) { return selector->Matches(pod.labels); });
@@ -162,8 +162,8 @@ bool VictimRules::WithinBudgets(std::span<const Victim> victims) const {
   return true;
 }
 
-// A pod with GPUs is judged by GPUs alone when those are what the claimants are short of. Otherwise a quota
-// of CPUs, which the same pod also uses, could shield borrowed GPUs for ever.
+// A pod with GPUs is judged by GPUs alone when those are what the preemptors are short of. Otherwise a quota
+// of CPUs, which the same pod also uses, could blocker borrowed GPUs for ever.
 bool VictimRules::KeepsFloors(std::span<const Victim> victims) const {
   std::map<const Account*, Amounts> taken;
   for (const Victim& victim : victims) {

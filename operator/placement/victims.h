@@ -15,7 +15,7 @@ namespace allot {
 
 struct Victim {
   enum class Cause {
-    kPriority,  // The claimant is in the same queue and ranks higher.
+    kPriority,  // The preemptor is in the same queue and ranks higher.
     kBorrowed,  // Its queue holds more than it is due.
   };
   PodPtr pod;
@@ -24,20 +24,20 @@ struct Victim {
 };
 
 // What a set of evictions costs: first the highest priority among them, then their number.
-struct Toll {
+struct EvictionCost {
   std::int64_t priority = std::numeric_limits<std::int64_t>::min();
   std::size_t count = 0;
-  auto operator<=>(const Toll&) const = default;
+  auto operator<=>(const EvictionCost&) const = default;
 };
 
-[[nodiscard]] Toll TollOf(std::span<const Victim> victims);
+[[nodiscard]] EvictionCost CostOf(std::span<const Victim> victims);
 
-// Whom some claimants may evict. All rules apply together, and a set that is allowed stays allowed without
+// Whom some preemptors may evict. All rules apply together, and a set that is allowed stays allowed without
 // any one of its members, which is what lets a search prune.
 class VictimRules {
  public:
   // Judges by the ledger as it is now, so pods that are leaving anyway should be out of it.
-  VictimRules(const Cluster& cluster, std::span<const Claimant> claimants, WallTime now);
+  VictimRules(const Cluster& cluster, std::span<const PendingPod> preemptors, WallTime now);
 
   // Whether the pod may be a victim at all.
   [[nodiscard]] bool MayTake(const Booking& booking);
@@ -49,16 +49,16 @@ class VictimRules {
  private:
   using Account = QueueTree::Account;
 
-  // The claimants' right to take from one queue on one model of GPU.
+  // The preemptors' right to take from one queue on one model of GPU.
   struct Right {
     bool granted = false;
     bool by_quota = true;                 // Else only by fair share, which leaves victims theirs too.
-    std::vector<std::string> resources;   // Those the claimants are short of.
+    std::vector<std::string> resources;   // Those the preemptors are short of.
     std::vector<const Account*> lenders;  // The victim's queue and its ancestors, below the common one.
   };
   struct Noted {
     Amounts charge;
-    const Right* right = nullptr;  // Null within the claimants' own queue.
+    const Right* right = nullptr;  // Null within the preemptors' own queue.
     const DisruptionBudget* budget = nullptr;
     bool takeable = false;
   };
@@ -75,7 +75,7 @@ class VictimRules {
   [[nodiscard]] std::vector<const DisruptionBudget*> BudgetsOf(const Pod& pod) const;
 
   const Cluster& cluster_;
-  const std::span<const Claimant> claimants_;
+  const std::span<const PendingPod> preemptors_;
   const WallTime now_;
   const std::string queue_;
   std::int32_t priority_ = std::numeric_limits<std::int32_t>::max();

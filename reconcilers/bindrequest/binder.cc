@@ -147,7 +147,7 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
   if (step = co_await claims_.Check(booking.pod->meta, booking.node); !step.done()) co_return step;
   if (context_.ledger.Find(booking.pod->meta.uid) == nullptr) co_return Step::Waiting("the pod to settle");
   // Other schedulers cannot see the booking, and may have filled the node while it waited.
-  if (const Reason reason = VerifyBooking(context_.cluster, booking, context_.packer, Horizon::kSoon);
+  if (const Reason reason = VerifyBooking(context_.cluster, booking, context_.packer, When::kAfterCleanup);
       reason != Reason::kFits) {
     reservations_.NoteMisfit(booking);
     co_return Step::Refused(fmt::format("no room on node {} any more: {}", booking.node, TextOf(reason)));

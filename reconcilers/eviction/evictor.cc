@@ -11,18 +11,18 @@ namespace {
 
 constexpr Metric kEvictions{"allot_evictions_total", "Pods evicted, by cause."};
 
-// How long a stored plan waits for kube-scheduler to ask about its claimants again.
+// How long a stored plan waits for kube-scheduler to ask about its preemptors again.
 constexpr Duration kRestoredPlanPatience = 20s;
 constexpr Duration kRefusalMemory = 15s;
 
 std::string ExplainEviction(const Plan& plan, const Victim& victim) {
-  const Pod& claimant = *plan.places.front().pod;
+  const Pod& preemptor = *plan.places.front().pod;
   const std::string whom =
-      plan.places.size() > 1 ? "gang " + claimant.group_key : "pod " + claimant.meta.Key();
+      plan.places.size() > 1 ? "gang " + preemptor.group_key : "pod " + preemptor.meta.Key();
   const std::string why =
       victim.cause == Victim::Cause::kPriority
-          ? fmt::format("its priority is {} and this pod's is {}", claimant.priority, victim.pod->priority)
-          : fmt::format("queue {} takes back what queue {} had borrowed", Quote(claimant.scheduling->queue),
+          ? fmt::format("its priority is {} and this pod's is {}", preemptor.priority, victim.pod->priority)
+          : fmt::format("queue {} takes back what queue {} had borrowed", Quote(preemptor.scheduling->queue),
                         Quote(victim.pod->scheduling->queue));
   return fmt::format("Evicted to make room for {}: {}{}", whom, why,
                      victim.with_gang ? ", and this pod's gang leaves as a whole" : "");
@@ -44,7 +44,7 @@ Task<Result<>> Evict(Context& context, Meta pod, std::string cause, std::string 
   co_return Result<>();
 }
 
-Evictor::Evictor(Context& context, ClaimantLookup lookup)
+Evictor::Evictor(Context& context, PendingPodLookup lookup)
     : context_(context),
       lookup_(std::move(lookup)),
       queue_(context.loop, "eviction", 8, [this](std::string key) { return Reconcile(std::move(key)); }),
@@ -154,14 +154,14 @@ Task<Result<>> Evictor::StoreAndCatchUp(Plan plan) {
   for (const std::string& node : nodes) {
     if (Result<> read = co_await caches.nodes.Fetch("", node); !read) co_return read;
   }
-  const Meta& claimant = plan.places.front().pod->meta;
-  co_return co_await SyncThrough(context_.api, caches.pods, claimant,
-                                 MetadataPatch::For(claimant).Annotate(keys::kPlan, PlanJson(plan)));
+  const Meta& preemptor = plan.places.front().pod->meta;
+  co_return co_await SyncThrough(context_.api, caches.pods, preemptor,
+                                 MetadataPatch::For(preemptor).Annotate(keys::kPlan, PlanJson(plan)));
 }
 
 Task<Reconciled> Evictor::EraseStored(std::string key) {
   if (!stored_on_.contains(key)) co_return Next::OnChange();
-  // A claimant that has got its place loses the annotation in the binder's first write.
+  // A preemptor that has got its place loses the annotation in the binder's first write.
   const PodPtr pod = context_.Current(stored_on_.at(key));
   if (pod && context_.ledger.Find(pod->meta.uid) != nullptr && pod->bindable()) co_return Next::After(5s);
   if (pod && !pod->scheduling->plan.empty()) {
@@ -177,24 +177,24 @@ Task<Reconciled> Evictor::EraseStored(std::string key) {
 
 Evictor::Verdict Evictor::Check(const Case& current) {
   const QueueTree queues(context_.cluster);
-  std::vector<Claimant> claimants;
+  std::vector<PendingPod> preemptors;
   for (const Booking& place : current.plan.places) {
     const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
     if (entry == nullptr || entry->stage != Stage::kNominated || !entry->pod->bindable())
       return Verdict::kUnsound;
-    const std::optional<Claimant> claimant = lookup_(place.pod->meta.uid);
-    if (!claimant)
+    const std::optional<PendingPod> preemptor = lookup_(place.pod->meta.uid);
+    if (!preemptor)
       return context_.loop.Now() - current.began < kRestoredPlanPatience ? Verdict::kTooEarly
                                                                          : Verdict::kUnsound;
-    if (!claimant->nodes->StillContains(*context_.ledger.FindNode(place.node))) return Verdict::kUnsound;
+    if (!preemptor->nodes->StillContains(*context_.ledger.FindNode(place.node))) return Verdict::kUnsound;
     if (const Reason admitted = queues.Admit(*entry->pod);
         admitted != Reason::kFits && admitted != Reason::kQueueLimit)
       return Verdict::kUnsound;
-    claimants.push_back(*claimant);
+    preemptors.push_back(*preemptor);
   }
-  const std::optional<Gang> gang = context_.cluster.GangOf(*claimants.front().pod);
-  if (gang && (gang->spec_missing || gang->Missing() > std::ssize(claimants))) return Verdict::kUnsound;
-  return StillSound(context_.cluster, current.plan, claimants, context_.packer, context_.loop.WallNow())
+  const std::optional<Gang> gang = context_.cluster.GangOf(*preemptors.front().pod);
+  if (gang && (gang->spec_missing || gang->Missing() > std::ssize(preemptors))) return Verdict::kUnsound;
+  return StillSound(context_.cluster, current.plan, preemptors, context_.packer, context_.loop.WallNow())
              ? Verdict::kSound
              : Verdict::kUnsound;
 }

@@ -11,15 +11,15 @@ namespace allot {
 // Asks the Eviction API once, and says whether the pod is now leaving. Its event is written only if so.
 Task<Result<>> Evict(Context& context, Meta pod, std::string cause, std::string message);
 
-// Carries out reclaim plans, one eviction at a time. Before each, the plan is stored on a claimant, the
+// Carries out reclaim plans, one eviction at a time. Before each, the plan is stored on a preemptor, the
 // caches are brought up to that write, and the plan and the Lease are checked again.
 class Evictor {
  public:
-  // Gives a claimant with the nodes that kube-scheduler last offered it, if it has asked this leader yet.
-  using ClaimantLookup = std::function<std::optional<Claimant>(const std::string& uid)>;
+  // Gives a preemptor with the nodes that kube-scheduler last offered it, if it has asked this leader yet.
+  using PendingPodLookup = std::function<std::optional<PendingPod>(const std::string& uid)>;
 
   // Takes up the plans that an earlier leader stored.
-  Evictor(Context& context, ClaimantLookup lookup);
+  Evictor(Context& context, PendingPodLookup lookup);
 
   // Books the plan's places as nominations, which holds the room while it is being freed.
   void Start(const std::string& key, Plan plan);
@@ -47,7 +47,7 @@ class Evictor {
   [[nodiscard]] std::optional<Victim> NextVictim(const Plan& plan) const;
 
   Context& context_;
-  const ClaimantLookup lookup_;
+  const PendingPodLookup lookup_;
   std::map<std::string, Case> cases_;
   std::map<std::string, Meta> stored_on_;
   std::uint64_t serial_ = 0;

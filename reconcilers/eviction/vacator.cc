@@ -46,7 +46,7 @@ Task<Reconciled> Vacator::Reconcile(std::string key) {
   co_return outcome.map([] { return Next::After(2s); });
 }
 
-// A shield holds the GPU of another group's pods.
+// A blocker holds the GPU of another group's pods.
 std::vector<Meta> Vacator::UsersOf(const Pod& reservation) const {
   const Reservation& held = *reservation.reservation;
   std::vector<Meta> users;

@@ -75,7 +75,7 @@ Task<Reconciled> Recovery::Reconcile(std::string node) {
   }
   for (const Gpu& gpu : book->gpus) {
     // One that has been open may have a Binding in flight, which names its present group.
-    if (gpu.state != GpuState::kShield || !gpu.tenants.empty() || !gpu.Primary()->reservation->closed)
+    if (gpu.state != GpuState::kBlocker || !gpu.tenants.empty() || !gpu.Primary()->reservation->closed)
       continue;
     if (const Gpu* lost = book->LostOn(gpu.device.uuid)) {
       const Result<> adopted = co_await Adopt(gpu.Primary(), lost->id);
@@ -90,8 +90,8 @@ Task<Reconciled> Recovery::Reconcile(std::string node) {
 }
 
 // It stays closed, so Reservations checks it for its new group before anything binds onto it.
-Task<Result<>> Recovery::Adopt(PodPtr shield, std::string group) {
-  const Meta& meta = shield->meta;
+Task<Result<>> Recovery::Adopt(PodPtr blocker, std::string group) {
+  const Meta& meta = blocker->meta;
   const ApiResponse reply =
       co_await context_.api.Patch(kPods.Path(meta.ns, meta.name), MetadataPatch::IfUnchanged(meta)
                                                                       .Label(keys::kGroup, group)
@@ -103,11 +103,11 @@ Task<Result<>> Recovery::Adopt(PodPtr shield, std::string group) {
                                       : Fail("relabelling reservation {}: {}", meta.name, reply.Message());
   }
   context_.metrics.Count(kReservationsReplaced);
-  if (const Gpu* gpu = context_.ledger.FindGpu(shield->node, group)) {
+  if (const Gpu* gpu = context_.ledger.FindGpu(blocker->node, group)) {
     for (const Tenant& tenant : gpu->tenants) {
       context_.events.Normal(
           "Pod", tenant.booking->pod->meta, "ReservationReplaced",
-          fmt::format("Reservation {} holds GPU {} again", meta.name, shield->reservation->uuid));
+          fmt::format("Reservation {} holds GPU {} again", meta.name, blocker->reservation->uuid));
     }
   }
   co_return Result<>();

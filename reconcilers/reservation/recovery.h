@@ -26,7 +26,7 @@ class Recovery {
   // A GPU may have come free that the rounds so far could not get.
   void Hasten(const std::string& node);
   Task<Reconciled> Reconcile(std::string node);
-  Task<Result<>> Adopt(PodPtr shield, std::string group);
+  Task<Result<>> Adopt(PodPtr blocker, std::string group);
   Task<Result<>> Look(std::string node, Search& search);
   Task<Result<>> EvictOverdue(std::string node, Search& search);
   void Tell(const NodeBook& book, Search& search);

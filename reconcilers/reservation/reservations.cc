@@ -78,7 +78,7 @@ Result<bool> Reservations::Ensure(const std::string& node, const std::string& gr
   if (gpu.state == GpuState::kOpen) return true;
   if (gpu.state == GpuState::kLost)
     return Fail("GPU group {} has lost its reservation and takes no new pods", group);
-  if (gpu.state == GpuState::kShield)
+  if (gpu.state == GpuState::kBlocker)
     return Fail("the kubelet gave group {} GPU {}, which is cordoned or still in use", group,
                 gpu.device.uuid);
   if (const auto birth = births_.find(KeyOf(node, group));
@@ -169,7 +169,7 @@ Task<Reconciled> Reservations::Reconcile(std::string key) {
   for (const PodPtr& pod : gpu->reservations) {
     if (pod != primary && pod->finished() && !pod->meta.deleting) co_return co_await Delete(pod->meta);
   }
-  if (gpu->state == GpuState::kShield) co_return Next::After(kReservationPoll);
+  if (gpu->state == GpuState::kBlocker) co_return Next::After(kReservationPoll);
   if (gpu->Idle()) {
     if (primary && Kept(*primary)) co_return co_await AwaitUuid(primary);
     const auto next =
@@ -273,7 +273,7 @@ Task<Reconciled> Reservations::Open(PodPtr reservation) {
   if (Result<> fenced = co_await FenceMembers(group); !fenced) co_return Fail(fenced);
 
   const Gpu* gpu = context_.ledger.FindGpu(reservation->node, group);
-  if (gpu == nullptr || gpu->state == GpuState::kShield ||
+  if (gpu == nullptr || gpu->state == GpuState::kBlocker ||
       context_.ledger.FindNode(reservation->node)->UsedOutside(*gpu, uuid)) {
     co_return Next::After(kReservationPoll);
   }

@@ -25,7 +25,7 @@ Scheduler::Scheduler(Context& context)
                [this](const std::string& uid) {
                  const auto waiter = waiting_.find(uid);
                  return waiter == waiting_.end() ? std::nullopt
-                                                 : std::optional(OutsideDrain(waiter->second.claimant));
+                                                 : std::optional(OutsideDrain(waiter->second.pending));
                }),
       wakes_(context.loop, "wake", 16, [this](std::string key) { return WriteWake(std::move(key)); }),
       scope_(context.loop) {
@@ -56,69 +56,68 @@ Scheduler::Scheduler(Context& context)
   scope_.Spawn(Tick());
 }
 
-Verdict Scheduler::Filter(const Claimant& claimant) {
-  const Pod& pod = *claimant.pod;
+Verdict Scheduler::Filter(const PendingPod& pending) {
+  const Pod& pod = *pending.pod;
   const std::string& uid = pod.meta.uid;
   if (!pod.scheduling) return Refuse(Reason::kWholeGpus);  // A placeholder, which must stay unschedulable.
   if (const Booking* entry = context_.ledger.Find(uid);
       entry != nullptr && entry->stage != Stage::kNominated) {
-    if (entry->stage != Stage::kHeld || claimant.nodes->Contains(*context_.ledger.FindNode(entry->node)))
-      return PassHeld(claimant, *entry);
+    if (entry->stage != Stage::kHeld || pending.nodes->Contains(*context_.ledger.FindNode(entry->node)))
+      return PassHeld(pending, *entry);
     context_.ledger.Release(uid);
   }
   if (!pod.bindable()) return Refuse(Reason::kPlacedElsewhere);
 
   Waiter& waiter = waiting_[uid];
-  if (!waiter.claimant.nodes || waiter.claimant.nodes->members != claimant.nodes->members)
+  if (!waiter.pending.nodes || waiter.pending.nodes->members != pending.nodes->members)
     gang_failures_.erase(pod.group_key);
-  waiter.claimant = claimant;
+  waiter.pending = pending;
   waiter.anywhere = true;
   if (waiting_.size() > 1) GiveOutRoom(uid);
   if (const Booking* entry = context_.ledger.Find(uid)) {
-    return entry->stage == Stage::kNominated ? Refuse(Reason::kReclaiming) : PassHeld(claimant, *entry);
+    return entry->stage == Stage::kNominated ? Refuse(Reason::kReclaiming) : PassHeld(pending, *entry);
   }
   if (pod.sharing && (!pod.sharing->error.empty() || !pod.sharing->wired)) return Refuse(Reason::kBadRequest);
   if (const Reason reason = QueueTree(context_.cluster).Admit(pod); reason != Reason::kFits)
     return Refuse(reason);
   const std::optional<Gang> gang = context_.cluster.GangOf(pod);
-  return gang && (gang->spec_missing || gang->Missing() > 0) ? FilterMember(claimant, *gang)
-                                                             : FilterPod(claimant);
+  return gang && (gang->spec_missing || gang->Missing() > 0) ? FilterMember(pending, *gang)
+                                                             : FilterPod(pending);
 }
 
-Verdict Scheduler::PassHeld(const Claimant& claimant, const Booking& entry) {
+Verdict Scheduler::PassHeld(const PendingPod& pending, const Booking& entry) {
   const NodeBook* book = context_.ledger.FindNode(entry.node);
-  if (!claimant.nodes->Contains(*book)) {
-    waiting_[claimant.pod->meta.uid] = {claimant, true};  // Should its request fail, it will need waking.
+  if (!pending.nodes->Contains(*book)) {
+    waiting_[pending.pod->meta.uid] = {pending, true};  // Should its request fail, it will need waking.
     return Refuse(Reason::kPlacedElsewhere);
   }
-  Renew(claimant.pod->meta.uid);
-  if (entry.stage != Stage::kHeld || !claimant.pod->scheduling->soft_preferences ||
-      claimant.pod->MayBeInGang())
+  Renew(pending.pod->meta.uid);
+  if (entry.stage != Stage::kHeld || !pending.pod->scheduling->soft_preferences || pending.pod->MayBeInGang())
     return {.passed = {book}};
 
   Verdict verdict{.passed = {book}};
   const Ledger::Transaction trial(context_.ledger);
-  context_.ledger.Release(claimant.pod->meta.uid);
-  std::ignore = PlacePod(context_.cluster, OutsideDrain(claimant), context_.packer, Horizon::kNow,
+  context_.ledger.Release(pending.pod->meta.uid);
+  std::ignore = PlacePod(context_.cluster, OutsideDrain(pending), context_.packer, When::kNow,
                          [&](const NodeBook& other, Reason reason, double) {
                            if (reason == Reason::kFits && &other != book) verdict.passed.push_back(&other);
                          });
   return verdict;
 }
 
-Verdict Scheduler::FilterPod(const Claimant& claimant) {
-  auto place = PlaceOrRefuse(context_.cluster, OutsideDrain(claimant), context_.packer);
+Verdict Scheduler::FilterPod(const PendingPod& pending) {
+  auto place = PlaceOrRefuse(context_.cluster, OutsideDrain(pending), context_.packer);
   if (!place) {
-    waiting_.at(claimant.pod->meta.uid).anywhere = std::ranges::any_of(place.error(), [](Reason reason) {
+    waiting_.at(pending.pod->meta.uid).anywhere = std::ranges::any_of(place.error(), [](Reason reason) {
       return reason == Reason::kQueueLimit || reason == Reason::kGroupElsewhere;
     });
     return {.by_node = std::move(place.error())};
   }
   Hold(std::move(*place));
-  return PassHeld(claimant, *context_.ledger.Find(claimant.pod->meta.uid));
+  return PassHeld(pending, *context_.ledger.Find(pending.pod->meta.uid));
 }
 
-Verdict Scheduler::FilterMember(const Claimant& claimant, const Gang& gang) {
+Verdict Scheduler::FilterMember(const PendingPod& pending, const Gang& gang) {
   if (gang.spec_missing) return Refuse(Reason::kGangSpecMissing);
   const std::optional<Contender> contender = ContenderOf(gang);
   if (!contender) return Refuse(Reason::kGangIncomplete);
@@ -126,14 +125,13 @@ Verdict Scheduler::FilterMember(const Claimant& claimant, const Gang& gang) {
   // Each member is retried at every event. One plan answers for them all, until something changes.
   const auto failure = gang_failures_.find(gang.key);
   if ((failure != gang_failures_.end() && failure->second == context_.ledger.revision()) ||
-      !Start(*contender, claimant.pod->meta.uid)) {
-    Withdraw(*claimant.pod);
+      !Start(*contender, pending.pod->meta.uid)) {
+    Withdraw(*pending.pod);
     gang_failures_[gang.key] = context_.ledger.revision();
     return Refuse(Reason::kGangDoesNotFit);
   }
-  const Booking* entry = context_.ledger.Find(claimant.pod->meta.uid);
-  return entry != nullptr ? PassHeld(claimant, *entry)
-                          : FilterPod(claimant);  // It is one beyond the minimum.
+  const Booking* entry = context_.ledger.Find(pending.pod->meta.uid);
+  return entry != nullptr ? PassHeld(pending, *entry) : FilterPod(pending);  // It is one beyond the minimum.
 }
 
 Result<> Scheduler::HoldOn(const PodPtr& pod, const std::string& node) {

@@ -23,7 +23,7 @@ class Scheduler {
   explicit Scheduler(Context& context);
 
   // Takes a hold and passes that one node. A pod with soft preferences passes every node that fits.
-  [[nodiscard]] Verdict Filter(const Claimant& claimant);
+  [[nodiscard]] Verdict Filter(const PendingPod& pending);
   // Makes sure that the pod's hold is on the node that kube-scheduler has picked.
   [[nodiscard]] Result<> HoldOn(const PodPtr& pod, const std::string& node);
   // Keeps the hold from lapsing for a while.
@@ -36,14 +36,14 @@ class Scheduler {
 
  private:
   struct Waiter {
-    Claimant claimant;
+    PendingPod pending;
     bool anywhere = false;  // What stopped it is not on a node, so room freed on any node may help.
     Instant next_plan;
   };
   // One pod, or the members that a gang still needs.
   struct Contender {
     std::string key;  // As for its plan.
-    std::vector<Claimant> members;
+    std::vector<PendingPod> members;
     std::size_t needed = 1;
     bool is_gang = false;
     bool partial = false;
@@ -57,9 +57,9 @@ class Scheduler {
     Instant chosen;
   };
 
-  Verdict PassHeld(const Claimant& claimant, const Booking& entry);
-  Verdict FilterPod(const Claimant& claimant);
-  Verdict FilterMember(const Claimant& claimant, const Gang& gang);
+  Verdict PassHeld(const PendingPod& pending, const Booking& entry);
+  Verdict FilterPod(const PendingPod& pending);
+  Verdict FilterMember(const PendingPod& pending, const Gang& gang);
   void Hold(Booking booking);
   void Wake(const Pod& pod) { wakes_.Add(pod.meta.Key()); }
   Task<Reconciled> WriteWake(std::string key);
@@ -77,8 +77,8 @@ class Scheduler {
   [[nodiscard]] std::vector<Contender> Contenders();
   [[nodiscard]] std::optional<Contender> ContenderOf(const Gang& gang) const;
   void Rank(std::span<Contender> contenders) const;
-  // The claimant without the nodes that are being kept for a starving gang.
-  [[nodiscard]] Claimant OutsideDrain(Claimant claimant) const;
+  // The pod without the nodes that are being kept for a starving gang.
+  [[nodiscard]] PendingPod OutsideDrain(PendingPod pending) const;
 
   Context& context_;
   std::map<std::string, Waiter> waiting_;               // By UID.

@@ -77,7 +77,7 @@ void Scheduler::GiveOutRoom(const std::string& asking) {
 
 bool Scheduler::MayHaveRoom(const Contender& contender, const std::set<std::size_t>& freed) {
   bool may = contender.is_gang || evictor_.Find(contender.key) != nullptr;
-  for (const Claimant& member : contender.members) {
+  for (const PendingPod& member : contender.members) {
     may = may || waiting_.at(member.pod->meta.uid).anywhere;
     Fitter fitter(context_.cluster, member.pod, context_.packer);
     for (const std::size_t index : freed) {
@@ -115,8 +115,8 @@ bool Scheduler::Start(const Contender& contender, const std::string& asking) {
       }
     }
     // Room that has come up anywhere spares the victims that are left.
-    std::vector<Claimant> members;
-    for (const Claimant& member : contender.members) {
+    std::vector<PendingPod> members;
+    for (const PendingPod& member : contender.members) {
       context_.ledger.Release(member.pod->meta.uid);
       members.push_back(OutsideDrain(member));
     }
@@ -149,14 +149,14 @@ void Scheduler::PlanEvictions() {
   const Instant now = context_.loop.Now();
   std::vector<Contender> contenders = Contenders();
   std::erase_if(contenders, [&](const Contender& contender) {
-    // The room may have come free before its claimant asked, as when the plan is an earlier leader's.
+    // The room may have come free before its preemptor asked, as when the plan is an earlier leader's.
     if (const Plan* plan = evictor_.Find(contender.key)) {
       if (VictimsAreGone(*plan)) Start(contender, "");
       return true;
     }
     const Pod& pod = contender.first();
 
-    const auto booked = [this](const Claimant& member) {
+    const auto booked = [this](const PendingPod& member) {
       return context_.ledger.Find(member.pod->meta.uid) != nullptr;
     };
     return !CouldEvict(pod) || waiting_.at(pod.meta.uid).next_plan > now ||
@@ -169,7 +169,7 @@ void Scheduler::PlanEvictions() {
   for (Contender& contender :
        std::span(contenders).first(std::min<std::size_t>(contenders.size(), kPlansPerTick))) {
     waiting_.at(contender.first().meta.uid).next_plan = now + pause;
-    for (Claimant& member : contender.members) member = OutsideDrain(member);
+    for (PendingPod& member : contender.members) member = OutsideDrain(member);
     std::optional<Plan> plan = PlanReclaim(context_.cluster, contender.members, contender.needed,
                                            context_.packer, context_.loop.WallNow());
     if (plan) evictor_.Start(contender.key, std::move(*plan));
@@ -200,23 +200,23 @@ void Scheduler::ProtectStarvingGang() {
   }
 }
 
-Claimant Scheduler::OutsideDrain(Claimant claimant) const {
-  if (!drain_ || drain_->nodes.members.empty()) return claimant;
-  const Pod& pod = *claimant.pod;
+PendingPod Scheduler::OutsideDrain(PendingPod pending) const {
+  if (!drain_ || drain_->nodes.members.empty()) return pending;
+  const Pod& pod = *pending.pod;
   const std::optional<Gang> gang = context_.cluster.GangOf(pod);
   if (pod.group_key == drain_->gang || pod.priority > drain_->member->priority || (gang && gang->Partial()))
-    return claimant;
+    return pending;
   if (pod.scheduling->queue != drain_->member->scheduling->queue) {
     QueueTree queues(context_.cluster);
     queues.ShareOut();
-    if (queues.WithinQuota(pod)) return claimant;  // A quota is a promise too.
+    if (queues.WithinQuota(pod)) return pending;  // A quota is a promise too.
   }
-  auto nodes = std::make_shared<NodeSet>(*claimant.nodes);
+  auto nodes = std::make_shared<NodeSet>(*pending.nodes);
   for (std::size_t i = 0; i < std::min(nodes->members.size(), drain_->nodes.members.size()); ++i) {
     if (drain_->nodes.members[i]) nodes->members[i] = false;
   }
-  claimant.nodes = std::move(nodes);
-  return claimant;
+  pending.nodes = std::move(nodes);
+  return pending;
 }
 
 std::vector<Scheduler::Contender> Scheduler::Contenders() {
@@ -225,7 +225,7 @@ std::vector<Scheduler::Contender> Scheduler::Contenders() {
   const QueueTree queues(context_.cluster);
   std::map<std::string_view, bool> starts_alone;  // By group key.
   for (const auto& [uid, waiter] : waiting_) {
-    const Pod& pod = *waiter.claimant.pod;
+    const Pod& pod = *waiter.pending.pod;
     const Booking* entry = context_.ledger.Find(uid);
     if (entry != nullptr && entry->stage != Stage::kNominated) continue;
     if ((pod.sharing && !pod.sharing->wired) || queues.Admit(pod) != Reason::kFits) continue;
@@ -238,7 +238,7 @@ std::vector<Scheduler::Contender> Scheduler::Contenders() {
       }
       if (!alone->second) continue;
     }
-    contenders.push_back({uid, {waiter.claimant}});
+    contenders.push_back({uid, {waiter.pending}});
   }
   return contenders;
 }
@@ -254,7 +254,7 @@ std::optional<Scheduler::Contender> Scheduler::ContenderOf(const Gang& gang) con
     const Booking* entry = context_.ledger.Find(member->meta.uid);
     if (waiter == waiting_.end() || (entry != nullptr && entry->stage != Stage::kNominated)) continue;
     if ((!member->sharing || member->sharing->wired) && queues.Admit(*member) == Reason::kFits)
-      contender.members.push_back(waiter->second.claimant);
+      contender.members.push_back(waiter->second.pending);
   }
   if (gang.spec_missing || contender.members.size() < contender.needed) return std::nullopt;
   return contender;

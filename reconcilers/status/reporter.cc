@@ -81,9 +81,9 @@ std::string Reporter::RenderGauges() const {
     if (book->node->allocatable.gpus > 0) free_gpus[book->name] = std::max<std::int64_t>(book->FreeGpus(), 0);
     for (const Gpu& gpu : book->gpus) {
       if (!gpu.is_group) free_gpus[book->name] += gpu.tenants.empty() && TakesPods(gpu, *book->node) ? 1 : 0;
-      // A shield stands on the GPU of a lost group, which is reported as that group's.
+      // A blocker stands on the GPU of a lost group, which is reported as that group's.
       if (gpu.device.uuid.empty() ||
-          (gpu.state == GpuState::kShield && book->UsedOutside(gpu, gpu.device.uuid)))
+          (gpu.state == GpuState::kBlocker && book->UsedOutside(gpu, gpu.device.uuid)))
         continue;
       set_gpu({{"node", book->name}, {"gpu", gpu.device.uuid}, {"model", gpu.device.model}}, gpu.device.mib,
               GpuCharge(gpu.used, gpu.device), gpu.tenants.size());

@@ -162,7 +162,7 @@ active proctype Retirer() {
   :: atomic { pick(n); res[n].holders = (res[n].gpu -> ME : 0) }
      atomic {
        if
-#ifndef NO_RETIRE_SHIELD
+#ifndef NO_RETIRE_BLOCKER
        :: res[n].group == FRESH && GUARDS(n) -> DROP(n)
 #endif
 #ifndef NO_RETIRE_GROUP

@@ -2,7 +2,7 @@
 file(GLOB scenarios CONFIGURE_DEPENDS *.cc)
 add_executable(scenario_test ${scenarios})
 target_compile_options(scenario_test PRIVATE -O0)
-target_link_libraries(scenario_test PRIVATE allot_simulation allot_real_venue allot_cli GTest::gmock_main)
+target_link_libraries(scenario_test PRIVATE allot_simulation allot_real_testbed allot_cli GTest::gmock_main)
 
 foreach(run "simulated;simulation;1;-*Real*"
             "real-faults;end-to-end;300;*RealLateWatch*:RealFaults*"

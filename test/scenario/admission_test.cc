@@ -6,10 +6,10 @@ namespace {
 
 using RealAdmission = ScenarioBase;
 
-Output Apply(RealVenue& v, const std::string& json) { return v.cluster().Kubectl({"apply", "-f-"}, json); }
+Output Apply(RealTestbed& v, const std::string& json) { return v.cluster().Kubectl({"apply", "-f-"}, json); }
 
 TEST_F(RealAdmission, ABadRequestIsRefusedAtApplyWithKeyValueAndRange) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   EXPECT_THAT(Apply(v, MakePod("a").Fraction("1.5").Json()).err,
               HasSubstr(R"(gpu-fraction is "1.5": it must be a number from 0.000001 to 1)"));
   EXPECT_THAT(Apply(v, Half("a").Limit("nvidia.com/gpu", "1").Json()).err,
@@ -18,7 +18,7 @@ TEST_F(RealAdmission, ABadRequestIsRefusedAtApplyWithKeyValueAndRange) {
 }
 
 TEST_F(RealAdmission, AnOddSpellingRunsAndCanBeAppliedAgain) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   const MakePod pod =
       MakePod("a").Fraction("500m").MergeContainer(R"({"env":[{"name":"OWN","value":"kept"}]})");
   ASSERT_EQ(Apply(v, pod.Json()).err, "");
@@ -32,7 +32,7 @@ TEST_F(RealAdmission, AnOddSpellingRunsAndCanBeAppliedAgain) {
 }
 
 TEST_F(RealAdmission, ARunningPodsShareLabelAndQueueCannotBeChangedByAnyRoute) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   ASSERT_TRUE(Started(v, MakePod("a").Fraction("0.9")));
   for (const std::string route : {"", "/status"}) {
     for (const std::string& patch :
@@ -46,7 +46,7 @@ TEST_F(RealAdmission, ARunningPodsShareLabelAndQueueCannotBeChangedByAnyRoute) {
 }
 
 TEST_F(RealAdmission, ACopyOfARunningPodIsWiredAfresh) {
-  RealVenue& v = Share({{"node-0", 2}, {"node-1", 2, "hami"}});
+  RealTestbed& v = Share({{"node-0", 2}, {"node-1", 2, "hami"}});
   for (const std::string backend : {"reservation", "hami"}) {
     ASSERT_TRUE(Started(v, MakePod(backend).Fraction("0.9").Annotate("allot.gpu/backend", backend)));
     const std::string copy = MergeJson(
@@ -60,7 +60,7 @@ TEST_F(RealAdmission, ACopyOfARunningPodIsWiredAfresh) {
 }
 
 TEST_F(RealAdmission, MisplacedAndMisspeltKeysDrawAWarningAndNoRefusal) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   const Output misspelt = Apply(v, MakePod("a").Annotate("gpu_fraction", "0.5").Json());
   EXPECT_TRUE(misspelt.ok());
   EXPECT_THAT(misspelt.err, HasSubstr("did you mean gpu-fraction?"));
@@ -73,7 +73,7 @@ TEST_F(RealAdmission, MisplacedAndMisspeltKeysDrawAWarningAndNoRefusal) {
 }
 
 TEST_F(RealAdmission, ANamespaceChoosesTheBackendFromItsFirstPod) {
-  RealVenue& v = Share({{"node-0", 1}, {"node-1", 1, "hami"}});
+  RealTestbed& v = Share({{"node-0", 1}, {"node-1", 1, "hami"}});
   v.Call({"POST", "/api/v1/namespaces",
           R"({"metadata":{"name":"enforced","labels":{"allot.gpu/backend":"hami"}}})"});
   ASSERT_TRUE(Started(v, MakePod("plain").In("enforced").Limit("nvidia.com/gpu", "1")));
@@ -82,7 +82,7 @@ TEST_F(RealAdmission, ANamespaceChoosesTheBackendFromItsFirstPod) {
 }
 
 TEST_F(RealAdmission, QueuesWithCyclesOrNegativeAmountsAreRefused) {
-  RealVenue& v = Share({});
+  RealTestbed& v = Share({});
   ASSERT_TRUE(v.Create(kQueueKind, QueueJson("a", R"({"parent":"b","quota":{"gpu":"2.5"}})")).ok());
   ASSERT_TRUE(v.Await([&] { return v.Find("queues", "a") && (*v.Find("queues", "a"))["status"]; }));
   EXPECT_THAT(v.Create(kQueueKind, QueueJson("b", R"({"parent":"a"})")).Message(),
@@ -93,7 +93,7 @@ TEST_F(RealAdmission, QueuesWithCyclesOrNegativeAmountsAreRefused) {
 }
 
 TEST_F(RealAdmission, OtherPodsAreCreatedBoundAndUpdatedWhileTheOperatorIsDown) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   ASSERT_TRUE(Started(v, Half("sharer")));
   v.cluster().Operator().Stop();
   EXPECT_TRUE(v.Create(MakePod("plain").Label("app", "web")).ok());

@@ -8,7 +8,7 @@ using SimulatedBinding = ScenarioBase;
 ALLOT_IN_BOTH_VENUES(Binding);
 
 TEST_P(Binding, TwoHalvesShareAGpuAndAThirdWaitsForRoom) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   ASSERT_TRUE(Started(v, Half("a")));
   ASSERT_TRUE(Started(v, MakePod("b").Annotate("gpu-memory", "12Gi")));
   EXPECT_THAT(v.GpusOf("a"), ElementsAre("GPU-node-0-0"));
@@ -24,7 +24,7 @@ TEST_P(Binding, TwoHalvesShareAGpuAndAThirdWaitsForRoom) {
 }
 
 TEST_P(Binding, SeveralGpusWholeGpusAndPodsWithNone) {
-  Venue& v = Start(Nodes(1, 3));
+  Testbed& v = Start(Nodes(1, 3));
   ASSERT_TRUE(Started(v, Half("pair")
                              .Annotate("gpu-fraction-num-devices", "2")
                              .Container("second")
@@ -43,7 +43,7 @@ TEST_P(Binding, SeveralGpusWholeGpusAndPodsWithNone) {
 }
 
 TEST_P(Binding, PodsThatNameEachOtherGoOnOneGpu) {
-  Venue& v = Start(Nodes(2, 2));
+  Testbed& v = Start(Nodes(2, 2));
   ASSERT_TRUE(Started(v, MakePod("first").Fraction("0.3").Annotate("allot.gpu/share-with", "duo")));
   ASSERT_TRUE(Started(v, MakePod("stranger").Fraction("0.6")));
   ASSERT_TRUE(Started(v, MakePod("second").Fraction("0.6").Annotate("allot.gpu/share-with", "duo")));
@@ -54,7 +54,7 @@ TEST_P(Binding, PodsThatNameEachOtherGoOnOneGpu) {
 }
 
 TEST_P(Binding, ThirtyTwoReservationsSurviveALatePodWatch) {
-  Venue& v = Start(Nodes(4, 8));
+  Testbed& v = Start(Nodes(4, 8));
   v.DelayWatch("pods", 3s);
   const std::vector<std::string> pods = Names("pod", 32);
   for (int i = 0; i < 32; ++i)
@@ -65,7 +65,7 @@ TEST_P(Binding, ThirtyTwoReservationsSurviveALatePodWatch) {
 }
 
 TEST_P(Binding, TwoPodsForOneNewGroupGetOneReservation) {
-  Venue& v = Start(Nodes(1, 2));
+  Testbed& v = Start(Nodes(1, 2));
   v.SetFault("node-0", "stall");
   for (const char* pod : {"a", "b"}) v.BindByHand(Half(pod), "node-0", {"g1"});
   v.SetFault("node-0", "");
@@ -75,7 +75,7 @@ TEST_P(Binding, TwoPodsForOneNewGroupGetOneReservation) {
 }
 
 TEST_P(Binding, ANewPodMeetsTheEndOfAGroup) {
-  Venue& v = Start(Nodes(1, 2));
+  Testbed& v = Start(Nodes(1, 2));
   for (int round = 0; round < 6; ++round) {
     const std::string pod = fmt::format("pod-{}", round);
     if (round > 0) v.Delete(fmt::format("pod-{}", round - 1), /*force=*/round % 2 == 0);
@@ -88,7 +88,7 @@ TEST_P(Binding, ANewPodMeetsTheEndOfAGroup) {
 }
 
 TEST_P(Binding, ALostReplyToTheBindingRollsNothingBack) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   v.DelayWatch("pods", 1s);
   v.LoseReplies("POST", "/binding", 1);
   v.BindByHand(Half("a"), "node-0", {"g1"});
@@ -99,7 +99,7 @@ TEST_P(Binding, ALostReplyToTheBindingRollsNothingBack) {
 }
 
 TEST_P(Binding, AFailedBindLeavesNoLabelAndNoReservation) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   v.Forbid("POST", "/binding", 1);
   v.BindByHand(Half("a"), "node-0", {"g1"});
   EXPECT_THAT(v.Outcome("a"), StartsWith("Failed: binding the pod"));
@@ -108,7 +108,7 @@ TEST_P(Binding, AFailedBindLeavesNoLabelAndNoReservation) {
 }
 
 TEST_P(Binding, ARejectedReservationMeansPlanningElsewhere) {
-  Venue& v = Start({{"node-0", 1}, {"node-1", 4}});
+  Testbed& v = Start({{"node-0", 1}, {"node-1", 4}});
   v.SetFault("node-0", "reject");
   v.CrashOperator();  // So that it has seen both nodes, of which binpack takes the smaller.
   ASSERT_TRUE(Started(v, Half("a").Annotate("allot.gpu/policy", "binpack")));
@@ -117,7 +117,7 @@ TEST_P(Binding, ARejectedReservationMeansPlanningElsewhere) {
 }
 
 TEST_P(Binding, AReservationThatNeverReportsHoldsUpNoOtherBind) {
-  Venue& v = Start(Nodes(1, 2));
+  Testbed& v = Start(Nodes(1, 2));
   v.BindByHand(Half("early"), "node-0", {"open"});
   ASSERT_TRUE(v.Runs("early"));
   v.SetFault("node-0", "mute");
@@ -130,7 +130,7 @@ TEST_P(Binding, AReservationThatNeverReportsHoldsUpNoOtherBind) {
 }
 
 TEST_P(Binding, BadRequestsFailWithTheirReasonAndChangeNothing) {
-  Venue& v = Start(Nodes(2, 1));
+  Testbed& v = Start(Nodes(2, 1));
   v.BindByHand(MakePod("resident").Fraction("0.6"), "node-0", {"g1"});
   ASSERT_TRUE(v.Runs("resident"));
   const struct {
@@ -166,7 +166,7 @@ TEST_P(Binding, BadRequestsFailWithTheirReasonAndChangeNothing) {
 }
 
 TEST_P(Binding, UsersLabelsCountForNothing) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   v.BindByHand(Half("a"), "node-0", {"g1"});
   ASSERT_TRUE(v.Runs("a"));
   ASSERT_TRUE(Started(v, MakePod("impostor")
@@ -182,7 +182,7 @@ TEST_P(Binding, UsersLabelsCountForNothing) {
 }
 
 TEST_P(Binding, APodDeletedWhileTheWatchIsDownFreesItsGpu) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   ASSERT_TRUE(Started(v, MakePod("a").Fraction("0.9")));
   v.DelayWatch("pods", 20min);
   v.Delete("a");
@@ -195,7 +195,7 @@ TEST_P(Binding, APodDeletedWhileTheWatchIsDownFreesItsGpu) {
 }
 
 TEST_P(Binding, ATerminatingPodCountsAlsoWhenFirstSeen) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   ASSERT_TRUE(Started(v, MakePod("a").Fraction("0.9").Annotate(kLinger, "true")));
   v.Delete("a");
   v.CrashOperator();
@@ -206,7 +206,7 @@ TEST_P(Binding, ATerminatingPodCountsAlsoWhenFirstSeen) {
 }
 
 TEST_P(Binding, ANodeThatLosesGpusIsFullAndFlagged) {
-  Venue& v = Start(Nodes(1, 8));
+  Testbed& v = Start(Nodes(1, 8));
   ASSERT_TRUE(Started(v, MakePod("all").WholeGpus(8)));
   v.Patch(kNodes.Path("", "node-0") + "/status", R"({"status":{"allocatable":{"nvidia.com/gpu":"6"}}})");
   EXPECT_TRUE(v.GetsEvent("node-0", "8 GPUs are taken and 6 are allocatable"));
@@ -215,7 +215,7 @@ TEST_P(Binding, ANodeThatLosesGpusIsFullAndFlagged) {
 }
 
 TEST_P(Binding, ACordonedGpuTakesNoNewPods) {
-  Venue& v = Start(Nodes(1, 2));
+  Testbed& v = Start(Nodes(1, 2));
   ASSERT_TRUE(Started(v, Half("a")));
   v.Patch(kNodes.Path("", "node-0"), AnnotationPatch("allot.gpu/cordon", v.GpusOf("a")[0]));
   v.CrashOperator();  // So that the cordon has certainly been seen.
@@ -231,7 +231,7 @@ TEST_P(Binding, ACordonedGpuTakesNoNewPods) {
   EXPECT_TRUE(v.Runs("whole"));
 }
 
-TEST_F(SimulatedBinding, AShieldKeepsNoDrainingMark) {
+TEST_F(SimulatedBinding, ABlockerKeepsNoDrainingMark) {
   Simulation& v = Simulate(Nodes(1, 1));
   ASSERT_TRUE(Started(v, Half("a")));
   v.Patch(kNodes.Path("", "node-0"), AnnotationPatch("allot.gpu/cordon", v.GpusOf("a")[0]));

@@ -9,12 +9,14 @@ using Dra = Scenario;
 using SimulatedDra = ScenarioBase;
 ALLOT_IN_BOTH_VENUES(Dra);
 
-bool Allocated(Venue& v, const std::string& claim) {
+bool Allocated(Testbed& v, const std::string& claim) {
   const ObjectPtr object = v.Find("resourceclaims", "default/" + claim);
   return object && (*object)["status"]["allocation"];
 }
 
-Object ClaimNamed(Venue& v, const std::string& name) { return *v.Find("resourceclaims", "default/" + name); }
+Object ClaimNamed(Testbed& v, const std::string& name) {
+  return *v.Find("resourceclaims", "default/" + name);
+}
 
 // Keeps every bind going, just short of its Binding, until the weather is reset.
 void StallBindings(Simulation& v) {
@@ -31,7 +33,7 @@ void WithdrawWhileNobodyLeads(Simulation& v, const std::string& request) {
 }
 
 TEST_P(Dra, ASharedClaimIsOneDeviceUntilItsLastPodLeaves) {
-  Venue& v = Start(Nodes(2, 1, "dra"));
+  Testbed& v = Start(Nodes(2, 1, "dra"));
   v.Create(kClaimKind, ClaimJson("shared"));
   v.Create(kQueueKind, QueueJson("default", R"({"quota":{"gpu":"1"},"limit":{"gpu":"1"}})"));
   const auto used = [&](std::string_view gpus) {
@@ -59,7 +61,7 @@ TEST_P(Dra, ASharedClaimIsOneDeviceUntilItsLastPodLeaves) {
 }
 
 TEST_P(Dra, AFailedBindGivesItsAllocationBack) {
-  Venue& v = Start(Nodes(1, 1, "dra"));
+  Testbed& v = Start(Nodes(1, 1, "dra"));
   v.Create(kClaimKind, ClaimJson("first"));
   v.Create(kClaimKind, ClaimJson("second"));
   v.Forbid("POST", "/refused/binding", 1000);
@@ -70,7 +72,7 @@ TEST_P(Dra, AFailedBindGivesItsAllocationBack) {
 }
 
 TEST_P(Dra, ClashesThatDraAllowsAreReported) {
-  Venue& v = Start(Nodes(1, 1, "dra"));
+  Testbed& v = Start(Nodes(1, 1, "dra"));
   v.Create(kClaimKind, ClaimJson("shared"));
   for (const char* name : {"a", "b"})
     ASSERT_TRUE(Started(v, WithClaim(name, "shared").Group("job").Annotate("allot.gpu/spread", "true")));
@@ -99,7 +101,7 @@ TEST_F(SimulatedDra, APodIsNotBoundOnceKubeSchedulerHasGivenUpItsClaim) {
 }
 
 TEST_P(Dra, ClaimsAreAllocatedAndARollbackLeavesTheOtherPodsAlone) {
-  Venue& v = Start(Nodes(1, 2, "dra"), {"scheduler=kai"});
+  Testbed& v = Start(Nodes(1, 2, "dra"), {"scheduler=kai"});
   for (const char* name : {"shared", "own", "rival"}) v.Create(kClaimKind, ClaimJson(name));
   v.BindByHand(WithClaim("first", "shared"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-0"));
   ASSERT_TRUE(v.Runs("first"));
@@ -136,7 +138,7 @@ TEST_F(SimulatedDra, AnExtendedResourceIsServedThroughAClaimOfItsOwn) {
 }
 
 TEST_P(Dra, APodIsKeptOffAnyNodeButItsClaims) {
-  Venue& v = Start(Nodes(2, 1, "dra"), {"scheduler=kai"});
+  Testbed& v = Start(Nodes(2, 1, "dra"), {"scheduler=kai"});
   v.Create(kClaimKind, ClaimJson("shared"));
   v.BindByHand(WithClaim("first", "shared"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-0"));
   ASSERT_TRUE(v.Runs("first"));
@@ -146,7 +148,7 @@ TEST_P(Dra, APodIsKeptOffAnyNodeButItsClaims) {
 }
 
 TEST_P(Dra, OfTwoRequestsForOneDeviceAtMostOneIsBound) {
-  Venue& v = Start(Nodes(1, 1, "dra"), {"scheduler=kai"});
+  Testbed& v = Start(Nodes(1, 1, "dra"), {"scheduler=kai"});
   for (const char* name : {"a", "b"}) v.Create(kClaimKind, ClaimJson(name));
   v.DelayWatch("resourceclaims", 1s);
   for (const char* name : {"a", "b"})
@@ -171,7 +173,7 @@ TEST_F(SimulatedDra, PodsThatShareAClaimDoNotVoidEachOthersWrites) {
 }
 
 TEST_P(Dra, AClaimThatCouldNotBeAllocatedIsLeftUnmarked) {
-  Venue& v = Start(Nodes(1, 1, "dra"), {"scheduler=kai"});
+  Testbed& v = Start(Nodes(1, 1, "dra"), {"scheduler=kai"});
   v.Create(kClaimKind, ClaimJson("own"));
   v.Forbid("PATCH", "/resourceclaims/own/status", 1);
   v.BindByHand(WithClaim("a", "own"), "node-0", {}, ClaimAllocationSpec("node-0", "gpu-0"));

@@ -21,7 +21,7 @@ std::vector<MakePod> Each(const std::vector<std::string>& names,
 }
 
 TEST_F(RealCluster, ABindOntoAnExistingGroupIsThreeWrites) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   const auto writes_of = [&v](const std::string& pod, const std::function<void()>& create) {
     const std::size_t before = v.OperatorWrites().size();
     create();
@@ -50,7 +50,7 @@ TEST_F(RealCluster, ABindOntoAnExistingGroupIsThreeWrites) {
 }
 
 TEST_F(RealCluster, APodWhoseBindingsAPolicyRefusesBacksOffAndAnotherGetsTheGpu) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   const Resource policies{"admissionregistration.k8s.io/v1", "validatingadmissionpolicies"};
   const Resource bindings{"admissionregistration.k8s.io/v1", "validatingadmissionpolicybindings"};
   v.Create(
@@ -72,7 +72,7 @@ TEST_F(RealCluster, APodWhoseBindingsAPolicyRefusesBacksOffAndAnotherGetsTheGpu)
 }
 
 TEST_F(RealCluster, AReservationRunsOnATaintedNodeAndLeavesADrainLast) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   v.Patch(kNodes.Path("", "node-0"), R"({"spec":{"taints":[{"key":"gpu","effect":"NoExecute"}]}})");
   // A drain without --force wants every pod to have a controller.
   const std::string owner = fmt::format(
@@ -93,13 +93,13 @@ TEST_F(RealCluster, AReservationRunsOnATaintedNodeAndLeavesADrainLast) {
 }
 
 TEST_F(RealCluster, UninstallingWarnsOfTheReservationsThatStay) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   EXPECT_THAT(v.cluster().Kubectl({"delete", "--dry-run=server", "-f", "config/manifests/"}).err,
               HasSubstr("if GPUs are still shared"));
 }
 
 TEST_F(RealCluster, SoftPreferencesAndAntiAffinityAreKubeSchedulersToJudge) {
-  RealVenue& v = Share(Nodes(3, 2));
+  RealTestbed& v = Share(Nodes(3, 2));
   ASSERT_TRUE(Started(v, PinTo(Half("bait"), "node-0")));
   ASSERT_TRUE(Started(
       v,
@@ -124,7 +124,7 @@ TEST_F(RealCluster, SoftPreferencesAndAntiAffinityAreKubeSchedulersToJudge) {
 }
 
 TEST_F(RealCluster, AGangsMinimumComesFromAPodGroupWhereThatCrdExists) {
-  RealVenue& v = Share(Nodes(1, 2));
+  RealTestbed& v = Share(Nodes(1, 2));
   v.Create(
       {"apiextensions.k8s.io/v1", "customresourcedefinitions"},
       R"({"metadata":{"name":"podgroups.scheduling.volcano.sh"},"spec":{"group":"scheduling.volcano.sh","scope":"Namespaced",)"
@@ -148,7 +148,7 @@ TEST_F(RealCluster, AGangsMinimumComesFromAPodGroupWhereThatCrdExists) {
 }
 
 TEST_F(RealCluster, OnlyTheSchedulerReachesTheExtenderAndOnlyReadersTheMetrics) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   ASSERT_TRUE(Started(v, Half("a")));
   const Ports& ports = v.cluster().ports();
   EXPECT_EQ(v.Server(ports.extender(0)).Call({"POST", "/filter", "{}"}).status, 0);
@@ -170,7 +170,7 @@ TEST_F(RealCluster, OnlyTheSchedulerReachesTheExtenderAndOnlyReadersTheMetrics) 
 }
 
 TEST_F(RealCluster, EveryReleasedMetricIsServed) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   v.Create(kQueueKind, QueueJson("team", R"({"quota":{"gpu":"1"}})"));
   ASSERT_TRUE(Started(v, Half("a").Queue("team")));
   const JsonDocument released(
@@ -183,7 +183,7 @@ TEST_F(RealCluster, EveryReleasedMetricIsServed) {
 }
 
 TEST_F(RealCluster, OversizedAndDeepReviewsAreRefusedWithinACapOnMemory) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   const rlimit cap{768 << 20, RLIM_INFINITY};
   ASSERT_EQ(prlimit(*v.cluster().Operator().pid(), RLIMIT_DATA, &cap, nullptr), 0);
   const LoopbackServer webhook = v.Server(v.cluster().ports().webhook(0));
@@ -201,7 +201,7 @@ TEST_F(RealCluster, OversizedAndDeepReviewsAreRefusedWithinACapOnMemory) {
 }
 
 TEST_F(RealCluster, TwoHundredVgpuPodsAtOnceEachGetTheirOwnLimit) {
-  RealVenue& v = Share(
+  RealTestbed& v = Share(
       {{"node-0", 8, "hami"}, {"node-1", 8, "hami"}, {"node-2", 8, "volcano"}, {"node-3", 8, "volcano"}});
   const std::vector<std::string> names = Names("pod", 200);
   int mib = 1000;
@@ -220,7 +220,7 @@ TEST_F(RealCluster, TwoHundredVgpuPodsAtOnceEachGetTheirOwnLimit) {
 }
 
 TEST_F(RealCluster, SixtyFourHalvesFillThirtyTwoGpusRoundAfterRound) {
-  RealVenue& v = Launch({.nodes = 4, .gpus = 8, .settings = {"cdi=true"}});
+  RealTestbed& v = Launch({.nodes = 4, .gpus = 8, .settings = {"cdi=true"}});
   for (int round = 0; round < 3; ++round) {
     const std::vector<std::string> names = Names(fmt::format("round-{}", round), 64);
     ASSERT_THAT(v.CreateAll(Each(names, Half)), IsEmpty());
@@ -239,7 +239,7 @@ TEST_F(RealCluster, SixtyFourHalvesFillThirtyTwoGpusRoundAfterRound) {
 
 // Each pod is offered to both schedulers, on twin nodes that carry the same load.
 TEST_F(RealCluster, ResourceFitAgreesWithAnUnmodifiedKubeScheduler) {
-  RealVenue& v = Launch({.nodes = 0, .default_scheduler = true});
+  RealTestbed& v = Launch({.nodes = 0, .default_scheduler = true});
   std::mt19937 random(7);
   const auto pick = [&random](std::initializer_list<const char*> choices) {
     return std::string(choices.begin()[random() % choices.size()]);
@@ -299,7 +299,7 @@ TEST_F(RealCluster, ResourceFitAgreesWithAnUnmodifiedKubeScheduler) {
 }
 
 TEST_F(RealCluster, WaitingSharesAskAnAutoscalerForWholeGpus) {
-  RealVenue& v = Share(Nodes(1, 1), {"autoscaling.enabled=true"});
+  RealTestbed& v = Share(Nodes(1, 1), {"autoscaling.enabled=true"});
   const auto placeholders = [&v] {
     return std::ranges::count(v.All("pods"), "allot-placeholders",
                               [](const ObjectPtr& pod) { return pod->meta.ns; });

@@ -47,7 +47,7 @@ class Conformance : public Scenario {
     return names;
   }
 
-  Venue* v = nullptr;
+  Testbed* v = nullptr;
 };
 ALLOT_IN_BOTH_VENUES(Conformance);
 

@@ -13,7 +13,7 @@ MakePod Vgpu(std::string_view name, std::string_view backend, std::string_view m
 }
 
 TEST_P(Devices, PodsThatStartTogetherEachGetTheirOwnLimit) {
-  Venue& v = Start({{"node-0", 2, "hami"}, {"node-1", 2, "volcano"}});
+  Testbed& v = Start({{"node-0", 2, "hami"}, {"node-1", 2, "volcano"}});
   for (const std::string backend : {"hami", "volcano"}) {
     v.Create(Vgpu(backend + "-large", backend, "24576"));
     v.Create(Vgpu(backend + "-small", backend, "600"));
@@ -24,7 +24,7 @@ TEST_P(Devices, PodsThatStartTogetherEachGetTheirOwnLimit) {
 }
 
 TEST_P(Devices, AnySyntaxRunsOnAnyBackend) {
-  Venue& v = Start({{"reservation", 1}, {"hami", 1, "hami"}, {"volcano", 1, "volcano"}});
+  Testbed& v = Start({{"reservation", 1}, {"hami", 1, "hami"}, {"volcano", 1, "volcano"}});
   for (const std::string backend : {"reservation", "hami", "volcano"}) {
     for (MakePod pod : {MakePod(backend + "-kai").Fraction("0.25"),
                         MakePod(backend + "-hami").Limit("nvidia.com/gpumem-percentage", "25"),
@@ -38,7 +38,7 @@ TEST_P(Devices, AnySyntaxRunsOnAnyBackend) {
 }
 
 TEST_P(Devices, ContainersAndSidecarsOnOneGpuStillCountAfterARestart) {
-  Venue& v = Start(Nodes(1, 1, "hami"));
+  Testbed& v = Start(Nodes(1, 1, "hami"));
   MakePod pod = Vgpu("many", "hami", "8000").Container("second").Limit("nvidia.com/gpumem", "7000");
   pod.Sidecar("sidecar")
       .Limit("nvidia.com/gpumem", "6000")
@@ -53,7 +53,7 @@ TEST_P(Devices, ContainersAndSidecarsOnOneGpuStillCountAfterARestart) {
 }
 
 TEST_P(Devices, ALockHolderThatIsDeletedFreesTheNodeWhileOtherNodesGoOn) {
-  Venue& v = Start(Nodes(2, 1, "hami"));
+  Testbed& v = Start(Nodes(2, 1, "hami"));
   const auto lock = [&] { return v.Find("nodes", "node-0")->Annotation("hami.io/mutex.lock").Str(); };
   v.SetFault("node-0", "stall");
   v.Create(PinTo(Vgpu("holder", "hami", "100"), "node-0"));
@@ -124,7 +124,7 @@ TEST(SimulatedPluginTest, SwapsLimitsIfTwoPodsAreUnconsumedAtOnce) {
 }
 
 TEST_P(Devices, AMalformedRegistrationCostsOneGpuAndRaisesAnEvent) {
-  Venue& v = Start(Nodes(1, 2, "volcano"));
+  Testbed& v = Start(Nodes(1, 2, "volcano"));
   v.Patch(kNodes.Path("", "node-0"),
           AnnotationPatch("volcano.sh/node-vgpu-register",
                           "GPU-node-0-0,ten,24576,NVIDIA-L4,true:GPU-node-0-1,10,24576,NVIDIA-L4,true:"));
@@ -134,7 +134,7 @@ TEST_P(Devices, AMalformedRegistrationCostsOneGpuAndRaisesAnEvent) {
 }
 
 TEST_P(Devices, SpreadHoldsInBothDirectionsOnEveryBackendAndAfterARestart) {
-  Venue& v = Start({{"reservation", 2}, {"hami", 2, "hami"}, {"volcano", 2, "volcano"}});
+  Testbed& v = Start({{"reservation", 2}, {"hami", 2, "hami"}, {"volcano", 2, "volcano"}});
   const auto member = [](const std::string& backend, const std::string& name) {
     return Vgpu(backend + name, backend, "600").Group(backend);
   };
@@ -163,7 +163,7 @@ TEST_F(SimulatedDevices, TheSettingDecidesWhetherAGroupIsSpreadOrPacked) {
 }
 
 TEST_P(Devices, SpreadIgnoresFinishedPodsOtherNamespacesAndPodsInNoGroup) {
-  Venue& v = Start(Nodes(1, 1, "volcano"));
+  Testbed& v = Start(Nodes(1, 1, "volcano"));
   const auto spreading = [](std::string_view name) {
     return Vgpu(name, "volcano", "600").Annotate("allot.gpu/spread", "true");
   };

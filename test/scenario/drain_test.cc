@@ -9,7 +9,7 @@ class SimulatedDrain : public ScenarioBase {};
 
 // A driver upgrade evicts only the pods that ask for nvidia.com/gpu, so only the reservation.
 TEST_P(Drain, EvictingAReservationEmptiesItsGpuAndNoOther) {
-  Venue& v = Start(Nodes(1, 2));
+  Testbed& v = Start(Nodes(1, 2));
   for (const char* name : {"a", "b"}) ASSERT_TRUE(Started(v, Half(name)));
   const std::string reservation = v.Reservations().at(0)->meta.Key();
   ASSERT_TRUE(Started(v, Half("neighbour")));
@@ -25,7 +25,7 @@ TEST_P(Drain, EvictingAReservationEmptiesItsGpuAndNoOther) {
 }
 
 TEST_P(Drain, ADryRunLeavesNoMark) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   ASSERT_TRUE(Started(v, Half("a")));
   const Meta reservation = v.Reservations().at(0)->meta;
   EXPECT_EQ(v.Evict(reservation.Key(), R"({"dryRun":["All"]})").status, 429);

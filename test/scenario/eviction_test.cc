@@ -23,12 +23,12 @@ TEST_F(SimulatedGroup, APodThatChangesGroupIsNoLongerOfTheFirst) {
 
 MakePod Whole(std::string_view name) { return MakePod(name).WholeGpus(1); }
 
-int CountRunning(const Venue& v, const std::vector<std::string>& pods) {
+int CountRunning(const Testbed& v, const std::vector<std::string>& pods) {
   return static_cast<int>(
       std::ranges::count_if(pods, [&v](const std::string& pod) { return v.Running(pod); }));
 }
 
-void AllowDisruptions(Venue& v, std::string_view app, int count) {
+void AllowDisruptions(Testbed& v, std::string_view app, int count) {
   v.Create(kBudgetKind,
            fmt::format(R"({{"metadata":{{"name":"{0}","namespace":"default"}},)"
                        R"("spec":{{"minAvailable":1,"selector":{{"matchLabels":{{"app":"{0}"}}}}}}}})",
@@ -38,29 +38,29 @@ void AllowDisruptions(Venue& v, std::string_view app, int count) {
 }
 
 TEST_P(Eviction, OnlyTheNodeThatWorksLosesAPodByCpu) {
-  Venue& v = Start({{.name = "node-0", .cpu_milli = 1000}, {.name = "node-1", .cpu_milli = 3000}});
+  Testbed& v = Start({{.name = "node-0", .cpu_milli = 1000}, {.name = "node-1", .cpu_milli = 3000}});
   ASSERT_TRUE(Started(v, PinTo(MakePod("small").Scheduler().Cpu("1"), "node-0")));
   ASSERT_TRUE(Started(v, PinTo(MakePod("large").Scheduler().Cpu("2"), "node-1")));
-  ASSERT_TRUE(Started(v, MakePod("claimant").Scheduler().Cpu("2").Priority(10)));
+  ASSERT_TRUE(Started(v, MakePod("preemptor").Scheduler().Cpu("2").Priority(10)));
   EXPECT_TRUE(v.Running("small"));
   EXPECT_EQ(v.oracle.evictions(), 1);
   EXPECT_TRUE(
-      v.GetsEvent("large", "to make room for pod default/claimant: its priority is 10 and this pod's is 0"));
+      v.GetsEvent("large", "to make room for pod default/preemptor: its priority is 10 and this pod's is 0"));
 }
 
 TEST_P(Eviction, OnlyTheNodeThatWorksLosesAPodByGpuShare) {
-  Venue& v = Start(Nodes(2, 1));
+  Testbed& v = Start(Nodes(2, 1));
   ASSERT_TRUE(Started(v, PinTo(Half("fixed").Priority(10), "node-0")));
   ASSERT_TRUE(Started(v, PinTo(Half("useless-victim"), "node-0")));
   ASSERT_TRUE(Started(v, PinTo(MakePod("victim").Fraction("0.6").Priority(1), "node-1")));
-  ASSERT_TRUE(Started(v, MakePod("claimant").Fraction("0.8").Priority(10)));
+  ASSERT_TRUE(Started(v, MakePod("preemptor").Fraction("0.8").Priority(10)));
   EXPECT_TRUE(v.Running("useless-victim"));
   EXPECT_EQ(v.oracle.evictions(), 1);
 }
 
-// The second claimant shows that planning has run, and has passed over the first.
+// The second preemptor shows that planning has run, and has passed over the first.
 TEST_P(Eviction, NodeTotalsAreNotEnoughAndAHopelessJobBlocksNoOther) {
-  Venue& v = Start(Nodes(1, 2));
+  Testbed& v = Start(Nodes(1, 2));
   for (const std::string gpu : {"left", "right"}) {
     ASSERT_TRUE(Started(v, MakePod("fixed-" + gpu).Fraction("0.6").Priority(10)));
     ASSERT_TRUE(Started(v, MakePod("low-" + gpu).Fraction("0.4")));
@@ -73,7 +73,7 @@ TEST_P(Eviction, NodeTotalsAreNotEnoughAndAHopelessJobBlocksNoOther) {
 }
 
 TEST_P(Eviction, ThreeOfFourMembersAreNotWorthAnEviction) {
-  Venue& v = Start(Nodes(1, 4));
+  Testbed& v = Start(Nodes(1, 4));
   ASSERT_TRUE(Started(v, Whole("fixed").Priority(10)));
   for (const std::string& name : Names("low", 3)) ASSERT_TRUE(Started(v, Whole(name)));
   for (const std::string& name : Names("member", 4)) v.Create(Whole(name).Gang("job", 4).Priority(2));
@@ -83,15 +83,15 @@ TEST_P(Eviction, ThreeOfFourMembersAreNotWorthAnEviction) {
 }
 
 TEST_P(Eviction, AGroupsLastPodsMakeWayForAWholeGpu) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   for (const char* name : {"a", "b"}) ASSERT_TRUE(Started(v, Half(name)));
-  ASSERT_TRUE(Started(v, Whole("claimant").Priority(1)));
+  ASSERT_TRUE(Started(v, Whole("preemptor").Priority(1)));
   EXPECT_THAT(v.Reservations(), IsEmpty());
-  EXPECT_FALSE(v.Pod("claimant")->Annotation("allot.gpu/plan"));
+  EXPECT_FALSE(v.Pod("preemptor")->Annotation("allot.gpu/plan"));
 }
 
 TEST_P(Eviction, ALowVgpuPodGoesForAHighOne) {
-  Venue& v = Start(Nodes(1, 1, "hami"));
+  Testbed& v = Start(Nodes(1, 1, "hami"));
   const auto vgpu = [](std::string_view name) {
     return MakePod(name).Annotate("allot.gpu/backend", "hami").WholeGpus(1);
   };
@@ -101,7 +101,7 @@ TEST_P(Eviction, ALowVgpuPodGoesForAHighOne) {
 }
 
 TEST_P(Eviction, AQueueTakesItsQuotaBackOnceAndThenAllIsQuiet) {
-  Venue& v = Start(Nodes(1, 4));
+  Testbed& v = Start(Nodes(1, 4));
   v.Create(kQueueKind, QueueJson("one", R"({"quota":{"gpu":"3"}})"));
   v.Create(kQueueKind, QueueJson("two", R"({"quota":{"gpu":"1"}})"));
   const std::vector<std::string> borrowers = Names("one", 4);
@@ -125,18 +125,18 @@ TEST_P(Eviction, AQueueTakesItsQuotaBackOnceAndThenAllIsQuiet) {
 }
 
 TEST_P(Eviction, TwoVictimsUnderOneBudgetMeanAnotherPlan) {
-  Venue& v = Start(Nodes(2, 1));
+  Testbed& v = Start(Nodes(2, 1));
   for (const char* name : {"guarded-a", "guarded-b"})
     ASSERT_TRUE(Started(v, PinTo(Half(name).Label("app", "web"), "node-0")));
   for (const char* name : {"dearer-a", "dearer-b"})
     ASSERT_TRUE(Started(v, PinTo(Half(name).Priority(1), "node-1")));
   AllowDisruptions(v, "web", 1);
-  ASSERT_TRUE(Started(v, Whole("claimant").Priority(10)));
+  ASSERT_TRUE(Started(v, Whole("preemptor").Priority(10)));
   EXPECT_EQ(CountRunning(v, {"guarded-a", "guarded-b"}), 2);
 }
 
 TEST_P(Eviction, OfTwoGangsThatEachNeedEverythingOneRunsWhole) {
-  Venue& v = Start(Nodes(2, 2));
+  Testbed& v = Start(Nodes(2, 2));
   const std::vector<std::string> red = Names("red", 4);
   const std::vector<std::string> blue = Names("blue", 4);
   for (int i = 0; i < 4; ++i) {
@@ -151,7 +151,7 @@ TEST_P(Eviction, OfTwoGangsThatEachNeedEverythingOneRunsWhole) {
 }
 
 TEST_P(Eviction, AGangHoldsNothingUntilAllItsMembersExist) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   v.Create(MakePod("worker").Fraction("0.9").Gang("job", 2));
   ASSERT_TRUE(v.WaitsFor("worker", "waiting for the other members"));
   ASSERT_TRUE(Started(v, MakePod("passer-by").Fraction("0.9")));
@@ -161,7 +161,7 @@ TEST_P(Eviction, AGangHoldsNothingUntilAllItsMembersExist) {
 }
 
 TEST_P(Eviction, ALostMembersReplacementGoesFirstAndWithoutOneTheGangIsReleased) {
-  Venue& v = Start(Nodes(1, 2));
+  Testbed& v = Start(Nodes(1, 2));
   for (const char* name : {"stays", "drained"})
     v.Create(Whole(name).Gang("job", 2).Annotate(kLinger, "true"));
   ASSERT_TRUE(v.AllRun({"stays", "drained"}));
@@ -180,7 +180,7 @@ TEST_P(Eviction, ALostMembersReplacementGoesFirstAndWithoutOneTheGangIsReleased)
 }
 
 TEST_P(Eviction, PodsWaitForTheirQueueAndItsDeletionEvictsNobody) {
-  Venue& v = Start(Nodes(1, 2));
+  Testbed& v = Start(Nodes(1, 2));
   v.Create(kQueueKind, QueueJson("closed", R"({"namespaces":["other"]})"));
   ASSERT_TRUE(v.Await([&] { return v.Find("queues", "closed") && (*v.Find("queues", "closed"))["status"]; }));
   v.Create(Half("outsider").Queue("closed"));
@@ -283,7 +283,7 @@ TEST_F(SimulatedEviction, RoomThatALateWatchHidesSparesTheVictim) {
   ASSERT_TRUE(Started(v, Whole("leaves").Priority(10)));
   v.DelayWatch("pods", 10s);
   v.Delete("leaves");
-  ASSERT_TRUE(Started(v, Whole("claimant").Priority(10)));
+  ASSERT_TRUE(Started(v, Whole("preemptor").Priority(10)));
   EXPECT_EQ(v.oracle.evictions(), 0);
 }
 

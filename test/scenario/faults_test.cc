@@ -8,7 +8,7 @@ namespace {
 
 using RealFaults = ScenarioBase;
 
-std::vector<std::string> Burst(RealVenue& v, std::string_view prefix, int count) {
+std::vector<std::string> Burst(RealTestbed& v, std::string_view prefix, int count) {
   const std::vector<std::string> names = Names(prefix, count);
   std::vector<MakePod> pods;
   std::ranges::transform(names, std::back_inserter(pods), Half);
@@ -16,7 +16,7 @@ std::vector<std::string> Burst(RealVenue& v, std::string_view prefix, int count)
   return names;
 }
 
-std::ptrdiff_t CountBound(const RealVenue& v) {
+std::ptrdiff_t CountBound(const RealTestbed& v) {
   return std::ranges::count_if(v.All("pods"),
                                [](const ObjectPtr& pod) { return pod->meta.ns == "default" && pod->live(); });
 }
@@ -30,7 +30,7 @@ INSTANTIATE_TEST_SUITE_P(Seconds, RealLateWatch, ::testing::Values(3, 30),
 TEST_P(RealLateWatch, NoReservationIsLost) {
   std::vector<NodeSpec> nodes = Nodes(8, 8);
   nodes.insert(nodes.end(), {{"handover", 5}, {"slow", 10}});
-  RealVenue& v = Share(nodes, {"reservation.timeout=40s"});
+  RealTestbed& v = Share(nodes, {"reservation.timeout=40s"});
   v.patience = 4min;
   std::vector<std::string> pods;
   const auto bind = [&](const std::string& pod, const std::string& node, const std::string& group) {
@@ -68,7 +68,7 @@ TEST_P(RealLateWatch, NoReservationIsLost) {
 }
 
 TEST_F(RealFaults, KillsPausesAndRestartsInMidBurstOverfillNothing) {
-  RealVenue& v = Launch({.nodes = 4, .gpus = 4, .replicas = 2, .settings = {"lease.duration=8s"}});
+  RealTestbed& v = Launch({.nodes = 4, .gpus = 4, .replicas = 2, .settings = {"lease.duration=8s"}});
   LocalCluster& cluster = v.cluster();
   const auto leads = [&v](int replica) { return v.Await([&] { return v.Leader() == replica; }); };
   const std::map<std::string, std::function<void(int)>> faults{
@@ -126,7 +126,7 @@ TEST_F(RealFaults, KillsPausesAndRestartsInMidBurstOverfillNothing) {
 }
 
 TEST_F(RealFaults, NoCallFailsWhileCertificatesAndTheCaAreRenewed) {
-  RealVenue& v = Share(Nodes(1, 4), {"tls.lifetime=15s"});
+  RealTestbed& v = Share(Nodes(1, 4), {"tls.lifetime=15s"});
   const auto version_of = [&v](std::string_view secret) {
     return Object(v.Call({.path = Resource{"v1", "secrets"}.Path("allot-system", secret)}).body).meta.version;
   };

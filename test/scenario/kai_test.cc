@@ -6,14 +6,14 @@ namespace {
 
 class UnderKai : public Scenario {
  protected:
-  Venue& Start(const std::vector<NodeSpec>& nodes) {
+  Testbed& Start(const std::vector<NodeSpec>& nodes) {
     return Scenario::Start(nodes, {"scheduler=kai", "memoryLimitVariable=true"});
   }
 };
 using SimulatedUnderKai = ScenarioBase;
 class RealUnderKai : public ScenarioBase {
  protected:
-  RealVenue& Start(const std::vector<NodeSpec>& nodes) {
+  RealTestbed& Start(const std::vector<NodeSpec>& nodes) {
     return Share(nodes, {"scheduler=kai", "memoryLimitVariable=true"});
   }
 };
@@ -29,7 +29,7 @@ MakePod KaiReservation(std::string_view name, std::string_view group) {
 }
 
 TEST_P(UnderKai, EveryKindOfRequestIsBoundWithWhatKaiReads) {
-  Venue& v = Start(Nodes(1, 4));
+  Testbed& v = Start(Nodes(1, 4));
   v.Patch(kNodes.Path("", "node-0") + "/status",
           R"({"status":{"allocatable":{"nvidia.com/mig-1g.5gb":"1"}}})");
   v.CrashOperator();  // KAI would try again if the operator had not seen that yet.
@@ -55,7 +55,7 @@ TEST_P(UnderKai, EveryKindOfRequestIsBoundWithWhatKaiReads) {
 }
 
 TEST_P(UnderKai, AWholeGpuWaitsForTheReservationThatKaiAlreadyCountsAsGone) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   v.BindByHand(Half("sharer"), "node-0", {"g1"});
   ASSERT_TRUE(v.Runs("sharer"));
   const std::string reservation = v.Reservations().at(0)->meta.Key();
@@ -71,7 +71,7 @@ TEST_P(UnderKai, AWholeGpuWaitsForTheReservationThatKaiAlreadyCountsAsGone) {
 }
 
 TEST_P(UnderKai, FailedIsRetriedUntilTheBackoffLimitIsReached) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   v.Forbid("POST", "/lucky/binding", 1);
   v.Forbid("POST", "/unlucky/binding", 100);
   for (const char* name : {"lucky", "unlucky"})
@@ -119,7 +119,7 @@ TEST_F(SimulatedUnderKai, AConfigMapThatThePodDoesNotOwnIsNeverTouched) {
 }
 
 TEST_F(RealUnderKai, VolumesThatWaitForAConsumerAreMatchedOrProvisioned) {
-  RealVenue& v = Start(Nodes(2, 1));
+  RealTestbed& v = Start(Nodes(2, 1));
   const Resource volumes{"v1", "persistentvolumes"};
   const Resource claims{"v1", "persistentvolumeclaims"};
   const auto add_volume = [&](std::string_view name, std::string_view storage_class, std::string_view size,

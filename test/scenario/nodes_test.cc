@@ -16,14 +16,14 @@ MakePod Mib(std::string_view name, std::string_view amount) {
   return MakePod(name).Annotate("gpu-memory", amount);
 }
 
-void Taint(Venue& v, std::string_view node, std::string_view key) {
+void Taint(Testbed& v, std::string_view node, std::string_view key) {
   v.Patch(kNodes.Path("", node),
           fmt::format(R"({{"spec":{{"taints":[{{"key":"{}","value":"present","effect":"NoSchedule"}}]}}}})",
                       key));
 }
 
 TEST_P(Platform, SharesTolerateTheGpuTaintAndNoOther) {
-  Venue& v = Start(Nodes(2, 1));
+  Testbed& v = Start(Nodes(2, 1));
   Taint(v, "node-0", "dedicated");
   Taint(v, "node-1", "nvidia.com/gpu");
   ASSERT_TRUE(Started(v, MakePod("a").Fraction("0.75")));
@@ -33,7 +33,7 @@ TEST_P(Platform, SharesTolerateTheGpuTaintAndNoOther) {
 }
 
 TEST_P(Platform, OneCardOfferedAsFourIsOneGpu) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   v.SetAllocatable("node-0", "nvidia.com/gpu", "4");
   const std::vector<std::string> names = Names("pod", 3);
   for (const std::string& name : names) v.Create(MakePod(name).Fraction("0.75"));
@@ -48,7 +48,7 @@ TEST_P(Platform, OneCardOfferedAsFourIsOneGpu) {
 }
 
 TEST_P(Platform, NoShareJoinsAGpuThatIsNoLongerOffered) {
-  Venue& v = Start(Nodes(1, 1));
+  Testbed& v = Start(Nodes(1, 1));
   ASSERT_TRUE(Started(v, MakePod("a").Fraction("0.3")));
   v.SetAllocatable("node-0", "nvidia.com/gpu", "0");
   v.CrashOperator();  // So that it has seen that.
@@ -59,7 +59,7 @@ TEST_P(Platform, NoShareJoinsAGpuThatIsNoLongerOffered) {
 }
 
 TEST_P(Platform, SizeAndModelAreLearnedWhereNoLabelSays) {
-  Venue& v = Start(Nodes(1, 2));
+  Testbed& v = Start(Nodes(1, 2));
   v.Patch(kNodes.Path("", "node-0"), kNoLabels);
   v.CrashOperator();
   ASSERT_TRUE(Started(v, Mib("a", "6Gi")));
@@ -68,7 +68,7 @@ TEST_P(Platform, SizeAndModelAreLearnedWhereNoLabelSays) {
 }
 
 TEST_P(Platform, HamisMonitorFindsThePodByItsLabel) {
-  Venue& v = Start(Nodes(1, 1, "hami"));
+  Testbed& v = Start(Nodes(1, 1, "hami"));
   ASSERT_TRUE(Started(v, Half("a").Annotate("allot.gpu/backend", "hami")));
   EXPECT_EQ(v.Pod("a")->Label("hami.io/vgpu-node").View(), "node-0");
 }
@@ -172,7 +172,7 @@ TEST_F(SimulatedNode, AfterARejectionTheNodeIsLeftOutForAWhile) {
 }
 
 TEST_F(RealNode, APodAtItsQueuesLimitBuysNoNode) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   v.Create(kQueueKind, QueueJson("team", R"({"limit":{"gpu":"1"}})"));
   v.Create(kQueueKind, QueueJson("open", "{}"));
   ASSERT_TRUE(Started(v, MakePod("a").WholeGpus(1).Queue("team")));
@@ -188,7 +188,7 @@ TEST_F(RealNode, APodAtItsQueuesLimitBuysNoNode) {
 }
 
 TEST_F(RealNode, APodWithItsOwnTolerationsCanBeAppliedAgain) {
-  RealVenue& v = Share(Nodes(1, 1));
+  RealTestbed& v = Share(Nodes(1, 1));
   MakePod pod =
       Half("a").Scheduler().Merge(R"({"spec":{"tolerations":[{"key":"own","operator":"Exists"}]}})");
   ASSERT_TRUE(v.cluster().Kubectl({"apply", "-f-"}, pod.Json()).ok());

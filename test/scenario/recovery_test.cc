@@ -9,7 +9,7 @@ class SimulatedRecovery : public ScenarioBase {};
 class RealRecovery : public ScenarioBase {};
 
 // The pod's group has an open reservation, other than `former`, on the pod's GPU; and there are no others.
-bool Replaced(Venue& v, const std::string& pod, const std::string& former) {
+bool Replaced(Testbed& v, const std::string& pod, const std::string& former) {
   return v.Await([&] {
     const std::vector<ObjectPtr> all = v.Reservations();
     return all.size() == 1 && all[0]->meta.uid != former && !all[0]->Annotation("allot.gpu/closed") &&
@@ -19,7 +19,7 @@ bool Replaced(Venue& v, const std::string& pod, const std::string& former) {
 }
 
 // As the default scheduler would send it, the moment that the reservation is gone.
-void LoseToAnIntruder(Venue& v) {
+void LoseToAnIntruder(Testbed& v) {
   v.SetFault("node-0", "reject");
   v.Delete(v.Reservations().at(0)->meta.Key(), /*force=*/true);
   ASSERT_TRUE(Started(v, MakePod("intruder").OnNode("node-0").Limit("nvidia.com/gpu", "1")));
@@ -27,7 +27,7 @@ void LoseToAnIntruder(Venue& v) {
 }
 
 TEST_P(Recovery, AfterARebootTheSameGpuIsHeldAndShared) {
-  Venue& v = Start(Nodes(1, 4));
+  Testbed& v = Start(Nodes(1, 4));
   ASSERT_TRUE(Started(v, Half("a")));
   const std::string former = v.Reservations().at(0)->meta.uid;
   v.Reboot("node-0");
@@ -41,7 +41,7 @@ TEST_P(Recovery, AfterARebootTheSameGpuIsHeldAndShared) {
 }
 
 TEST_P(Recovery, ADeletedReservationIsReplacedAndKillsNobody) {
-  Venue& v = Start(Nodes(1, 2));
+  Testbed& v = Start(Nodes(1, 2));
   ASSERT_TRUE(Started(v, Half("a")));
   const ObjectPtr former = v.Reservations().at(0);
   v.SetFault("node-0", "reject");
@@ -59,7 +59,7 @@ TEST_P(Recovery, ADeletedReservationIsReplacedAndKillsNobody) {
 ALLOT_IN_BOTH_VENUES(Recovery);
 
 TEST_F(RealRecovery, TheDefaultSchedulersPodWaitsUntilTheShareEnds) {
-  RealVenue& v = Launch({.nodes = 1, .gpus = 1, .default_scheduler = true});
+  RealTestbed& v = Launch({.nodes = 1, .gpus = 1, .default_scheduler = true});
   ASSERT_TRUE(Started(v, Half("a")));
   const ObjectPtr former = v.Reservations().at(0);
   v.Patch(kPods.Path(former->meta.ns, former->meta.name) + "/status",

@@ -24,8 +24,8 @@ SharedPlane& shared_plane =
 }  // namespace
 
 void ScenarioBase::TearDown() {
-  if (!venue_) return;
-  EXPECT_THAT(venue_->Settle(), IsEmpty());
+  if (!testbed_) return;
+  EXPECT_THAT(testbed_->Settle(), IsEmpty());
   if (shared_ != nullptr && (HasFailure() || !shared_->Clear())) {
     ADD_FAILURE() << "the operator's log ends:\n" << shared_->cluster().Operator().LogTail();
     shared_plane.plane.reset();
@@ -37,28 +37,29 @@ Simulation& ScenarioBase::Simulate(std::vector<NodeSpec> nodes, const std::vecto
   auto simulation = std::make_unique<Simulation>(
       Simulation::Options{std::move(nodes), *ParseSettings("", "", WithShortTimeouts(settings)), replicas});
   Simulation& made = *simulation;
-  venue_ = std::move(simulation);
+  testbed_ = std::move(simulation);
   return made;
 }
 
-RealVenue& ScenarioBase::Share(const std::vector<NodeSpec>& nodes, const std::vector<std::string>& settings) {
+RealTestbed& ScenarioBase::Share(const std::vector<NodeSpec>& nodes,
+                                 const std::vector<std::string>& settings) {
   if (!shared_plane.plane || shared_plane.settings != settings) {
     shared_plane.plane.reset();
     shared_plane.plane = std::make_shared<ControlPlane>(
         ClusterOptions{.nodes = 0, .settings = WithShortTimeouts(settings), .audit = true});
     shared_plane.settings = settings;
   }
-  auto real = std::make_unique<RealVenue>(shared_plane.plane, nodes);
+  auto real = std::make_unique<RealTestbed>(shared_plane.plane, nodes);
   shared_ = real.get();
-  venue_ = std::move(real);
+  testbed_ = std::move(real);
   return *shared_;
 }
 
-RealVenue& ScenarioBase::Launch(ClusterOptions options) {
+RealTestbed& ScenarioBase::Launch(ClusterOptions options) {
   shared_plane.plane.reset();
-  auto real = std::make_unique<RealVenue>(std::move(options));
-  RealVenue& made = *real;
-  venue_ = std::move(real);
+  auto real = std::make_unique<RealTestbed>(std::move(options));
+  RealTestbed& made = *real;
+  testbed_ = std::move(real);
   return made;
 }
 
@@ -77,14 +78,14 @@ std::vector<NodeSpec> Nodes(int count, int gpus, const std::string& backend) {
 
 MakePod Half(std::string_view name) { return MakePod(name).Fraction("0.5"); }
 
-::testing::AssertionResult Started(Venue& venue, const MakePod& pod) {
+::testing::AssertionResult Started(Testbed& testbed, const MakePod& pod) {
   const std::string key = KeyOf(pod.ns(), pod.name());
-  if (const ApiResponse created = venue.Create(pod); !created.ok())
+  if (const ApiResponse created = testbed.Create(pod); !created.ok())
     return ::testing::AssertionFailure() << created.Message();
-  if (venue.Runs(key)) return ::testing::AssertionSuccess();
+  if (testbed.Runs(key)) return ::testing::AssertionSuccess();
   return ::testing::AssertionFailure()
-         << key << " does not run: " << (venue.Pod(key) ? venue.WhyPending(key) : "it is gone") << "\n"
-         << venue.Events(pod.name());
+         << key << " does not run: " << (testbed.Pod(key) ? testbed.WhyPending(key) : "it is gone") << "\n"
+         << testbed.Events(pod.name());
 }
 
 MakePod PinTo(MakePod pod, std::string_view node) {

@@ -23,13 +23,13 @@ class ScenarioBase : public ::testing::Test {
   Simulation& Simulate(std::vector<NodeSpec> nodes, const std::vector<std::string>& settings = {},
                        int replicas = 1);
   // A control plane is started once for a run of tests with the same settings, and cleared between them.
-  RealVenue& Share(const std::vector<NodeSpec>& nodes, const std::vector<std::string>& settings = {});
+  RealTestbed& Share(const std::vector<NodeSpec>& nodes, const std::vector<std::string>& settings = {});
   // One for this test alone, with `allot-nodes` and so the real `allot reserve`.
-  RealVenue& Launch(ClusterOptions options);
+  RealTestbed& Launch(ClusterOptions options);
 
  private:
-  std::unique_ptr<Venue> venue_;
-  RealVenue* shared_ = nullptr;
+  std::unique_ptr<Testbed> testbed_;
+  RealTestbed* shared_ = nullptr;
 };
 
 enum class Where { kSimulated, kReal };
@@ -37,7 +37,7 @@ enum class Where { kSimulated, kReal };
 // Runs twice: in the simulation, and on a real control plane.
 class Scenario : public ScenarioBase, public ::testing::WithParamInterface<Where> {
  protected:
-  Venue& Start(const std::vector<NodeSpec>& nodes, const std::vector<std::string>& settings = {}) {
+  Testbed& Start(const std::vector<NodeSpec>& nodes, const std::vector<std::string>& settings = {}) {
     if (GetParam() == Where::kReal) return Share(nodes, settings);
     return Simulate(nodes, settings);
   }
@@ -53,7 +53,7 @@ class Scenario : public ScenarioBase, public ::testing::WithParamInterface<Where
 [[nodiscard]] std::vector<NodeSpec> Nodes(int count, int gpus, const std::string& backend = "reservation");
 [[nodiscard]] MakePod Half(std::string_view name);
 // Creates the pod and waits until it runs.
-[[nodiscard]] ::testing::AssertionResult Started(Venue& venue, const MakePod& pod);
+[[nodiscard]] ::testing::AssertionResult Started(Testbed& testbed, const MakePod& pod);
 [[nodiscard]] MakePod PinTo(MakePod pod, std::string_view node);
 [[nodiscard]] MakePod WithClaim(std::string_view name, std::string_view claim);
 

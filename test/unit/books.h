@@ -32,7 +32,7 @@ struct Books {
     cluster.Observe(std::make_shared<const Queue>(ReadQueue(JsonDocument(QueueJson(name, spec)).root())));
   }
 
-  [[nodiscard]] Claimant Anywhere(PodPtr pod) const {
+  [[nodiscard]] PendingPod Anywhere(PodPtr pod) const {
     return {std::move(pod), std::make_shared<NodeSet>(NodeSet::All(cluster.ledger))};
   }
 
@@ -42,8 +42,8 @@ struct Books {
 
   // The victims' names, or "none" if there is no plan.
   std::vector<std::string> VictimsFor(MakePod pod, std::vector<Trial>* trials = nullptr) {
-    const std::vector<Claimant> claimants{Anywhere(Add(std::move(pod)))};
-    const std::optional<Plan> plan = PlanReclaim(cluster, claimants, 1, packer, now, trials);
+    const std::vector<PendingPod> pending_pods{Anywhere(Add(std::move(pod)))};
+    const std::optional<Plan> plan = PlanReclaim(cluster, pending_pods, 1, packer, now, trials);
     if (!plan) return {"none"};
     std::vector<std::string> names;
     for (const Victim& victim : plan->victims) names.push_back(victim.pod->meta.name);

@@ -165,15 +165,16 @@ void AtScale(benchmark::internal::Benchmark* benchmark) {
 BENCHMARK_CAPTURE(Filter, places, {"0.5", "0.25", "0.1", "0.81", "0.33"}, "1")->Apply(AtScale);
 BENCHMARK_CAPTURE(Filter, rejects, {"0.9"}, "4")->Apply(AtScale);
 
-void PlanOverFullNodes(benchmark::State& state, MakePod claimant, std::size_t victims) {
+void PlanOverFullNodes(benchmark::State& state, MakePod pending, std::size_t victims) {
   LargeCluster large(1000, LargeCluster::Fill::kFull);
   Context& context = large.leader->context;
-  const JsonDocument json(large.Stamp(LargeCluster::Model(claimant.Priority(10))));
-  const std::vector<Claimant> claimants{{std::make_shared<const Pod>(ReadPod(json.root(), context.settings)),
-                                         std::make_shared<NodeSet>(NodeSet::All(context.ledger))}};
+  const JsonDocument json(large.Stamp(LargeCluster::Model(pending.Priority(10))));
+  const std::vector<PendingPod> pending_pods{
+      {std::make_shared<const Pod>(ReadPod(json.root(), context.settings)),
+       std::make_shared<NodeSet>(NodeSet::All(context.ledger))}};
   for ([[maybe_unused]] auto _ : state) {
     const std::optional<Plan> plan =
-        PlanReclaim(context.cluster, claimants, 1, context.packer, context.loop.WallNow());
+        PlanReclaim(context.cluster, pending_pods, 1, context.packer, context.loop.WallNow());
     if ((plan ? plan->victims.size() : 0) != victims)
       state.SkipWithError("the plan has the wrong number of victims");
   }
@@ -181,9 +182,9 @@ void PlanOverFullNodes(benchmark::State& state, MakePod claimant, std::size_t vi
 
 BENCHMARK_CAPTURE(PlanOverFullNodes, half_a_gpu, LargeCluster::Sharing("0.5"), 1)
     ->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(PlanOverFullNodes, four_gpus, MakePod("claimant").WholeGpus(4), 8)
+BENCHMARK_CAPTURE(PlanOverFullNodes, four_gpus, MakePod("pending").WholeGpus(4), 8)
     ->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(PlanOverFullNodes, hopeless, MakePod("claimant").WholeGpus(16), 0)
+BENCHMARK_CAPTURE(PlanOverFullNodes, hopeless, MakePod("pending").WholeGpus(16), 0)
     ->Unit(benchmark::kMillisecond);
 
 }  // namespace

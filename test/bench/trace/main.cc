@@ -30,29 +30,30 @@ Result<> RunTrace(const std::string& nodes, const std::string& pod_list, std::si
   std::vector<MakePod> pods;
   std::ranges::transform(*rows, std::back_inserter(pods), PodOf);
 
-  RealVenue venue({.node_list = nodes});
-  venue.patience = 10min;
+  RealTestbed testbed({.node_list = nodes});
+  testbed.patience = 10min;
   const auto began = std::chrono::steady_clock::now();
-  if (const auto errors = venue.CreateAll(pods); !errors.empty()) return Fail("{}", errors.front());
+  if (const auto errors = testbed.CreateAll(pods); !errors.empty()) return Fail("{}", errors.front());
   const auto running = [&] {
-    return std::ranges::count_if(pods, [&venue](const MakePod& pod) { return venue.Running(pod.name()); });
+    return std::ranges::count_if(pods,
+                                 [&testbed](const MakePod& pod) { return testbed.Running(pod.name()); });
   };
-  if (!venue.Await([&] { return running() == std::ssize(pods); }))
+  if (!testbed.Await([&] { return running() == std::ssize(pods); }))
     return Fail("only {} of {} pods run", running(), pods.size());
   const auto took = std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now() - began);
-  if (const auto problems = venue.Settle(); !problems.empty()) return Fail("{}", Join(problems, "\n"));
+  if (const auto problems = testbed.Settle(); !problems.empty()) return Fail("{}", Join(problems, "\n"));
 
-  const std::map<std::string, double> shares = venue.oracle.Shares();
+  const std::map<std::string, double> shares = testbed.oracle.Shares();
   double fullest = 0;
   for (const auto& [uuid, share] : shares) fullest = std::max(fullest, share);
   fmt::print("{} pods ran after {} s on {} simulated nodes; {} GPUs are shared, the fullest to {:.3f}\n",
-             pods.size(), took / 1s, venue.All("nodes").size(), shares.size(), fullest);
-  venue.Call({.method = "DELETE", .path = kPods.Path("default"), .timeout = 5min});
-  if (!venue.Await([&] { return venue.All("pods").empty(); }))
-    return Fail("{} reservations are left", venue.Reservations().size());
-  if (const auto problems = venue.Settle(); !problems.empty()) return Fail("{}", Join(problems, "\n"));
+             pods.size(), took / 1s, testbed.All("nodes").size(), shares.size(), fullest);
+  testbed.Call({.method = "DELETE", .path = kPods.Path("default"), .timeout = 5min});
+  if (!testbed.Await([&] { return testbed.All("pods").empty(); }))
+    return Fail("{} reservations are left", testbed.Reservations().size());
+  if (const auto problems = testbed.Settle(); !problems.empty()) return Fail("{}", Join(problems, "\n"));
   fmt::print("All were deleted; {} reservations are left, and no promise was broken\n",
-             venue.Reservations().size());
+             testbed.Reservations().size());
   return {};
 }
 

@@ -44,20 +44,20 @@ class WithKai : public ::testing::Test {
   void SetUp() override {
     const auto dist = KaiDirectory();
     ASSERT_TRUE(dist) << "set KAI_DIR to a folder with KAI's bin/, crds/ and COMMIT; see docs/kai.md";
-    venue_.emplace(ClusterOptions{
+    testbed_.emplace(ClusterOptions{
         .nodes = 32, .gpus = 8, .instant_reservations = true, .settings = {"scheduler=kai"}, .audit = true});
-    venue_->patience = 5min;
-    kai_.emplace(venue_->cluster(), *dist);
+    testbed_->patience = 5min;
+    kai_.emplace(testbed_->cluster(), *dist);
     kai_->StartScheduler();
     fmt::print("KAI commit {}\n", kai_->Commit());
   }
 
   void TearDown() override {
-    if (!venue_) return;
-    EXPECT_THAT(venue_->Settle(), IsEmpty());
+    if (!testbed_) return;
+    EXPECT_THAT(testbed_->Settle(), IsEmpty());
     if (!HasFailure()) return;
     for (const char* name : {"allot", "kai-scheduler", "kai-binder"})
-      fmt::print("{}\n", Daemon(venue_->cluster().dir(), name).LogTail());
+      fmt::print("{}\n", Daemon(testbed_->cluster().dir(), name).LogTail());
   }
 
   // Those of pod-`first` to pod-`end`, exclusive, that exist and satisfy the condition.
@@ -65,7 +65,7 @@ class WithKai : public ::testing::Test {
                                                    const std::function<bool(const Object&)>& holds) const {
     std::vector<std::string> names;
     for (int i = first; i < end; ++i) {
-      if (const ObjectPtr pod = venue_->Pod(NumberedPod(i)); pod && holds(*pod))
+      if (const ObjectPtr pod = testbed_->Pod(NumberedPod(i)); pod && holds(*pod))
         names.push_back(pod->meta.name);
     }
     return names;
@@ -75,20 +75,20 @@ class WithKai : public ::testing::Test {
   std::vector<std::string> AwaitPods(const PodStream& stream, int first, int count,
                                      const std::function<bool(const Object&)>& holds) {
     std::vector<std::string> names;
-    if (!venue_->Await(
+    if (!testbed_->Await(
             [&] { return std::ssize(names = PodsWhere(first, stream.created(), holds)) >= count; }))
       throw std::runtime_error(
           fmt::format("only {} pods of {} from pod-{} on got there", names.size(), count, first));
     return names;
   }
 
-  std::optional<RealVenue> venue_;
+  std::optional<RealTestbed> testbed_;
   std::optional<Kai> kai_;
 };
 
 TEST_F(WithKai, ItsSchedulerFillsEveryGpuAndAllotBinds) {
   constexpr int kCount = 512;
-  RealVenue& v = *venue_;
+  RealTestbed& v = *testbed_;
   const std::size_t writes_before = v.OperatorWrites().size();
   std::vector<MakePod> pods;
   std::vector<std::string> names;
@@ -116,7 +116,7 @@ TEST_F(WithKai, ItsSchedulerFillsEveryGpuAndAllotBinds) {
 
 // The steps are those of docs/kai.md.
 TEST_F(WithKai, SwapToAllotAndBackUnderLoadLosesNoPod) {
-  RealVenue& v = *venue_;
+  RealTestbed& v = *testbed_;
   const AllotRelease allot(v.cluster());
   allot.Uninstall();
   kai_->StartAdmission();

@@ -6,10 +6,10 @@
 namespace allot::test {
 
 // The operator checks a plan at some moment between storing it and evicting. So an eviction is justified if,
-// at any moment while the plan was stored, the claimants would have fitted with its victims gone and not with
-// this one kept.
+// at any moment while the plan was stored, the preemptors would have fitted with its victims gone and not
+// with this one kept.
 void Oracle::ReviewPlans() {
-  for (const auto& [claimant, pod] : pods_) {
+  for (const auto& [preemptor, pod] : pods_) {
     if (!pod.pending || !pod.object->Annotation("allot.gpu/plan")) continue;
     const JsonDocument plan(pod.object->Annotation("allot.gpu/plan").View());
     std::set<std::string> leaving;
@@ -34,7 +34,7 @@ void Oracle::ReviewPlans() {
         return uid == target->first || (victim["withGang"].IsTrue() && other != pods_.end() &&
                                         other->second.group_key == target->second.group_key);
       });
-      // A pod of the claimant's own queue may also have to go to keep that queue within its limit.
+      // A pod of the preemptor's own queue may also have to go to keep that queue within its limit.
       const std::string queue = pod.object->Label("allot.gpu/queue").Str();
       const bool for_limit =
           limited_queues_.contains(queue) && target->second.object->Label("allot.gpu/queue").View() == queue;
@@ -58,7 +58,7 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
   std::map<std::string, Room> rooms;
   bool fits = true;
   const auto add = [&](const PodFacts& pod, const std::string& node, const std::vector<std::string>& devices,
-                       bool claimant) {
+                       bool preemptor) {
     Room& room = rooms[node];
     room.cpu += pod.cpu;
     room.whole += pod.whole_gpus;
@@ -69,7 +69,8 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
       const auto clashes = [&pod](const PodFacts* other) {
         return (pod.spread || other->spread) && other->group_key == pod.group_key;
       };
-      fits = fits && (!claimant || (share <= 1 + kSlack && std::ranges::none_of(room.pods[device], clashes)));
+      fits =
+          fits && (!preemptor || (share <= 1 + kSlack && std::ranges::none_of(room.pods[device], clashes)));
       room.pods[device].push_back(&pod);
     }
   };

@@ -67,7 +67,7 @@ ControlPlane::ControlPlane(ClusterOptions options) {
   metrics_token = Must(cluster->Token("other", "prometheus"));
 }
 
-RealVenue::RealVenue(std::shared_ptr<ControlPlane> plane, const std::vector<NodeSpec>& nodes)
+RealTestbed::RealTestbed(std::shared_ptr<ControlPlane> plane, const std::vector<NodeSpec>& nodes)
     : plane_(std::move(plane)),
       transport_(Must(Connect(loop_, Must(LoadConnection(cluster().kubeconfig(), ""))))) {
   api_.emplace(loop_, *transport_);
@@ -95,10 +95,10 @@ RealVenue::RealVenue(std::shared_ptr<ControlPlane> plane, const std::vector<Node
   if (!nodes.empty()) Must(loop_.Await(nodes_.emplace(*api_, nodes).Register()));
 }
 
-RealVenue::~RealVenue() = default;
+RealTestbed::~RealTestbed() = default;
 
 // The oracle must see the history in order, so a write is awaited on the watch, not taken from its reply.
-ApiResponse RealVenue::Call(ApiRequest request) {
+ApiResponse RealTestbed::Call(ApiRequest request) {
   const bool on_pod = request.method != "GET" && request.path.starts_with("/api/v1/namespaces/") &&
                       request.path.find("/pods") != std::string::npos &&
                       request.path.find("dryRun") == std::string::npos;
@@ -111,7 +111,7 @@ ApiResponse RealVenue::Call(ApiRequest request) {
   return reply;
 }
 
-std::vector<std::string> RealVenue::CallAll(std::vector<ApiRequest> requests) {
+std::vector<std::string> RealTestbed::CallAll(std::vector<ApiRequest> requests) {
   std::vector<std::string> errors;
   std::size_t next = 0;
   int workers = 16;
@@ -122,55 +122,55 @@ std::vector<std::string> RealVenue::CallAll(std::vector<ApiRequest> requests) {
   return errors;
 }
 
-std::vector<std::string> RealVenue::CreateAll(const std::vector<MakePod>& pods) {
+std::vector<std::string> RealTestbed::CreateAll(const std::vector<MakePod>& pods) {
   std::vector<ApiRequest> requests;
   requests.reserve(pods.size());
   for (const MakePod& pod : pods) requests.push_back({"POST", kPods.Path(pod.ns()), pod.Json()});
   return CallAll(std::move(requests));
 }
 
-ObjectPtr RealVenue::Find(const std::string& kind, const std::string& key) const {
+ObjectPtr RealTestbed::Find(const std::string& kind, const std::string& key) const {
   return mirrors_.at(kind).Find(key);
 }
 
-std::vector<ObjectPtr> RealVenue::All(const std::string& kind) const {
+std::vector<ObjectPtr> RealTestbed::All(const std::string& kind) const {
   std::vector<ObjectPtr> all;
   mirrors_.at(kind).ForEach([&all](const ObjectPtr& object) { all.push_back(object); });
   return all;
 }
 
-bool RealVenue::AwaitWithin(Duration timeout, const std::function<bool()>& condition) {
+bool RealTestbed::AwaitWithin(Duration timeout, const std::function<bool()>& condition) {
   return loop_.Await(Poll(loop_, condition, timeout));
 }
 
-std::string RealVenue::WhyPending(const std::string& pod) const {
+std::string RealTestbed::WhyPending(const std::string& pod) const {
   return (*Pod(pod))["status"]["conditions"].First()["message"].Str();
 }
 
-void RealVenue::DelayWatch(const std::string& plural, Duration delay) {
+void RealTestbed::DelayWatch(const std::string& plural, Duration delay) {
   for (const auto& proxy : plane_->proxies) proxy->DelayWatch(plural, delay);
 }
 
-void RealVenue::DropWatches() {
+void RealTestbed::DropWatches() {
   for (const auto& proxy : plane_->proxies) proxy->CutWatches();
 }
 
-void RealVenue::LoseReplies(std::string method, std::string path_part, int count) {
+void RealTestbed::LoseReplies(std::string method, std::string path_part, int count) {
   plane_->proxies.front()->DropReplies(std::move(method), std::move(path_part), count,
                                        FaultProxy::Loss::kGatewayTimeout);
 }
 
-void RealVenue::Forbid(std::string method, std::string path_part, int count) {
+void RealTestbed::Forbid(std::string method, std::string path_part, int count) {
   plane_->proxies.front()->FailRequests(std::move(method), std::move(path_part), 403, count);
 }
 
-void RealVenue::CrashOperator() {
+void RealTestbed::CrashOperator() {
   const int replica = std::max(Leader(), 0);
   cluster().Operator(replica).Signal(SIGKILL);
   Must(cluster().RestartOperator(replica));
 }
 
-std::vector<std::string> RealVenue::Settle() {
+std::vector<std::string> RealTestbed::Settle() {
   for (const auto& proxy : plane_->proxies) proxy->Heal();
   HealNodes();
   std::vector<std::string> problems;
@@ -188,7 +188,7 @@ std::vector<std::string> RealVenue::Settle() {
 }
 
 // P4, through the gauges that the leader makes from its ledger.
-std::string RealVenue::CompareWithLedger() const {
+std::string RealTestbed::CompareWithLedger() const {
   const std::string metrics = Leader() < 0 ? "" : Metrics(Leader());
   if (metrics.find("allot_pending_pods") == std::string::npos)
     return "P4: no leader's metrics could be read: " + metrics.substr(0, 200);
@@ -206,7 +206,7 @@ std::string RealVenue::CompareWithLedger() const {
   return shares.empty() ? "" : "P4: the ledger does not have GPU " + shares.begin()->first;
 }
 
-bool RealVenue::Clear() {
+bool RealTestbed::Clear() {
   HealNodes();
   const auto remove_all = [this](const Resource& kind, std::string_view ns) {
     // On a busy machine a large collection can outlast the server's own time limit, and is then only partly
@@ -231,19 +231,19 @@ bool RealVenue::Clear() {
   return cleared;
 }
 
-Output RealVenue::Allot(Command args) const {
+Output RealTestbed::Allot(Command args) const {
   args.insert(args.begin(), ALLOT_PROGRAM);
   args.insert(args.end(), {"--kubeconfig", cluster().kubeconfig()});
   return RunCommand(args);
 }
 
-int RealVenue::Leader() const {
+int RealTestbed::Leader() const {
   const ObjectPtr lease = Find("leases", "allot-system/allot");
   const std::string_view holder = lease ? (*lease)["spec"]["holderIdentity"].View() : "";
   return holder.starts_with("allot-") ? holder[6] - '0' : -1;
 }
 
-LoopbackServer RealVenue::Server(int port, std::string token) const {
+LoopbackServer RealTestbed::Server(int port, std::string token) const {
   const Object secret(
       cluster().api().Call({.path = "/api/v1/namespaces/allot-system/secrets/allot-tls"}).body);
   const std::string ca_file = cluster().dir() / fmt::format("allot-ca-{}.crt", secret.meta.version);
@@ -251,13 +251,13 @@ LoopbackServer RealVenue::Server(int port, std::string token) const {
   return {port, ca_file, std::move(token)};
 }
 
-std::string RealVenue::Metrics(int replica) const {
+std::string RealTestbed::Metrics(int replica) const {
   return Server(cluster().ports().webhook(replica), plane_->metrics_token)
       .Call({.path = "/metrics", .timeout = 5s})
       .body;
 }
 
-std::vector<std::string> RealVenue::OperatorWrites() const {
+std::vector<std::string> RealTestbed::OperatorWrites() const {
   std::vector<std::string> writes;
   std::ifstream log(cluster().audit_log());
   for (std::string line; std::getline(log, line);) {

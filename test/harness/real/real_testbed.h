@@ -24,13 +24,13 @@ struct ControlPlane {
 
 // Real etcd, kube-apiserver, kube-scheduler and kube-controller-manager, and the real `allot` program. Its
 // watches, and the nodes that it simulates itself, advance only while a call or an Await is under way.
-class RealVenue final : public Venue {
+class RealTestbed final : public Testbed {
  public:
   // `nodes` are in addition to those that the cluster was started with.
-  RealVenue(std::shared_ptr<ControlPlane> plane, const std::vector<NodeSpec>& nodes);
-  explicit RealVenue(ClusterOptions options)
-      : RealVenue(std::make_shared<ControlPlane>(std::move(options)), {}) {}
-  ~RealVenue() override;
+  RealTestbed(std::shared_ptr<ControlPlane> plane, const std::vector<NodeSpec>& nodes);
+  explicit RealTestbed(ClusterOptions options)
+      : RealTestbed(std::make_shared<ControlPlane>(std::move(options)), {}) {}
+  ~RealTestbed() override;
 
   ApiResponse Call(ApiRequest request) override;
   [[nodiscard]] ObjectPtr Find(const std::string& kind, const std::string& key) const override;

@@ -1,2 +1,2 @@
-allot_library(allot_simulation . allot_webhooks allot_venue)
+allot_library(allot_simulation . allot_webhooks allot_testbed)
 target_link_libraries(allot_simulation PRIVATE nlohmann_json::nlohmann_json)

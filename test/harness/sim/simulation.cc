@@ -322,7 +322,7 @@ std::vector<std::string> Simulation::CompareWithRebuilt() {
   for (const auto& [uid, pod] : rebuilt.pending()) {
     const bool constrained = (*Pod(pod->meta.Key()))["spec"]["nodeSelector"] || !pod->claims.empty();
     if (constrained || QueueTree(rebuilt).Admit(*pod) != Reason::kFits) continue;
-    std::vector<Claimant> members{{pod, nodes}};
+    std::vector<PendingPod> members{{pod, nodes}};
     const std::optional<Gang> gang = rebuilt.GangOf(*pod);
     for (const PodPtr& member : gang && gang->Missing() > 0 ? gang->members : std::vector<PodPtr>()) {
       if (member != pod && member->bindable()) members.push_back({member, nodes});

@@ -18,7 +18,7 @@ namespace allot::test {
 
 // A whole cluster on one thread and simulated time: the real admission, extender, ledger and reconcilers,
 // with the in-memory API server, simulated nodes, and the oracle watching every write.
-class Simulation final : public Venue {
+class Simulation final : public Testbed {
  public:
   struct Options {
     std::vector<NodeSpec> nodes;

@@ -1,1 +1,1 @@
-allot_library(allot_venue . allot_oracle allot_simulated_node)
+allot_library(allot_testbed . allot_oracle allot_simulated_node)

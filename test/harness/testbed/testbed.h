@@ -18,9 +18,9 @@ inline constexpr Resource kConfigMapKind{"v1", "configmaps"};
 // A cluster with Allot in it and the oracle watching: the simulation, or a real control plane. A scenario
 // that is written against this class runs on both. Pods are named by their key, or by their name in
 // "default".
-class Venue {
+class Testbed {
  public:
-  virtual ~Venue() = default;
+  virtual ~Testbed() = default;
 
   // As an administrator, with no faults.
   virtual ApiResponse Call(ApiRequest request) = 0;

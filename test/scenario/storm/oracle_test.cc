@@ -25,12 +25,12 @@ TEST(OracleTest, AVictimToSpareIsFoundThoughOtherPodsWait) {
   v.Create(MakePod("victim").Fraction("0.5"));
   ASSERT_TRUE(v.Runs("victim"));
   v.Create(gated("bystander"));
-  v.Create(gated("claimant"));
+  v.Create(gated("pending"));
   v.Annotate(
-      "claimant", "allot.gpu/plan",
+      "pending", "allot.gpu/plan",
       fmt::format(
           R"({{"places":[{{"uid":"{}","node":"node-0","grants":[{{"device":"{}"}}]}}],"victims":[{{"uid":"{}"}}]}})",
-          v.Pod("claimant")->meta.uid, v.Pod("victim")->Label("runai-gpu-group").View(),
+          v.Pod("pending")->meta.uid, v.Pod("victim")->Label("runai-gpu-group").View(),
           v.Pod("victim")->meta.uid));
   v.Evict("victim");
   EXPECT_THAT(v.oracle.violations(), ElementsAre(StartsWith("P5: pod default/victim")));

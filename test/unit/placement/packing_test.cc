@@ -71,7 +71,7 @@ Node MakeNode(const std::string& name, int gpus, Backend backend = Backend::kRes
 class PackingTest : public testing::Test {
  protected:
   void Add(Node node) { cluster_.Observe(std::make_shared<const Node>(std::move(node))); }
-  [[nodiscard]] Claimant Anywhere(PodPtr pod) const {
+  [[nodiscard]] PendingPod Anywhere(PodPtr pod) const {
     return {std::move(pod), std::make_shared<const NodeSet>(NodeSet::All(cluster_.ledger))};
   }
   void Teach(const MakePod& pod, int times) {
@@ -208,7 +208,7 @@ TEST_P(RandomPackingTest, SkippingNodesByTheirFloorLosesNoBetterPlace) {
             << "pod " << uid << " on " << book.name;
     };
     const std::optional<Booking> thorough =
-        PlacePod(cluster_, Anywhere(pod), packer_, Horizon::kNow, check_floor);
+        PlacePod(cluster_, Anywhere(pod), packer_, When::kNow, check_floor);
     ASSERT_EQ(quick.has_value(), thorough.has_value()) << "pod " << uid;
     if (quick) cluster_.ledger.Book(*quick);
     cluster_.ledger.Release(std::to_string(Below(2 * uid)));

@@ -22,7 +22,7 @@ TEST(ReclaimTest, ATrialThatEvictsAndStillDoesNotFitIsDiscarded) {
   std::vector<Trial> trials;
   EXPECT_THAT(
       books.VictimsFor(
-          Sharer("claimant", "0.5").Priority(10).Group("job").Annotate("allot.gpu/spread", "true"), &trials),
+          Sharer("preemptor", "0.5").Priority(10).Group("job").Annotate("allot.gpu/spread", "true"), &trials),
       ElementsAre("victim"));
   EXPECT_THAT(trials,
               ElementsAre(::testing::FieldsAre("first", 1, false), ::testing::FieldsAre("second", 1, true)));
@@ -30,11 +30,11 @@ TEST(ReclaimTest, ATrialThatEvictsAndStillDoesNotFitIsDiscarded) {
 }
 
 TEST(ReclaimTest, EveryProtectionHolds) {
-  const auto victims = [](MakePod resident, MakePod claimant) {
+  const auto victims = [](MakePod resident, MakePod preemptor) {
     Books books;
     books.Add(NodeSpec{"n"});
     books.Add(std::move(resident));
-    return books.VictimsFor(claimant.WholeGpus(1).Priority(10)).at(0);
+    return books.VictimsFor(preemptor.WholeGpus(1).Priority(10)).at(0);
   };
   const MakePod low = WholeOn("low", "n").Label("app", "db");
   EXPECT_EQ(victims(low, MakePod("c")), "low");
@@ -59,7 +59,7 @@ TEST(ReclaimTest, AVictimGangShrinksToItsMinimumOrGoesWhole) {
     Books books;
     books.Add(NodeSpec{"n", 3});
     for (const char* name : {"a", "b", "c"}) books.Add(WholeOn(name, "n").Gang("job", 2));
-    EXPECT_THAT(books.VictimsFor(MakePod("claimant").WholeGpus(wanted).Priority(1)),
+    EXPECT_THAT(books.VictimsFor(MakePod("preemptor").WholeGpus(wanted).Priority(1)),
                 ::testing::SizeIs(evicted));
   }
 }
@@ -89,7 +89,7 @@ TEST(ReclaimTest, QueuesLendOnlyWhatTheyHaveBorrowed) {
         R"({"metadata":{"creationTimestamp":"2026-08-01T09:50:00Z"}})"));
     books.Add(WholeOn("b", "n").Queue("lender").Priority(20).Merge(
         R"({"metadata":{"creationTimestamp":"2026-08-01T09:00:00Z"}})"));
-    return books.VictimsFor(MakePod("claimant").WholeGpus(1).Queue("taker")).at(0);
+    return books.VictimsFor(MakePod("preemptor").WholeGpus(1).Queue("taker")).at(0);
   };
   const char* one = R"({"quota":{"gpu":"1"}})";
   EXPECT_EQ(victims(one, one), "a");
@@ -142,19 +142,19 @@ class SmallCluster {
     for (int i = 0, members = 1 + below(2); i < members; ++i) {
       Pod pod = *Books().Add(model.Priority(2).Queue("mine"));
       pod.meta.uid = pod.meta.name = fmt::format("c{}", i);
-      claimants_.push_back(books_.Anywhere(std::make_shared<const Pod>(pod)));
+      preemptors_.push_back(books_.Anywhere(std::make_shared<const Pod>(pod)));
     }
   }
 
   void Check() {
-    std::optional<Toll> cheapest;
+    std::optional<EvictionCost> cheapest;
     for (unsigned set = 0; set < 1U << residents_.size(); ++set) {
-      if (Allowed(set) && (!cheapest || TollOfSet(set) < *cheapest) && FitsWithout(set))
-        cheapest = TollOfSet(set);
+      if (Allowed(set) && (!cheapest || CostOfSet(set) < *cheapest) && FitsWithout(set))
+        cheapest = CostOfSet(set);
     }
     const std::string before = books_.cluster.ledger.Describe();
     const std::optional<Plan> plan =
-        PlanReclaim(books_.cluster, claimants_, claimants_.size(), books_.packer, books_.now);
+        PlanReclaim(books_.cluster, preemptors_, preemptors_.size(), books_.packer, books_.now);
     RC_ASSERT(books_.cluster.ledger.Describe() == before);
     RC_ASSERT(plan.has_value() == cheapest.has_value());
     if (!plan) return;
@@ -162,13 +162,13 @@ class SmallCluster {
     unsigned set = 0;
     for (const Victim& victim : plan->victims) set |= 1U << std::stoi(victim.pod->meta.name.substr(1));
     RC_ASSERT(Allowed(set) && FitsWithout(set));
-    RC_ASSERT(TollOfSet(set) == *cheapest);
+    RC_ASSERT(CostOfSet(set) == *cheapest);
     for (unsigned subset = set; subset != 0;) {
       subset = (subset - 1) & set;
       RC_ASSERT(!Allowed(subset) || !FitsWithout(subset));
     }
     for (const Booking& place : plan->places) books_.cluster.ledger.Book(place);
-    RC_ASSERT(StillSound(books_.cluster, *plan, claimants_, books_.packer, books_.now));
+    RC_ASSERT(StillSound(books_.cluster, *plan, preemptors_, books_.packer, books_.now));
     evicting_plans += set != 0 ? 1 : 0;
   }
 
@@ -194,12 +194,12 @@ class SmallCluster {
            (theirs_taken == 0 || theirs_left >= their_quota_ * 10);
   }
 
-  [[nodiscard]] Toll TollOfSet(unsigned set) const {
-    Toll toll{.count = static_cast<std::size_t>(std::popcount(set))};
+  [[nodiscard]] EvictionCost CostOfSet(unsigned set) const {
+    EvictionCost cost{.count = static_cast<std::size_t>(std::popcount(set))};
     for (std::size_t i = 0; i < residents_.size(); ++i) {
-      if ((set >> i & 1) != 0) toll.priority = std::max<std::int64_t>(toll.priority, residents_[i].priority);
+      if ((set >> i & 1) != 0) cost.priority = std::max<std::int64_t>(cost.priority, residents_[i].priority);
     }
-    return toll;
+    return cost;
   }
 
   bool FitsWithout(unsigned set) {
@@ -207,12 +207,13 @@ class SmallCluster {
     for (std::size_t i = 0; i < residents_.size(); ++i) {
       if ((set >> i & 1) != 0) books_.cluster.ledger.Release(fmt::format("p{}", i));
     }
-    return !PlaceGang(books_.cluster, claimants_, claimants_.size(), books_.packer, Horizon::kSoon).empty();
+    return !PlaceGang(books_.cluster, preemptors_, preemptors_.size(), books_.packer, When::kAfterCleanup)
+                .empty();
   }
 
   Books books_;
   std::vector<Resident> residents_;
-  std::vector<Claimant> claimants_;
+  std::vector<PendingPod> preemptors_;
   double their_quota_ = 0;
   int budget_ = 0;
 };
