@@ -1,5 +1,6 @@
 #include "reconcilers/bindrequest/config_maps.h"
 
+#include "operator/base/text.h"
 #include "operator/model/keys.h"
 
 namespace allot {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/base/text.h"
 #include "operator/codec/writes.h"
 #include "operator/model/pod_view.h"
 

@@ -4,6 +4,7 @@
 
 #include "operator/base/digest.h"
 #include "operator/model/keys.h"
+#include "operator/placement/fit.h"
 #include "reconcilers/fence.h"
 
 namespace allot {

@@ -90,7 +90,7 @@ TEST_F(CacheTest, ALateEventDoesNotBringBackWhatAReadFoundGone) {
   std::optional<Result<>> read;
   Begin(cache.Fetch("", "a"), read);
   Event("MODIFIED", ThingJson("a", 11));
-  EXPECT_EQ(read, Result<>());
+  EXPECT_TRUE(read && *read);
   EXPECT_THAT(heard, ElementsAre("a 5>0"));
 }
 

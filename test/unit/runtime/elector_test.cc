@@ -47,7 +47,7 @@ class ElectorTest : public fixtures::MockedApiTest {
   bool Confirms() {
     std::optional<Result<>> confirmed;
     Begin(elector.Confirm(), confirmed);
-    return confirmed == Result<>();
+    return confirmed && *confirmed;
   }
 
   std::string holder;
