@@ -58,6 +58,7 @@ NodeRoom NodeRoom::Of(const NodeBook& book) {
   } else {
     room.empty =
         static_cast<int>(std::clamp<std::int64_t>(book.FreeGpus() + book.idle_reservations, 0, 1 << 20));
+    room.exact = node.allocatable.gpus > 0 || book.gpus.empty();  // Or the plugin has withdrawn them.
   }
   for (const Gpu& gpu : book.gpus) {
     const int gap = StepsOf(gpu.Free(), gpu.device);

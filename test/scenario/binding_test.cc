@@ -5,7 +5,7 @@ namespace {
 
 using Binding = Scenario;
 using SimulatedBinding = ScenarioBase;
-ALLOT_IN_BOTH_VENUES(Binding);
+ALLOT_ON_BOTH_TESTBEDS(Binding);
 
 TEST_P(Binding, TwoHalvesShareAGpuAndAThirdWaitsForRoom) {
   Testbed& v = Start(Nodes(1, 1));
@@ -79,7 +79,8 @@ TEST_P(Binding, ANewPodMeetsTheEndOfAGroup) {
   for (int round = 0; round < 6; ++round) {
     const std::string pod = fmt::format("pod-{}", round);
     if (round > 0) v.Delete(fmt::format("pod-{}", round - 1), /*force=*/round % 2 == 0);
-    v.BindByHand(Half(pod), "node-0", {"g1"});
+    // Small, since those that are still terminating keep their room.
+    v.BindByHand(MakePod(pod).Fraction("0.1"), "node-0", {"g1"});
     ASSERT_TRUE(v.Runs(pod));
     ASSERT_THAT(v.Reservations(), SizeIs(1));
     EXPECT_THAT(v.GpusOf(pod),

@@ -7,7 +7,7 @@ namespace {
 
 using Dra = Scenario;
 using SimulatedDra = ScenarioBase;
-ALLOT_IN_BOTH_VENUES(Dra);
+ALLOT_ON_BOTH_TESTBEDS(Dra);
 
 bool Allocated(Testbed& v, const std::string& claim) {
   const ObjectPtr object = v.Find("resourceclaims", "default/" + claim);

@@ -49,7 +49,7 @@ class Conformance : public Scenario {
 
   Testbed* v = nullptr;
 };
-ALLOT_IN_BOTH_VENUES(Conformance);
+ALLOT_ON_BOTH_TESTBEDS(Conformance);
 
 TEST_P(Conformance, Patches) {
   const Meta pod = Add("a").meta;

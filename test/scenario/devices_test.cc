@@ -6,7 +6,7 @@ namespace {
 
 using Devices = Scenario;
 using SimulatedDevices = ScenarioBase;
-ALLOT_IN_BOTH_VENUES(Devices);
+ALLOT_ON_BOTH_TESTBEDS(Devices);
 
 MakePod Vgpu(std::string_view name, std::string_view backend, std::string_view mib) {
   return MakePod(name).Annotate("allot.gpu/backend", backend).Limit("nvidia.com/gpumem", mib);

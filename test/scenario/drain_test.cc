@@ -33,7 +33,7 @@ TEST_P(Drain, ADryRunLeavesNoMark) {
                    .Annotation("allot.gpu/vacate"));
 }
 
-ALLOT_IN_BOTH_VENUES(Drain);
+ALLOT_ON_BOTH_TESTBEDS(Drain);
 
 TEST_F(SimulatedDrain, ABudgetHoldsItUpAndADrainThatIsCalledOffEvictsNobody) {
   Simulation& v = Simulate(Nodes(1, 1));

@@ -7,7 +7,7 @@ namespace {
 
 using Eviction = Scenario;
 using SimulatedEviction = ScenarioBase;
-ALLOT_IN_BOTH_VENUES(Eviction);
+ALLOT_ON_BOTH_TESTBEDS(Eviction);
 
 class SimulatedGroup : public ScenarioBase {};
 

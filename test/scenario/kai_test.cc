@@ -17,7 +17,7 @@ class RealUnderKai : public ScenarioBase {
     return Share(nodes, {"scheduler=kai", "memoryLimitVariable=true"});
   }
 };
-ALLOT_IN_BOTH_VENUES(UnderKai);
+ALLOT_ON_BOTH_TESTBEDS(UnderKai);
 
 MakePod KaiReservation(std::string_view name, std::string_view group) {
   return MakePod(name)

@@ -73,7 +73,7 @@ TEST_P(Platform, HamisMonitorFindsThePodByItsLabel) {
   EXPECT_EQ(v.Pod("a")->Label("hami.io/vgpu-node").View(), "node-0");
 }
 
-ALLOT_IN_BOTH_VENUES(Platform);
+ALLOT_ON_BOTH_TESTBEDS(Platform);
 
 TEST_F(SimulatedNode, InjectionFollowsTheClusterPolicy) {
   for (const auto& [injection, cdi] :

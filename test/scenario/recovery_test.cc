@@ -56,7 +56,7 @@ TEST_P(Recovery, ADeletedReservationIsReplacedAndKillsNobody) {
   EXPECT_NE(v.GpusOf("whole"), v.GpusOf("a"));
 }
 
-ALLOT_IN_BOTH_VENUES(Recovery);
+ALLOT_ON_BOTH_TESTBEDS(Recovery);
 
 TEST_F(RealRecovery, TheDefaultSchedulersPodWaitsUntilTheShareEnds) {
   RealTestbed& v = Launch({.nodes = 1, .gpus = 1, .default_scheduler = true});

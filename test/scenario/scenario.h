@@ -43,7 +43,7 @@ class Scenario : public ScenarioBase, public ::testing::WithParamInterface<Where
   }
 };
 
-#define ALLOT_IN_BOTH_VENUES(suite)                                \
+#define ALLOT_ON_BOTH_TESTBEDS(suite)                              \
   INSTANTIATE_TEST_SUITE_P(                                        \
       , suite, ::testing::Values(Where::kSimulated, Where::kReal), \
       [](const auto& info) { return info.param == Where::kReal ? "Real" : "Simulated"; })
