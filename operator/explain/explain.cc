@@ -145,7 +145,7 @@ class Explainer {
         Remedy("create the ResourceClaimTemplate that spec.resourceClaims names for {}", ref.entry);
         return Answer("ClaimMissing", "No ResourceClaim has been made for its claim {}.", ref.entry);
       }
-      if (cluster_.dra.FindClaim(KeyOf(pod_->meta.ns, ref.object))) continue;
+      if (cluster_.ledger.dra().FindClaim(KeyOf(pod_->meta.ns, ref.object))) continue;
       Remedy("create that ResourceClaim in namespace {}", pod_->meta.ns);
       return Answer("ClaimMissing", "Its ResourceClaim {} does not exist.", ref.object);
     }
@@ -262,20 +262,18 @@ class Explainer {
   bool LacksDevices(const NodeSet& open) {
     std::int64_t wanted = 0;
     for (const ClaimRef& ref : pod_->claims) {
-      const ResourceClaimPtr claim = cluster_.dra.FindClaim(KeyOf(pod_->meta.ns, ref.object));
+      const ResourceClaimPtr claim = cluster_.ledger.dra().FindClaim(KeyOf(pod_->meta.ns, ref.object));
 
       wanted += claim->allocated ? 0 : claim->gpus_wanted;
     }
     if (wanted == 0) return false;
-    std::map<std::string, std::int64_t> all;
-    std::map<std::string, std::int64_t> free;
     std::int64_t largest = 0;
     std::int64_t most = 0;
-    for (const DraGpu& gpu : cluster_.dra.Gpus()) {
-      const NodeBook* book = cluster_.ledger.FindNode(gpu.node);
-      if (book != nullptr && !open.Contains(*book)) continue;
-      largest = std::max(largest, ++all[gpu.node]);
-      if (gpu.used < kMillion) most = std::max(most, ++free[gpu.node]);
+    for (const auto& book : cluster_.ledger.nodes()) {
+      if (!book || (book->node && !open.Contains(*book))) continue;
+      largest = std::max(largest, std::ssize(book->dra_gpus));
+      most = std::max(
+          most, std::ranges::count_if(book->dra_gpus, [](const DraGpu& gpu) { return gpu.used < kMillion; }));
     }
     if (most >= wanted) return false;
     if (largest == 0) {

@@ -126,9 +126,8 @@ std::int64_t ShareOfClaim(const DraBook& dra, const DraGpu& gpu, const std::stri
   return gpu.claims.size() > 1 && claim->devices.size() == 1 ? dra.ChargeOf(*claim)[gpu.model] : gpu.used;
 }
 
-void AddDraGpus(const Cluster& cluster, std::map<std::string, std::vector<GpuRow>>& by_node) {
-  auto users = UsersOfClaims(cluster.ledger);
-  for (const DraGpu& gpu : cluster.dra.Gpus()) {
+void AddDraGpus(const Cluster& cluster, const NodeBook& book, ClaimUsers& users, std::vector<GpuRow>& rows) {
+  for (const DraGpu& gpu : book.dra_gpus) {
     GpuRow row{.node = gpu.node,
                .id = gpu.uuid.empty() ? gpu.id : gpu.uuid,
                .uuid = gpu.uuid,
@@ -139,13 +138,13 @@ void AddDraGpus(const Cluster& cluster, std::map<std::string, std::vector<GpuRow
                .booked_mib = ToMib(gpu.used * gpu.mib),
                .share = gpu.used};
     for (const std::string& claim : gpu.claims) {
-      const std::int64_t share = ShareOfClaim(cluster.dra, gpu, claim);
+      const std::int64_t share = ShareOfClaim(cluster.ledger.dra(), gpu, claim);
       for (const PodPtr& pod : users[claim]) {
         if (std::ranges::count(row.holdings, pod, &Holding::pod) == 0)
           row.holdings.push_back({pod, share, ToMib(share * gpu.mib)});
       }
     }
-    by_node[gpu.node].push_back(std::move(row));
+    rows.push_back(std::move(row));
   }
 }
 
@@ -168,10 +167,10 @@ std::vector<std::string> GpuRow::Queues() const {
 
 std::vector<GpuRow> ListGpus(const Cluster& cluster) {
   std::map<std::string, std::vector<GpuRow>> by_node;
+  ClaimUsers users = UsersOfClaims(cluster.ledger);
   for (const auto& book : cluster.ledger.nodes()) {
-    if (book) by_node[book->name] = RowsOfNode(*book);
+    if (book) AddDraGpus(cluster, *book, users, by_node[book->name] = RowsOfNode(*book));
   }
-  AddDraGpus(cluster, by_node);
   std::vector<GpuRow> all;
   for (auto& [node, rows] : by_node) {
     for (GpuRow& row : rows) {

@@ -31,7 +31,7 @@ void BookRequest(const BindRequestPtr& request, Snapshot& snapshot) {
   if (!request->open() || !pod->bindable() || snapshot.cluster.ledger.Find(pod->meta.uid) != nullptr) return;
   Result<std::optional<Booking>> booking = Judge(snapshot.cluster, snapshot.packer, *request, pod);
   if (!booking) snapshot.refusals[seen->first] = booking.error();
-  if (booking && *booking) snapshot.cluster.ledger.Book(std::move(**booking));
+  if (booking && *booking) snapshot.cluster.ledger.Commit(std::move(**booking));
 }
 
 }  // namespace

@@ -103,7 +103,7 @@ std::vector<WhatIf::Overrun> WhatIf::Overruns() const {
 
   const QueueTree before(cluster);
   const Ledger::Transaction trial(cluster.ledger);
-  for (Booking& place : places) cluster.ledger.Book(std::move(place));
+  for (Booking& place : places) cluster.ledger.Assume(std::move(place));
   const QueueTree after(cluster);
   std::vector<Overrun> overruns;
   for (const auto* account = after.Find(pod().scheduling->queue); account != nullptr;

@@ -89,9 +89,8 @@ void AuditNode(const Cluster& cluster, const NodeBook& book, std::vector<Finding
   AuditLock(cluster, book, findings);
 }
 
-void AuditDra(const Cluster& cluster, std::vector<Finding>& findings) {
-  auto users = UsersOfClaims(cluster.ledger);
-  for (const DraGpu& gpu : cluster.dra.Gpus()) {
+void AuditDra(const NodeBook& book, ClaimUsers& users, std::vector<Finding>& findings) {
+  for (const DraGpu& gpu : book.dra_gpus) {
     std::vector<PodPtr> pods;
     for (const std::string& claim : gpu.claims) std::ranges::copy(users[claim], std::back_inserter(pods));
     if (gpu.oversubscribed) {
@@ -103,10 +102,8 @@ void AuditDra(const Cluster& cluster, std::vector<Finding>& findings) {
     AuditSpread(gpu.node, gpu.id, pods, findings);
 
     // NVIDIA's plugin does not say which GPUs it offers, so there any GPU may be the same one.
-    const NodeBook* book = cluster.ledger.FindNode(gpu.node);
-    if (book == nullptr || !book->node) continue;
-    if (book->node->allocatable.gpus > 0 ||
-        std::ranges::count(book->node->devices, gpu.uuid, &Device::uuid) > 0) {
+    if (book.node && (book.node->allocatable.gpus > 0 ||
+                      std::ranges::count(book.node->devices, gpu.uuid, &Device::uuid) > 0)) {
       findings.push_back({Kind::kOfferedTwice, gpu.node, gpu.id,
                           fmt::format("node {} offers GPUs through a device plugin and device {} through DRA",
                                       gpu.node, gpu.id)});
@@ -132,15 +129,16 @@ std::string_view Finding::reason() const {
 
 std::vector<Finding> Audit(const Cluster& cluster) {
   std::vector<Finding> findings;
+  ClaimUsers users = UsersOfClaims(cluster.ledger);
   for (const auto& book : cluster.ledger.nodes()) {
     if (book && book->node) AuditNode(cluster, *book, findings);
+    if (book) AuditDra(*book, users, findings);
   }
-  AuditDra(cluster, findings);
   return findings;
 }
 
-std::map<std::string, std::vector<PodPtr>> UsersOfClaims(const Ledger& ledger) {
-  std::map<std::string, std::vector<PodPtr>> users;
+ClaimUsers UsersOfClaims(const Ledger& ledger) {
+  ClaimUsers users;
   for (const std::string& uid : ledger.claim_users()) {
     const Booking& booking = *ledger.Find(uid);
     if (booking.stage != Stage::kBound) continue;

@@ -36,6 +36,7 @@ struct Finding {
 [[nodiscard]] std::vector<Finding> Audit(const Cluster& cluster);
 
 // The live pods that use each ResourceClaim, by the claim's key.
-[[nodiscard]] std::map<std::string, std::vector<PodPtr>> UsersOfClaims(const Ledger& ledger);
+using ClaimUsers = std::map<std::string, std::vector<PodPtr>>;
+[[nodiscard]] ClaimUsers UsersOfClaims(const Ledger& ledger);
 
 }  // namespace allot

@@ -4,7 +4,6 @@
 #include <set>
 #include <string>
 
-#include "operator/ledger/dra_book.h"
 #include "operator/ledger/ledger.h"
 #include "operator/model/settings.h"
 
@@ -32,7 +31,7 @@ struct Gang {
 // so both see the same thing.
 class Cluster {
  public:
-  explicit Cluster(const Settings& settings) : dra(settings.dra.drivers) {}
+  explicit Cluster(const Settings& settings) : ledger(settings.dra.drivers) {}
 
   void Observe(const PodPtr& pod);
   void Forget(const Pod& pod);
@@ -40,10 +39,10 @@ class Cluster {
   void LeaveGroup(const Pod& pod);
   void Observe(const NodePtr& node) { ledger.Observe(node); }
   void Forget(const Node& node) { ledger.Forget(node); }
-  void Observe(const ResourceSlicePtr& slice) { dra.Observe(slice); }
-  void Forget(const ResourceSlice& slice) { dra.Forget(slice); }
-  void Observe(const ResourceClaimPtr& claim) { dra.Observe(claim); }
-  void Forget(const ResourceClaim& claim) { dra.Forget(claim); }
+  void Observe(const ResourceSlicePtr& slice) { ledger.Observe(slice); }
+  void Forget(const ResourceSlice& slice) { ledger.Forget(slice); }
+  void Observe(const ResourceClaimPtr& claim) { ledger.Observe(claim); }
+  void Forget(const ResourceClaim& claim) { ledger.Forget(claim); }
   void Observe(const QueuePtr& queue) { queues[queue->meta.name] = queue; }
   void Forget(const Queue& queue) { queues.erase(queue.meta.name); }
   void Observe(const GangSpecPtr& spec) { gang_specs_[spec->key] = spec; }
@@ -58,7 +57,6 @@ class Cluster {
   [[nodiscard]] const std::map<std::string, PodPtr>& pending() const { return pending_; }
 
   Ledger ledger;
-  DraBook dra;
   std::map<std::string, QueuePtr, std::less<>> queues;
   std::map<std::string, std::map<std::string, DisruptionBudgetPtr>> budgets;  // By namespace and name.
   std::set<std::string, std::less<>> gang_kinds;  // The kinds of GangSpec whose CRD is installed.

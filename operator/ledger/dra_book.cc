@@ -33,32 +33,43 @@ std::int64_t PartOf(std::int64_t bytes, std::int64_t total) {
 
 }  // namespace
 
-void DraBook::Observe(const ResourceSlicePtr& slice) {
+std::set<std::string> DraBook::Observe(const ResourceSlicePtr& slice) {
+  if (!IsGpuDriver(slice->driver)) return {};
   charges_.clear();
-  if (IsGpuDriver(slice->driver)) pools_[KeyOf(slice->driver, slice->pool)].slices[slice->meta.name] = slice;
+  const std::string key = KeyOf(slice->driver, slice->pool);
+  pools_[key].slices[slice->meta.name] = slice;
+  return {key};
 }
 
-void DraBook::Forget(const ResourceSlice& slice) {
+std::set<std::string> DraBook::Forget(const ResourceSlice& slice) {
+  if (!IsGpuDriver(slice.driver)) return {};
   charges_.clear();
   const std::string key = KeyOf(slice.driver, slice.pool);
   pools_[key].slices.erase(slice.meta.name);
   DropIfEmpty(key);
+  return {key};
 }
 
-void DraBook::Observe(const ResourceClaimPtr& claim) {
-  Forget(*claim);
+std::set<std::string> DraBook::Observe(const ResourceClaimPtr& claim) {
+  std::set<std::string> changed = Forget(*claim);
   claims_[claim->meta.Key()] = claim;
-  for (const std::string& key : PoolsOf(*claim)) pools_[key].claims[claim->meta.Key()] = claim;
+  for (const std::string& key : PoolsOf(*claim)) {
+    pools_[key].claims[claim->meta.Key()] = claim;
+    changed.insert(key);
+  }
+  return changed;
 }
 
-void DraBook::Forget(const ResourceClaim& claim) {
+std::set<std::string> DraBook::Forget(const ResourceClaim& claim) {
   charges_.erase(claim.meta.Key());
   const auto known = claims_.extract(claim.meta.Key());
-  if (!known) return;
-  for (const std::string& key : PoolsOf(*known.mapped())) {
+  if (!known) return {};
+  std::set<std::string> changed = PoolsOf(*known.mapped());
+  for (const std::string& key : changed) {
     pools_[key].claims.erase(known.key());
     DropIfEmpty(key);
   }
+  return changed;
 }
 
 bool DraBook::IsGpuDriver(std::string_view driver) const { return std::ranges::count(drivers_, driver) > 0; }
@@ -68,11 +79,8 @@ ResourceClaimPtr DraBook::FindClaim(const std::string& key) const {
   return found == claims_.end() ? nullptr : found->second;
 }
 
-std::vector<DraGpu> DraBook::Gpus() const {
-  std::vector<DraGpu> gpus;
-  for (const auto& [key, pool] : pools_)
-    std::ranges::move(Survey(key, pool, nullptr), std::back_inserter(gpus));
-  return gpus;
+std::vector<DraGpu> DraBook::GpusOf(const std::string& pool) const {
+  return pools_.contains(pool) ? Survey(pool, pools_.at(pool), nullptr) : std::vector<DraGpu>();
 }
 
 std::string DraBook::RivalOf(const ResourceClaim& claim) const {
@@ -120,8 +128,11 @@ std::vector<DraGpu> DraBook::Survey(const std::string& key, const Pool& pool, co
     // With no whole device to say how large the GPU is, its partitions do.
     std::int64_t& total = bytes[physical.name] +=
         physical.partition || device == &physical ? device->bytes : 0;
-    gpus[physical.name] = {node, KeyOf(key, physical.name),
-                           physical.partition ? physical.parent_uuid : physical.uuid, physical.model,
+    gpus[physical.name] = {node,
+                           key,
+                           KeyOf(key, physical.name),
+                           physical.partition ? physical.parent_uuid : physical.uuid,
+                           physical.model,
                            total / kMebibyte};
   }
 
@@ -133,7 +144,7 @@ std::vector<DraGpu> DraBook::Survey(const std::string& key, const Pool& pool, co
       const auto known = devices.find(result.device);  // An allocation can outlive its slice.
       const DraDevice* device = known == devices.end() ? nullptr : known->second;
       const std::string& name = device != nullptr ? PhysicalOf(device, devices)->name : result.device;
-      DraGpu& gpu = gpus.try_emplace(name, DraGpu{node, KeyOf(key, name)}).first->second;
+      DraGpu& gpu = gpus.try_emplace(name, DraGpu{node, key, KeyOf(key, name)}).first->second;
       if (std::ranges::count(gpu.claims, claim_key) == 0) gpu.claims.push_back(claim_key);
       if (!result.shared && !taken.insert(result.device).second) {
         gpu.oversubscribed = true;

@@ -13,7 +13,8 @@ namespace allot {
 // One physical GPU of a DRA driver, its partitions folded into it.
 struct DraGpu {
   std::string node;
-  std::string id;  // "<driver>/<pool>/<device>"
+  std::string pool;  // "<driver>/<pool>"
+  std::string id;    // "<driver>/<pool>/<device>"
   std::string uuid;
   std::string model;
   std::int64_t mib = 0;
@@ -22,20 +23,21 @@ struct DraGpu {
   bool oversubscribed = false;      // Allocated twice, or beyond its capacity.
 };
 
-// The devices that DRA drivers publish, and the claims that hold them. A device is in use while any
+// The ledger's record of what DRA drivers publish, and of the claims on it. A device is in use while any
 // claim's allocation names it, whatever reservedFor says, and counts once however many do.
 class DraBook {
  public:
   explicit DraBook(std::vector<std::string> gpu_drivers) : drivers_(std::move(gpu_drivers)) {}
 
-  void Observe(const ResourceSlicePtr& slice);
-  void Forget(const ResourceSlice& slice);
-  void Observe(const ResourceClaimPtr& claim);
-  void Forget(const ResourceClaim& claim);
+  // Each gives the keys of the pools that it has changed.
+  std::set<std::string> Observe(const ResourceSlicePtr& slice);
+  std::set<std::string> Forget(const ResourceSlice& slice);
+  std::set<std::string> Observe(const ResourceClaimPtr& claim);
+  std::set<std::string> Forget(const ResourceClaim& claim);
 
   [[nodiscard]] bool IsGpuDriver(std::string_view driver) const;
   [[nodiscard]] ResourceClaimPtr FindClaim(const std::string& key) const;
-  [[nodiscard]] std::vector<DraGpu> Gpus() const;
+  [[nodiscard]] std::vector<DraGpu> GpusOf(const std::string& pool) const;
   // The key of another claim that holds one of this claim's devices outright, or empty.
   [[nodiscard]] std::string RivalOf(const ResourceClaim& claim) const;
   // The keys of the pools in which it holds a GPU.

@@ -43,12 +43,12 @@ void Ledger::Observe(const PodPtr& pod) {
   if (pod->bound()) {
     Booking booking{.pod = pod, .node = pod->node, .stage = Stage::kBound};
     if (pod->sharing) booking.grants = pod->sharing->grants;
-    return Book(std::move(booking));
+    return Put(std::move(booking));
   }
   if (const Booking* entry = Find(pod->meta.uid)) {
     Booking refreshed = *entry;
     refreshed.pod = pod;
-    Book(std::move(refreshed));
+    Put(std::move(refreshed));
   }
 }
 
@@ -78,7 +78,25 @@ void Ledger::SetRefuses(std::string_view node, bool NodeBook::* refusal, bool re
   if (!refuses) freed_.insert(*index);
 }
 
-void Ledger::Book(Booking booking) {
+void Ledger::MarkBound(Booking booking) {
+  assert(Find(booking.pod->meta.uid) != nullptr);
+  Advance(std::move(booking), Stage::kBound);
+}
+
+void Ledger::Assume(Booking booking) {
+  assert(depth_ > 0);
+  Put(std::move(booking));
+  undo_.back().assumed = true;
+}
+
+void Ledger::Advance(Booking booking, Stage stage) {
+  const Booking* entry = Find(booking.pod->meta.uid);
+  assert(entry == nullptr || (entry->stage <= stage && entry->stage != Stage::kBound));
+  booking.stage = stage;
+  Put(std::move(booking));
+}
+
+void Ledger::Put(Booking booking) {
   const PodPtr pod = booking.pod;
   Replace(pod, std::make_unique<Booking>(std::move(booking)));
 }
@@ -127,9 +145,10 @@ bool Ledger::HasPriorityBelow(std::int32_t priority) const {
 
 NodeBook& Ledger::BookOf(const std::string& name) {
   if (const std::optional<std::size_t> index = IndexOfNode(name)) return *nodes_[*index];
-  NodeBook& book = *nodes_.emplace_back(std::make_unique<NodeBook>());
-  book.name = name;
-  book.index = nodes_.size() - 1;
+  const std::size_t index = vacant_.empty() ? nodes_.size() : vacant_.extract(vacant_.begin()).value();
+  if (index == nodes_.size()) nodes_.emplace_back();
+  nodes_[index] = std::make_unique<NodeBook>(NodeBook{.name = name, .index = index, .opened = revision_ + 1});
+  NodeBook& book = *nodes_[index];
   by_name_.emplace(name, book.index);
   return book;
 }
@@ -230,6 +249,22 @@ void Ledger::Rebuild(NodeBook& book, const std::function<void()>& change) {
   freed_.insert(book.index);
 }
 
+void Ledger::SeatPools(const std::set<std::string>& pools) {
+  assert(depth_ == 0);
+  for (const std::string& pool : pools) {
+    const auto former = node_of_pool_.extract(pool);
+    if (former)
+      std::erase_if(BookOf(former.mapped()).dra_gpus, [&](const DraGpu& gpu) { return gpu.pool == pool; });
+    if (std::vector<DraGpu> gpus = dra_.GpusOf(pool); !gpus.empty()) {
+      NodeBook& book = BookOf(node_of_pool_[pool] = gpus.front().node);
+      std::ranges::move(gpus, std::back_inserter(book.dra_gpus));
+      std::ranges::sort(book.dra_gpus, {}, &DraGpu::id);
+    }
+    if (former) DropIfEmpty(former.mapped());
+    ++revision_;
+  }
+}
+
 void Ledger::NoteLasting(const Booking* previous, const Booking* next) {
   const bool same_room = previous != nullptr && next != nullptr && TakesTheSameRoom(*previous, *next);
   if (same_room && previous->stage == next->stage && previous->pod->meta.deleting == next->pod->meta.deleting)
@@ -240,15 +275,16 @@ void Ledger::NoteLasting(const Booking* previous, const Booking* next) {
 
 void Ledger::DropIfEmpty(const std::string& name) {
   const NodeBook* book = FindNode(name);
-  if (book == nullptr || book->node || !book->bookings.empty() || !book->gpus.empty()) return;
+  if (book == nullptr || !book->Empty()) return;
   by_name_.erase(by_name_.find(std::string_view(name)));
+  vacant_.insert(book->index);
   nodes_[book->index].reset();
 }
 
 std::string Ledger::Describe() const {
   std::vector<std::string> lines;
   for (const auto& book : nodes_) {
-    if (!book || (!book->node && book->bookings.empty() && book->gpus.empty())) continue;
+    if (!book || book->Empty()) continue;
     lines.push_back(fmt::format("{} cpu={} memory={} whole={} reserved={} exposed={}", book->name,
                                 book->used.cpu_milli, book->used.memory, book->used.gpus, book->reserved_gpus,
                                 book->exposed_gpus));
@@ -261,6 +297,9 @@ std::string Ledger::Describe() const {
                                   book->name, gpu.id, gpu.device.uuid, fmt::underlying(gpu.state),
                                   gpu.used.memory, gpu.used.cores, gpu.used.slots, gpu.reservations.size()));
     }
+    for (const DraGpu& gpu : book->dra_gpus)
+      lines.push_back(
+          fmt::format("{} device {} used={} claims={}", book->name, gpu.id, gpu.used, gpu.claims.size()));
   }
   for (const auto& [queue, used] : usage_) {
     if (used.gpu == 0 && used.cpu_milli == 0 && used.memory == 0) continue;
@@ -281,8 +320,10 @@ Ledger::Transaction::~Transaction() {
     ledger_.Swap(undo.back().pod, std::move(undo.back().previous));
   }
   if (--ledger_.depth_ > 0) return;
-  for (const Undo& change : undo)
+  for (const Undo& change : undo) {
+    assert(!change.assumed);
     ledger_.NoteLasting(change.previous.get(), ledger_.Find(change.pod->meta.uid));
+  }
   undo.clear();
 }
 

@@ -31,7 +31,7 @@ class Ledger {
     std::map<std::string, std::int64_t, std::less<>> gpu_by_model;
   };
 
-  Ledger() = default;
+  explicit Ledger(std::vector<std::string> dra_drivers) : dra_(std::move(dra_drivers)) {}
   Ledger(const Ledger&) = delete;
 
   // A bound pod takes its place whether or not it fits. An unbound one never ends an entry: the news of
@@ -40,12 +40,24 @@ class Ledger {
   void Forget(const Pod& pod);
   void Observe(const NodePtr& node);
   void Forget(const Node& node);
+  void Observe(const ResourceSlicePtr& slice) { SeatPools(dra_.Observe(slice)); }
+  void Forget(const ResourceSlice& slice) { SeatPools(dra_.Forget(slice)); }
+  void Observe(const ResourceClaimPtr& claim) { SeatPools(dra_.Observe(claim)); }
+  void Forget(const ResourceClaim& claim) { SeatPools(dra_.Forget(claim)); }
   // `refusal` is NodeBook::refuses_reservations or NodeBook::refuses_pods.
   void SetRefuses(std::string_view node, bool NodeBook::* refusal, bool refuses);
 
-  // Replaces the pod's entry, if it has one. Checks nothing: see placement/fit.h.
-  void Book(Booking booking);
+  // The ways through the stages. An entry may skip stages, and change its place while it stays at one, but
+  // to go back is a bug. None checks for room: see placement/fit.h.
+  void Nominate(Booking booking) { Advance(std::move(booking), Stage::kNominated); }
+  void Hold(Booking booking) { Advance(std::move(booking), Stage::kHeld); }
+  void Commit(Booking booking) { Advance(std::move(booking), Stage::kRequested); }
+  // Its Binding is stored, though the pod has yet to show it. It must have an entry.
+  void MarkBound(Booking booking);
+  // A pod that holds nothing is no error.
   void Release(std::string_view uid);
+  // Supposes that the pod is there, at the booking's stage. Only in a transaction that will be undone.
+  void Assume(Booking booking);
 
   // Pointers stay valid until that entry or node next changes.
   [[nodiscard]] const Booking* Find(std::string_view uid) const;
@@ -57,6 +69,9 @@ class Ledger {
   [[nodiscard]] std::span<const NodeBook* const> NodesOfGroup(std::string_view group) const;
   // By NodeBook::index. Null where a node has left.
   [[nodiscard]] const std::vector<std::unique_ptr<NodeBook>>& nodes() const { return nodes_; }
+
+  // The claims behind NodeBook::dra_gpus.
+  [[nodiscard]] const DraBook& dra() const { return dra_; }
 
   [[nodiscard]] const std::map<std::string, Usage, std::less<>>& usage() const { return usage_; }
   [[nodiscard]] Amounts ChargeOf(const Booking& booking) const;
@@ -79,9 +94,12 @@ class Ledger {
   struct Undo {
     PodPtr pod;
     std::unique_ptr<Booking> previous;
+    bool assumed = false;
   };
 
   NodeBook& BookOf(const std::string& name);
+  void Advance(Booking booking, Stage stage);
+  void Put(Booking booking);
   void Replace(const PodPtr& pod, std::unique_ptr<Booking> next);
   std::unique_ptr<Booking> Swap(const PodPtr& pod, std::unique_ptr<Booking> next);
   void Account(const Booking& booking, const NodeBook& book, int sign);
@@ -89,6 +107,7 @@ class Ledger {
   void Rebuild(NodeBook& book, const std::function<void()>& change);
   void SetNode(NodeBook& book, NodePtr node);
   void SetReservation(const Pod& pod, PodPtr current);
+  void SeatPools(const std::set<std::string>& pools);
   void NoteLasting(const Booking* previous, const Booking* next);
   void DropIfEmpty(const std::string& name);
 
@@ -98,6 +117,9 @@ class Ledger {
   std::pmr::unsynchronized_pool_resource name_pool_;
   std::pmr::unordered_map<std::pmr::string, std::size_t, StringHash, std::equal_to<>> by_name_{&name_pool_};
   std::vector<std::unique_ptr<NodeBook>> nodes_;
+  std::set<std::size_t> vacant_;  // Indexes into nodes_.
+  DraBook dra_;
+  std::map<std::string, std::string> node_of_pool_;
   std::unordered_map<std::string, std::vector<const NodeBook*>, StringHash, std::equal_to<>> groups_;
   std::map<std::string, Usage, std::less<>> usage_;
   std::map<std::int32_t, int> priorities_;
@@ -109,7 +131,7 @@ class Ledger {
   int depth_ = 0;
 };
 
-// Undoes every Book and Release made during its life, unless committed. Transactions nest: committing an
+// Undoes every transition made during its life, unless committed. Transactions nest: committing an
 // inner one hands its changes to the outer. None may span an await or an Observe.
 class Ledger::Transaction {
  public:

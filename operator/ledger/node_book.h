@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "operator/ledger/dra_book.h"
 #include "operator/model/node.h"
 #include "operator/model/pod.h"
 
@@ -97,11 +98,13 @@ struct Gpu {
 // Everything booked on one node. Only the ledger changes it.
 struct NodeBook {
   std::string name;
-  std::size_t index = 0;  // Never reused.
-  NodePtr node;           // Null if pods name a node that does not exist.
+  std::size_t index = 0;     // Passes to another node once this one is gone.
+  std::uint64_t opened = 0;  // The first revision of the ledger at which the index meant this node.
+  NodePtr node;              // Null if pods name a node that does not exist.
   Resources used;
   std::vector<const Booking*> bookings;
-  std::vector<Gpu> gpus;  // Sorted by id.
+  std::vector<Gpu> gpus;         // Sorted by id.
+  std::vector<DraGpu> dra_gpus;  // Likewise. kube-scheduler hands these out, to claims.
 
   // Derived from the above.
   int reserved_gpus = 0;
@@ -117,6 +120,7 @@ struct NodeBook {
   bool refuses_reservations = false;       // The kubelet rejected one a moment ago.
   bool refuses_pods = false;               // It rejected one of the pods that Allot schedules.
 
+  [[nodiscard]] bool Empty() const { return !node && bookings.empty() && gpus.empty() && dra_gpus.empty(); }
   [[nodiscard]] const Gpu* Find(std::string_view id) const;
   // Negative if others have overfilled the node.
   [[nodiscard]] std::int64_t FreeGpus() const { return node->allocatable.gpus - used.gpus - reserved_gpus; }

@@ -88,7 +88,9 @@ struct NodeSet {
   std::uint64_t revision = 0;  // Of the ledger, when it said so.
 
   [[nodiscard]] bool Contains(std::size_t index) const { return index < members.size() && members[index]; }
-  [[nodiscard]] bool Contains(const NodeBook& book) const { return Contains(book.index); }
+  [[nodiscard]] bool Contains(const NodeBook& book) const {
+    return Contains(book.index) && book.opened <= revision;
+  }
   // And the node's labels and taints have not changed since.
   [[nodiscard]] bool StillContains(const NodeBook& book) const {
     return Contains(book) && book.constraints_revision <= revision;

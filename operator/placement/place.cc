@@ -38,7 +38,7 @@ class GangSearch {
       placed_.push_back(*booking);
       {
         const Ledger::Transaction trial(cluster_.ledger);
-        cluster_.ledger.Book(std::move(*booking));
+        cluster_.ledger.Assume(std::move(*booking));
         if (Place(next + 1)) return true;
       }
       placed_.pop_back();
@@ -163,7 +163,7 @@ NodeSet NodesToDrainFor(Cluster& cluster, const std::vector<PendingPod>& members
     }
     const std::vector<Booking> places = PlaceGang(cluster, members, needed, packer, When::kAfterCleanup);
     if (places.empty()) continue;
-    NodeSet nodes{std::vector<bool>(cluster.ledger.nodes().size())};
+    NodeSet nodes{std::vector<bool>(cluster.ledger.nodes().size()), cluster.ledger.revision()};
     for (const Booking& place : places) nodes.members[cluster.ledger.FindNode(place.node)->index] = true;
     return nodes;
   }

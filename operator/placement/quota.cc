@@ -105,9 +105,9 @@ void QueueTree::Charge(std::string_view queue, const Amounts& amounts, Amounts A
 Amounts QueueTree::ClaimCharge(const Pod& pod, std::set<std::string>& paid) const {
   Amounts charge;
   for (const ClaimRef& ref : pod.claims) {
-    const ResourceClaimPtr claim = cluster_.dra.FindClaim(KeyOf(pod.meta.ns, ref.object));
+    const ResourceClaimPtr claim = cluster_.ledger.dra().FindClaim(KeyOf(pod.meta.ns, ref.object));
     if (!claim || paid_claims_.contains(claim->meta.uid) || !paid.insert(claim->meta.uid).second) continue;
-    for (const auto& [model, gpu] : cluster_.dra.ChargeOf(*claim))
+    for (const auto& [model, gpu] : cluster_.ledger.dra().ChargeOf(*claim))
       AddTo(charge, {{"gpu", gpu}, {"gpu/" + model, gpu}});
   }
   return charge;
@@ -122,7 +122,9 @@ Amounts QueueTree::Capacity() {
     if (count > 0 && device.mib > largest_gpu_.mib) largest_gpu_ = device;
   };
   for (const auto& book : cluster_.ledger.nodes()) {
-    if (!book || !book->node) continue;
+    if (!book) continue;
+    for (const DraGpu& gpu : book->dra_gpus) ++gpus[gpu.model];
+    if (!book->node) continue;
     const Node& node = *book->node;
     cpu += node.allocatable.cpu_milli;
     memory += node.allocatable.memory;
@@ -130,12 +132,10 @@ Amounts QueueTree::Capacity() {
     for (const Device& device : node.devices) add(device, 1);
   }
   Amounts capacity{{"cpu", cpu}, {"memory", Capped(memory)}};
-  const auto count = [&capacity](std::string_view model, std::int64_t whole) {
+  for (const auto& [model, whole] : gpus) {
     capacity["gpu"] += whole * kMillion;
     capacity[std::string("gpu/").append(model)] += whole * kMillion;
-  };
-  for (const auto& [model, whole] : gpus) count(model, whole);
-  for (const DraGpu& gpu : cluster_.dra.Gpus()) count(gpu.model, 1);
+  }
   return capacity;
 }
 
@@ -179,7 +179,7 @@ Reason QueueTree::Admit(const Pod& pod) const {
   std::set<std::string> paid;
   const Amounts claims = ClaimCharge(pod, paid);
   const bool unseen = std::ranges::any_of(pod.claims, [&](const ClaimRef& ref) {
-    return !ref.object.empty() && !cluster_.dra.FindClaim(KeyOf(pod.meta.ns, ref.object));
+    return !ref.object.empty() && !cluster_.ledger.dra().FindClaim(KeyOf(pod.meta.ns, ref.object));
   });
   for (const auto& [resource, left] : pod.claims.empty() ? Amounts() : Headroom(pod)) {
     if ((unseen && resource.starts_with("gpu")) || (left < 0 && AmountOf(claims, resource) > 0))

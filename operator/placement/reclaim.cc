@@ -68,7 +68,7 @@ class VictimSearch {
     }
     {
       const Ledger::Transaction put_back(ledger_);
-      ledger_.Book(candidates_[next]);
+      ledger_.Assume(candidates_[next]);
       if (fits_()) Decide(next + 1, victims);
     }
     chosen_.push_back(candidates_[next].pod);
@@ -96,7 +96,7 @@ bool FitsWithout(Cluster& cluster, const std::vector<Booking>& places, std::span
     const NodeBook* book = cluster.ledger.FindNode(place.node);
     Fitter fitter = FitterWithinLimits(cluster, place.pod, packer, When::kAfterCleanup);
     if (book == nullptr || fitter.Verify(*book, place.grants) != Reason::kFits) return false;
-    cluster.ledger.Book(place);
+    cluster.ledger.Assume(place);
     return true;
   });
 }
@@ -153,7 +153,7 @@ class Planner {
           i > 0 ? PlacePod(cluster_, preemptors_[i], packer_, When::kAfterCleanup) : std::nullopt;
       if (!place) place = EvictOnCheapestNode(preemptors_[i], plan.victims);
       if (!place) continue;
-      cluster_.ledger.Book(*place);
+      cluster_.ledger.Assume(*place);
       plan.places.push_back(std::move(*place));
     }
     return plan.places.size() == needed_ ? std::optional(std::move(plan)) : std::nullopt;

@@ -23,7 +23,7 @@ std::int64_t CountEmptyGpus(const Ledger& ledger) {
 // Returns the GPU that the booking takes.
 std::int64_t BookAndCharge(Ledger& ledger, Booking booking) {
   const PodPtr pod = booking.pod;
-  ledger.Book(std::move(booking));
+  ledger.Hold(std::move(booking));
   return ledger.ChargeOf(*ledger.Find(pod->meta.uid))["gpu"];
 }
 

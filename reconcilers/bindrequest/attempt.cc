@@ -70,7 +70,7 @@ Task<Step> Attempt::ReadReservations() {
   const Booking* entry = context_.ledger.Find(booking_.pod->meta.uid);
   if (entry == nullptr || entry->stage != Stage::kRequested) co_return Step::Waiting("the pod to settle");
   booking_.pod = entry->pod;
-  context_.ledger.Book(booking_);
+  context_.ledger.Commit(booking_);
   for (const std::string& group : DevicesOf(booking_)) {
     if (context_.ledger.FindGpu(booking_.node, group)->state != GpuState::kOpen)
       co_return Step::Waiting("a new reservation");
@@ -128,8 +128,7 @@ Task<Step> Attempt::Bind() {
   if (const Booking* entry = context_.ledger.Find(flagged_.uid);
       entry != nullptr && entry->stage != Stage::kBound) {
     booking_.pod = entry->pod;
-    booking_.stage = Stage::kBound;
-    context_.ledger.Book(booking_);
+    context_.ledger.MarkBound(booking_);
   }
   co_return Step::Done();
 }

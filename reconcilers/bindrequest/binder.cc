@@ -170,7 +170,7 @@ Step Binder::Accept(const BindRequest& request, Job& job) {
   if (!verdict) return Step::Refused(verdict.error());
   if (!*verdict) return Step::Waiting("idle reservations to release their GPUs");
   job.booking = std::move(*verdict);
-  context_.ledger.Book(*job.booking);
+  context_.ledger.Commit(*job.booking);
   return Step::Done();
 }
 

@@ -75,7 +75,7 @@ std::string Evictor::PlanKeyOf(const Pod& pod) const {
 }
 
 void Evictor::Start(const std::string& key, Plan plan) {
-  for (const Booking& place : plan.places) context_.ledger.Book(place);
+  for (const Booking& place : plan.places) context_.ledger.Nominate(place);
   for (const Victim& victim : plan.victims) context_.cluster.condemned.insert(victim.pod->meta.uid);
   cases_[key] = {std::move(plan), ++serial_, context_.loop.Now()};
   queue_.Add(key);

@@ -94,7 +94,7 @@ Task<Step> ClaimAllocator::Reserve(Meta pod, std::string name, std::string alloc
 }
 
 Step ClaimAllocator::CheckRivals(const ResourceClaim& claim) const {
-  const std::string rival = context_.cluster.dra.RivalOf(claim);
+  const std::string rival = context_.cluster.ledger.dra().RivalOf(claim);
   if (rival.empty()) return Step::Done();
   return Step::Refused(
       fmt::format("reserving ResourceClaim {}: claim {} holds that device", claim.meta.name, rival));
@@ -160,7 +160,7 @@ Task<Step> ClaimAllocator::CheckReserved(Meta pod, std::string name, std::string
 Task<Step> ClaimAllocator::CheckUnrivalled(Meta pod, std::string name) {
   Cache<ResourceClaim>& claims = context_.caches.claims;
   const ResourceClaimPtr claim = claims.Find(KeyOf(pod.ns, name));
-  if (!claim || context_.cluster.dra.PoolsOf(*claim).empty()) co_return Step::Done();
+  if (!claim || context_.cluster.ledger.dra().PoolsOf(*claim).empty()) co_return Step::Done();
   if (!co_await claims.CatchUp(claim->meta.version, claims.Patience()))
     co_return Step::Waiting("the watch of ResourceClaims to catch up");
   co_return CheckRivals(*claim);

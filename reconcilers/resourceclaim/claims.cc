@@ -40,7 +40,7 @@ Claims::Claims(Context& context)
 }
 
 void Claims::NoteDriver(const std::string& driver) {
-  if (!drivers_seen_.insert(driver).second || context_.cluster.dra.IsGpuDriver(driver)) return;
+  if (!drivers_seen_.insert(driver).second || context_.cluster.ledger.dra().IsGpuDriver(driver)) return;
   if (Lower(driver).find("gpu") == std::string::npos) return;
   log::Warning(
       "a DRA driver looks like a GPU driver, but is not in the setting dra.drivers, so its devices are not "

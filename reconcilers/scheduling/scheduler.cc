@@ -160,8 +160,7 @@ Result<> Scheduler::HoldOn(const PodPtr& pod, const std::string& node) {
 void Scheduler::Hold(Booking booking) {
   const std::string uid = booking.pod->meta.uid;
   if (const PodPtr current = context_.Current(booking.pod->meta)) booking.pod = current;
-  booking.stage = Stage::kHeld;
-  context_.ledger.Book(std::move(booking));
+  context_.ledger.Hold(std::move(booking));
   waiting_.erase(uid);
   Renew(uid);
 }

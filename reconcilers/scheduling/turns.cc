@@ -105,8 +105,7 @@ bool Scheduler::Start(const Contender& contender, const std::string& asking) {
         if (entry == nullptr || entry->stage != Stage::kNominated ||
             VerifyBooking(context_.cluster, place, context_.packer) != Reason::kFits)
           return false;
-        place.stage = Stage::kHeld;
-        context_.ledger.Book(std::move(place));
+        context_.ledger.Hold(std::move(place));
         return true;
       };
       if (plan->places.size() >= contender.needed && VictimsAreGone(*plan) &&

@@ -76,9 +76,19 @@ std::string Reporter::RenderGauges() const {
     gauges.Set(kGpuPods, labels, static_cast<double>(pods));
   };
   std::map<std::string, std::int64_t> free_gpus;
+  ClaimUsers users = UsersOfClaims(context_.ledger);
   for (const auto& book : context_.ledger.nodes()) {
-    if (!book || !book->node) continue;
-    if (book->node->allocatable.gpus > 0) free_gpus[book->name] = std::max<std::int64_t>(book->FreeGpus(), 0);
+    if (!book) continue;
+    for (const DraGpu& gpu : book->dra_gpus) {
+      std::size_t pods = 0;
+      for (const std::string& claim : gpu.claims) pods += users[claim].size();
+      set_gpu({{"node", gpu.node}, {"gpu", gpu.uuid.empty() ? gpu.id : gpu.uuid}, {"model", gpu.model}},
+              gpu.mib, gpu.used, pods);
+      free_gpus[gpu.node] += gpu.used == 0 ? 1 : 0;
+    }
+    if (!book->node) continue;
+    if (book->node->allocatable.gpus > 0)
+      free_gpus[book->name] += std::max<std::int64_t>(book->FreeGpus(), 0);
     for (const Gpu& gpu : book->gpus) {
       if (!gpu.is_group) free_gpus[book->name] += gpu.tenants.empty() && TakesPods(gpu, *book->node) ? 1 : 0;
       // A blocker stands on the GPU of a lost group, which is reported as that group's.
@@ -88,14 +98,6 @@ std::string Reporter::RenderGauges() const {
       set_gpu({{"node", book->name}, {"gpu", gpu.device.uuid}, {"model", gpu.device.model}}, gpu.device.mib,
               GpuCharge(gpu.used, gpu.device), gpu.tenants.size());
     }
-  }
-  auto users = UsersOfClaims(context_.ledger);
-  for (const DraGpu& gpu : context_.cluster.dra.Gpus()) {
-    std::size_t pods = 0;
-    for (const std::string& claim : gpu.claims) pods += users[claim].size();
-    set_gpu({{"node", gpu.node}, {"gpu", gpu.uuid.empty() ? gpu.id : gpu.uuid}, {"model", gpu.model}},
-            gpu.mib, gpu.used, pods);
-    free_gpus[gpu.node] += gpu.used == 0 ? 1 : 0;
   }
   for (const auto& [node, count] : free_gpus)
     gauges.Set(kNodeFreeGpus, {{"node", node}}, static_cast<double>(count));

@@ -29,14 +29,49 @@ TEST(LedgerTest, UnderKaiTheArithmeticIsKais) {
   EXPECT_EQ(books.Try(Sharer("over", "0.73")), Reason::kGpuMemory);
 }
 
+TEST(LedgerDeathTest, NoEntryGoesBackAStage) {
+  Books books;
+  books.Add(NodeSpec{"n"});
+  Ledger& ledger = books.cluster.ledger;
+  const Booking booking =
+      *PlacePod(books.cluster, books.Anywhere(books.Add(Sharer("a", "0.6"))), books.packer);
+  EXPECT_DEATH(ledger.MarkBound(booking), "Find");
+  EXPECT_DEATH(ledger.Assume(booking), "depth_");
+  ledger.Hold(booking);
+  EXPECT_DEATH(ledger.Nominate(booking), "stage");
+  ledger.Commit(booking);
+  EXPECT_DEATH(ledger.Hold(booking), "stage");
+  ledger.MarkBound(booking);
+  EXPECT_DEATH(ledger.Commit(booking), "stage");
+  const auto keep_an_assumption = [&] {
+    Ledger::Transaction trial(ledger);
+    ledger.Assume(booking);
+    trial.Commit();
+  };
+  EXPECT_DEATH(keep_an_assumption(), "assumed");
+}
+
+TEST(LedgerTest, ANewNodeTakesTheSlotOfAGoneOneButNotItsPlaceInANodeSet) {
+  Books books;
+  Ledger& ledger = books.cluster.ledger;
+  books.Add(NodeSpec{"old"});
+  const NodeSet offered = NodeSet::All(ledger);
+  EXPECT_TRUE(offered.Contains(*ledger.FindNode("old")));
+  ledger.Forget(*NodePtr(ledger.FindNode("old")->node));
+  books.Add(NodeSpec{"new"});
+  EXPECT_EQ(ledger.nodes().size(), 1U);
+  EXPECT_FALSE(offered.Contains(*ledger.FindNode("new")));
+  EXPECT_TRUE(NodeSet::All(ledger).Contains(*ledger.FindNode("new")));
+}
+
 TEST(LedgerTest, AnUnboundPodNeverEndsItsEntryAndADiscardedTrialLeavesNoTrace) {
   Books books;
   books.Add(NodeSpec{"n"});
   Ledger& ledger = books.cluster.ledger;
   const PodPtr pod = books.Add(Sharer("a", "0.6"));
   Booking booking = *PlacePod(books.cluster, books.Anywhere(pod), books.packer);
-  booking.stage = Stage::kBound;
-  ledger.Book(booking);
+  ledger.Commit(booking);
+  ledger.MarkBound(booking);
   books.Add(Sharer("a", "0.6"));
   EXPECT_EQ(books.Try(Sharer("b", "0.6")), Reason::kGpuMemory);
 
@@ -148,7 +183,7 @@ class DraBookTest : public ::testing::Test {
  protected:
   void AddSlice(std::string_view name, int generation, std::string_view devices,
                 std::string_view driver = "gpu.nvidia.com") {
-    dra.Observe(std::make_shared<const ResourceSlice>(ReadResourceSlice(
+    ledger.Observe(std::make_shared<const ResourceSlice>(ReadResourceSlice(
         JsonDocument(
             fmt::format(
                 R"({{"metadata":{{"name":"{}"}},"spec":{{"driver":"{}","nodeName":"n","pool":{{"name":"n","generation":{}}},"devices":[{}]}}}})",
@@ -157,7 +192,7 @@ class DraBookTest : public ::testing::Test {
   }
   void AddClaim(std::string_view name, std::string_view device, std::string_view more = "",
                 std::string_view driver = "gpu.nvidia.com") {
-    dra.Observe(std::make_shared<const ResourceClaim>(ReadResourceClaim(
+    ledger.Observe(std::make_shared<const ResourceClaim>(ReadResourceClaim(
         JsonDocument(
             fmt::format(
                 R"({{"metadata":{{"name":"{0}","uid":"{0}"}},"status":{{"allocation":{{"devices":{{"results":[{{"driver":"{1}","pool":"n","device":"{2}"{3}}}]}}}}}}}})",
@@ -172,10 +207,11 @@ class DraBookTest : public ::testing::Test {
   }
   [[nodiscard]] std::vector<std::int64_t> Used() const {
     std::vector<std::int64_t> used;
-    for (const DraGpu& gpu : dra.Gpus()) used.push_back(gpu.oversubscribed ? -1 : gpu.used);
+    for (const DraGpu& gpu : Gpus()) used.push_back(gpu.oversubscribed ? -1 : gpu.used);
     return used;
   }
-  DraBook dra{{"gpu.nvidia.com"}};
+  [[nodiscard]] const std::vector<DraGpu>& Gpus() const { return ledger.FindNode("n")->dra_gpus; }
+  Ledger ledger{{"gpu.nvidia.com"}};
 };
 
 TEST_F(DraBookTest, CountsEachDeviceOnceAndOnlyGpuDrivers) {
@@ -209,7 +245,7 @@ TEST_F(DraBookTest, UsesTheNewestGenerationAndKeepsAllocationsThatOutliveIt) {
   AddSlice("new", 2,
            R"({"name":"gpu-2","basic":{"capacity":{"memory":{"value":"1Gi"}}}})");  // As v1beta1 has it.
   EXPECT_THAT(Used(), ElementsAre(kMillion, 0));
-  EXPECT_EQ(dra.Gpus().at(1).mib, 1024);
+  EXPECT_EQ(Gpus().at(1).mib, 1024);
 }
 
 // The mutants of the simulation show that the oracle sees P1 and P2 broken. These are its other checks.

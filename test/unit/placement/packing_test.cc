@@ -78,7 +78,7 @@ class PackingTest : public testing::Test {
     for (const PodPtr built = pod.Build(); times > 0; --times) packer_.Learn(*built);
   }
   void Seat(const MakePod& pod, const std::string& node, const std::vector<std::string>& groups = {}) {
-    cluster_.ledger.Book(
+    cluster_.ledger.Hold(
         {pod.Build(++uid_), node, Stage::kHeld,
          groups.empty() ? std::vector<Grant>() : GrantGroups(pod.request.asks.front(), groups)});
   }
@@ -86,7 +86,7 @@ class PackingTest : public testing::Test {
     const PodPtr built = pod.Build(++uid_);
     packer_.Learn(*built);
     const Booking booking = PlacePod(cluster_, Anywhere(built), packer_).value();
-    cluster_.ledger.Book(booking);
+    cluster_.ledger.Hold(booking);
     return booking;
   }
   std::size_t GpusTakenBy(const MakePod& pod, int times) {
@@ -210,7 +210,7 @@ TEST_P(RandomPackingTest, SkippingNodesByTheirFloorLosesNoBetterPlace) {
     const std::optional<Booking> thorough =
         PlacePod(cluster_, Anywhere(pod), packer_, When::kNow, check_floor);
     ASSERT_EQ(quick.has_value(), thorough.has_value()) << "pod " << uid;
-    if (quick) cluster_.ledger.Book(*quick);
+    if (quick) cluster_.ledger.Hold(*quick);
     cluster_.ledger.Release(std::to_string(Below(2 * uid)));
     if (Below(100) == 0) Add(AnyNode(std::to_string(Below(35))));
   }

@@ -167,7 +167,7 @@ class SmallCluster {
       subset = (subset - 1) & set;
       RC_ASSERT(!Allowed(subset) || !FitsWithout(subset));
     }
-    for (const Booking& place : plan->places) books_.cluster.ledger.Book(place);
+    for (const Booking& place : plan->places) books_.cluster.ledger.Nominate(place);
     RC_ASSERT(StillSound(books_.cluster, *plan, preemptors_, books_.packer, books_.now));
     evicting_plans += set != 0 ? 1 : 0;
   }
