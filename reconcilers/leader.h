@@ -6,10 +6,12 @@
 #include "reconcilers/bindrequest/binder.h"
 #include "reconcilers/eviction/vacator.h"
 #include "reconcilers/gang/gang_keeper.h"
+#include "reconcilers/queue/queue_statuses.h"
 #include "reconcilers/reservation/recovery.h"
 #include "reconcilers/reservation/survey.h"
 #include "reconcilers/scheduling/bind_calls.h"
 #include "reconcilers/scheduling/rejections.h"
+#include "reconcilers/scheduling/scheduler.h"
 #include "reconcilers/status/reporter.h"
 
 namespace allot {
@@ -30,11 +32,12 @@ struct Leader {
   Claims claims{context};
   Binder binder{context, reservations};
   Scheduler scheduler{context};
-  BindCalls bind_calls{context, scheduler, claims};
+  BindCalls bind_calls{context, scheduler.holds(), claims};
   GangKeeper gang_keeper{context};
   Vacator vacator{context};
   Rejections rejections{context};
   Reporter reporter{context};
+  QueueStatuses queue_statuses{context};
   std::optional<Placeholders> placeholders;
   Scope scope{context.loop};
 };

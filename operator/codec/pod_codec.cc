@@ -124,10 +124,11 @@ bool IsPreemptible(const PodView& view, const Pod& pod) {
 }
 
 std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod& pod,
-                                                 const Result<ParsedRequest>& parsed) {
+                                                 const Result<ParsedRequest>& parsed, bool ours) {
   constexpr std::string_view kRequired = "requiredDuringSchedulingIgnoredDuringExecution";
   const JsonView affinity = view.spec["affinity"];
   Scheduling scheduling{.queue = ReadQueueName(view),
+                        .foreign = !ours,
                         .may_preempt = view.spec["preemptionPolicy"].View() != "Never",
                         .preemptible = IsPreemptible(view, pod),
                         .excludes_peers = affinity["podAntiAffinity"][kRequired].Size() > 0,
@@ -222,7 +223,7 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
   const bool ours = settings.scheduler == Settings::Scheduler::kAllot &&
                     view.spec["schedulerName"].View() == settings.SchedulerName() &&
                     pod.meta.ns != settings.autoscaling.ns;
-  if (ours || schedulers == Schedulers::kAll) pod.scheduling = ReadScheduling(view, pod, parsed);
+  if (ours || schedulers == Schedulers::kAll) pod.scheduling = ReadScheduling(view, pod, parsed, ours);
   ReadGroup(view, settings, pod);
   ReadClaims(view, pod);
   for (const JsonView volume : view.spec["volumes"].Items()) {

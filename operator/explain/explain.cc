@@ -10,7 +10,7 @@
 namespace allot::inspect {
 namespace {
 
-// Looks at causes in the order in which the pod meets them. A step that returns true has given the answer.
+// Puts the decision on a pod into words. A step that returns true has given the answer.
 class Explainer {
  public:
   Explainer(Snapshot& snapshot, const SeenPod& seen, Depth depth)
@@ -25,8 +25,7 @@ class Explainer {
 
   Explanation Run() && {
     if (IsNotWaiting()) return std::move(out_);
-    if (!(IsGated() || IsBinding() || HasBadRequest() || HasBadQueue() || LacksAClaim() || GangIsNotReady()))
-      ExplainRoom();
+    if (!IsGated() && !IsBinding()) ExplainDecision();
     if (seen_.scheduler != "allot")
       Note("Its scheduler is {}; this is how Allot would judge it.", seen_.scheduler);
     if (!seen_.refusal.empty()) Note("The scheduler last said: {}", seen_.refusal);
@@ -110,35 +109,51 @@ class Explainer {
                   request.node, Counted(request.failed_attempts, "time"));
   }
 
-  bool HasBadRequest() {
-    if (!pod_->sharing ||
-        (pod_->sharing->error.empty() && (pod_->sharing->wired || seen_.scheduler != "allot")))
-      return false;
-    Remedy("create the pod again, once the request is right and `allot doctor` finds the webhook in order");
-    return Answer("BadRequest", "Its GPU request cannot be served: {}.",
-                  pod_->sharing->error.empty() ? "the pod did not pass through Allot's admission"
-                                               : pod_->sharing->error);
+  void ExplainDecision() {
+    const auto with_nodes = [this](const PodPtr& pod) {
+      return PendingPod{pod, NodesOpenTo(snapshot_, *pod)};
+    };
+    const QueueTree queues(cluster_);
+    const auto request = RequestOf(cluster_, queues, with_nodes(pod_), with_nodes);
+    const Reason reason = request ? Reason::kFits : request.error().reason;
+    if (reason == Reason::kBadRequest) return ExplainBadRequest();
+    if (reason == Reason::kQueueForbidden || reason == Reason::kQueueMissing)
+      return ExplainBadQueue(queues, reason);
+    if (LacksAClaim()) return;
+    if (reason == Reason::kQueueLimit)
+      return ExplainClaimsOverLimit({snapshot_, Request{.members = {with_nodes(pod_)}}, *pod_});
+    if (!request) return ExplainUnreadyGang(request.error());
+    gang_ = cluster_.GangOf(*pod_);
+    if (!gang_ && !pod_->gang_source.empty() &&
+        !cluster_.gang_kinds.contains(Split(pod_->gang_source, '/').front()))
+      Note("It is judged alone: no object of the kind that would give its gang's size was read.");
+    needed_ = request->needed;
+    ExplainRoom({snapshot_, *request, *pod_});
   }
 
-  bool HasBadQueue() {
-    const QueueTree queues(cluster_);
-    const Reason reason = queues.Admit(*pod_);
+  void ExplainBadRequest() {
+    Remedy("create the pod again, once the request is right and `allot doctor` finds the webhook in order");
+    Answer("BadRequest", "Its GPU request cannot be served: {}.",
+           pod_->sharing->error.empty() ? "the pod did not pass through Allot's admission"
+                                        : pod_->sharing->error);
+  }
+
+  void ExplainBadQueue(const QueueTree& queues, Reason reason) {
     if (reason == Reason::kQueueForbidden) {
       Remedy("add {} to spec.namespaces of that queue and its parents, or use another queue", pod_->meta.ns);
-      return Answer("QueueForbidden", "Namespace {} may not use queue {}.", pod_->meta.ns, out_.queue);
-    }
-    if (reason != Reason::kQueueMissing) return false;
-    if (queues.Find(out_.queue) != nullptr) {
+      Answer("QueueForbidden", "Namespace {} may not use queue {}.", pod_->meta.ns, out_.queue);
+    } else if (queues.Find(out_.queue) != nullptr) {
       Remedy("correct spec.parent; `allot queues` shows the tree");
-      return Answer("QueueMissing", "A parent of queue {} does not exist, or its parents form a cycle.",
-                    out_.queue);
+      Answer("QueueMissing", "A parent of queue {} does not exist, or its parents form a cycle.", out_.queue);
+    } else {
+      const auto nearest = std::ranges::min_element(
+          queues.accounts(), {}, [this](const auto& known) { return Distance(known.first, out_.queue); });
+      Remedy("create that Queue, or name one that exists, such as {}", nearest->first);
+      Answer("QueueMissing", "Queue {} does not exist.", out_.queue);
     }
-    const auto nearest = std::ranges::min_element(
-        queues.accounts(), {}, [this](const auto& known) { return Distance(known.first, out_.queue); });
-    Remedy("create that Queue, or name one that exists, such as {}", nearest->first);
-    return Answer("QueueMissing", "Queue {} does not exist.", out_.queue);
   }
 
+  // kube-scheduler does not ask about such a pod.
   bool LacksAClaim() {
     for (const ClaimRef& ref : pod_->claims) {
       if (ref.object.empty()) {
@@ -152,39 +167,22 @@ class Explainer {
     return false;
   }
 
-  // Also gathers the members that must be placed along with the pod.
-  bool GangIsNotReady() {
-    gang_ = cluster_.GangOf(*pod_);
-    if (gang_ && gang_->spec_missing) {
+  void ExplainUnreadyGang(const Wait& wait) {
+    if (wait.reason == Reason::kGangSpecMissing) {
       Remedy("create that object, or give the pods the annotation allot.gpu/min-member");
-      return Answer("GangSpecMissing", "The object that gives its gang's size does not exist: {}.",
-                    pod_->gang_source);
+      Answer("GangSpecMissing", "The object that gives its gang's size does not exist: {}.",
+             pod_->gang_source);
+      return;
     }
-    if (!gang_ && !pod_->gang_source.empty() &&
-        !cluster_.gang_kinds.contains(Split(pod_->gang_source, '/').front()))
-      Note("It is judged alone: no object of the kind that would give its gang's size was read.");
-    if (!gang_ || gang_->Missing() == 0) return false;
-    const QueueTree queues(cluster_);
-    for (const PodPtr& member : gang_->members) {
-      const bool waits = member->bindable() && cluster_.ledger.Find(member->meta.uid) == nullptr;
-      if (waits && member->meta.uid != pod_->meta.uid && queues.Admit(*member) == Reason::kFits)
-        party_.push_back(member);
-    }
-    needed_ = gang_->Missing();
-    if (needed_ == 1) party_.resize(1);
-    if (party_.size() >= needed_) return false;
-    const int present = gang_->min_member - static_cast<int>(needed_ - party_.size());
-    Remedy("create or ungate {}", Counted(gang_->min_member - present, "more member"));
-    Remedy("lower the gang's minimum to {}", present);
-    return Answer("GangIncomplete", "Gang {} needs {} members, and has {} that could be scheduled.",
-                  gang_->key, gang_->min_member, present);
+    Remedy("create or ungate {}", Counted(wait.gang_size - wait.gang_present, "more member"));
+    Remedy("lower the gang's minimum to {}", wait.gang_present);
+    Answer("GangIncomplete", "Gang {} needs {} members, and has {} that could be scheduled.", pod_->group_key,
+           wait.gang_size, wait.gang_present);
   }
 
-  void ExplainRoom() {
-    const WhatIf what_if(snapshot_, party_, needed_);
-    if (QueueTree(cluster_).Admit(*pod_) == Reason::kQueueLimit) return ExplainClaimsOverLimit(what_if);
+  void ExplainRoom(const WhatIf& what_if) {
     if (const std::vector<Booking> places = what_if.Place(needed_); !places.empty()) {
-      if (!LacksDevices(*what_if.pending_pods().front().nodes)) ExplainFit(places.front().node);
+      if (!LacksDevices(*what_if.members().front().nodes)) ExplainFit(places.front().node);
       return;
     }
     const NodeSurvey survey(snapshot_, pod_, seen_.wishes);
@@ -200,20 +198,19 @@ class Explainer {
     if (depth_ != Depth::kFull) return;
     if (pod_->scheduling) ExplainReclaim(what_if);
     std::ranges::move(what_if.Remedies(), std::back_inserter(out_.remedies));
-    ExplainPassingStates(*what_if.pending_pods().front().nodes);
+    ExplainPassingStates(survey, *what_if.members().front().nodes);
     if (out_.remedies.empty()) Remedy("add a node that it may use and that has room for {}", out_.request);
   }
 
   // What keeps a share off a node for now, though it may have room.
-  void ExplainPassingStates(const NodeSet& open) {
+  void ExplainPassingStates(const NodeSurvey& survey, const NodeSet& open) {
     if (!pod_->Uses(Backend::kReservation)) return;
     std::vector<std::string> withdrawn;
     std::vector<std::string> unknown;
     std::vector<std::string> drained;
-    Fitter fitter(cluster_, pod_, snapshot_.packer);
     for (const auto& book : cluster_.ledger.nodes()) {
       if (!book || !open.Contains(*book)) continue;
-      const Reason reason = fitter.Try(*book);
+      const Reason reason = survey.verdicts()[book->index];
       if (reason == Reason::kGpusWithdrawn) withdrawn.push_back(book->name);
       if (reason == Reason::kGpuMemoryUnknown) unknown.push_back(book->name);
       if (std::ranges::any_of(book->gpus, &Gpu::vacating)) drained.push_back(book->name);
@@ -319,9 +316,9 @@ class Explainer {
     NoteQuota();
     if (!pod_->scheduling->may_preempt) return Note("It may evict nobody: its preemptionPolicy is Never.");
     const auto queued = [](const PendingPod& pending) { return pending.pod->scheduling != nullptr; };
-    if (!std::ranges::all_of(what_if.pending_pods(), queued)) return;
+    if (!std::ranges::all_of(what_if.members(), queued)) return;
     const std::optional<Plan> plan =
-        PlanReclaim(cluster_, what_if.pending_pods(), needed_, snapshot_.packer, snapshot_.now);
+        PlanReclaim(cluster_, what_if.members(), needed_, snapshot_.packer, snapshot_.now);
     if (!plan)
       return Note(
           "No eviction would make room, short of taking a queue below its quota or a pod that its priority, "
@@ -363,7 +360,6 @@ class Explainer {
 
   std::string bind_error_;
   std::optional<Gang> gang_;
-  std::vector<PodPtr> party_{pod_};
   std::size_t needed_ = 1;
 };
 

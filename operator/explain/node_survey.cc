@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "operator/explain/amount_text.h"
-#include "operator/placement/place.h"
+#include "operator/placement/decide.h"
 
 namespace allot::inspect {
 namespace {
@@ -18,12 +18,13 @@ Reason Sharpen(Reason reason, const Node& node, const Pod& pod) {
 
 }  // namespace
 
-NodeSurvey::NodeSurvey(Snapshot& snapshot, PodPtr pod, const NodeWishes& wishes) : pod_(std::move(pod)) {
-  Fitter fitter = FitterWithinLimits(snapshot.cluster, pod_, snapshot.packer, When::kAfterCleanup);
+NodeSurvey::NodeSurvey(Snapshot& snapshot, PodPtr pod, const NodeWishes& wishes)
+    : pod_(std::move(pod)),
+      verdicts_(DecideEachNode(snapshot.cluster, pod_, snapshot.packer, When::kAfterCleanup)) {
   std::map<std::string, std::pair<Refusal, double>> by_reason;
   for (const auto& [name, node] : snapshot.nodes) {
     const NodeBook& book = *snapshot.cluster.ledger.FindNode(name);
-    const Reason reason = Sharpen(fitter.Try(book), *book.node, *pod_);
+    const Reason reason = Sharpen(verdicts_[book.index], *book.node, *pod_);
     if (const std::vector<Exclusion> exclusions = Exclusions(wishes, node->traits); !exclusions.empty()) {
       by_reason[exclusions.front().reason].first.nodes.push_back(name);
       if (reason != Reason::kOtherBackend) kept_off_ = name + ": " + exclusions.front().reason;

@@ -26,6 +26,8 @@ class NodeSurvey {
 
   NodeSurvey(Snapshot& snapshot, PodPtr pod, const NodeWishes& wishes);
 
+  // By NodeBook::index.
+  [[nodiscard]] const std::vector<Reason>& verdicts() const { return verdicts_; }
   // The most common first.
   [[nodiscard]] const std::vector<Refusal>& refusals() const { return refusals_; }
   // For a pod that no node takes.
@@ -36,6 +38,7 @@ class NodeSurvey {
   [[nodiscard]] const Refusal& NearestRefusal() const;
 
   const PodPtr pod_;
+  const std::vector<Reason> verdicts_;
   std::vector<Refusal> refusals_;
   std::string kept_off_;  // A node of the pod's backend that fails kube-scheduler's filters, and why.
   // Of the nodes that pass them.

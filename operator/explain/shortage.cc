@@ -23,15 +23,8 @@ struct Opening {
 };
 
 bool OpenTo(const Gpu& gpu, const Pod& pod) {
-  const Device& device = gpu.device;
-  if (gpu.Closed()) return false;
-  if (pod.scheduling && !AllowsModel(pod.scheduling->models, device.model)) return false;
-  if (!pod.sharing) return gpu.is_group;
-  const GpuRequest& request = pod.sharing->request;
-  if (gpu.is_group && (request.pinned_group.empty() ? gpu.id.starts_with(kPinnedGroupPrefix)
-                                                    : gpu.id != request.pinned_group))
-    return false;
-  return AllowsUuid(request.uuids, device.uuid);
+  if (gpu.Closed() || !Accepts(pod, gpu.device)) return false;
+  return pod.sharing ? !gpu.is_group || MatchesPin(pod.sharing->request, gpu) : gpu.is_group;
 }
 
 // The emptiest first.

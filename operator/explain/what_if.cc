@@ -8,15 +8,6 @@
 namespace allot::inspect {
 namespace {
 
-std::shared_ptr<const NodeSet> NodesOpenTo(const Snapshot& snapshot, const Pod& pod) {
-  const Ledger& ledger = snapshot.cluster.ledger;
-  NodeSet open{std::vector<bool>(ledger.nodes().size()), ledger.revision()};
-  const NodeWishes& wishes = snapshot.pods.at(pod.meta.Key())->wishes;
-  for (const auto& [name, node] : snapshot.nodes)
-    open.members[ledger.FindNode(name)->index] = Exclusions(wishes, node->traits).empty();
-  return std::make_shared<const NodeSet>(std::move(open));
-}
-
 // The largest value from 1 to `most` that passes, or 0. All below one that passes must pass too.
 template <typename Test>
 std::int64_t LargestThat(std::int64_t most, Test passes) {
@@ -79,17 +70,37 @@ struct WhatIf::Dial {
   bool is_fraction = false;
 };
 
-WhatIf::WhatIf(Snapshot& snapshot, const std::vector<PodPtr>& pods, std::size_t needed)
-    : snapshot_(snapshot), needed_(needed) {
-  for (const PodPtr& pod : pods) pending_pods_.push_back({pod, NodesOpenTo(snapshot, *pod)});
+std::shared_ptr<const NodeSet> NodesOpenTo(const Snapshot& snapshot, const Pod& pod) {
+  const Ledger& ledger = snapshot.cluster.ledger;
+  NodeSet open{std::vector<bool>(ledger.nodes().size()), ledger.revision()};
+  const NodeWishes& wishes = snapshot.pods.at(pod.meta.Key())->wishes;
+  for (const auto& [name, node] : snapshot.nodes)
+    open.members[ledger.FindNode(name)->index] = Exclusions(wishes, node->traits).empty();
+  return std::make_shared<const NodeSet>(std::move(open));
+}
+
+WhatIf::WhatIf(Snapshot& snapshot, Request request, const Pod& subject)
+    : snapshot_(snapshot), request_(std::move(request)) {
+  std::ranges::partition(request_.members, [&subject](const PendingPod& member) {
+    return member.pod->meta.uid == subject.meta.uid;
+  });
+  if (request_.needed == 1) request_.members.resize(1);
+}
+
+std::vector<Booking> WhatIf::PlacesFor(const Request& request) const {
+  Decision decision = Decide(snapshot_.cluster, request, snapshot_.packer, When::kAfterCleanup);
+  auto* place = std::get_if<allot::Place>(&decision);
+  return place != nullptr ? std::move(place->bookings) : std::vector<Booking>();
 }
 
 std::vector<Booking> WhatIf::Place(std::size_t count) const {
-  return PlaceGang(snapshot_.cluster, pending_pods_, count, snapshot_.packer, When::kAfterCleanup);
+  Request fewer = request_;
+  fewer.needed = count;
+  return PlacesFor(fewer);
 }
 
 std::size_t WhatIf::MostThatFit() const {
-  return LargestThat(static_cast<std::int64_t>(needed_),
+  return LargestThat(static_cast<std::int64_t>(request_.needed),
                      [this](std::int64_t count) { return !Place(count).empty(); });
 }
 
@@ -97,7 +108,7 @@ std::vector<WhatIf::Overrun> WhatIf::Overruns() const {
   Cluster& cluster = snapshot_.cluster;
   if (!pod().scheduling || cluster.queues.empty()) return {};
   auto queues = std::exchange(cluster.queues, {});
-  std::vector<Booking> places = Place(needed_);
+  std::vector<Booking> places = Place(request_.needed);
   cluster.queues = std::move(queues);
   if (places.empty()) return {};
 
@@ -126,7 +137,7 @@ NodePtr WhatIf::CordonInTheWay() const {
     node.cordoned.clear();
     for (Device& device : node.devices) device.cordoned = false;
     ledger.Observe(lifted);
-    const bool fits = !Place(needed_).empty();
+    const bool fits = !Place(request_.needed).empty();
     ledger.Observe(seen->node);
     if (fits) return seen->node;
   }
@@ -138,14 +149,14 @@ std::vector<std::string> WhatIf::Remedies() const {
   AskForLess(remedies);
   DropRules(remedies);
   OpenNodes(remedies);
-  if (needed_ == 1) EndOnePod(remedies);
+  if (request_.needed == 1) EndOnePod(remedies);
   return remedies;
 }
 
 std::vector<Booking> WhatIf::PlaceChanged(const std::function<void(Pod&)>& change) const {
-  std::vector<PendingPod> changed = pending_pods_;
-  for (PendingPod& pending : changed) change(Unshare(pending.pod));
-  return PlaceGang(snapshot_.cluster, std::move(changed), needed_, snapshot_.packer, When::kAfterCleanup);
+  Request changed = request_;
+  for (PendingPod& member : changed.members) change(Unshare(member.pod));
+  return PlacesFor(changed);
 }
 
 std::vector<WhatIf::Dial> WhatIf::Dials() const {
@@ -188,7 +199,7 @@ void WhatIf::AskForLess(std::vector<std::string>& remedies) const {
     remedies.push_back(
         fmt::format("ask for {}{}{}, to run on {}", dial.text(steps * dial.step),
                     dial.is_fraction ? MibOfShare(snapshot_.cluster.ledger, places.front()) : "",
-                    needed_ > 1 ? " in each member" : "", WhereText(places)));
+                    request_.needed > 1 ? " in each member" : "", WhereText(places)));
   }
 }
 
@@ -226,15 +237,14 @@ void WhatIf::OpenNodes(std::vector<std::string>& remedies) const {
     if (exclusions.size() == 1) by_remedy[exclusions.front().remedy].push_back(ledger.FindNode(name)->index);
   }
   for (const auto& [remedy, indexes] : by_remedy) {
-    std::vector<PendingPod> widened = pending_pods_;
-    for (PendingPod& pending : widened) {
+    Request widened = request_;
+    for (PendingPod& pending : widened.members) {
       NodeSet& nodes = Unshare(pending.nodes);
       for (const std::size_t index : indexes) nodes.members[index] = true;
     }
-    std::vector<Booking> places =
-        PlaceGang(snapshot_.cluster, std::move(widened), needed_, snapshot_.packer, When::kAfterCleanup);
+    std::vector<Booking> places = PlacesFor(widened);
     std::erase_if(places, [&](const Booking& place) {
-      return pending_pods_.front().nodes->Contains(*ledger.FindNode(place.node));
+      return request_.members.front().nodes->Contains(*ledger.FindNode(place.node));
     });
     if (!places.empty()) remedies.push_back(remedy + " " + WhereText(places));
   }
@@ -243,12 +253,12 @@ void WhatIf::OpenNodes(std::vector<std::string>& remedies) const {
 // Finds the smallest pod whose end would make the room.
 void WhatIf::EndOnePod(std::vector<std::string>& remedies) const {
   Ledger& ledger = snapshot_.cluster.ledger;
-  Fitter fitter =
-      FitterWithinLimits(snapshot_.cluster, pending_pods_.front().pod, snapshot_.packer, When::kAfterCleanup);
+  Fitter fitter = FitterWithinLimits(snapshot_.cluster, request_.members.front().pod, snapshot_.packer,
+                                     When::kAfterCleanup);
   std::optional<Booking> best;
   std::pair<std::int64_t, std::int64_t> best_size;
   for (const auto& book : ledger.nodes()) {
-    if (!book || !pending_pods_.front().nodes->Contains(*book)) continue;
+    if (!book || !request_.members.front().nodes->Contains(*book)) continue;
     std::vector<PodPtr> others;
     for (const Booking* booking : book->bookings) others.push_back(booking->pod);
     for (const PodPtr& other : others) {

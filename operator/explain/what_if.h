@@ -5,16 +5,19 @@
 #include <vector>
 
 #include "operator/explain/snapshot.h"
-#include "operator/placement/place.h"
+#include "operator/placement/decide.h"
 
 namespace allot::inspect {
 
-// A waiting pod, or the waiting members of its gang, put through the operator's placement under one
+// The nodes that kube-scheduler would offer the pod, as far as node_filter.h can tell.
+[[nodiscard]] std::shared_ptr<const NodeSet> NodesOpenTo(const Snapshot& snapshot, const Pod& pod);
+
+// A waiting pod, or the waiting members of its gang, put to Decide under one
 // change or another. Every call leaves the snapshot as it was.
 class WhatIf {
  public:
-  // `needed` of the pods must fit at once. The first is the one asked about.
-  WhatIf(Snapshot& snapshot, const std::vector<PodPtr>& pods, std::size_t needed);
+  // `subject` is the member that is asked about.
+  WhatIf(Snapshot& snapshot, Request request, const Pod& subject);
 
   // Empty if they do not fit, even once idle reservations have gone.
   [[nodiscard]] std::vector<Booking> Place(std::size_t count) const;
@@ -37,22 +40,22 @@ class WhatIf {
   // Changes that were each tried alone and let them run, as sentences.
   [[nodiscard]] std::vector<std::string> Remedies() const;
 
-  [[nodiscard]] const std::vector<PendingPod>& pending_pods() const { return pending_pods_; }
+  [[nodiscard]] const std::vector<PendingPod>& members() const { return request_.members; }
 
  private:
   struct Dial;
 
+  [[nodiscard]] std::vector<Booking> PlacesFor(const Request& request) const;
   [[nodiscard]] std::vector<Booking> PlaceChanged(const std::function<void(Pod&)>& change) const;
   [[nodiscard]] std::vector<Dial> Dials() const;
   void AskForLess(std::vector<std::string>& remedies) const;
   void DropRules(std::vector<std::string>& remedies) const;
   void OpenNodes(std::vector<std::string>& remedies) const;
   void EndOnePod(std::vector<std::string>& remedies) const;
-  [[nodiscard]] const Pod& pod() const { return *pending_pods_.front().pod; }
+  [[nodiscard]] const Pod& pod() const { return request_.first(); }
 
   Snapshot& snapshot_;
-  std::vector<PendingPod> pending_pods_;
-  const std::size_t needed_;
+  Request request_;  // The subject comes first.
 };
 
 }  // namespace allot::inspect

@@ -47,6 +47,7 @@ struct Scheduling {
   std::string queue;
   std::optional<Policy> node_policy;
   GpuFilter models;
+  bool foreign = false;  // Another scheduler places it, and it is read only to be explained.
   bool may_preempt = true;
   bool preemptible = true;
   bool soft_preferences = false;  // Preferred affinity or ScheduleAnyway, which kube-scheduler scores.

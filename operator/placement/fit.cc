@@ -32,6 +32,18 @@ std::string_view ScarceResource(const NodeBook& book, const Pod& pod) {
   return {};
 }
 
+bool Accepts(const Pod& pod, const Device& device) {
+  if (pod.scheduling && !pod.scheduling->models.empty() && !AllowsModel(pod.scheduling->models, device.model))
+    return false;
+  return !pod.sharing || pod.sharing->request.uuids.empty() ||
+         AllowsUuid(pod.sharing->request.uuids, device.uuid);
+}
+
+bool MatchesPin(const GpuRequest& request, const Gpu& group) {
+  return request.pinned_group.empty() ? !group.id.starts_with(kPinnedGroupPrefix)
+                                      : group.id == request.pinned_group;
+}
+
 Fitter::Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, When when)
     : cluster_(cluster), pod_(std::move(pod)), packer_(packer), when_(when) {
   if (pod_->sharing) ranked_.resize(pod_->sharing->request.asks.size());
@@ -117,7 +129,7 @@ Reason Fitter::CheckNode(const NodeBook& book) {
   }
   if (wanted.gpus > 0) {
     if (wanted.gpus > book.FreeGpus() + going) return Reason::kWholeGpus;
-    if (!Allowed(node.typical)) return Reason::kGpuModel;
+    if (!Accepts(*pod_, node.typical)) return Reason::kGpuModel;
     if (book.exposed_gpus > 0) return Reason::kExposedGpu;
   }
   if (book.FreeSlots() + going < 1) return Reason::kPodSlots;
@@ -133,7 +145,7 @@ Reason Fitter::CheckNode(const NodeBook& book) {
 }
 
 Reason Fitter::CheckGpu(const Gpu& gpu) const {
-  if (!Allowed(gpu.device)) return Reason::kGpuModel;
+  if (!Accepts(*pod_, gpu.device)) return Reason::kGpuModel;
   if (gpu.Closed()) return Reason::kGpuUnusable;
   if (book_->exposed_unnamed && gpu.Idle()) return Reason::kExposedGpu;
   // A reclaim is emptying this group to get the whole GPU back.
@@ -149,7 +161,7 @@ Reason Fitter::CheckGpu(const Gpu& gpu) const {
 }
 
 Reason Fitter::CheckNewGroup() const {
-  if (!Allowed(book_->node->typical)) return Reason::kGpuModel;
+  if (!Accepts(*pod_, book_->node->typical)) return Reason::kGpuModel;
   return book_->exposed_unnamed ? Reason::kExposedGpu : Reason::kFits;
 }
 
@@ -221,15 +233,6 @@ Reason Fitter::CheckHeadroom() const {
   return Reason::kFits;
 }
 
-bool Fitter::Allowed(const Device& device) const {
-  if (pod_->scheduling && !pod_->scheduling->models.empty() &&
-      !AllowsModel(pod_->scheduling->models, device.model)) {
-    return false;
-  }
-  return !pod_->sharing || pod_->sharing->request.uuids.empty() ||
-         AllowsUuid(pod_->sharing->request.uuids, device.uuid);
-}
-
 bool Fitter::Vacating(const Gpu& gpu) const {
   return std::ranges::all_of(gpu.tenants, [this](const Tenant& tenant) {
     const Meta& meta = tenant.booking->pod->meta;
@@ -261,7 +264,7 @@ Reason Fitter::GatherCandidates() {
     if (full && excluded >= Reason::kGpuMemory) continue;
     Reason reason = full ? Reason::kGpuMemory : CheckGpu(gpu);
     if (reservations) {
-      if (pinned.empty() ? gpu.id.starts_with(kPinnedGroupPrefix) : gpu.id != pinned) continue;
+      if (!MatchesPin(request, gpu)) continue;
       if ((gpu.Idle() && empty_gpus < 1) || (gpu.state == GpuState::kEnding && pinned.empty())) continue;
       if (reason == Reason::kFits && gpu.state != GpuState::kOpen && book_->refuses_reservations)
         reason = Reason::kReservationBackoff;

@@ -56,7 +56,6 @@ class Fitter {
   [[nodiscard]] Reason CheckChosen() const;
   [[nodiscard]] Reason CheckHeadroom() const;
   [[nodiscard]] std::int64_t FreeMemory() const;
-  [[nodiscard]] bool Allowed(const Device& device) const;
   [[nodiscard]] bool Vacating(const Gpu& gpu) const;
   [[nodiscard]] bool PlainlyFull() const;
   Reason GatherCandidates();
@@ -78,6 +77,11 @@ class Fitter {
   std::vector<std::vector<std::pair<double, std::size_t>>> ranked_;  // One list for each ask.
   int retries_ = 0;
 };
+
+// Whether the pod accepts that model and UUID.
+[[nodiscard]] bool Accepts(const Pod& pod, const Device& device);
+// Whether it is the group that the request is pinned to or, with no pin, one that nobody is pinned to.
+[[nodiscard]] bool MatchesPin(const GpuRequest& request, const Gpu& group);
 
 // The first extended resource of which the node's kubelet has too little left for the pod, or empty.
 [[nodiscard]] std::string_view ScarceResource(const NodeBook& book, const Pod& pod);

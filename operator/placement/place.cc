@@ -105,8 +105,8 @@ std::optional<Booking> PlacePod(const Cluster& cluster, const PendingPod& pendin
 }
 
 tl::expected<Booking, std::vector<Reason>> PlaceOrRefuse(const Cluster& cluster, const PendingPod& pending,
-                                                         Packer& packer) {
-  Fitter fitter = FitterWithinLimits(cluster, pending.pod, packer);
+                                                         Packer& packer, When when) {
+  Fitter fitter = FitterWithinLimits(cluster, pending.pod, packer, when);
   packer.Survey(cluster.ledger);
   const std::span<const Floor> floors = packer.CostFloors(cluster.ledger, *pending.pod);
   std::vector<Reason> reasons(floors.size(), Reason::kKeptForGang);

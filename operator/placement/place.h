@@ -27,7 +27,8 @@ using VerdictListener = std::function<void(const NodeBook& book, Reason reason, 
 // for a gang.
 [[nodiscard]] tl::expected<Booking, std::vector<Reason>> PlaceOrRefuse(const Cluster& cluster,
                                                                        const PendingPod& pending,
-                                                                       Packer& packer);
+                                                                       Packer& packer,
+                                                                       When when = When::kNow);
 
 // Places for `needed` of the members at once, or none. The ledger is left as it was. The search is exact for
 // members that are alike; for unlike ones it goes largest first and backtracks a bounded number of times.

@@ -32,6 +32,7 @@ enum class Reason : std::uint8_t {
   kSpread,
   kGroupElsewhere,
   // The pod, wherever it might go.
+  kNoNode,
   kBadRequest,
   kQueueMissing,
   kQueueForbidden,
@@ -70,6 +71,7 @@ enum class Reason : std::uint8_t {
     case Reason::kGpuSlots: return "no free vGPU slot";
     case Reason::kSpread: return "the GPUs with room hold a member of the pod's group";
     case Reason::kGroupElsewhere: return "the GPU group is on another node";
+    case Reason::kNoNode: return "no node takes the pod";
     case Reason::kBadRequest: return "the pod's GPU request is invalid or did not pass Allot's admission";
     case Reason::kQueueMissing: return "the pod's queue, or a parent of it, does not exist";
     case Reason::kQueueForbidden: return "the pod's namespace may not use its queue";

@@ -16,7 +16,7 @@ class Vacator {
 
  private:
   Task<Reconciled> Reconcile(std::string key);
-  [[nodiscard]] std::vector<Meta> UsersOf(const Pod& reservation) const;
+  [[nodiscard]] std::vector<PodPtr> UsersOf(const Pod& reservation) const;
 
   Context& context_;
   WorkQueue queue_;

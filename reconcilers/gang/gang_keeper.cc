@@ -1,7 +1,7 @@
 #include "reconcilers/gang/gang_keeper.h"
 
 #include "operator/model/keys.h"
-#include "reconcilers/eviction/evictor.h"
+#include "reconcilers/eviction/executor.h"
 #include "reconcilers/fence.h"
 
 namespace allot {
@@ -34,20 +34,12 @@ Task<Reconciled> GangKeeper::Reconcile(std::string key) {
       partial_since_.try_emplace(key, context_.loop.Now()).first->second + deadline - context_.loop.Now();
   if (left > 0s || Stranded(key).empty()) co_return Next::After(std::max<Duration>(left, 1s));
 
-  const Meta witness = Stranded(key).front()->meta;
-  Result<> fresh =
-      co_await SyncThrough(context_.api, context_.caches.pods, witness, MetadataPatch::For(witness));
-  if (fresh) fresh = co_await context_.elector.Confirm();
-  if (!fresh) co_return Fail(fresh);
   const std::string message =
       fmt::format("Evicted because gang {} has had fewer than its {} members for {} s", key,
                   current->min_member, deadline / 1s);
-  Result<> outcome;
-  for (const PodPtr& member : Stranded(key)) {
-    if (Stranded(key).empty()) break;
-    if (Result<> evicted = co_await Evict(context_, member->meta, "gang", message); !evicted)
-      outcome = evicted;
-  }
+  const Result<> outcome =
+      co_await ExecutePlan(context_, CatchUpOnPods(context_, Stranded(key).front()->meta),
+                           [&] { return EvictionsOf(Stranded(key), "gang", message); });
   co_return outcome.map([] { return Next::After(1s); });
 }
 

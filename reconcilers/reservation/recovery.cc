@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "operator/model/keys.h"
-#include "reconcilers/eviction/evictor.h"
+#include "reconcilers/eviction/executor.h"
 #include "reconcilers/fence.h"
 
 namespace allot {
@@ -189,20 +189,11 @@ std::vector<PodPtr> Recovery::Overdue(const std::string& node, const Search& sea
 
 Task<Result<>> Recovery::EvictOverdue(std::string node, Search& search) {
   if (Overdue(node, search).empty()) co_return Result<>();
-  const Meta witness = Overdue(node, search).front()->meta;
-  Result<> outcome =
-      co_await SyncThrough(context_.api, context_.caches.pods, witness, MetadataPatch::For(witness));
-  if (outcome) outcome = co_await context_.elector.Confirm();
-  if (!outcome) co_return outcome;
   const std::string message = fmt::format("Evicted because no reservation has held its GPU for {} s",
                                           context_.settings.reservation.lost_deadline / 1s);
-  for (const PodPtr& pod : Overdue(node, search)) {
-    const auto same = [&pod](const PodPtr& other) { return other->meta.uid == pod->meta.uid; };
-    if (std::ranges::none_of(Overdue(node, search), same)) continue;
-    if (Result<> evicted = co_await Evict(context_, pod->meta, "lost-reservation", message); !evicted)
-      outcome = evicted;
-  }
-  co_return outcome;
+  co_return co_await ExecutePlan(context_, CatchUpOnPods(context_, Overdue(node, search).front()->meta), [&] {
+    return EvictionsOf(Overdue(node, search), "lost-reservation", message);
+  });
 }
 
 }  // namespace allot

@@ -15,8 +15,8 @@ constexpr Duration kCallPatience = 105s;
 
 }  // namespace
 
-BindCalls::BindCalls(Context& context, Scheduler& scheduler, Claims& claims)
-    : context_(context), scheduler_(scheduler), claims_(claims) {
+BindCalls::BindCalls(Context& context, Holds& holds, Claims& claims)
+    : context_(context), holds_(holds), claims_(claims) {
   subscriptions_.push_back(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
     if (!watchers_.empty()) Notify(Latest(before, after).meta.Key());
   }));
@@ -34,7 +34,7 @@ Task<Result<>> BindCalls::Bind(Meta pod, std::string node) {
   if (!outcome) co_await context_.caches.pods.Fetch(pod.ns, pod.name);
   if (outcome || Bound(pod)) co_return Result<>();
   if (const PodPtr failed = context_.Current(pod)) {
-    if (!calling_.contains(pod.uid)) scheduler_.Withdraw(*failed);
+    if (!calling_.contains(pod.uid)) holds_.Withdraw(*failed);
     co_await claims_.Abandon(failed);
   }
   co_return outcome;
@@ -44,7 +44,7 @@ Task<Result<>> BindCalls::Serve(Meta pod, std::string node) {
   const Instant deadline = context_.loop.Now() + kCallPatience;
   const PodPtr current = context_.Current(pod);
   if (!current || !current->bindable()) co_return Fail("the pod is gone, or can no longer be bound");
-  if (Result<> held = scheduler_.HoldOn(current, node); !held) co_return held;
+  if (Result<> held = holds_.MoveTo(current, node); !held) co_return held;
   if (Result<> complete = co_await AwaitGang(current); !complete) co_return complete;
   const Result<BindRequestPtr> request = co_await WriteRequest(pod);
   if (!request) co_return Fail(request);
@@ -69,13 +69,13 @@ Task<Result<>> BindCalls::AwaitGang(PodPtr pod) {
   // Members are filtered one by one, so a large gang gets more time for as long as they keep arriving.
   const bool repeated = calling_.count(pod->meta.uid) > 1;
   if (const std::optional<Gang> gang = context_.cluster.GangOf(*pod); gang && !repeated) {
-    for (const PodPtr& member : gang->members) scheduler_.Renew(member->meta.uid);
+    for (const PodPtr& member : gang->members) holds_.Renew(member->meta.uid);
   }
-  if (complete()) scheduler_.gang_changed.Notify();
-  co_await scheduler_.gang_changed.Until([&] { return withdrawn() || complete(); }, kCallPatience);
+  if (complete()) holds_.gang_changed.Notify();
+  co_await holds_.gang_changed.Until([&] { return withdrawn() || complete(); }, kCallPatience);
   if (withdrawn() || !complete())
     co_return Fail("not every member of gang {} could be placed", Quote(pod->group_key));
-  scheduler_.Renew(pod->meta.uid);
+  holds_.Renew(pod->meta.uid);
   co_return Result<>();
 }
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "reconcilers/resourceclaim/claims.h"
-#include "reconcilers/scheduling/scheduler.h"
+#include "reconcilers/scheduling/holds.h"
 
 namespace allot {
 
@@ -12,7 +12,7 @@ namespace allot {
 // pod that is told so wrongly is never scheduled again.
 class BindCalls {
  public:
-  BindCalls(Context& context, Scheduler& scheduler, Claims& claims);
+  BindCalls(Context& context, Holds& holds, Claims& claims);
 
   Task<Result<>> Bind(Meta pod, std::string node);
 
@@ -25,7 +25,7 @@ class BindCalls {
   void Notify(const std::string& pod_key);
 
   Context& context_;
-  Scheduler& scheduler_;
+  Holds& holds_;
   Claims& claims_;
   std::multiset<std::string> calling_;                     // UIDs of the pods whose call is open.
   std::map<std::string, std::weak_ptr<Signal>> watchers_;  // By the pod's key.

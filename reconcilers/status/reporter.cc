@@ -1,7 +1,5 @@
 #include "reconcilers/status/reporter.h"
 
-#include "crds/queue_codec.h"
-#include "operator/codec/writes.h"
 #include "operator/ledger/audit.h"
 #include "operator/placement/node_room.h"
 #include "operator/placement/quota.h"
@@ -34,7 +32,6 @@ Task<> Reporter::Run() {
     // An audit reads the whole ledger, so a large cluster is audited less often.
     co_await Sleep(context_.loop, 1s + 2ms * std::ssize(context_.ledger.nodes()));
     RaiseEvents();
-    co_await WriteQueueStatuses();
   }
 }
 
@@ -51,20 +48,6 @@ void Reporter::RaiseEvents() {
     for (const PodPtr& pod : finding.pods)
       context_.events.Warning("Pod", pod->meta, finding.reason(), finding.message);
   }
-}
-
-Task<> Reporter::WriteQueueStatuses() {
-  if (context_.cluster.queues.empty()) co_return;
-  std::vector<std::pair<std::string, std::string>> patches;
-  QueueTree queues(context_.cluster);
-  queues.ShareOut();
-  for (const auto& [name, queue] : context_.cluster.queues) {
-    const QueueStatus status = queues.StatusOf(*queues.Find(name));
-    if (status != queue->status)
-      patches.emplace_back(kQueues.Path("", name) + "/status", QueueStatusJson(*queue, status));
-  }
-  for (const auto& [path, patch] : patches)
-    context_.caches.queues.Offer(co_await context_.api.Patch(path, patch));
 }
 
 std::string Reporter::RenderGauges() const {

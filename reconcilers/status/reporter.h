@@ -6,7 +6,7 @@
 
 namespace allot {
 
-// Publishes what the ledger knows: events for what its audit finds, and each Queue's status.
+// Publishes what the ledger knows: events for what its audit finds, and gauges.
 class Reporter {
  public:
   explicit Reporter(Context& context);
@@ -17,7 +17,6 @@ class Reporter {
  private:
   Task<> Run();
   void RaiseEvents();
-  Task<> WriteQueueStatuses();
 
   Context& context_;
   std::set<std::string> suspected_;  // Messages of the last audit.

@@ -1,8 +1,11 @@
 #include "webhooks/extender/extender.h"
 
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
 #include <algorithm>
 
-#include "operator/placement/quota.h"
+#include "operator/base/json_value.h"
 #include "operator/runtime/http/http_wire.h"
 #include "reconcilers/leader.h"
 
@@ -16,7 +19,7 @@ constexpr Metric kExtenderCalls{"allot_extender_calls_total",
 constexpr Duration kLeaderPatience = 4s;
 constexpr int kMaxExtenderScore = 10;
 
-std::string ErrorJson(std::string_view message) { return R"({"Error":)" + JsonString(message) + "}"; }
+std::string ErrorJson(std::string_view message) { return Dump({{"Error", message}}); }
 
 // kube-scheduler's copy of the pod may be newer than ours. Null if ours says that it is gone.
 PodPtr PodOf(Context& context, JsonView arguments) {
@@ -29,46 +32,36 @@ struct NamedNode {
   std::optional<std::size_t> index;  // In the ledger.
 };
 
-// "Unresolvable" keeps kube-scheduler from adding remarks about a preemption that it does not do.
-std::string RefusalJson(const std::vector<NamedNode>& nodes, const Verdict& verdict) {
-  std::string reply = R"({"NodeNames":[],"FailedAndUnresolvableNodes":{)";
-  reply.reserve(nodes.size() * 96);
+// "Unresolvable" keeps kube-scheduler from adding remarks about a preemption that it does not do. With
+// thousands of nodes there is no time to build a tree, so this is streamed.
+std::string RefusalJson(const std::vector<NamedNode>& nodes, const Wait& wait) {
+  rapidjson::StringBuffer text(nullptr, nodes.size() * 96);
+  rapidjson::Writer reply(text);
+  reply.StartObject();
+  reply.Key("NodeNames");
+  reply.StartArray();
+  reply.EndArray();
+  reply.Key("FailedAndUnresolvableNodes");
+  reply.StartObject();
   for (const auto& [name, index] : nodes) {
-    const Reason reason = verdict.for_all != Reason::kFits ? verdict.for_all
-                          : index                          ? verdict.by_node[*index]
-                                                           : Reason::kUnknownNode;
-    if (index) {
-      ((reply += '"') += name) += '"';  // The API server has validated it.
-    } else {
-      reply += JsonString(name);
-    }
-    reply.append(":\"").append(TextOf(reason)).append("\",");
+    const std::string_view reason = TextOf(wait.reason != Reason::kNoNode ? wait.reason
+                                           : index                        ? wait.by_node[*index]
+                                                                          : Reason::kUnknownNode);
+    reply.Key(name.data(), name.size());
+    reply.String(reason.data(), reason.size());
   }
-  if (reply.back() == ',') reply.pop_back();
-  reply += "}}";
-  return reply;
+  reply.EndObject();
+  reply.EndObject();
+  return {text.GetString(), text.GetSize()};
 }
 
 // Node autoscalers buy a node for any pod that is marked Unschedulable, though it would not run there either
 // if its queue is what stops it. An error is marked otherwise. Shares on reservations ask for nothing that a
 // new node would have, so they are spared the retries that an error brings.
-Reason QueueObstacle(const Cluster& cluster, const Pod& pod, const Verdict& verdict) {
-  if (cluster.queues.empty() || !pod.scheduling || pod.Uses(Backend::kReservation) ||
-      verdict.for_all == Reason::kReclaiming || cluster.ledger.Find(pod.meta.uid) != nullptr) {
-    return Reason::kFits;
-  }
-  const QueueTree queues(cluster);
-  if (const Reason reason = queues.Admit(pod); reason != Reason::kFits) return reason;
-  const Amounts headroom = queues.Headroom(pod);
-  // A share's price depends on the GPU that it gets, so it counts as the least there is.
-  const Amounts least{{"gpu", pod.sharing ? 1 : pod.requests.gpus * kMillion},
-                      {"cpu", pod.requests.cpu_milli},
-                      {"memory", pod.requests.memory}};
-  const auto exceeds = [&headroom](const auto& wanted) {
-    const auto left = headroom.find(wanted.first);
-    return left != headroom.end() && wanted.second > std::max<std::int64_t>(left->second, 0);
-  };
-  return std::ranges::any_of(least, exceeds) ? Reason::kQueueLimit : Reason::kFits;
+Reason ErrorOf(const Cluster& cluster, const Pod& pod, const Wait& wait) {
+  const bool spared = !pod.scheduling || pod.Uses(Backend::kReservation) ||
+                      wait.reason == Reason::kReclaiming || cluster.ledger.Find(pod.meta.uid) != nullptr;
+  return spared ? Reason::kFits : QueueObstacle(cluster, pod);
 }
 
 // Resolves with nothing if the term ends first.
@@ -110,15 +103,13 @@ std::string AnswerFilter(Leader& leader, JsonView arguments) {
     nodes.push_back({name, index});
   }
   const Verdict verdict = leader.scheduler.Filter({pod, std::move(offered)});
-  if (verdict.passed.empty()) {
-    const Reason obstacle = QueueObstacle(leader.context.cluster, *pod, verdict);
-    return obstacle == Reason::kFits ? RefusalJson(nodes, verdict) : ErrorJson(TextOf(obstacle));
+  if (!verdict) {
+    const Reason error = ErrorOf(leader.context.cluster, *pod, verdict.error());
+    return error == Reason::kFits ? RefusalJson(nodes, verdict.error()) : ErrorJson(TextOf(error));
   }
-
-  std::string reply = R"({"NodeNames":[)";
-  for (const NodeBook* book : verdict.passed)
-    reply.append(book == verdict.passed.front() ? "" : ",").append(JsonString(book->name));
-  return reply += "]}";
+  Json names = Json::array();
+  for (const NodeBook* book : *verdict) names.push_back(book->name);
+  return Dump({{"NodeNames", std::move(names)}});
 }
 
 std::string AnswerPrioritize(Leader& leader, JsonView arguments) {
@@ -136,13 +127,12 @@ std::string AnswerPrioritize(Leader& leader, JsonView arguments) {
   if (costs.empty()) return "[]";
 
   const auto [best, worst] = std::ranges::minmax(costs);
-  std::vector<std::string> scores;
+  Json scores = Json::array();
   for (const auto& [cost, name] : costs) {
     const double merit = worst.first > best.first ? (worst.first - cost) / (worst.first - best.first) : 1;
-    scores.push_back(fmt::format(R"({{"Host":{},"Score":{}}})", JsonString(name),
-                                 static_cast<int>(merit * kMaxExtenderScore)));
+    scores.push_back({{"Host", name}, {"Score", static_cast<int>(merit * kMaxExtenderScore)}});
   }
-  return "[" + Join(scores, ",") + "]";
+  return Dump(scores);
 }
 
 Extender::Extender(Replica& replica, Metrics& metrics, Forward forward)

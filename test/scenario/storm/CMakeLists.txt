@@ -51,7 +51,7 @@ if(NOT CMAKE_UNITY_BUILD)
   mutant(keep-failed-bookings reconcilers/bindrequest/binder.cc
          "if (!bound) context_.ledger.Release(pod->meta.uid);" ""
          "P4:")
-  mutant(trust-an-old-plan reconcilers/eviction/evictor.cc
+  mutant(trust-an-old-plan reconcilers/eviction/reclaimer.cc
          "return StillSound(" "return true || StillSound("
          "P5:")
   mutant(evict-a-whole-gang reconcilers/gang/gang_keeper.cc
@@ -60,7 +60,7 @@ if(NOT CMAKE_UNITY_BUILD)
   mutant(ignore-spread operator/placement/fit.cc
          "pod_->SpreadsFrom(*tenant.booking->pod)" "false"
          "P6:")
-  mutant(wake-every-pod reconcilers/scheduling/scheduler.cc
+  mutant(wake-every-pod reconcilers/scheduling/waker.cc
          "for (const auto& [uid, pod] : context.cluster.pending()) Wake(*pod);"
          "context.caches.pods.ForEach([this](const PodPtr& pod) { Wake(*pod); });"
          "P7:")

@@ -2,24 +2,19 @@
 
 #include <map>
 
+#include "operator/placement/decide.h"
 #include "operator/placement/reclaim.h"
 #include "operator/runtime/async/work_queue.h"
 #include "reconcilers/context.h"
 
 namespace allot {
 
-// Asks the Eviction API once, and says whether the pod is now leaving. Its event is written only if so.
-Task<Result<>> Evict(Context& context, Meta pod, std::string cause, std::string message);
-
 // Carries out reclaim plans, one eviction at a time. Before each, the plan is stored on a preemptor, the
 // caches are brought up to that write, and the plan and the Lease are checked again.
-class Evictor {
+class Reclaimer {
  public:
-  // Gives a preemptor with the nodes that kube-scheduler last offered it, if it has asked this leader yet.
-  using PendingPodLookup = std::function<std::optional<PendingPod>(const std::string& uid)>;
-
   // Takes up the plans that an earlier leader stored.
-  Evictor(Context& context, PendingPodLookup lookup);
+  Reclaimer(Context& context, MemberLookup lookup);
 
   // Books the plan's places as nominations, which holds the room while it is being freed.
   void Start(const std::string& key, Plan plan);
@@ -41,13 +36,14 @@ class Evictor {
 
   Task<Reconciled> Reconcile(std::string key);
   Task<Result<>> Rehearse(std::string key, Case current);
-  Task<Result<>> StoreAndCatchUp(Plan plan);
+  Task<Result<>> StoreAndCatchUp(std::string key, Case current);
   Task<Reconciled> EraseStored(std::string key);
+  [[nodiscard]] bool IsCurrent(const std::string& key, const Case& current) const;
   [[nodiscard]] Verdict Check(const Case& current);
   [[nodiscard]] std::optional<Victim> NextVictim(const Plan& plan) const;
 
   Context& context_;
-  const PendingPodLookup lookup_;
+  const MemberLookup lookup_;
   std::map<std::string, Case> cases_;
   std::map<std::string, Meta> stored_on_;
   std::uint64_t serial_ = 0;

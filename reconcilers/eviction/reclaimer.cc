@@ -1,15 +1,14 @@
-#include "reconcilers/eviction/evictor.h"
+#include "reconcilers/eviction/reclaimer.h"
 
 #include <algorithm>
 
 #include "operator/codec/plan_codec.h"
 #include "operator/model/keys.h"
+#include "reconcilers/eviction/executor.h"
 #include "reconcilers/fence.h"
 
 namespace allot {
 namespace {
-
-constexpr Metric kEvictions{"allot_evictions_total", "Pods evicted, by cause."};
 
 // How long a stored plan waits for kube-scheduler to ask about its preemptors again.
 constexpr Duration kRestoredPlanPatience = 20s;
@@ -30,27 +29,12 @@ std::string ExplainEviction(const Plan& plan, const Victim& victim) {
 
 }  // namespace
 
-Task<Result<>> Evict(Context& context, Meta pod, std::string cause, std::string message) {
-  // Not retried on 429, which here means that a disruption budget is used up.
-  const ApiResponse reply = co_await context.api.CallOnce(
-      {.method = "POST", .path = kPods.Path(pod.ns, pod.name) + "/eviction", .body = EvictionJson(pod)});
-  co_await context.caches.pods.Fetch(pod.ns, pod.name);
-  const PodPtr after = context.Current(pod);
-  const bool reply_lost = reply.status == 0 || reply.status >= 500;
-  if (!reply.ok() && !(reply_lost && (!after || after->meta.deleting)))
-    co_return Fail("evicting pod {}: {}", pod.Key(), reply.Message());
-  context.metrics.Count(kEvictions, {{"cause", cause}});
-  context.events.Normal("Pod", pod, "Evicted", message);
-  co_return Result<>();
-}
-
-Evictor::Evictor(Context& context, PendingPodLookup lookup)
+Reclaimer::Reclaimer(Context& context, MemberLookup lookup)
     : context_(context),
       lookup_(std::move(lookup)),
       queue_(context.loop, "eviction", 8, [this](std::string key) { return Reconcile(std::move(key)); }),
       scope_(context.loop) {
-  for (const char* cause : {"priority", "reclaim", "gang", "drain", "lost-reservation"})
-    context.metrics.Declare(kEvictions, {{"cause", cause}});
+  DeclareEvictionMetrics(context.metrics);
   const auto find = [this](const std::string& key, std::string_view uid) {
     const PodPtr pod = context_.caches.pods.Find(key);
     return pod && pod->meta.uid == uid ? pod : nullptr;
@@ -69,19 +53,19 @@ Evictor::Evictor(Context& context, PendingPodLookup lookup)
   }
 }
 
-std::string Evictor::PlanKeyOf(const Pod& pod) const {
+std::string Reclaimer::PlanKeyOf(const Pod& pod) const {
   const std::optional<Gang> gang = context_.cluster.GangOf(pod);
   return gang && !gang->Started() ? gang->key : pod.meta.uid;
 }
 
-void Evictor::Start(const std::string& key, Plan plan) {
+void Reclaimer::Start(const std::string& key, Plan plan) {
   for (const Booking& place : plan.places) context_.ledger.Nominate(place);
   for (const Victim& victim : plan.victims) context_.cluster.condemned.insert(victim.pod->meta.uid);
   cases_[key] = {std::move(plan), ++serial_, context_.loop.Now()};
   queue_.Add(key);
 }
 
-void Evictor::Drop(const std::string& key) {
+void Reclaimer::Drop(const std::string& key) {
   const auto dropped = cases_.extract(key);
   if (!dropped) return;
   for (const Booking& place : dropped.mapped().plan.places) {
@@ -93,40 +77,40 @@ void Evictor::Drop(const std::string& key) {
   queue_.Add(key);
 }
 
-const Plan* Evictor::Find(const std::string& key) const {
+const Plan* Reclaimer::Find(const std::string& key) const {
   const auto found = cases_.find(key);
   return found == cases_.end() ? nullptr : &found->second.plan;
 }
 
-Task<Reconciled> Evictor::Reconcile(std::string key) {
+Task<Reconciled> Reclaimer::Reconcile(std::string key) {
   if (!cases_.contains(key)) co_return co_await EraseStored(key);
   const Case current = cases_.at(key);
-  Verdict verdict = Check(current);
-  if (verdict == Verdict::kSound && NextVictim(current.plan)) {
-    stored_on_[key] = current.plan.places.front().pod->meta;
-    Result<> fresh = current.rehearsed ? Result<>() : co_await Rehearse(key, current);
-    if (fresh) fresh = co_await StoreAndCatchUp(current.plan);
-    if (fresh) fresh = co_await context_.elector.Confirm();
-    if (!cases_.contains(key) || cases_.at(key).serial != current.serial) co_return Next::After(0s);
-    verdict = Check(current);
-    if (verdict != Verdict::kUnsound && !fresh) co_return Fail(fresh);
-
-    if (const std::optional<Victim> victim = NextVictim(current.plan); victim && verdict == Verdict::kSound) {
-      const Result<> evicted = co_await Evict(
-          context_, victim->pod->meta, victim->cause == Victim::Cause::kPriority ? "priority" : "reclaim",
-          ExplainEviction(current.plan, *victim));
-      if (evicted) co_return Next::After(0s);
-      if (cases_.contains(key) && cases_.at(key).serial == current.serial) Drop(key);
-      co_return Fail(evicted);
-    }
-  }
+  const Verdict verdict = Check(current);
   if (verdict == Verdict::kUnsound) Drop(key);
-  co_return Next::After(1s);
+  if (verdict != Verdict::kSound || !NextVictim(current.plan)) co_return Next::After(1s);
+
+  stored_on_[key] = current.plan.places.front().pod->meta;
+  bool evicting = false;
+  const Result<> outcome =
+      co_await ExecutePlan(context_, StoreAndCatchUp(key, current), [&]() -> std::vector<Eviction> {
+        const std::optional<Victim> victim = NextVictim(current.plan);
+        evicting = victim && IsCurrent(key, current) && Check(current) == Verdict::kSound;
+        if (!evicting) return {};
+        return {{victim->pod->meta, victim->cause == Victim::Cause::kPriority ? "priority" : "reclaim",
+                 ExplainEviction(current.plan, *victim)}};
+      });
+  if (outcome || !IsCurrent(key, current)) co_return Next::After(0s);
+  if (evicting || Check(current) == Verdict::kUnsound) Drop(key);
+  co_return Fail(outcome);
+}
+
+bool Reclaimer::IsCurrent(const std::string& key, const Case& current) const {
+  return cases_.contains(key) && cases_.at(key).serial == current.serial;
 }
 
 // A dry run of each eviction before the first real one, so that a webhook's or a budget's refusal of the last
 // victim does not come after the others have left for nothing.
-Task<Result<>> Evictor::Rehearse(std::string key, Case current) {
+Task<Result<>> Reclaimer::Rehearse(std::string key, Case current) {
   for (const Victim& victim : current.plan.victims) {
     const Meta& pod = victim.pod->meta;
     const ApiResponse reply =
@@ -140,12 +124,16 @@ Task<Result<>> Evictor::Rehearse(std::string key, Case current) {
     }
     co_return Fail("pod {} cannot be evicted: {}", pod.Key(), reply.Message());
   }
-  if (cases_.contains(key) && cases_.at(key).serial == current.serial) cases_.at(key).rehearsed = true;
+  if (IsCurrent(key, current)) cases_.at(key).rehearsed = true;
   co_return Result<>();
 }
 
 // After this, nothing that the check reads is older than the decision to evict.
-Task<Result<>> Evictor::StoreAndCatchUp(Plan plan) {
+Task<Result<>> Reclaimer::StoreAndCatchUp(std::string key, Case current) {
+  if (!current.rehearsed) {
+    if (Result<> allowed = co_await Rehearse(key, current); !allowed) co_return allowed;
+  }
+  const Plan& plan = current.plan;
   Caches& caches = context_.caches;
   co_await caches.queues.Refresh();
   co_await caches.budgets.Refresh();
@@ -159,7 +147,7 @@ Task<Result<>> Evictor::StoreAndCatchUp(Plan plan) {
                                  MetadataPatch::For(preemptor).Annotate(keys::kPlan, PlanJson(plan)));
 }
 
-Task<Reconciled> Evictor::EraseStored(std::string key) {
+Task<Reconciled> Reclaimer::EraseStored(std::string key) {
   if (!stored_on_.contains(key)) co_return Next::OnChange();
   // A preemptor that has got its place loses the annotation in the binder's first write.
   const PodPtr pod = context_.Current(stored_on_.at(key));
@@ -175,14 +163,14 @@ Task<Reconciled> Evictor::EraseStored(std::string key) {
   co_return Next::OnChange();
 }
 
-Evictor::Verdict Evictor::Check(const Case& current) {
+Reclaimer::Verdict Reclaimer::Check(const Case& current) {
   const QueueTree queues(context_.cluster);
   std::vector<PendingPod> preemptors;
   for (const Booking& place : current.plan.places) {
     const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
     if (entry == nullptr || entry->stage != Stage::kNominated || !entry->pod->bindable())
       return Verdict::kUnsound;
-    const std::optional<PendingPod> preemptor = lookup_(place.pod->meta.uid);
+    const std::optional<PendingPod> preemptor = lookup_(place.pod);
     if (!preemptor)
       return context_.loop.Now() - current.began < kRestoredPlanPatience ? Verdict::kTooEarly
                                                                          : Verdict::kUnsound;
@@ -199,7 +187,7 @@ Evictor::Verdict Evictor::Check(const Case& current) {
              : Verdict::kUnsound;
 }
 
-std::optional<Victim> Evictor::NextVictim(const Plan& plan) const {
+std::optional<Victim> Reclaimer::NextVictim(const Plan& plan) const {
   for (const Victim& victim : plan.victims) {
     const Booking* entry = context_.ledger.Find(victim.pod->meta.uid);
     if (entry != nullptr && !entry->pod->meta.deleting) return victim;

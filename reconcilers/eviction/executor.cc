@@ -1,0 +1,58 @@
+#include "reconcilers/eviction/executor.h"
+
+#include <algorithm>
+#include "reconcilers/fence.h"
+
+namespace allot {
+namespace {
+
+constexpr Metric kEvictions{"allot_evictions_total", "Pods evicted, by cause."};
+
+Task<Result<>> Evict(Context& context, Eviction eviction) {
+  const Meta& pod = eviction.pod;
+  // Not retried on 429, which here means that a disruption budget is used up.
+  const ApiResponse reply = co_await context.api.CallOnce(
+      {.method = "POST", .path = kPods.Path(pod.ns, pod.name) + "/eviction", .body = EvictionJson(pod)});
+  co_await context.caches.pods.Fetch(pod.ns, pod.name);
+  const PodPtr after = context.Current(pod);
+  const bool reply_lost = reply.status == 0 || reply.status >= 500;
+  if (!reply.ok() && !(reply_lost && (!after || after->meta.deleting)))
+    co_return Fail("evicting pod {}: {}", pod.Key(), reply.Message());
+  context.metrics.Count(kEvictions, {{"cause", std::string(eviction.cause)}});
+  context.events.Normal("Pod", pod, "Evicted", eviction.message);
+  co_return Result<>();
+}
+
+}  // namespace
+
+Task<Result<>> ExecutePlan(Context& context, Task<Result<>> catch_up, VictimsNow victims) {
+  Result<> outcome = co_await catch_up;
+  if (outcome) outcome = co_await context.elector.Confirm();
+  if (!outcome) co_return outcome;
+  const std::vector<Eviction> planned = victims();
+  for (const Eviction& eviction : planned) {
+    const auto same = [&eviction](const Eviction& other) { return other.pod.uid == eviction.pod.uid; };
+    if (&eviction != planned.data() && std::ranges::none_of(victims(), same)) continue;
+    if (Result<> evicted = co_await Evict(context, eviction); !evicted) outcome = evicted;
+  }
+  co_return outcome;
+}
+
+Task<Result<>> CatchUpOnPods(Context& context, Meta witness) {
+  return SyncThrough(context.api, context.caches.pods, witness, MetadataPatch::For(witness));
+}
+
+std::vector<Eviction> EvictionsOf(const std::vector<PodPtr>& pods, std::string_view cause,
+                                  const std::string& message) {
+  std::vector<Eviction> evictions;
+  evictions.reserve(pods.size());
+  for (const PodPtr& pod : pods) evictions.push_back({pod->meta, cause, message});
+  return evictions;
+}
+
+void DeclareEvictionMetrics(Metrics& metrics) {
+  for (const char* cause : {"priority", "reclaim", "gang", "drain", "lost-reservation"})
+    metrics.Declare(kEvictions, {{"cause", cause}});
+}
+
+}  // namespace allot

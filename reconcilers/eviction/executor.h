@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include "reconcilers/context.h"
+
+namespace allot {
+
+struct Eviction {
+  Meta pod;
+  std::string_view cause;  // A label of allot_evictions_total.
+  std::string message;     // For the pod's event.
+};
+
+// Who is to be evicted as the caches now stand, in order. It is asked again before each eviction.
+using VictimsNow = std::function<std::vector<Eviction>()>;
+
+// The only way in which Allot evicts. `catch_up` must leave the caches no older than this call in all that
+// `victims` reads. Then the Lease is confirmed, and each pod that is still a victim is put to the Eviction
+// API once. One refusal does not spare the others.
+Task<Result<>> ExecutePlan(Context& context, Task<Result<>> catch_up, VictimsNow victims);
+
+// A `catch_up` for plans that depend on pods alone: a write to `witness` that the watch must bring back.
+Task<Result<>> CatchUpOnPods(Context& context, Meta witness);
+
+// The same cause and message for each of the pods.
+[[nodiscard]] std::vector<Eviction> EvictionsOf(const std::vector<PodPtr>& pods, std::string_view cause,
+                                                const std::string& message);
+
+void DeclareEvictionMetrics(Metrics& metrics);
+
+}  // namespace allot

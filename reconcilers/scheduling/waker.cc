@@ -1,0 +1,45 @@
+#include "reconcilers/scheduling/waker.h"
+
+#include "operator/codec/writes.h"
+#include "operator/model/keys.h"
+
+namespace allot {
+
+Waker::Waker(Context& context)
+    : context_(context),
+      queue_(context.loop, "wake", 16, [this](std::string key) { return Write(std::move(key)); }) {
+  // Whom the last leader turned away, and from which nodes, went with it.
+  for (const auto& [uid, pod] : context.cluster.pending()) Wake(*pod);
+}
+
+void Waker::WakeUnheard(const std::function<bool(const std::string& uid)>& has_asked) {
+  const Instant now = context_.loop.Now();
+  const auto& pending = context_.cluster.pending();
+  std::erase_if(unheard_,
+                [&](const auto& entry) { return !pending.contains(entry.first) || has_asked(entry.first); });
+  for (const auto& [uid, pod] : pending) {
+    if (has_asked(uid) || context_.ledger.Find(uid) != nullptr) continue;
+    auto& [due, pause] = unheard_.try_emplace(uid, now + 15s, 15s).first->second;
+    if (due > now) continue;
+    Wake(*pod);
+    pause *= 2;
+    due = now + pause;
+  }
+}
+
+Task<Reconciled> Waker::Write(std::string key) {
+  const PodPtr pod = context_.caches.pods.Find(key);
+  if (!pod || !pod->bindable()) co_return Next::OnChange();
+  // A write now would void the binder's attempt. If that fails, the pod is woken after all.
+  if (const Booking* entry = context_.ledger.Find(pod->meta.uid);
+      entry != nullptr && entry->stage > Stage::kHeld)
+    co_return Next::After(1s);
+  const ApiResponse reply = co_await context_.api.Patch(
+      kPods.Path(pod->meta.ns, pod->meta.name),
+      MetadataPatch::For(pod->meta).Annotate(keys::kWake, FreshToken(context_.loop)).Json());
+  if (context_.caches.pods.Offer(reply) == 0 && !reply.not_found())
+    co_return Fail("waking pod {}: {}", key, reply.Message());
+  co_return Next::OnChange();
+}
+
+}  // namespace allot
