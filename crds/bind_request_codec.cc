@@ -65,7 +65,7 @@ std::string BindRequestJson(const Booking& booking, const std::string& portion) 
   }
   spec["receivedGPU"] = {{"count", pod.sharing ? std::ssize(devices) : pod.requests.gpus},
                          {"portion", portion}};
-  if (pod.sharing && IsVgpu(pod.sharing->request.backend))
+  if (pod.sharing && !pod.sharing->request.backend->uses_groups)
     metadata["annotations"][std::string(keys::kGrants)] = Dump(GrantsJson(booking.grants));
   return Dump(request);
 }

@@ -1,5 +1,6 @@
 #include "reconcilers/fence.h"
 
+#include "operator/base/text.h"
 #include "operator/model/keys.h"
 
 namespace allot {
@@ -9,8 +10,7 @@ Task<Result<>> Fence(Api& api, Cache<Pod>& pods, Meta pod) {
     const PodPtr seen = pods.Find(pod.Key());
     if (!seen || seen->meta.uid != pod.uid || seen->bound() || !seen->has_attempt) co_return Result<>();
     MetadataPatch patch = MetadataPatch::IfUnchanged(seen->meta).Annotate(keys::kAttempt, std::nullopt);
-    SetGroupLabels(patch, *seen, {});
-    if (seen->Uses(Backend::kHami)) patch.Label(keys::kHami.node, std::nullopt);
+    SetBinderLabels(patch, *seen, "", {});
     const ApiResponse reply = co_await api.Patch(kPods.Path(pod.ns, pod.name), patch.Json());
     if (pods.Offer(reply) != 0) co_return Result<>();
     // The pod has moved on, or the reply was lost. Only a read can tell whether it is bound.
@@ -20,8 +20,11 @@ Task<Result<>> Fence(Api& api, Cache<Pod>& pods, Meta pod) {
   co_return Fail("fencing pod {}: it keeps changing", pod.Key());
 }
 
-void SetGroupLabels(MetadataPatch& patch, const Pod& pod, std::span<const std::string> groups) {
-  if (!pod.Uses(Backend::kReservation) || !pod.sharing->request.pinned_group.empty()) return;
+void SetBinderLabels(MetadataPatch& patch, const Pod& pod, const std::string& node,
+                     std::span<const std::string> groups) {
+  if (const std::string_view key = pod.backend()->node_label; !key.empty())
+    patch.Label(key, IsLabelName(node) ? std::optional(node) : std::nullopt);
+  if (!pod.UsesGroups() || !pod.sharing->request.pinned_group.empty()) return;
   const auto further = [](const std::string& group) { return std::string(keys::kGroupPrefix) + group; };
   for (const std::string& stale : pod.sharing->groups) patch.Label(further(stale), std::nullopt);
   // KAI's scheduler reads the further labels only if the plain one is there too.

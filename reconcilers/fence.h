@@ -14,8 +14,10 @@ namespace allot {
 // shows either that it is bound, or that no attempt the cache knew of can still bind it.
 Task<Result<>> Fence(Api& api, Cache<Pod>& pods, Meta pod);
 
-// Makes the pod's group labels name exactly these groups. A label that admission stamped is never removed.
-void SetGroupLabels(MetadataPatch& patch, const Pod& pod, std::span<const std::string> groups);
+// A Binding cannot carry labels. This makes them name exactly this node and these groups, if the pod's
+// backend has such labels. One that admission stamped is never removed.
+void SetBinderLabels(MetadataPatch& patch, const Pod& pod, const std::string& node,
+                     std::span<const std::string> groups);
 
 // Writes a fresh value to one of the pod's annotations, and waits until the watch has come that far. The
 // cache is then no older than this call.

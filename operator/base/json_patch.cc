@@ -2,22 +2,10 @@
 
 namespace allot {
 
-void JsonPatch::Add(std::string_view path, std::string_view json) {
-  operations_.append(empty() ? "" : ",").append(R"({"op":"add","path":)").append(JsonString(path));
-  operations_.append(R"(,"value":)").append(json).append("}");
-}
-
-void JsonPatch::Remove(std::string_view path) {
-  operations_.append(empty() ? "" : ",")
-      .append(R"({"op":"remove","path":)")
-      .append(JsonString(path))
-      .append("}");
-}
-
 void MapEditor::Set(std::string_view key, std::string_view value) {
   if (current_[key] && current_[key].View() == value && !removed_.contains(key)) return;
-  if (!std::exchange(exists_, true)) patch_.Add(path_, "{}");
-  patch_.Add(PathOf(key), JsonString(value));
+  if (!std::exchange(exists_, true)) patch_.Add(path_, Json::object());
+  patch_.Add(PathOf(key), value);
 }
 
 void MapEditor::Remove(std::string_view key) {
@@ -25,15 +13,7 @@ void MapEditor::Remove(std::string_view key) {
 }
 
 std::string MapEditor::PathOf(std::string_view key) const {
-  std::string path = path_ + "/";
-  for (const char c : key) {
-    if (c == '~' || c == '/') {
-      path += c == '~' ? "~0" : "~1";
-    } else {
-      path += c;
-    }
-  }
-  return path;
+  return path_ + (Json::json_pointer() / std::string(key)).to_string();
 }
 
 }  // namespace allot

@@ -4,22 +4,24 @@
 #include <string>
 #include <string_view>
 
-#include "operator/base/json.h"
+#include "operator/base/json_value.h"
 
 namespace allot {
 
-// An RFC 6902 patch, built as text.
+// An RFC 6902 patch. Paths are already escaped.
 class JsonPatch {
  public:
-  // Replaces the member if it exists. `path` is already escaped, and `json` is a JSON value.
-  void Add(std::string_view path, std::string_view json);
-  void Remove(std::string_view path);
+  // Replaces the member if it exists.
+  void Add(std::string_view path, Json value) {
+    operations_.push_back({{"op", "add"}, {"path", path}, {"value", std::move(value)}});
+  }
+  void Remove(std::string_view path) { operations_.push_back({{"op", "remove"}, {"path", path}}); }
 
   [[nodiscard]] bool empty() const { return operations_.empty(); }
-  [[nodiscard]] std::string Json() const { return "[" + operations_ + "]"; }
+  [[nodiscard]] std::string Text() const { return Dump(operations_); }
 
  private:
-  std::string operations_;
+  Json operations_ = Json::array();
 };
 
 // Edits one map of strings, which need not exist yet. Leaves out what would change nothing. Each key may be

@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "operator/backends/request_syntax.h"
-#include "operator/backends/vgpu/wire.h"
+#include "operator/backends/registry.h"
 #include "operator/base/text.h"
 #include "operator/codec/reads.h"
 #include "operator/codec/resource_list.h"
@@ -24,21 +23,6 @@ void ReadTypicalGpu(JsonView metadata, const Settings& settings, Node& node) {
   if (settings.scheduler == Settings::Scheduler::kKai) node.typical.rounding = Device::Rounding::kKai;
   node.typical = node.GpuOf(node.learned);
   node.typical = node.GpuOf(labelled);
-}
-
-std::int64_t Allocatable(JsonView node, std::string_view resource) {
-  return ParseQuantity(node["status"]["allocatable"][resource].Scalar()).value_or(0);
-}
-
-// A registration outlives its plugin, so the kubelet's count says whether it is alive.
-std::optional<Backend> FindPlugin(JsonView node) {
-  const auto registered = [node](const keys::VgpuDialect& names) {
-    return static_cast<bool>(node["metadata"]["annotations"][names.registration]);
-  };
-  if (registered(keys::kVolcano) && Allocatable(node, keys::kVolcano.count) > 0) return Backend::kVolcano;
-  if (registered(keys::kHami)) return Backend::kHami;
-  if (registered(keys::kVolcano) && Allocatable(node, keys::kWholeGpu) == 0) return Backend::kVolcano;
-  return std::nullopt;
 }
 
 }  // namespace
@@ -74,24 +58,9 @@ Node ReadNode(JsonView object, const Settings& settings) {
   node.shareable = node.typical.model.find("-mig-") == std::string::npos &&
                    ParseInt(labels["nvidia.com/gpu.replicas"].View()).value_or(1) <= 1;
 
-  const std::optional<Backend> plugin = FindPlugin(object);
-  if (!plugin) return node;
-  const keys::VgpuDialect& names = DialectOf(*plugin);
-  Registration registration = ParseRegistration(annotations[names.registration].View(), *plugin, settings);
-  // HAMi has been replaced by NVIDIA's plugin, which offers each GPU once, and has left its annotation
-  // behind.
-  const bool split = !registration.devices.empty() && registration.devices.front().slots > 1;
-  const auto offered = ParseQuantity(object["status"]["capacity"][keys::kWholeGpu].Scalar());
-  if (*plugin == Backend::kHami && split && offered == std::ssize(registration.devices)) return node;
-  node.backend = *plugin;
-  node.allocatable.SetExtended(keys::kHami.count, std::exchange(node.allocatable.gpus, 0));
-  node.devices = std::move(registration.devices);
-  node.problems = std::move(registration.problems);
-  for (Device& device : node.devices) {
-    device.healthy = device.healthy && Allocatable(object, names.count) > 0;
-    device.cordoned = IsCordoned(node, device.uuid);
+  for (const BackendRules* rules : AllRules()) {
+    if (rules->ReadDevices(object, settings, node)) break;
   }
-  if (const JsonView lock = annotations[keys::kHamiLock]) node.lock = ParseLock(lock.View());
   return node;
 }
 

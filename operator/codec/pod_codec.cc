@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "operator/backends/request_syntax.h"
-#include "operator/backends/vgpu/wire.h"
+#include "operator/backends/registry.h"
 #include "operator/base/text.h"
 #include "operator/codec/pod_group.h"
 #include "operator/codec/reads.h"
@@ -29,17 +28,6 @@ JsonView FindCondition(JsonView status, std::string_view type) {
   return {};
 }
 
-std::vector<std::string> ReadGroupLabels(JsonView labels) {
-  std::vector<std::string> groups;
-  if (const JsonView first = labels[keys::kGroup]) groups.push_back(first.Str());
-  for (const auto& [key, value] : labels.Fields()) {
-    if (!key.starts_with(keys::kGroupPrefix)) continue;
-    const std::string_view group = key.substr(keys::kGroupPrefix.size());
-    if (std::ranges::count(groups, group) == 0) groups.emplace_back(group);
-  }
-  return groups;
-}
-
 // Users cannot make one: it takes the namespace, not just the labels.
 std::shared_ptr<const Reservation> ReadReservation(const PodView& view, const Pod& pod,
                                                    const Settings& settings) {
@@ -63,11 +51,11 @@ std::shared_ptr<const Reservation> ReadReservation(const PodView& view, const Po
   return std::make_shared<const Reservation>(std::move(reservation));
 }
 
-std::optional<Backend> PlacedByVgpuScheduler(const PodView& view) {
-  for (const Backend plugin : {Backend::kHami, Backend::kVolcano}) {
-    const keys::VgpuDialect& names = DialectOf(plugin);
-    if (view.annotations[names.assigned] && (view.HasResource(names.count) || view.HasResource(names.memory)))
-      return plugin;
+std::optional<Backend> ReadBackend(const PodView& view) {
+  if (const std::optional<Backend> wired = ParseBackend(view.annotations[keys::kWiredFor].View()))
+    return wired;
+  for (const BackendRules* rules : AllRules()) {
+    if (rules->HasPlaced(view)) return rules->backend();
   }
   return std::nullopt;
 }
@@ -85,30 +73,9 @@ std::shared_ptr<const Sharing> ReadSharing(const PodView& view, const Result<Par
     sharing.error = parsed.error();
     sharing.request.asks = {{.memory = Share::Fraction(kMillion)}};
   }
-  sharing.request.backend = backend.value_or(parsed ? parsed->syntax : Backend::kReservation);
+  sharing.request.backend = backend.value_or(parsed ? parsed->syntax : Backend());
   sharing.uuids = SplitList(view.annotations[keys::kDevices].View());
-
-  if (IsVgpu(sharing.request.backend)) {
-    const keys::VgpuDialect& names = DialectOf(sharing.request.backend);
-    sharing.grants =
-        ParseDeviceList(view.annotations[names.assigned].View(), sharing.request.backend, view, settings);
-    sharing.unconsumed = view.annotations[names.work_list].View().find("NVIDIA") != std::string_view::npos;
-  } else {
-    sharing.groups = ReadGroupLabels(view.labels);
-    sharing.grants = GrantGroups(sharing.request.asks.front(), sharing.groups);
-    if (parsed) {
-      const ContainerView& container = view.containers[sharing.request.asks.front().position];
-      sharing.container = container.name();
-      if (const JsonView prefix = view.annotations[keys::kKaiConfigMap]) {
-        sharing.config_map = fmt::format("{}-{}{}", prefix.View(),
-                                         container.kind == ContainerKind::kApp ? "" : "i", container.index);
-      }
-    }
-    if (backend && view.annotations[keys::kShareWith])
-      sharing.request.pinned_group = view.labels[keys::kGroup].Str();
-    if (parsed && !backend && sharing.config_map.empty())
-      sharing.error = "no admission webhook has wired the pod's container to a GPU";
-  }
+  RulesOf(sharing.request.backend).ReadGrants(view, settings, sharing);
   return std::make_shared<const Sharing>(std::move(sharing));
 }
 
@@ -212,13 +179,11 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
   pod.reservation = ReadReservation(view, pod, settings);
   if (pod.reservation) return pod;
 
-  std::optional<Backend> backend = ParseBackend(view.annotations[keys::kWiredFor].View());
-  if (!backend) backend = PlacedByVgpuScheduler(view);
-  const Result<ParsedRequest> parsed = ParseRequest(view, settings, backend == Backend::kHami);
+  const std::optional<Backend> backend = ReadBackend(view);
+  const Result<ParsedRequest> parsed = ParseRequest(view, settings, backend.value_or(Backend()));
   pod.sharing = ReadSharing(view, parsed, backend, settings);
-  // There, nvidia.com/gpu counts slots.
-  if (pod.Uses(Backend::kHami))
-    pod.requests.SetExtended(keys::kHami.count, std::exchange(pod.requests.gpus, 0));
+  if (pod.sharing && pod.sharing->request.backend->count_resource == keys::kWholeGpu)
+    pod.requests.SetExtended(keys::kWholeGpu, std::exchange(pod.requests.gpus, 0));
 
   const bool ours = settings.scheduler == Settings::Scheduler::kAllot &&
                     view.spec["schedulerName"].View() == settings.SchedulerName() &&

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "operator/backends/dra/claims.h"
 #include "operator/base/json.h"
-#include "operator/model/dra.h"
 #include "operator/model/node.h"
 #include "operator/model/pod.h"
 #include "operator/model/queue.h"
@@ -25,9 +25,6 @@ enum class Schedulers {
 [[nodiscard]] ClusterPolicy ReadClusterPolicy(JsonView object);
 // Of the one that the GPU Operator follows, if there is any.
 [[nodiscard]] std::optional<Injection> InjectionOf(std::vector<ClusterPolicy> policies);
-[[nodiscard]] ResourceSlice ReadResourceSlice(JsonView object);
-[[nodiscard]] ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings);
-[[nodiscard]] std::vector<ResourceClaim::Allocation> ReadAllocation(JsonView allocation);
 [[nodiscard]] DisruptionBudget ReadDisruptionBudget(JsonView object);
 
 struct Namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "operator/backends/request_syntax.h"
+#include "operator/backends/registry.h"
 #include "operator/base/documents.h"
 #include "operator/base/text.h"
 
@@ -92,15 +92,19 @@ Setter Memory(std::int64_t& mib) {
                 [](std::string_view text) { return ParseQuantity(text) == 0 ? 0 : ParseMib(text); });
 }
 
+std::vector<std::pair<std::string, Backend>> BackendsByName() {
+  std::vector<std::pair<std::string, Backend>> choices;
+  for (const Backend backend : Backends()) choices.emplace_back(backend->name, backend);
+  return choices;
+}
+
 Setters SettersOf(Settings& s) {
   return {
       {"scheduler",
        OneOf(s.scheduler, {{"allot", Settings::Scheduler::kAllot}, {"kai", Settings::Scheduler::kKai}})},
       {"takeOverSchedulers", List(s.take_over_schedulers)},
       {"namespace", Name(s.ns)},
-      {"backend", OneOf(s.backend, {{"reservation", Backend::kReservation},
-                                    {"hami", Backend::kHami},
-                                    {"volcano", Backend::kVolcano}})},
+      {"backend", OneOf(s.backend, BackendsByName())},
       {"policy", Parsed(s.policy, "one of fragmentation, binpack, spread", ParsePolicy)},
       {"podGroupDeviceSpread", Flag(s.pod_group_device_spread)},
       {"runtimeClassName", Text(s.runtime_class_name)},
@@ -217,8 +221,8 @@ Result<> CheckTogether(const Settings& settings) {
   if (settings.reservation.headroom_mib > 0)
     return Fail(
         "reservation.headroom is set: with scheduler kai, KAI fills the GPUs and does not know of it");
-  if (settings.backend != Backend::kReservation)
-    return Fail("backend is {}: with scheduler kai it must be reservation", NameOf(settings.backend));
+  if (!settings.backend->uses_groups)
+    return Fail("backend is {}: with scheduler kai it must be reservation", settings.backend->name);
   if (settings.pod_group_device_spread)
     return Fail("podGroupDeviceSpread is true: with scheduler kai, Allot does not choose the GPUs");
   if (settings.autoscaling.enabled)

@@ -75,7 +75,7 @@ std::string BindingJson(const Meta& pod, const std::string& node, const Annotati
   binding["target"] = {{"kind", "Node"}, {"name", node}};
   Json& metadata = binding["metadata"] = Preconditions(pod.uid, pod.version);
   metadata["name"] = pod.name;
-  for (const auto& [key, value] : annotations) metadata["annotations"][std::string(key)] = value;
+  for (const auto& [key, value] : annotations) metadata["annotations"][key] = value;
   return Dump(binding);
 }
 

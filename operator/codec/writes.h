@@ -12,7 +12,7 @@
 // The bodies of the requests that Allot sends.
 namespace allot {
 
-using Annotations = std::map<std::string_view, std::string>;
+using Annotations = std::map<std::string, std::string>;
 
 // A merge patch of labels and annotations, which applies only to the object it was made for.
 class MetadataPatch {

@@ -204,7 +204,7 @@ class Explainer {
 
   // What keeps a share off a node for now, though it may have room.
   void ExplainPassingStates(const NodeSurvey& survey, const NodeSet& open) {
-    if (!pod_->Uses(Backend::kReservation)) return;
+    if (!pod_->UsesGroups()) return;
     std::vector<std::string> withdrawn;
     std::vector<std::string> unknown;
     std::vector<std::string> drained;

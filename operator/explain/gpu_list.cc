@@ -32,7 +32,7 @@ std::string_view HealthOf(const Gpu& gpu) {
 
 GpuRow SharedRow(const NodeBook& book, const Gpu& gpu) {
   const Device& device = gpu.device;
-  const Backend backend = gpu.is_group          ? Backend::kReservation
+  const Backend backend = gpu.is_group          ? kReservationBackend
                           : gpu.tenants.empty() ? book.node->backend
                                                 : gpu.tenants.front().booking->pod->sharing->request.backend;
   GpuRow row{.node = book.name,
@@ -40,7 +40,7 @@ GpuRow SharedRow(const NodeBook& book, const Gpu& gpu) {
              .uuid = device.uuid,
              .group = gpu.is_group ? gpu.id : "",
              .model = device.model,
-             .backend = std::string(NameOf(backend)),
+             .backend = std::string(backend->name),
              .health = std::string(HealthOf(gpu)),
              .mib = device.mib,
              .booked_mib = KnownMib(gpu.used.memory, device),
@@ -109,7 +109,7 @@ std::vector<GpuRow> RowsOfNode(const NodeBook& book) {
       return !row.uuid.empty() && book.Holders(row.uuid) > 1;
     };
     const bool sliced = std::ranges::any_of(rows, held_twice);
-    const bool withdrawn = book.node->backend == Backend::kReservation && book.node->allocatable.gpus == 0;
+    const bool withdrawn = book.node->backend->uses_groups && book.node->allocatable.gpus == 0;
     for (GpuRow& row : rows) {
       if (sliced && row.health == "ok") row.health = "sliced";
       if (withdrawn && (row.health == "ok" || row.health == "overfull")) row.health = "unhealthy";
@@ -132,7 +132,7 @@ void AddDraGpus(const Cluster& cluster, const NodeBook& book, ClaimUsers& users,
                .id = gpu.uuid.empty() ? gpu.id : gpu.uuid,
                .uuid = gpu.uuid,
                .model = gpu.model,
-               .backend = std::string(NameOf(Backend::kDra)),
+               .backend = "dra",
                .health = gpu.oversubscribed ? "overfull" : "ok",
                .mib = gpu.mib,
                .booked_mib = ToMib(gpu.used * gpu.mib),

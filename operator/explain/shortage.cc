@@ -132,8 +132,7 @@ Shortage ShortageOn(const NodeBook& book, const Pod& pod, Reason reason) {
       return {fmt::format("has {} of {} pod slots free", std::max<std::int64_t>(book.FreeSlots(), 0),
                           book.node->pod_slots)};
     case Reason::kGpuMemory: return GpuMemoryShortage(book, pod);
-    case Reason::kOtherBackend:
-      return {fmt::format("does not serve {}", NameOf(pod.sharing->request.backend))};
+    case Reason::kOtherBackend: return {fmt::format("does not serve {}", pod.sharing->request.backend->name)};
     case Reason::kGpuModel: return ModelShortage(*book.node);
     case Reason::kGpuCores: return CoreShortage(book, pod);
     case Reason::kSpread: return SpreadShortage(book, pod);
@@ -159,7 +158,7 @@ std::int64_t GpusOfModel(const Node& node, const Pod& pod) {
   const auto accepted = [&pod](const Device& device) {
     return !pod.scheduling || AllowsModel(pod.scheduling->models, device.model);
   };
-  if (pod.sharing && IsVgpu(node.backend)) return std::ranges::count_if(node.devices, accepted);
+  if (pod.sharing && !node.backend->uses_groups) return std::ranges::count_if(node.devices, accepted);
   return accepted(node.typical) ? node.allocatable.gpus : 0;
 }
 

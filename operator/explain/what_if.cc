@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/backends/registry.h"
 #include "operator/explain/amount_text.h"
 #include "operator/placement/quota.h"
 
@@ -214,9 +215,9 @@ void WhatIf::DropRules(std::vector<std::string>& remedies) const {
   const GpuRequest request = pod().sharing && pod().sharing->wired ? pod().sharing->request : GpuRequest{};
   const bool plain = request.asks.size() == 1 && request.asks.front().cores == 0 && request.uuids.empty() &&
                      request.pinned_group.empty();
-  for (const Backend backend : {Backend::kReservation, Backend::kHami, Backend::kVolcano}) {
+  for (const Backend backend : Backends()) {
     if (!plain || backend == request.backend) continue;
-    offer(fmt::format("create it with the annotation allot.gpu/backend: {}", NameOf(backend)),
+    offer(fmt::format("create it with the annotation allot.gpu/backend: {}", backend->name),
           [backend](Pod& pod) {
             if (pod.sharing) Unshare(pod.sharing).request.backend = backend;
           });

@@ -89,9 +89,10 @@ Checkup CheckDevicePlugin(const Snapshot& snapshot) {
   for (const auto& [name, seen] : snapshot.nodes) {
     const Node& node = *seen->node;
     const bool offers = node.allocatable.gpus > 0 || std::ranges::any_of(node.devices, &Device::healthy);
-    const bool has_gpus = !node.typical.model.empty() || IsVgpu(node.backend) ||
+    const bool has_gpus = !node.typical.model.empty() || !node.backend->uses_groups ||
                           seen->traits.labels.Find("nvidia.com/gpu.present") == "true";
-    if (!node.problems.empty() || (IsVgpu(node.backend) ? !offers : has_gpus && !offering.contains(name)))
+    if (!node.problems.empty() ||
+        (node.backend->uses_groups ? has_gpus && !offering.contains(name) : !offers))
       silent.push_back(name);
     serves_default =
         serves_default || (offers && node.shareable && node.backend == snapshot.settings.backend);
@@ -101,7 +102,7 @@ Checkup CheckDevicePlugin(const Snapshot& snapshot) {
             "read the device plugin's log there"};
   if (!serves_default) {
     return {Outcome::kWarning,
-            fmt::format("no node serves the default backend, {}", NameOf(snapshot.settings.backend)),
+            fmt::format("no node serves the default backend, {}", snapshot.settings.backend->name),
             "set backend to that of the nodes' plugin, which `allot gpus` shows"};
   }
   return {Outcome::kOk,

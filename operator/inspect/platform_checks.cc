@@ -17,7 +17,7 @@ template <typename Predicate>
 std::vector<std::string> SharingNodesWhere(const Snapshot& snapshot, Predicate holds) {
   std::vector<std::string> names;
   for (const auto& [name, seen] : snapshot.nodes) {
-    if (seen->node->backend == Backend::kReservation && seen->node->allocatable.gpus > 0 && holds(*seen))
+    if (seen->node->backend->uses_groups && seen->node->allocatable.gpus > 0 && holds(*seen))
       names.push_back(name);
   }
   return names;

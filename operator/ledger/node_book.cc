@@ -116,7 +116,7 @@ const Gpu* NodeBook::Find(std::string_view id) const {
 }
 
 bool NodeBook::Overfull() const {
-  if (!node || node->backend != Backend::kReservation) return false;
+  if (!node || !node->backend->uses_groups) return false;
   // While a lost GPU is looked for, an idle reservation that has yet to report may be on it.
   const auto lost = std::ranges::count(gpus, GpuState::kLost, &Gpu::state);
   std::int64_t free = FreeGpus() + std::min<std::int64_t>(lost, idle_reservations);
@@ -235,7 +235,7 @@ Gpu& NodeBook::FindOrAdd(const std::string& id, bool is_group) {
 void NodeBook::Seat(const Booking& booking) {
   used += booking.pod->requests;
   for (const Grant& grant : booking.grants) {
-    Gpu& gpu = FindOrAdd(grant.device, booking.pod->Uses(Backend::kReservation));
+    Gpu& gpu = FindOrAdd(grant.device, booking.pod->UsesGroups());
     if (!gpu.tenants.empty() && gpu.tenants.back().booking == &booking) continue;
     const Load load = LoadOn(gpu, booking);
     if (load.slots == 0) continue;
@@ -280,7 +280,7 @@ void NodeBook::Settle() {
   }
   if (!node) return;
   used.memory += (absent_reservations - absent_before) * node->reservation_memory;
-  if (node->backend == Backend::kReservation) exposed_gpus += static_cast<int>(UnseenCordons().size());
+  if (node->backend->uses_groups) exposed_gpus += static_cast<int>(UnseenCordons().size());
 }
 
 void NodeBook::MarkBlockers() {

@@ -5,29 +5,34 @@
 
 namespace allot {
 
-// How a pod that shares a GPU gets hold of it.
-enum class Backend { kReservation, kHami, kVolcano, kDra };
+// What the ledger and placement may know about one way of sharing GPUs. The rest is in its BackendRules.
+struct BackendTraits {
+  // A Backend is the address of its traits, so a copy would be another backend.
+  struct Unique {
+    Unique() = default;
+    Unique(const Unique&) = delete;
+  } unique;
+  std::string_view name;
+  // The kubelet picks the GPU, and a reservation holds it for a group of pods. Otherwise the node registers
+  // its GPUs, and Allot picks among them by UUID.
+  bool uses_groups = false;
+  std::string_view count_resource;  // Counts a container's shares, if the device plugin has such a resource.
+  std::string_view node_label;      // Must name a pod's node, if the device plugin looks for one.
+};
 
-[[nodiscard]] constexpr bool IsVgpu(Backend backend) {
-  return backend == Backend::kHami || backend == Backend::kVolcano;
-}
+// The default, and the way of every node that no other backend serves.
+inline constexpr BackendTraits kReservationBackend{.name = "reservation", .uses_groups = true};
 
-[[nodiscard]] constexpr std::string_view NameOf(Backend backend) {
-  switch (backend) {
-    case Backend::kReservation: return "reservation";
-    case Backend::kHami: return "hami";
-    case Backend::kVolcano: return "volcano";
-    case Backend::kDra: return "dra";
-  }
-  return {};
-}
+// Refers to the traits of one backend, which are a constant in its folder.
+class Backend {
+ public:
+  constexpr Backend(const BackendTraits& traits = kReservationBackend) : traits_(&traits) {}
+  constexpr const BackendTraits* operator->() const { return traits_; }
+  bool operator==(const Backend&) const = default;
 
-[[nodiscard]] constexpr std::optional<Backend> ParseBackend(std::string_view name) {
-  for (const Backend backend : {Backend::kReservation, Backend::kHami, Backend::kVolcano, Backend::kDra}) {
-    if (name == NameOf(backend)) return backend;
-  }
-  return std::nullopt;
-}
+ private:
+  const BackendTraits* traits_;
+};
 
 // Which of the places that fit is taken.
 enum class Policy { kFragmentation, kBinpack, kSpread };

@@ -57,7 +57,7 @@ struct Node {
   std::size_t constraints = 0;  // A digest of labels, taints and cordon: what kube-scheduler filters by.
   bool unschedulable = false;
 
-  Backend backend = Backend::kReservation;
+  Backend backend;
   // With reservations the kubelet picks the GPU, so all look alike until one is held.
   Device typical;
   bool labelled = true;  // With both the model and the size.

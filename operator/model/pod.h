@@ -99,6 +99,10 @@ struct Pod {
   [[nodiscard]] bool SpreadsFrom(const Pod& other) const {
     return (spread || other.spread) && !group_key.empty() && group_key == other.group_key;
   }
+  // The default, if it shares no GPU.
+  [[nodiscard]] Backend backend() const { return sharing ? sharing->request.backend : Backend(); }
+  // It shares GPUs that reservations hold.
+  [[nodiscard]] bool UsesGroups() const { return sharing && sharing->request.backend->uses_groups; }
   [[nodiscard]] bool Uses(Backend backend) const { return sharing && sharing->request.backend == backend; }
 };
 

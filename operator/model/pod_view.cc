@@ -44,6 +44,10 @@ bool PodView::HasResource(std::string_view name) const {
                              [name](const ContainerView& c) { return static_cast<bool>(c.Resource(name)); });
 }
 
+std::int64_t Allocatable(JsonView node, std::string_view resource) {
+  return ParseQuantity(node["status"]["allocatable"][resource].Scalar()).value_or(0);
+}
+
 Labels ReadLabels(JsonView labels) {
   Labels packed;
   for (const auto& [key, value] : labels.Fields()) packed.Add(key, value.View());

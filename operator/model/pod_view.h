@@ -35,6 +35,8 @@ struct PodView {
   int init_containers = 0;
 };
 
+// How much of the resource a node offers.
+[[nodiscard]] std::int64_t Allocatable(JsonView node, std::string_view resource);
 [[nodiscard]] Labels ReadLabels(JsonView labels);
 // A metav1.LabelSelector or a NodeSelectorTerm.
 [[nodiscard]] Selector ReadSelector(JsonView selector);

@@ -56,7 +56,7 @@ struct GpuFilter {
 
 // What a pod wants of shared GPUs, whichever syntax it was written in.
 struct GpuRequest {
-  Backend backend = Backend::kReservation;
+  Backend backend;
   std::vector<Ask> asks;
   GpuFilter uuids;
   std::string pinned_group;  // From allot.gpu/share-with.

@@ -20,7 +20,7 @@ struct Settings {
   std::vector<std::string> take_over_schedulers{"default-scheduler", "kai-scheduler", "volcano",
                                                 "hami-scheduler"};
   std::string ns = "allot-system";  // `namespace` in the file.
-  Backend backend = Backend::kReservation;
+  Backend backend;
   Policy policy = Policy::kFragmentation;
   bool pod_group_device_spread = false;
   std::string runtime_class_name = "nvidia";  // Empty for none.

@@ -68,7 +68,7 @@ Reason Fitter::Verify(const NodeBook& book, std::span<const Grant> grants) {
   if (const Reason reason = CheckNode(book); reason != Reason::kFits) return reason;
   for (const Grant& grant : grants) {
     const Gpu* gpu = book.Find(grant.device);
-    const bool is_group = pod_->Uses(Backend::kReservation);
+    const bool is_group = pod_->UsesGroups();
     if (gpu == nullptr && !is_group) return Reason::kGpuUnusable;
     if (gpu == nullptr && !cluster_.ledger.NodesOfGroup(grant.device).empty()) return Reason::kGroupElsewhere;
     if (const Reason reason = gpu != nullptr ? CheckGpu(*gpu) : CheckNewGroup(); reason != Reason::kFits)
@@ -101,7 +101,7 @@ Booking Fitter::Take(Stage stage) const {
   for (const auto& [index, ask] : choices_) {
     const Candidate& candidate = candidates_[index];
     const std::string id = candidate.gpu != nullptr ? candidate.gpu->id : NewGroupId(index);
-    if (pod_->Uses(Backend::kReservation)) {
+    if (pod_->UsesGroups()) {
       booking.grants.push_back(GrantGroups(*ask, {id}).front());
     } else {
       const Share memory = Share::Mib(ToMib(candidate.device->Size(ask->memory)));
@@ -123,9 +123,9 @@ Reason Fitter::CheckNode(const NodeBook& book) {
 
   if (pod_->sharing) {
     if (!pod_->sharing->error.empty()) return Reason::kBadRequest;
-    const bool has_gpus = IsVgpu(node.backend) || (node.shareable && (total.gpus > 0 || HadGpus(book)));
+    const bool has_gpus = !node.backend->uses_groups || (node.shareable && (total.gpus > 0 || HadGpus(book)));
     if (!pod_->Uses(node.backend) || !has_gpus) return Reason::kOtherBackend;
-    if (node.backend == Backend::kReservation && total.gpus == 0) return Reason::kGpusWithdrawn;
+    if (node.backend->uses_groups && total.gpus == 0) return Reason::kGpusWithdrawn;
   }
   if (wanted.gpus > 0) {
     if (wanted.gpus > book.FreeGpus() + going) return Reason::kWholeGpus;
@@ -252,7 +252,7 @@ bool Fitter::PlainlyFull() const {
 Reason Fitter::GatherCandidates() {
   const GpuRequest& request = pod_->sharing->request;
   const std::string& pinned = request.pinned_group;
-  const bool reservations = request.backend == Backend::kReservation;
+  const bool reservations = request.backend->uses_groups;
   const std::int64_t empty_gpus = book_->FreeGpus() + book_->idle_reservations;
   const Ask& first = request.asks.front();
   Reason excluded = Reason::kFits;
@@ -338,7 +338,7 @@ Reason Fitter::Choose(std::size_t ask_index) {
 }
 
 void Fitter::Assign(std::size_t candidate, const Ask& ask) {
-  const ContainerKind kind = pod_->Uses(Backend::kReservation) ? ContainerKind::kApp : ask.kind;
+  const ContainerKind kind = pod_->UsesGroups() ? ContainerKind::kApp : ask.kind;
   candidates_[candidate].own.Add(kind, {candidates_[candidate].device->Size(ask.memory), ask.cores, 1});
   choices_.push_back({candidate, &ask});
 }

@@ -24,7 +24,7 @@ std::vector<Fleet> FleetsOf(const Ledger& ledger) {
   for (const auto& book : ledger.nodes()) {
     if (!book || !book->node) continue;
     const Node& node = *book->node;
-    const std::int64_t gpus = IsVgpu(node.backend) ? std::ssize(node.devices) : node.allocatable.gpus;
+    const std::int64_t gpus = node.backend->uses_groups ? node.allocatable.gpus : std::ssize(node.devices);
     if (gpus <= 0) continue;
     const GpuKind kind = GpuKind::Of(node);
     auto fleet = std::ranges::find(fleets, kind, &Fleet::kind);

@@ -52,7 +52,7 @@ Result<std::vector<Grant>> GrantsOf(Cluster& cluster, Packer& packer, const Bind
   }
   if (!pod->sharing) return std::vector<Grant>();
   if (!pod->sharing->error.empty()) return Fail("{}", pod->sharing->error);
-  if (pod->Uses(Backend::kReservation)) return GrantsOfGroups(request, pod->sharing->request);
+  if (pod->UsesGroups()) return GrantsOfGroups(request, pod->sharing->request);
   if (!request.grants.empty() || !request.groups.empty())
     return GrantsOfDevices(request, pod->sharing->request, book);
 

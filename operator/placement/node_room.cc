@@ -10,7 +10,7 @@ bool SameHardware(const Device& a, const Device& b) {
 }
 
 const Device& FirstDevice(const Node& node) {
-  return IsVgpu(node.backend) && !node.devices.empty() ? node.devices.front() : node.typical;
+  return node.backend->uses_groups || node.devices.empty() ? node.typical : node.devices.front();
 }
 
 void AddGap(NodeRoom& room, int steps) {
@@ -28,13 +28,13 @@ void AddGap(NodeRoom& room, int steps) {
 GpuKind GpuKind::Of(const Node& node) {
   const Device& first = FirstDevice(node);
   return {node.backend,
-          node.shareable || IsVgpu(node.backend),
+          node.shareable || !node.backend->uses_groups,
           {.model = first.model, .mib = first.mib, .unit_mib = first.unit_mib, .rounding = first.rounding}};
 }
 
 std::optional<int> GpuKind::Steps(std::optional<Backend> wanted, Share share, const GpuFilter& models) const {
   if (!AllowsModel(models, device.model)) return std::nullopt;
-  if (!wanted) return IsVgpu(backend) ? std::nullopt : std::optional(kGpuSteps);
+  if (!wanted) return backend->uses_groups ? std::optional(kGpuSteps) : std::nullopt;
   if (wanted != backend || !shareable || (share.mib > 0 && device.mib == 0)) return std::nullopt;
   const GpuMemory size = device.Size(share);
   return size <= device.Capacity() ? std::optional(StepsOf(size, device)) : std::nullopt;
@@ -44,7 +44,7 @@ bool TakesPods(const Gpu& gpu, const Node& node) {
   const Device& device = gpu.device;
   const bool taken = (device.slots > 0 && gpu.used.slots >= device.slots) ||
                      (gpu.used.slots > 0 && gpu.used.cores >= device.cores);
-  return gpu.is_group != IsVgpu(node.backend) && !gpu.Closed() && !taken;
+  return gpu.is_group == node.backend->uses_groups && !gpu.Closed() && !taken;
 }
 
 NodeRoom NodeRoom::Of(const NodeBook& book) {
@@ -53,7 +53,7 @@ NodeRoom NodeRoom::Of(const NodeBook& book) {
                     std::max<std::int64_t>(node.allocatable.cpu_milli - book.used.cpu_milli, 0)),
                 .memory = static_cast<float>(std::max<std::int64_t>(
                     node.allocatable.memory - book.used.memory + book.idle_memory, 0))};
-  if (IsVgpu(node.backend)) {
+  if (!node.backend->uses_groups) {
     room.exact = book.FreeGpus() <= 0;
   } else {
     room.empty =
@@ -63,8 +63,8 @@ NodeRoom NodeRoom::Of(const NodeBook& book) {
   for (const Gpu& gpu : book.gpus) {
     const int gap = StepsOf(gpu.Free(), gpu.device);
     room.widest = std::max(room.widest, gap);
-    room.exact =
-        room.exact && gpu.is_group != IsVgpu(node.backend) && SameHardware(gpu.device, FirstDevice(node));
+    room.exact = room.exact && gpu.is_group == node.backend->uses_groups &&
+                 SameHardware(gpu.device, FirstDevice(node));
     if (!TakesPods(gpu, node) || gpu.Idle()) continue;
     if (gpu.tenants.empty()) {
       ++room.empty;

@@ -16,7 +16,7 @@ inline constexpr int kGpuSteps = 1000;
 
 // All that decides which requests a node's GPUs can serve, and how large each is there.
 struct GpuKind {
-  Backend backend = Backend::kReservation;
+  Backend backend;
   bool shareable = true;
   Device device;  // Only its model, size and rounding.
 

@@ -35,7 +35,7 @@ std::size_t FewestVictims(const NodeBook& book, const Pod& pod, std::span<const 
 
   const Ask* ask =
       pod.sharing && !pod.sharing->request.asks.empty() ? &pod.sharing->request.asks.front() : nullptr;
-  const bool reservations = book.node->backend == Backend::kReservation;
+  const bool reservations = book.node->backend->uses_groups;
   const std::int64_t empty = reservations ? book.FreeGpus() + book.idle_reservations : 0;
   const std::int64_t missing =
       (ask != nullptr ? ask->count : pod.requests.gpus) - std::max<std::int64_t>(empty, 0);

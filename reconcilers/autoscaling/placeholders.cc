@@ -47,7 +47,7 @@ std::map<std::string, PodPtr> Placeholders::Wanted() const {
   std::map<std::string, PodPtr> wanted;
   std::map<std::string, std::int64_t> spare;  // On the last GPU asked for, by workload.
   for (const auto& [uid, pod] : context_.cluster.pending()) {
-    if (!pod->Uses(Backend::kReservation) || context_.ledger.Find(uid) != nullptr) continue;
+    if (!pod->UsesGroups() || context_.ledger.Find(uid) != nullptr) continue;
     if (context_.loop.WallNow() - pod->meta.created < kPlaceholderAfter ||
         queues.Admit(*pod) != Reason::kFits)
       continue;

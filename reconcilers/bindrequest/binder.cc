@@ -24,10 +24,9 @@ constexpr Duration kBindPoll = 500ms;
 
 Binder::Binder(Context& context, Reservations& reservations)
     : context_(context),
-      reservations_(reservations),
       claims_(context),
       queue_(context.loop, "bindrequest", 16, [this](std::string key) { return Reconcile(std::move(key)); }),
-      vgpu_(context, [this](const std::string& key) { queue_.Add(key); }) {
+      drivers_(MakeDrivers(context, reservations, [this](const std::string& key) { queue_.Add(key); })) {
   for (const char* result : {"succeeded", "failed"}) context.metrics.Declare(kBinds, {{"result", result}});
   subscriptions_.push_back(
       context.caches.requests.Subscribe([this](const BindRequestPtr& before, const BindRequestPtr& after) {
@@ -37,11 +36,7 @@ Binder::Binder(Context& context, Reservations& reservations)
       }));
   subscriptions_.push_back(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
     const Pod& pod = Latest(before, after);
-    if (pod.reservation) {
-      for (const BindRequestPtr& request : context_.requests_by_group.Find(pod.reservation->group))
-        queue_.Add(request->PodKey());
-    } else if (jobs_.contains(pod.meta.Key()) ||
-               (!pod.bound() && (pod.has_attempt || claims_.HasLeftovers(pod)))) {
+    if (jobs_.contains(pod.meta.Key()) || (!pod.bound() && (pod.has_attempt || claims_.HasLeftovers(pod)))) {
       queue_.Add(pod.meta.Key());
     }
   }));
@@ -123,7 +118,8 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
   if (Step step = Accept(*request, job); !step.done()) co_return step;
 
   const Booking booking = *job.booking;
-  Step step = AwaitBackend(booking);
+  BackendDriver& driver = DriverOf(booking);
+  Step step = driver.Prepare(booking);
   // kube-scheduler has seen to the claims and volumes of the pods that come through it.
   if (!job.prepared && !booking.pod->scheduling && step.kind != Step::Kind::kRefused) {
     Step prepared = co_await claims_.Allocate(request, booking.pod);
@@ -136,11 +132,9 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
   if (step.done()) step = AwaitGang(*booking.pod);
   if (!step.done()) co_return step;
 
-  if (booking.pod->sharing && IsVgpu(booking.pod->sharing->request.backend) &&
-      !vgpu_.TakeTurn(booking.node, booking.pod->meta)) {
+  if (const std::optional<std::string> first = driver.TakeTurn(booking)) {
     // A line is waited out however long it is, provided that it moves.
-    const std::string first = vgpu_.FirstUid(booking.node);
-    if (std::exchange(job.first_in_line, first) != first)
+    if (std::exchange(job.first_in_line, *first) != *first)
       job.deadline = std::max(job.deadline, context_.loop.Now() + kBindPatience);
     co_return Step::Waiting("the node's other vGPU pods to start");
   }
@@ -149,10 +143,10 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
   // Other schedulers cannot see the booking, and may have filled the node while it waited.
   if (const Reason reason = VerifyBooking(context_.cluster, booking, context_.packer, When::kAfterCleanup);
       reason != Reason::kFits) {
-    reservations_.NoteMisfit(booking);
+    driver.NoteMisfit(booking);
     co_return Step::Refused(fmt::format("no room on node {} any more: {}", booking.node, TextOf(reason)));
   }
-  Attempt attempt(context_, reservations_, vgpu_, request, booking);
+  Attempt attempt(context_, driver, request, booking);
   co_return co_await attempt.Run();
 }
 
@@ -174,15 +168,9 @@ Step Binder::Accept(const BindRequest& request, Job& job) {
   return Step::Done();
 }
 
-Step Binder::AwaitBackend(const Booking& booking) {
-  Step step = Step::Done();
-  if (!booking.pod->Uses(Backend::kReservation)) return step;
-  for (const Grant& grant : booking.grants) {
-    const Result<bool> ready = reservations_.Ensure(booking.node, grant.device);
-    if (!ready) return Step::Refused(ready.error());
-    if (!*ready) step = Step::Waiting(fmt::format("the reservation of GPU group {}", grant.device));
-  }
-  return step;
+BackendDriver& Binder::DriverOf(const Booking& booking) const {
+  return **std::ranges::find_if(
+      drivers_, [&booking](const auto& driver) { return driver->Serves(booking.pod->backend()); });
 }
 
 Step Binder::AwaitGang(const Pod& pod) {
@@ -241,13 +229,11 @@ void Binder::EndJob(const std::string& key) {
   const auto job = jobs_.extract(key);
   if (!job || !job.mapped().booking) return;
   const Booking& booking = *job.mapped().booking;
-  vgpu_.EndTurn(booking.node, booking.pod->meta.uid);
+  DriverOf(booking).Release(booking);
   if (const auto waiting = at_barrier_.find(booking.pod->group_key); waiting != at_barrier_.end()) {
     waiting->second.erase(key);
     if (waiting->second.empty()) at_barrier_.erase(waiting);
   }
-  if (!booking.pod->Uses(Backend::kReservation)) return;
-  for (const Grant& grant : booking.grants) reservations_.Review(booking.node, grant.device);
 }
 
 Task<Reconciled> Binder::Conclude(BindRequestPtr request, Result<> outcome) {

@@ -3,10 +3,9 @@
 #include <map>
 #include <set>
 
-#include "reconcilers/bindrequest/step.h"
-#include "reconcilers/reservation/reservations.h"
+#include "operator/runtime/async/work_queue.h"
+#include "reconcilers/drivers.h"
 #include "reconcilers/resourceclaim/allocator.h"
-#include "reconcilers/vgpu/vgpu_nodes.h"
 
 namespace allot {
 
@@ -25,7 +24,7 @@ class Binder {
     Instant deadline;
     std::optional<Booking> booking;  // Once there is room.
     bool prepared = false;           // Its claims and volumes.
-    std::string first_in_line;       // At its vGPU node.
+    std::string first_in_line;       // While it waits for its turn.
     std::string refusal;             // Once set, only the rollback remains.
   };
 
@@ -34,7 +33,7 @@ class Binder {
   Job& JobFor(const BindRequest& request);
   Task<Step> Advance(BindRequestPtr request, Job& job);
   Step Accept(const BindRequest& request, Job& job);
-  Step AwaitBackend(const Booking& booking);
+  [[nodiscard]] BackendDriver& DriverOf(const Booking& booking) const;
   Step AwaitGang(const Pod& pod);
   Task<Result<>> RollBack(std::string key);
   void EndJob(const std::string& key);
@@ -42,13 +41,12 @@ class Binder {
   [[nodiscard]] std::optional<Booking> BoundPlace(const BindRequest& request) const;
 
   Context& context_;
-  Reservations& reservations_;
   ClaimAllocator claims_;
   std::map<std::string, Job> jobs_;                          // By the pod's key.
   std::map<std::string, Instant> retry_at_;                  // By the request's UID, under a backoffLimit.
   std::map<std::string, std::set<std::string>> at_barrier_;  // Pod keys, by gang.
   WorkQueue queue_;
-  VgpuNodes vgpu_;
+  const Drivers drivers_;
   std::vector<Subscription> subscriptions_;
 };
 

@@ -31,11 +31,12 @@ Task<Step> WriteOwnedConfigMap(Api& api, Meta pod, std::string name, std::string
 }  // namespace
 
 Task<Step> FillConfigMaps(Api& api, PodPtr pod, Annotations binding) {
-  const std::string devices = R"("NVIDIA_VISIBLE_DEVICES":)" + JsonString(binding[keys::kVisibleDevices]);
+  const std::string devices =
+      R"("NVIDIA_VISIBLE_DEVICES":)" + JsonString(binding[std::string(keys::kVisibleDevices)]);
   std::string all = fmt::format(R"({0},"GPU_PORTION":{1},"RUNAI_NUM_OF_GPUS":{1})", devices,
-                                JsonString(binding[keys::kPortion]));
-  if (binding.contains(keys::kMemoryLimit))
-    all += R"(,"CUDA_DEVICE_MEMORY_LIMIT":)" + JsonString(binding[keys::kMemoryLimit]);
+                                JsonString(binding[std::string(keys::kPortion)]));
+  if (binding.contains(std::string(keys::kMemoryLimit)))
+    all += R"(,"CUDA_DEVICE_MEMORY_LIMIT":)" + JsonString(binding[std::string(keys::kMemoryLimit)]);
 
   const Step first = co_await WriteOwnedConfigMap(api, pod->meta, pod->sharing->config_map, "{" + all + "}");
   if (!first.done()) co_return first;

@@ -121,16 +121,16 @@ Task<Result<bool>> Reservations::ConfirmHeld(std::string node, Version version) 
   }
   book = context_.ledger.FindNode(node);
   const auto unheld = [book](const Booking* booking) {
-    return booking->pod->Uses(Backend::kReservation) &&
-           std::ranges::any_of(booking->Uuids(),
-                               [book](const auto& uuid) { return book->Holders(uuid) == 0; });
+    return booking->pod->UsesGroups() && std::ranges::any_of(booking->Uuids(), [book](const auto& uuid) {
+             return book->Holders(uuid) == 0;
+           });
   };
   co_return book == nullptr || (book->exposed_gpus == 0 && std::ranges::none_of(book->bookings, unheld));
 }
 
 void Reservations::NoteMisfit(const Booking& booking) {
   const NodePtr node = context_.caches.nodes.Find(booking.node);
-  if (!node || !booking.pod->Uses(Backend::kReservation)) return;
+  if (!node || !booking.pod->UsesGroups()) return;
   for (const Grant& grant : booking.grants) {
     const Gpu* gpu = context_.ledger.FindGpu(booking.node, grant.device);
     if (gpu != nullptr && !gpu->HasTenantAt(Stage::kBound) &&

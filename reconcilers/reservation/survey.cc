@@ -13,13 +13,12 @@ constexpr Duration kBetweenVisits = 10min;
 constexpr int kVisitsAtOnce = 8;
 
 bool Unlabelled(const NodeBook* book) {
-  return book != nullptr && book->node && book->node->backend == Backend::kReservation &&
-         !book->node->labelled;
+  return book != nullptr && book->node && book->node->backend->uses_groups && !book->node->labelled;
 }
 
 bool NeedsGpuType(const Pod& pod) {
   const auto in_mib = [](const Ask& ask) { return ask.memory.mib > 0; };
-  return (pod.Uses(Backend::kReservation) && std::ranges::any_of(pod.sharing->request.asks, in_mib)) ||
+  return (pod.UsesGroups() && std::ranges::any_of(pod.sharing->request.asks, in_mib)) ||
          (pod.scheduling && !pod.scheduling->models.empty());
 }
 

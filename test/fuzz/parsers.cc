@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "crds/bind_request_codec.h"
+#include "operator/backends/vgpu/dialect.h"
 #include "operator/backends/vgpu/wire.h"
 #include "operator/base/digest.h"
 #include "operator/base/documents.h"
@@ -25,7 +26,7 @@ void FuzzText(std::string_view text) {
   std::ignore = ParseTime(text);
   std::ignore = ParseDuration(text);
   std::ignore = ParseLock(text);
-  std::ignore = ParseRegistration(text, Backend::kVolcano, {});
+  std::ignore = ParseRegistration(text, kVolcanoBackend, {});
   if (const Result<std::string> decoded = DecodeText(text)) std::ignore = ParseSettings(*decoded, "", {});
   std::ignore = RequestReader({}).Feed(text);
 }
@@ -33,7 +34,7 @@ void FuzzText(std::string_view text) {
 // The same object as a node, a pod and the rest, so that what one codec lets through meets the ledger.
 void FuzzObject(std::string_view text, JsonView object) {
   for (const Settings& settings :
-       {Settings{}, Settings{.backend = Backend::kHami}, Settings{.scheduler = Settings::Scheduler::kKai}}) {
+       {Settings{}, Settings{.backend = kHamiBackend}, Settings{.scheduler = Settings::Scheduler::kKai}}) {
     for (const std::string_view path : {"/mutate-pod", "/mutate-bindrequest", "/validate-queue", "/warn"}) {
       const HttpResponse response =
           *Admission(settings).Review(path, fmt::format(R"({{"request":{{"uid":"u","object":{}}}}})", text));

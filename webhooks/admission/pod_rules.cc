@@ -14,10 +14,9 @@ constexpr std::array kRequestKeys{keys::kFraction, keys::kMemory, keys::kDeviceC
 constexpr std::array kUserAnnotations{keys::kBackend, keys::kPolicy,    keys::kShareWith,
                                       keys::kSpread,  keys::kMinMember, keys::kPreemptible};
 constexpr std::array kUserLabels{keys::kPodGroup, keys::kQueue};
-constexpr std::array kOperatorAnnotations{keys::kPodGroupKey, keys::kWiredFor,      keys::kAttempt,
-                                          keys::kWake,        keys::kPlan,          keys::kDevices,
-                                          keys::kPortion,     keys::kGangFinishing, keys::kVisibleDevices,
-                                          keys::kMemoryLimit, keys::kReceivedType,  keys::kPredictedNuma};
+constexpr std::array kOperatorAnnotations{keys::kPodGroupKey,   keys::kWiredFor,     keys::kAttempt,
+                                          keys::kWake,          keys::kPlan,         keys::kDevices,
+                                          keys::kGangFinishing, keys::kReceivedType, keys::kPredictedNuma};
 
 bool AmongKeys(std::span<const keys::Key> known, std::string_view key) {
   return std::ranges::find(known, key) != known.end();
@@ -30,11 +29,14 @@ Result<Backend> ChooseBackend(const PodView& pod, std::string_view namespace_bac
   if (!own && namespace_backend.empty()) return settings.backend;
   const std::string_view name = own ? Trim(own.View()) : namespace_backend;
   const std::optional<Backend> backend = ParseBackend(name);
-  if (backend && *backend != Backend::kDra && (!UnderKai(settings) || *backend == Backend::kReservation))
-    return *backend;
+  if (backend && (!UnderKai(settings) || (*backend)->uses_groups)) return *backend;
+  std::vector<std::string> names;
+  for (const Backend known : Backends()) names.emplace_back(known->name);
   return Fail("{} on the {} is {}: it must be {}", keys::kBackend, own ? "pod" : "namespace", Quote(name),
-              UnderKai(settings) ? "reservation, with scheduler kai"
-                                 : "reservation, hami or volcano (for DRA, give the pod a resource claim)");
+              UnderKai(settings)
+                  ? "reservation, with scheduler kai"
+                  : fmt::format("{} or {} (for DRA, give the pod a resource claim)",
+                                Join(std::span(names).first(names.size() - 1), ", "), names.back()));
 }
 
 bool AsksForSpread(const PodView& pod) {
@@ -71,66 +73,16 @@ Result<> CheckGroupKeys(const PodView& pod, const Settings& settings, Admitted& 
 Result<> PinGroup(const PodView& pod, std::string_view ns, const Settings& settings, GpuRequest& request) {
   const JsonView name = pod.annotations[keys::kShareWith];
   if (!name) return {};
-  const std::string_view obstacle =
-      !IsLabelName(name.View())                  ? "it must be up to 63 letters, digits and inner \"-_.\""
-      : request.asks.empty()                     ? "the pod must also ask for a share of a GPU"
-      : UnderKai(settings)                       ? "it cannot be used with scheduler kai"
-      : AsksForSpread(pod)                       ? "it cannot be combined with device spread"
-      : request.asks.front().count > 1           ? "it cannot be used with several GPUs"
-      : request.backend != Backend::kReservation ? "it needs the reservation backend"
-                                                 : "";
+  const std::string_view obstacle = !IsLabelName(name.View())
+                                        ? "it must be up to 63 letters, digits and inner \"-_.\""
+                                    : request.asks.empty() ? "the pod must also ask for a share of a GPU"
+                                    : UnderKai(settings)   ? "it cannot be used with scheduler kai"
+                                    : AsksForSpread(pod)   ? "it cannot be combined with device spread"
+                                    : request.asks.front().count > 1 ? "it cannot be used with several GPUs"
+                                    : !request.backend->uses_groups  ? "it needs the reservation backend"
+                                                                     : "";
   if (!obstacle.empty()) return Fail("{} is {}: {}", keys::kShareWith, Quote(name.View()), obstacle);
   request.pinned_group = std::string(kPinnedGroupPrefix) + Sha256Hex(KeyOf(ns, name.View())).substr(0, 16);
-  return {};
-}
-
-Result<> CheckForReservations(const Settings& settings, Admitted& admitted) {
-  const GpuRequest& request = admitted.parsed.request;
-  if (!request.uuids.empty())
-    return Fail(
-        "UUID filters (use-gpuuuid, nouse-gpuuuid) cannot be honoured on the reservation backend, where the "
-        "kubelet picks the GPU");
-  if (request.one_numa_node)
-    return Fail(
-        "nvidia.com/numa-bind cannot be honoured on the reservation backend, where the kubelet picks the "
-        "GPU");
-  if (request.asks.size() > 1)
-    return Fail("{} containers ask for GPU shares: the reservation backend serves one container a pod",
-                request.asks.size());
-  const Ask& ask = request.asks.front();
-  if (UnderKai(settings) && ask.memory.millionths == kMillion)
-    return Fail(
-        "the share is a whole GPU: with scheduler kai it must be less than 1, or ask for nvidia.com/gpu");
-  if (admitted.parsed.syntax != Backend::kReservation) {
-    admitted.warnings.push_back(
-        fmt::format("the reservation backend books GPU memory but does not enforce it{}",
-                    ask.cores > 0 ? ", and neither books nor limits cores" : ""));
-  }
-  return {};
-}
-
-Result<> CheckForPlugin(const PodView& pod, const Settings& settings, Admitted& admitted) {
-  const GpuRequest& request = admitted.parsed.request;
-  const bool volcano = request.backend == Backend::kVolcano;
-  if (volcano && request.asks.size() > 1 && !settings.volcano.multi_container) {
-    return Fail(
-        "{} containers ask for vGPUs: Volcano's device plugin starts only pods with one (see the setting "
-        "volcano.multiContainer)",
-        request.asks.size());
-  }
-  for (const Ask& ask : request.asks) {
-    const ContainerView& container = pod.containers[ask.position];
-    if (volcano && ask.kind != ContainerKind::kApp)
-      return Fail("init container {} asks for a vGPU: Volcano's device plugin cannot serve init containers",
-                  Quote(container.name()));
-    bool unenforced = container.json["securityContext"]["privileged"].IsTrue();
-    for (const JsonView variable : container.json["env"].Items())
-      unenforced |= variable["name"].View() == "CUDA_DISABLE_CONTROL";
-    if (unenforced)
-      admitted.warnings.push_back(fmt::format(
-          "container {} is privileged or sets CUDA_DISABLE_CONTROL, so its GPU limits may not be enforced",
-          Quote(container.name())));
-  }
   return {};
 }
 
@@ -177,10 +129,10 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, std::string_v
       placed && scheduler != settings.SchedulerName() && scheduler != "default-scheduler";
   if ((!ours || placed_by_other) && !fractional) return Admitted{.untouched = true};
 
-  Result<ParsedRequest> parsed = ParseRequest(pod, settings, *backend == Backend::kHami);
+  Result<ParsedRequest> parsed = ParseRequest(pod, settings, *backend);
   if (!parsed) return Fail(parsed);
   Admitted admitted{.parsed = std::move(*parsed), .membership = ReadMembership(pod, ns)};
-  admitted.warnings = std::move(admitted.parsed.warnings);
+  admitted.warnings = std::exchange(admitted.parsed.warnings, {});
   GpuRequest& request = admitted.parsed.request;
   request.backend = *backend;
   admitted.moves =
@@ -199,9 +151,10 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, std::string_v
   if (!ours)
     admitted.warnings.push_back(fmt::format(
         "the pod gets no GPU unless scheduler {} binds it through a BindRequest", Quote(scheduler)));
-  const Result<> servable =
-      IsVgpu(*backend) ? CheckForPlugin(pod, settings, admitted) : CheckForReservations(settings, admitted);
-  return servable.map([&admitted] { return std::move(admitted); });
+  if (Result<> servable = RulesOf(*backend).Check(pod, settings, admitted.parsed); !servable)
+    return Fail(servable);
+  std::ranges::move(admitted.parsed.warnings, std::back_inserter(admitted.warnings));
+  return admitted;
 }
 
 std::vector<std::string> WarnOfStrayKeys(JsonView object, std::string_view kind) {
@@ -228,13 +181,8 @@ std::vector<std::string> WarnOfStrayKeys(JsonView object, std::string_view kind)
 }
 
 bool IsStampedAnnotation(std::string_view key) {
-  const auto of_plugin = [key](const keys::VgpuDialect& names) {
-    return AmongKeys(
-        std::array{names.node, names.time, names.assigned, names.work_list, names.phase, names.bind_time},
-        key);
-  };
-  return AmongKeys(kOperatorAnnotations, key) || key == keys::kKaiConfigMap || of_plugin(keys::kHami) ||
-         of_plugin(keys::kVolcano);
+  return AmongKeys(kOperatorAnnotations, key) ||
+         std::ranges::any_of(AllRules(), [key](const BackendRules* rules) { return rules->Stamps(key); });
 }
 
 bool IsGroupLabel(std::string_view key) { return key == keys::kGroup || key.starts_with(keys::kGroupPrefix); }

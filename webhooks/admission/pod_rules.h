@@ -1,6 +1,6 @@
 #pragma once
 
-#include "operator/backends/request_syntax.h"
+#include "operator/backends/registry.h"
 #include "operator/codec/pod_group.h"
 
 namespace allot {

@@ -1,32 +1,33 @@
 #include "webhooks/admission/review.h"
 
-#include <fmt/core.h>
-
 #include "operator/base/digest.h"
 
 namespace allot {
 namespace {
 
-HttpResponse Answer(JsonView request, std::string_view fields) {
-  return {.body = fmt::format(
-              R"({{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{{"uid":{},{}}}}})",
-              JsonString(request["uid"].View()), fields)};
+HttpResponse Answer(JsonView request, Json response) {
+  response["uid"] = request["uid"].View();
+  return {.body = Dump({{"apiVersion", "admission.k8s.io/v1"},
+                        {"kind", "AdmissionReview"},
+                        {"response", std::move(response)}})};
 }
 
 }  // namespace
 
 HttpResponse Allow(JsonView request, const Approval& approval) {
-  std::string json = R"("allowed":true)";
-  if (!approval.patch.empty())
-    json += fmt::format(R"(,"patchType":"JSONPatch","patch":"{}")", Base64Encode(approval.patch.Json()));
-  for (const std::string& warning : approval.warnings)
-    json.append(&warning == approval.warnings.data() ? R"(,"warnings":[)" : ",").append(JsonString(warning));
-  return Answer(request, approval.warnings.empty() ? json : json + "]");
+  Json response = {{"allowed", true}};
+  if (!approval.patch.empty()) {
+    response["patchType"] = "JSONPatch";
+    response["patch"] = Base64Encode(approval.patch.Text());
+  }
+  if (!approval.warnings.empty()) response["warnings"] = approval.warnings;
+  return Answer(request, std::move(response));
 }
 
 HttpResponse Deny(JsonView request, const Denial& denial) {
-  return Answer(request, fmt::format(R"("allowed":false,"status":{{"code":{},"reason":{},"message":{}}})",
-                                     denial.code, JsonString(denial.reason), JsonString(denial.message)));
+  return Answer(
+      request, {{"allowed", false},
+                {"status", {{"code", denial.code}, {"reason", denial.reason}, {"message", denial.message}}}});
 }
 
 }  // namespace allot

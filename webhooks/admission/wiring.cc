@@ -10,39 +10,38 @@ namespace {
 
 constexpr std::string_view kVisibleDevicesVariable = "NVIDIA_VISIBLE_DEVICES";
 
-using StringMap = std::map<std::string_view, std::string>;
-
-std::string FromAnnotation(keys::Key key) {
-  return fmt::format(
-      R"("valueFrom":{{"fieldRef":{{"apiVersion":"v1","fieldPath":"metadata.annotations['{}']"}}}})", key);
+Json VariableJson(std::string_view name, const Wiring::Variable& variable) {
+  if (variable.annotation.empty()) return {{"name", name}, {"value", variable.value}};
+  const std::string field = fmt::format("metadata.annotations['{}']", variable.annotation);
+  return {{"name", name}, {"valueFrom", {{"fieldRef", {{"apiVersion", "v1"}, {"fieldPath", field}}}}}};
 }
 
 class PodWiring {
  public:
-  PodWiring(const PodView& pod, const Admitted& admitted, const Settings& settings, Injection injection)
+  PodWiring(const PodView& pod, const Admitted& admitted, const Settings& settings, Wiring wiring)
       : pod_(pod),
         admitted_(admitted),
         request_(admitted.parsed.request),
         settings_(settings),
-        injection_(injection),
+        wiring_(std::move(wiring)),
         kai_prefix_(pod.annotations[keys::kKaiConfigMap].View()) {}
 
-  Result<JsonPatch> Run(std::string_view ns) && {
+  Result<JsonPatch> Run(std::string_view ns, Injection injection) && {
     WireMetadata(ns);
     if (admitted_.untouched) return std::move(patch_);
-    if (admitted_.moves) patch_.Add("/spec/schedulerName", JsonString(settings_.SchedulerName()));
+    if (admitted_.moves) patch_.Add("/spec/schedulerName", settings_.SchedulerName());
     if (admitted_.shares()) {
-      if (Result<> wired = WireRuntime(); !wired) return Fail(wired);
+      if (injection != Injection::kNri && !settings_.runtime_class_name.empty() &&
+          pod_.spec["runtimeClassName"].View().empty())
+        patch_.Add("/spec/runtimeClassName", settings_.runtime_class_name);
       if (settings_.tolerate_gpu_taint) TolerateGpuTaint(pod_.spec, patch_);
     }
     for (const ContainerView& container : pod_.containers) {
-      const auto found = std::ranges::find(request_.asks, container.position, &Ask::position);
-      const Ask* ask = found == request_.asks.end() ? nullptr : &*found;
       const std::string path =
           fmt::format("/spec/{}/{}", container.kind == ContainerKind::kApp ? "containers" : "initContainers",
                       container.index);
-      if (admitted_.shares()) WireResources(container, path, ask);
-      if (Result<> wired = WireEnvironment(container, path, ask); !wired) return Fail(wired);
+      if (admitted_.shares()) WireResources(container, path);
+      if (Result<> wired = WireEnvironment(container, path); !wired) return Fail(wired);
       DropKaiReferences(path + "/envFrom", container.json["envFrom"], "configMapRef");
     }
     DropKaiReferences("/spec/volumes", pod_.spec["volumes"], "configMap");
@@ -50,25 +49,11 @@ class PodWiring {
   }
 
  private:
-  Result<> WireRuntime() {
-    if (injection_ != Injection::kNri) {
-      if (!settings_.runtime_class_name.empty() && pod_.spec["runtimeClassName"].View().empty())
-        patch_.Add("/spec/runtimeClassName", JsonString(settings_.runtime_class_name));
-      return {};
-    }
-    // The name becomes part of an annotation's key.
-    const std::string_view name = pod_.containers[request_.asks.front().position].name();
-    constexpr std::size_t kLongest = 63 - std::string_view("container.").size();
-    if (request_.backend != Backend::kReservation || name.size() <= kLongest) return {};
-    return Fail("container {} has too long a name to be given a GPU through NRI: the most is {} characters",
-                Quote(name), kLongest);
-  }
-
   void WireMetadata(std::string_view ns) {
-    StringMap stamps = admitted_.shares() ? RequestAnnotations() : StringMap();
-    if (admitted_.shares()) stamps[keys::kWiredFor] = NameOf(request_.backend);
+    auto& stamps = wiring_.annotations;
+    if (admitted_.shares()) stamps[keys::kWiredFor] = request_.backend->name;
     // "The first container" would change its meaning if a later webhook put one in front.
-    if (admitted_.shares() && admitted_.parsed.syntax == Backend::kReservation &&
+    if (admitted_.shares() && (pod_.annotations[keys::kFraction] || pod_.annotations[keys::kMemory]) &&
         !pod_.annotations[keys::kContainerName]) {
       stamps[keys::kContainerName] = pod_.containers[request_.asks.front().position].name();
     }
@@ -86,86 +71,42 @@ class PodWiring {
     MapEditor labels(patch_, "/metadata/labels", pod_.labels);
     for (const auto& [key, value] : pod_.labels.Fields()) {
       const bool pinned = key == keys::kGroup && !request_.pinned_group.empty();
-      if ((IsGroupLabel(key) && !pinned) || (key == keys::kHami.node && !admitted_.untouched))
+      const auto names_node = [key](const BackendRules* rules) {
+        return key == rules->backend()->node_label;
+      };
+      if ((IsGroupLabel(key) && !pinned) ||
+          (!admitted_.untouched && std::ranges::any_of(AllRules(), names_node)))
         labels.Remove(key);
     }
     if (!request_.pinned_group.empty()) labels.Set(keys::kGroup, request_.pinned_group);
   }
 
-  // The user's own spelling stays where it can, or applying the same file again would look like a change.
-  // KAI's scheduler reads only the plainest one.
-  [[nodiscard]] StringMap RequestAnnotations() const {
-    const bool translated = admitted_.parsed.syntax != Backend::kReservation;
-    if (request_.backend != Backend::kReservation ||
-        (!translated && settings_.scheduler != Settings::Scheduler::kKai))
-      return {};
-    const Ask& ask = request_.asks.front();
-    StringMap annotations;
-    const std::string_view given = pod_.annotations[keys::kFraction].View();
-    if (ask.memory.mib > 0) {
-      annotations[keys::kMemory] = std::to_string(ask.memory.mib);
-    } else if (translated || given.find_first_not_of("0123456789.") != std::string_view::npos) {
-      annotations[keys::kFraction] = FormatDecimal(ask.memory.millionths, Scale::kMillionths);
-    }
-    if (ask.count > 1 || pod_.annotations[keys::kDeviceCount])
-      annotations[keys::kDeviceCount] = std::to_string(ask.count);
-    if (translated) annotations[keys::kContainerName] = pod_.containers[ask.position].name();
-    return annotations;
-  }
-
-  [[nodiscard]] StringMap PluginResources(const Ask& ask) const {
-    const keys::VgpuDialect& names = DialectOf(request_.backend);
-    StringMap resources{{names.count, std::to_string(ask.count)}};
-    // KAI's annotations stay as the record of the size: a percentage could not say 0.004.
-    if (admitted_.parsed.syntax == request_.backend || admitted_.parsed.syntax == Backend::kReservation)
-      return resources;
-    const int factor = MemoryFactorOf(request_.backend, settings_);
-    if (ask.memory.mib > 0) {
-      resources[names.memory] = std::to_string((ask.memory.mib + factor - 1) / factor);
-    } else {
-      resources[names.percentage] = std::to_string(ask.memory.millionths * 100 / kMillion);
-    }
-    resources[names.cores] = std::to_string(ask.cores);
-    return resources;
-  }
-
-  void WireResources(const ContainerView& container, const std::string& path, const Ask* ask) {
-    const StringMap wanted = ask != nullptr && IsVgpu(request_.backend) ? PluginResources(*ask) : StringMap();
+  void WireResources(const ContainerView& container, const std::string& path) {
+    const auto& wanted = wiring_.containers[container.position].resources;
     const JsonView resources = container.json["resources"];
-    if (!resources && !wanted.empty()) patch_.Add(path + "/resources", "{}");
+    if (!resources && !wanted.empty()) patch_.Add(path + "/resources", Json::object());
     for (const std::string_view list : {"limits", "requests"}) {
       if (!resources[list] && wanted.empty()) continue;
       MapEditor editor(patch_, fmt::format("{}/resources/{}", path, list), resources[list]);
-      for (const keys::VgpuDialect* names : {&keys::kHami, &keys::kVolcano}) {
-        if (IsVgpu(request_.backend) && admitted_.parsed.syntax == request_.backend) break;
-        for (const keys::Key name : {names->count, names->memory, names->percentage, names->cores}) {
-          if (!wanted.contains(name)) editor.Remove(name);
+      for (const BackendRules* rules : AllRules()) {
+        for (const keys::Key name : rules->Resources()) {
+          if (!wanted.contains(name) && !wiring_.keeps_resources) editor.Remove(name);
         }
       }
       for (const auto& [name, amount] : wanted) editor.Set(name, amount);
     }
   }
 
-  Result<> WireEnvironment(const ContainerView& container, const std::string& path, const Ask* ask) {
-    StringMap ours;
-    const bool blocked = ask == nullptr && settings_.block_visible_devices && !HasWholeDevices(container);
-    if (blocked) ours[kVisibleDevicesVariable] = R"("value":"void")";
-    if (ask != nullptr && request_.backend == Backend::kReservation) {
-      ours[kVisibleDevicesVariable] = FromAnnotation(keys::kVisibleDevices);
-      ours["GPU_PORTION"] = ours["RUNAI_NUM_OF_GPUS"] = FromAnnotation(keys::kPortion);
-      if (settings_.memory_limit_variable)
-        ours["CUDA_DEVICE_MEMORY_LIMIT"] = FromAnnotation(keys::kMemoryLimit);
-    }
-    if (const JsonView priority = container.Resource("nvidia.com/priority");
-        priority && ask != nullptr && request_.backend == Backend::kHami) {
-      ours["CUDA_TASK_PRIORITY"] = R"("value":)" + JsonString(priority.Scalar());
-    }
+  Result<> WireEnvironment(const ContainerView& container, const std::string& path) {
+    auto& ours = wiring_.containers[container.position].variables;
+    const bool asks = std::ranges::count(request_.asks, container.position, &Ask::position) > 0;
+    const bool blocked = !asks && settings_.block_visible_devices && !HasWholeDevices(container);
+    if (blocked) ours[kVisibleDevicesVariable].value = "void";
 
     // Ours come first, so that the pod's own variables can refer to them.
-    std::vector<std::string> variables;
-    for (const auto& [name, source] : ours)
-      variables.push_back(fmt::format(R"({{"name":"{}",{}}})", name, source));
-    bool changed = !ours.empty();
+    Json variables = Json::array();
+    for (const auto& [name, variable] : ours) variables.push_back(VariableJson(name, variable));
+    std::vector<JsonView> kept;
     for (const JsonView variable : container.json["env"].Items()) {
       const std::string_view name = variable["name"].View();
       const std::string_view value = variable["value"].View();
@@ -177,12 +118,12 @@ class PodWiring {
             Quote(container.name()), name, variable["valueFrom"] ? "a reference" : Quote(value));
       }
       // A container's own variable would override the one that a vGPU plugin gives it.
-      const bool dropped =
-          stale || ours.contains(name) || (ask != nullptr && name == kVisibleDevicesVariable);
-      if (!dropped) variables.push_back(variable.Dump());
-      changed = changed || dropped;
+      const bool dropped = stale || ours.contains(name) || (asks && name == kVisibleDevicesVariable);
+      if (!dropped) kept.push_back(variable);
     }
-    if (changed) patch_.Add(path + "/env", "[" + Join(variables, ",") + "]");
+    if (ours.empty() && kept.size() == container.json["env"].Size()) return {};
+    std::ranges::transform(kept, std::back_inserter(variables), Copy);
+    patch_.Add(path + "/env", std::move(variables));
     return {};
   }
 
@@ -209,18 +150,18 @@ class PodWiring {
   // Those ConfigMaps belong to the pod that this one was copied from.
   void DropKaiReferences(const std::string& path, JsonView list, std::string_view member) {
     if (kai_prefix_.empty()) return;
-    std::vector<std::string> kept;
+    Json kept = Json::array();
     for (const JsonView item : list.Items()) {
-      if (!IsKaiConfigMap(item[member])) kept.push_back(item.Dump());
+      if (!IsKaiConfigMap(item[member])) kept.push_back(Copy(item));
     }
-    if (kept.size() < list.Size()) patch_.Add(path, "[" + Join(kept, ",") + "]");
+    if (kept.size() < list.Size()) patch_.Add(path, std::move(kept));
   }
 
   const PodView& pod_;
   const Admitted& admitted_;
   const GpuRequest& request_;
   const Settings& settings_;
-  const Injection injection_;
+  Wiring wiring_;
   const std::string_view kai_prefix_;
   JsonPatch patch_;
 };
@@ -229,7 +170,12 @@ class PodWiring {
 
 Result<JsonPatch> WirePod(const PodView& pod, std::string_view ns, const Admitted& admitted,
                           const Settings& settings, Injection injection) {
-  return PodWiring(pod, admitted, settings, injection).Run(ns);
+  Result<Wiring> wiring =
+      admitted.shares()
+          ? RulesOf(admitted.parsed.request.backend).Wire(pod, admitted.parsed, settings, injection)
+          : Wiring();
+  if (!wiring) return Fail(wiring);
+  return PodWiring(pod, admitted, settings, *std::move(wiring)).Run(ns, injection);
 }
 
 void TolerateGpuTaint(JsonView spec, JsonPatch& patch) {
@@ -238,8 +184,9 @@ void TolerateGpuTaint(JsonView spec, JsonPatch& patch) {
     const std::string_view effect = toleration["effect"].View();
     if ((key.empty() || key == keys::kWholeGpu) && (effect.empty() || effect == "NoSchedule")) return;
   }
-  if (!spec["tolerations"].IsArray()) patch.Add("/spec/tolerations", "[]");
-  patch.Add("/spec/tolerations/-", R"({"key":"nvidia.com/gpu","operator":"Exists","effect":"NoSchedule"})");
+  if (!spec["tolerations"].IsArray()) patch.Add("/spec/tolerations", Json::array());
+  patch.Add("/spec/tolerations/-",
+            {{"key", keys::kWholeGpu}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
 }
 
 }  // namespace allot

@@ -59,8 +59,8 @@ std::string RefusalJson(const std::vector<NamedNode>& nodes, const Wait& wait) {
 // if its queue is what stops it. An error is marked otherwise. Shares on reservations ask for nothing that a
 // new node would have, so they are spared the retries that an error brings.
 Reason ErrorOf(const Cluster& cluster, const Pod& pod, const Wait& wait) {
-  const bool spared = !pod.scheduling || pod.Uses(Backend::kReservation) ||
-                      wait.reason == Reason::kReclaiming || cluster.ledger.Find(pod.meta.uid) != nullptr;
+  const bool spared = !pod.scheduling || pod.UsesGroups() || wait.reason == Reason::kReclaiming ||
+                      cluster.ledger.Find(pod.meta.uid) != nullptr;
   return spared ? Reason::kFits : QueueObstacle(cluster, pod);
 }
 

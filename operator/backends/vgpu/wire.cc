@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "operator/backends/request_syntax.h"
 #include "operator/base/text.h"
 
 namespace allot {
@@ -68,7 +67,7 @@ void Register(const RegisteredGpu& gpu, std::string_view source, int unit_mib, c
 
 // HAMi's factor applies to requests only; Volcano's to its annotations too.
 int AnnotationUnit(Backend plugin, const Settings& settings) {
-  return plugin == Backend::kVolcano ? settings.volcano.memory_factor : 1;
+  return plugin == kVolcanoBackend ? settings.volcano.memory_factor : 1;
 }
 
 std::vector<Grant> ParseSegment(std::string_view segment, int unit_mib) {
@@ -112,7 +111,7 @@ std::vector<Grant> ParseDeviceList(std::string_view text, Backend plugin, const 
   const keys::VgpuDialect& names = DialectOf(plugin);
   std::vector<const ContainerView*> users;
   for (const ContainerView& container : pod.containers) {
-    const bool counted = plugin == Backend::kHami || container.kind == ContainerKind::kApp;
+    const bool counted = plugin == kHamiBackend || container.kind == ContainerKind::kApp;
     const JsonView count = container.Resource(names.count);
     if (counted && (count ? count.Scalar() != "0" : static_cast<bool>(container.Resource(names.memory))))
       users.push_back(&container);
@@ -144,13 +143,13 @@ std::string FormatDeviceList(std::span<const Grant> grants, const Sharing& shari
   const Backend plugin = sharing.request.backend;
   const int end = sharing.init_containers + sharing.app_containers;
   std::string text;
-  for (int position = plugin == Backend::kHami ? 0 : sharing.init_containers; position < end; ++position) {
+  for (int position = plugin == kHamiBackend ? 0 : sharing.init_containers; position < end; ++position) {
     for (const Grant& grant : grants) {
       if (grant.position != position) continue;
       text += fmt::format("{},NVIDIA,{},{}:", grant.device,
                           grant.memory.mib / AnnotationUnit(plugin, settings), grant.cores);
     }
-    if (plugin == Backend::kHami || position + 1 < end) text += ';';
+    if (plugin == kHamiBackend || position + 1 < end) text += ';';
   }
   return text;
 }

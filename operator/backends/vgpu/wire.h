@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "operator/backends/vgpu/dialect.h"
 #include "operator/model/node.h"
 #include "operator/model/pod.h"
 #include "operator/model/pod_view.h"

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "operator/backends/registry.h"
 #include "test/harness/sim/fake_kai.h"
 #include "test/harness/sim/simulation.h"
 
@@ -25,7 +26,7 @@ Simulation::Options DrawCluster(std::uint64_t seed) {
                              .backend = pool == "mixed" ? kMixed[i % 3] : pool,
                              .cpu_milli = 8000});
   }
-  options.settings.backend = ParseBackend(pool).value_or(Backend::kReservation);
+  options.settings.backend = ParseBackend(pool).value_or(kReservationBackend);
   options.settings.policy = dice.Chance(0.3)   ? Policy::kSpread
                             : dice.Chance(0.5) ? Policy::kBinpack
                                                : Policy::kFragmentation;
@@ -35,7 +36,7 @@ Simulation::Options DrawCluster(std::uint64_t seed) {
   options.settings.gang.deadline = 8s;
   if (dice.Chance(0.15)) {
     options.settings.scheduler = Settings::Scheduler::kKai;
-    options.settings.backend = Backend::kReservation;
+    options.settings.backend = kReservationBackend;
     options.nodes = {{.name = "node-0", .gpus = 2, .cpu_milli = 8000}};
     for (int i = 1, last = dice.Chance(0.2) ? 0 : 1 + dice.Below(2); i <= last; ++i)
       options.nodes.push_back({.name = fmt::format("node-{}", i),
@@ -56,7 +57,7 @@ class Storm {
     }
     mixed_ = options_.nodes.size() > 1 && options_.nodes[1].backend == "dra";
     names_ = std::max(names_, 3 * static_cast<int>(options_.nodes.size()) - 2);
-    reservations_ = options_.settings.backend == Backend::kReservation;
+    reservations_ = options_.settings.backend == kReservationBackend;
     contested_ = dice_.Chance(0.4);
   }
 

@@ -35,7 +35,7 @@ if(NOT CMAKE_UNITY_BUILD)
   mutant(roll-back-lost-reply reconcilers/bindrequest/attempt.cc
          "// A lost reply and a conflict can both mean that it is bound."
          "MetadataPatch undo = MetadataPatch::For(flagged_);
-          SetGroupLabels(undo, *booking_.pod, {});
+          SetBinderLabels(undo, *booking_.pod, {}, {});
           co_await context_.api.Patch(kPods.Path(flagged_.ns, flagged_.name), undo.Json());
           co_return Step::Refused(reply.Message());"
          "P[126]:")
@@ -64,8 +64,8 @@ if(NOT CMAKE_UNITY_BUILD)
          "for (const auto& [uid, pod] : context.cluster.pending()) Wake(*pod);"
          "context.caches.pods.ForEach([this](const PodPtr& pod) { Wake(*pod); });"
          "P7:")
-  mutant(whole-gpu-on-the-caches-word reconcilers/bindrequest/attempt.cc
-         "co_await ReadNeighbours()" "Step::Done()"
+  mutant(whole-gpu-on-the-caches-word reconcilers/reservation/driver.cc
+         "co_await ReadNeighbours(booking.node, flagged)" "Step::Done()"
          "P10: pod")
   mutant(no-search reconcilers/reservation/recovery.cc
          "co_await Look(node, search)" "Result<>()"

@@ -2,6 +2,7 @@
 
 #include "crds/bind_request_codec.h"
 #include "operator/agent/reserve.h"
+#include "operator/backends/vgpu/dialect.h"
 #include "operator/backends/vgpu/wire.h"
 #include "operator/codec/plan_codec.h"
 #include "operator/codec/pod_group.h"
@@ -31,7 +32,7 @@ TEST(VgpuWireTest, ReadsAllFiveRegistrationForms) {
        "GPU-aa,10,24576,100,NVIDIA-Tesla T9,0,true:",
        "GPU-aa,10,24576,100,NVIDIA-Tesla T9,0,true,1,hami-core:",
        R"([{"id":"GPU-aa","count":10,"devmem":24576,"devcore":100,"type":"NVIDIA Tesla T9","health":true,"other":1}])"}) {
-    const Registration read = ParseRegistration(text, Backend::kHami, {});
+    const Registration read = ParseRegistration(text, kHamiBackend, {});
     EXPECT_THAT(read.problems, IsEmpty());
     EXPECT_THAT(read.devices, ElementsAre(Device{.uuid = "GPU-aa",
                                                  .model = "tesla-t9",
@@ -40,15 +41,14 @@ TEST(VgpuWireTest, ReadsAllFiveRegistrationForms) {
                                                  .rounding = Device::Rounding::kPlugin}))
         << text;
   }
-  EXPECT_FALSE(
-      ParseRegistration(R"([{"id":"GPU-aa","count":1,"devmem":1,"devcore":100}])", Backend::kHami, {})
+  EXPECT_FALSE(ParseRegistration(R"([{"id":"GPU-aa","count":1,"devmem":1,"devcore":100}])", kHamiBackend, {})
+                   .devices.at(0)
+                   .healthy);
+  EXPECT_EQ(
+      ParseRegistration("GPU-aa,10,2457,NVIDIA-X,true:", kVolcanoBackend, {.volcano = {.memory_factor = 10}})
           .devices.at(0)
-          .healthy);
-  EXPECT_EQ(ParseRegistration("GPU-aa,10,2457,NVIDIA-X,true:", Backend::kVolcano,
-                              {.volcano = {.memory_factor = 10}})
-                .devices.at(0)
-                .mib,
-            24570);
+          .mib,
+      24570);
 }
 
 TEST(VgpuWireTest, WritesDeviceListsByteForByte) {
@@ -60,11 +60,11 @@ TEST(VgpuWireTest, WritesDeviceListsByteForByte) {
     return FormatDeviceList(
         grants, {.request = {.backend = plugin}, .init_containers = inits, .app_containers = apps}, settings);
   };
-  EXPECT_EQ(format(two, Backend::kVolcano, 0, 1), "GPU-aa,NVIDIA,2048,25:GPU-bb,NVIDIA,2048,25:");
-  EXPECT_EQ(format(two, Backend::kHami, 0, 1), "GPU-aa,NVIDIA,2048,25:GPU-bb,NVIDIA,2048,25:;");
-  EXPECT_EQ(format(third, Backend::kVolcano, 1, 2), ";GPU-aa,NVIDIA,2048,25:");
-  EXPECT_EQ(format(third, Backend::kHami, 1, 2), ";;GPU-aa,NVIDIA,2048,25:;");
-  EXPECT_EQ(format(third, Backend::kVolcano, 1, 2, {.volcano = {.memory_factor = 4}}),
+  EXPECT_EQ(format(two, kVolcanoBackend, 0, 1), "GPU-aa,NVIDIA,2048,25:GPU-bb,NVIDIA,2048,25:");
+  EXPECT_EQ(format(two, kHamiBackend, 0, 1), "GPU-aa,NVIDIA,2048,25:GPU-bb,NVIDIA,2048,25:;");
+  EXPECT_EQ(format(third, kVolcanoBackend, 1, 2), ";GPU-aa,NVIDIA,2048,25:");
+  EXPECT_EQ(format(third, kHamiBackend, 1, 2), ";;GPU-aa,NVIDIA,2048,25:;");
+  EXPECT_EQ(format(third, kVolcanoBackend, 1, 2, {.volcano = {.memory_factor = 4}}),
             ";GPU-aa,NVIDIA,512,25:");
 }
 
@@ -198,7 +198,7 @@ TEST(SettingsTest, FlagsOverrideTheFile) {
       "backend: hami\nruntimeClassName: \"\"\nreservation:\n  timeout: 5s\ngang:\n", "f", overrides);
   ASSERT_TRUE(read) << read.error();
   EXPECT_EQ(std::tuple(read->backend, read->runtime_class_name, read->reservation.timeout),
-            std::tuple(Backend::kHami, "", 2min));
+            std::tuple(Backend(kHamiBackend), "", 2min));
   EXPECT_THAT(read->dra.drivers, ElementsAre("a", "b"));
 }
 

@@ -5,6 +5,7 @@
 #include <random>
 #include <set>
 
+#include "operator/backends/vgpu/dialect.h"
 #include "operator/placement/place.h"
 #include "operator/placement/request_mix.h"
 
@@ -14,7 +15,7 @@ namespace {
 constexpr std::int64_t kCardMib = 16000;
 
 struct MakePod : Pod {
-  MakePod& Shares(Share share, Backend backend = Backend::kReservation, int count = 1, int cores = 0) {
+  MakePod& Shares(Share share, Backend backend = kReservationBackend, int count = 1, int cores = 0) {
     request.backend = backend;
     request.asks.push_back(
         {.position = static_cast<int>(request.asks.size()), .count = count, .memory = share, .cores = cores});
@@ -50,15 +51,15 @@ struct MakePod : Pod {
   Scheduling wishes;
 };
 
-Node MakeNode(const std::string& name, int gpus, Backend backend = Backend::kReservation,
+Node MakeNode(const std::string& name, int gpus, Backend backend = kReservationBackend,
               const std::string& model = "t4") {
   Node node{.meta = {.name = name},
             .allocatable = {.cpu_milli = 64'000},
             .pod_slots = 110,
             .backend = backend,
             .typical = {.model = model, .mib = kCardMib}};
-  if (!IsVgpu(backend)) node.allocatable.gpus = gpus;
-  for (int i = 0; i < gpus && IsVgpu(backend); ++i) {
+  if (backend->uses_groups) node.allocatable.gpus = gpus;
+  for (int i = 0; i < gpus && !backend->uses_groups; ++i) {
     node.devices.push_back({.uuid = name + "-" + std::to_string(i),
                             .model = model,
                             .mib = kCardMib,
@@ -107,9 +108,9 @@ TEST_F(PackingTest, HalvesPairUpBeforeAndAfterTheMixIsKnown) {
   EXPECT_EQ(GpusTakenBy(MakePod().Percent(50).Cpus(2), 64), 32);
 }
 
-TEST_F(PackingTest, RequestsInMibPairUpOnVgpuNodes) {
-  for (int i = 0; i < 16; ++i) Add(MakeNode(std::to_string(i), 4, Backend::kHami));
-  EXPECT_EQ(GpusTakenBy(MakePod().Shares(Share::Mib(kCardMib / 2), Backend::kHami), 64), 32);
+TEST_F(PackingTest, RequestsInMibPairUpOnVgpuDriver) {
+  for (int i = 0; i < 16; ++i) Add(MakeNode(std::to_string(i), 4, kHamiBackend));
+  EXPECT_EQ(GpusTakenBy(MakePod().Shares(Share::Mib(kCardMib / 2), kHamiBackend), 64), 32);
 }
 
 TEST_F(PackingTest, LeavesTheGapThatTheCommonPodFills) {
@@ -148,7 +149,7 @@ TEST_F(PackingTest, PodsWithoutGpusLeaveTheCpuThatGpusNeed) {
 }
 
 TEST_F(PackingTest, KeepsAModelForThePodsThatNeedIt) {
-  Add(MakeNode("wanted", 2, Backend::kReservation, "a100"));
+  Add(MakeNode("wanted", 2, kReservationBackend, "a100"));
   Add(MakeNode("other", 8));
   Teach(MakePod().Gpus(1).Only("a100"), 50);
   EXPECT_EQ(Place(MakePod().Gpus(1)).node, "other");
@@ -164,7 +165,7 @@ TEST_F(PackingTest, KeepsRoomForPodsOfSeveralGpus) {
 class RandomPackingTest : public PackingTest, public testing::WithParamInterface<int> {
  protected:
   int Below(int bound) { return static_cast<int>(random_() % bound); }
-  Backend AnyBackend() { return Below(2) == 0 ? Backend::kReservation : Backend::kHami; }
+  Backend AnyBackend() { return Below(2) == 0 ? kReservationBackend : kHamiBackend; }
 
   Node AnyNode(const std::string& name) {
     Node node = MakeNode(name, Below(6), AnyBackend(), Below(2) == 0 ? "t4" : "a100");
@@ -183,8 +184,8 @@ class RandomPackingTest : public PackingTest, public testing::WithParamInterface
     do {
       const Share share =
           Below(2) == 0 ? Share::Mib(1 + Below(20'000)) : Share::Fraction(kMillion / (1 + Below(9)));
-      pod.Shares(share, backend, Below(6) == 0 ? 2 : 1, IsVgpu(backend) ? Below(3) * 50 : 0);
-    } while (IsVgpu(backend) && Below(6) == 0);
+      pod.Shares(share, backend, Below(6) == 0 ? 2 : 1, !backend->uses_groups ? Below(3) * 50 : 0);
+    } while (!backend->uses_groups && Below(6) == 0);
     return pod;
   }
 

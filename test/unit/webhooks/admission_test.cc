@@ -1,5 +1,7 @@
 #include "webhooks/admission/admission.h"
 
+#include "operator/backends/registry.h"
+#include "operator/backends/vgpu/dialect.h"
 #include "operator/base/digest.h"
 #include "test/harness/support/object.h"
 #include "test/unit/books.h"
@@ -139,7 +141,7 @@ TEST(AdmissionTest, RefusesWhatCannotBeServedByName) {
 
 TEST(AdmissionTest, AppliesEachDialectsDefaults) {
   const auto ask = [](std::initializer_list<std::pair<const char*, const char*>> limits,
-                      const Settings& settings = {.backend = Backend::kHami}) {
+                      const Settings& settings = {.backend = kHamiBackend}) {
     MakePod pod("p");
     for (const auto& [name, amount] : limits) pod.Limit(name, amount);
     const Ask read = AskOf(pod, settings);
@@ -154,7 +156,7 @@ TEST(AdmissionTest, AppliesEachDialectsDefaults) {
   EXPECT_EQ(ask({{"volcano.sh/vgpu-memory", "600"}, {"volcano.sh/vgpu-memory-percentage", "50"}}),
             std::tuple(1, Share::Fraction(500'000), 0));
   const Settings factors{
-      .backend = Backend::kVolcano, .volcano = {.memory_factor = 10}, .hami = {.memory_factor = 2}};
+      .backend = kVolcanoBackend, .volcano = {.memory_factor = 10}, .hami = {.memory_factor = 2}};
   EXPECT_EQ(ask({{"volcano.sh/vgpu-memory", "60"}}, factors), std::tuple(1, Share::Mib(600), 0));
   EXPECT_EQ(ask({{"nvidia.com/gpumem", "301"}}, factors), std::tuple(1, Share::Mib(610), 0));
 }
@@ -175,7 +177,7 @@ TEST(AdmissionTest, WiresTheContainerAndReplacesItsOwnVariableWhole) {
 }
 
 TEST(AdmissionTest, ASecondPassChangesNothingForAnySyntaxOnAnyBackend) {
-  for (const Backend backend : {Backend::kReservation, Backend::kHami, Backend::kVolcano}) {
+  for (const Backend backend : Backends()) {
     for (const MakePod& pod :
          {MakePod("p").Fraction("0.004").Group("g"),
           MakePod("p").Limit("nvidia.com/gpumem", "600").Limit("nvidia.com/gpucores", "30"),

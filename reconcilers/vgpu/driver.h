@@ -3,32 +3,29 @@
 #include <deque>
 #include <map>
 
-#include "operator/codec/writes.h"
 #include "operator/runtime/async/work_queue.h"
-#include "reconcilers/context.h"
+#include "reconcilers/bindrequest/backend_driver.h"
 
 namespace allot {
 
 // The kubelet does not tell a device plugin which pod it is allocating for, so the vGPU plugins guess. They
 // guess right only while one pod on the node has an unconsumed work list. This class keeps it so: binds take
 // turns on each node, and what a dead pod leaves behind is cleared.
-class VgpuNodes {
+class VgpuDriver final : public BackendDriver {
  public:
-  // `on_turn` gets the key of a pod whose turn has come.
-  VgpuNodes(Context& context, std::function<void(const std::string&)> on_turn);
+  VgpuDriver(Context& context, Wake wake);
 
-  // Joins the node's line. True if the pod is first in it and the node is free.
-  [[nodiscard]] bool TakeTurn(const std::string& node, const Meta& pod);
-  [[nodiscard]] std::string FirstUid(const std::string& node) const { return lines_.at(node).front().uid; }
-  // To be called once the pod is bound or fenced.
-  void EndTurn(const std::string& node, const std::string& uid);
-  // Takes HAMi's node lock, after the attempt has been written on the pod. False if someone else has it.
-  Task<Result<bool>> Lock(std::string node, Meta pod);
-
-  // What the plugin needs to find on the pod.
-  void Describe(const Booking& booking, Annotations& annotations) const;
+  [[nodiscard]] bool Serves(Backend backend) const override;
+  // The turn has come once the pod is first in its node's line, and the node is free.
+  [[nodiscard]] std::optional<std::string> TakeTurn(const Booking& booking) override;
+  // Takes HAMi's node lock.
+  Task<Step> Confirm(Booking& booking, Version flagged) override;
+  void Describe(const Booking& booking, const BindRequest& request, Annotations& annotations) const override;
+  void Release(const Booking& booking) override;
 
  private:
+  // False if someone else has it.
+  Task<Result<bool>> Lock(std::string node, Meta pod);
   Task<Reconciled> Reconcile(std::string node);
   Task<Result<>> ClearWorkList(PodPtr pod);
   Task<Result<>> ReleaseIfDead(NodePtr node);
@@ -37,7 +34,7 @@ class VgpuNodes {
   [[nodiscard]] bool FirstInLine(const Node& node) const;
 
   Context& context_;
-  const std::function<void(const std::string&)> on_turn_;
+  const Wake wake_;
   Index<Pod> unconsumed_;  // By node.
   std::map<std::string, std::deque<Meta>> lines_;
   WorkQueue queue_;

@@ -1,8 +1,10 @@
+#include "operator/backends/dra/claims.h"
+
 #include <algorithm>
 
 #include "operator/base/text.h"
-#include "operator/codec/reads.h"
 #include "operator/model/keys.h"
+#include "operator/model/node.h"
 
 namespace allot {
 namespace {

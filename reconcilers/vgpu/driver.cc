@@ -1,9 +1,9 @@
-#include "reconcilers/vgpu/vgpu_nodes.h"
+#include "reconcilers/vgpu/driver.h"
 
 #include <algorithm>
 
-#include "operator/backends/request_syntax.h"
 #include "operator/backends/vgpu/wire.h"
+#include "operator/placement/judge.h"
 #include "reconcilers/fence.h"
 
 namespace allot {
@@ -11,7 +11,7 @@ namespace {
 
 constexpr Duration kForeignLockExpiry = 5min;  // As in HAMi.
 
-bool IsVgpuPod(const Pod& pod) { return pod.sharing && IsVgpu(pod.sharing->request.backend); }
+bool IsVgpuPod(const Pod& pod) { return pod.Uses(kHamiBackend) || pod.Uses(kVolcanoBackend); }
 bool Unconsumed(const Pod& pod) { return pod.bound() && pod.sharing && pod.sharing->unconsumed; }
 // A terminating pod counts: the kubelet may be admitting it at this moment.
 bool AwaitsAllocate(const Pod& pod) { return Unconsumed(pod) && pod.phase == Phase::kPending; }
@@ -19,9 +19,9 @@ bool Names(const NodeLock& lock, const Meta& pod) { return lock.pod == pod.name 
 
 }  // namespace
 
-VgpuNodes::VgpuNodes(Context& context, std::function<void(const std::string&)> on_turn)
+VgpuDriver::VgpuDriver(Context& context, Wake wake)
     : context_(context),
-      on_turn_(std::move(on_turn)),
+      wake_(std::move(wake)),
       unconsumed_(context.caches.pods,
                   [](const Pod& pod) {
                     return Unconsumed(pod) ? std::vector{pod.node} : std::vector<std::string>();
@@ -36,13 +36,28 @@ VgpuNodes::VgpuNodes(Context& context, std::function<void(const std::string&)> o
       }));
 }
 
-bool VgpuNodes::TakeTurn(const std::string& node, const Meta& pod) {
-  std::deque<Meta>& line = lines_[node];
-  if (std::ranges::count(line, pod.uid, &Meta::uid) == 0) line.push_back(pod);
-  return line.front().uid == pod.uid && Free(node, pod);
+bool VgpuDriver::Serves(Backend backend) const {
+  return backend == kHamiBackend || backend == kVolcanoBackend;
 }
 
-void VgpuNodes::EndTurn(const std::string& node, const std::string& uid) {
+std::optional<std::string> VgpuDriver::TakeTurn(const Booking& booking) {
+  const Meta& pod = booking.pod->meta;
+  std::deque<Meta>& line = lines_[booking.node];
+  if (std::ranges::count(line, pod.uid, &Meta::uid) == 0) line.push_back(pod);
+  return line.front().uid == pod.uid && Free(booking.node, pod) ? std::nullopt
+                                                                : std::optional(line.front().uid);
+}
+
+Task<Step> VgpuDriver::Confirm(Booking& booking, Version) {
+  if (!booking.pod->Uses(kHamiBackend)) co_return Step::Done();
+  const Result<bool> locked = co_await Lock(booking.node, booking.pod->meta);
+  if (!locked) co_return Step::Retry(locked.error());
+  co_return *locked ? Step::Done() : Step::Waiting("the node's lock");
+}
+
+void VgpuDriver::Release(const Booking& booking) {
+  const std::string& node = booking.node;
+  const std::string& uid = booking.pod->meta.uid;
   const auto line = lines_.find(node);
   if (line == lines_.end()) return;
   std::erase_if(line->second, [&uid](const Meta& pod) { return pod.uid == uid; });
@@ -50,25 +65,24 @@ void VgpuNodes::EndTurn(const std::string& node, const std::string& uid) {
   queue_.Add(node);
 }
 
-bool VgpuNodes::Free(const std::string& node, const Meta& pod) const {
+bool VgpuDriver::Free(const std::string& node, const Meta& pod) const {
   const NodeBook* book = context_.ledger.FindNode(node);
   if (book == nullptr || !book->node || !unconsumed_.Find(node).empty()) return false;
-  if (book->node->backend == Backend::kHami && book->node->lock && !Names(*book->node->lock, pod))
-    return false;
+  if (book->node->backend == kHamiBackend && book->node->lock && !Names(*book->node->lock, pod)) return false;
   return std::ranges::none_of(book->bookings, [](const Booking* booking) {
     return booking->stage == Stage::kBound && !booking->pod->bound() &&
            IsVgpuPod(*booking->pod);  // Not yet seen.
   });
 }
 
-bool VgpuNodes::FirstInLine(const Node& node) const {
+bool VgpuDriver::FirstInLine(const Node& node) const {
   const auto line = lines_.find(node.meta.name);
   return line != lines_.end() && Names(*node.lock, line->second.front());
 }
 
 // A lock of an earlier attempt is released and taken anew. That changes the node, and so voids a release that
 // someone else decided on before this attempt began.
-Task<Result<bool>> VgpuNodes::Lock(std::string node, Meta pod) {
+Task<Result<bool>> VgpuDriver::Lock(std::string node, Meta pod) {
   Result<> written;
   for (int tries = 0; tries < 5; ++tries) {
     const NodePtr seen = context_.caches.nodes.Find(node);
@@ -80,7 +94,7 @@ Task<Result<bool>> VgpuNodes::Lock(std::string node, Meta pod) {
   co_return Fail("{}", written ? "the node lock keeps changing" : written.error());
 }
 
-Task<Result<>> VgpuNodes::WriteLock(NodePtr node, std::optional<std::string> value) {
+Task<Result<>> VgpuDriver::WriteLock(NodePtr node, std::optional<std::string> value) {
   const ApiResponse reply = co_await context_.api.Patch(
       kNodes.Path("", node->meta.name),
       MetadataPatch::IfUnchanged(node->meta).Annotate(keys::kHamiLock, std::move(value)).Json());
@@ -89,18 +103,19 @@ Task<Result<>> VgpuNodes::WriteLock(NodePtr node, std::optional<std::string> val
   co_return Fail("writing the lock of node {}: {}", node->meta.name, reply.Message());
 }
 
-void VgpuNodes::Describe(const Booking& booking, Annotations& annotations) const {
+void VgpuDriver::Describe(const Booking& booking, const BindRequest&, Annotations& annotations) const {
   const Sharing& sharing = *booking.pod->sharing;
   const keys::VgpuDialect& names = DialectOf(sharing.request.backend);
-  annotations[names.node] = booking.node;
-  annotations[names.time] = annotations[names.bind_time] =
-      std::to_string(context_.loop.WallNow().time_since_epoch() / 1s);
-  annotations[names.assigned] = annotations[names.work_list] =
-      FormatDeviceList(booking.grants, sharing, context_.settings);
-  annotations[names.phase] = "allocating";
+  annotations.emplace(keys::kDevices, Join(DevicesOf(booking), ","));
+  annotations.emplace(names.node, booking.node);
+  annotations.emplace(names.phase, "allocating");
+  for (const keys::Key key : {names.time, names.bind_time})
+    annotations.emplace(key, std::to_string(context_.loop.WallNow().time_since_epoch() / 1s));
+  for (const keys::Key key : {names.assigned, names.work_list})
+    annotations.emplace(key, FormatDeviceList(booking.grants, sharing, context_.settings));
 }
 
-Task<Reconciled> VgpuNodes::Reconcile(std::string node) {
+Task<Reconciled> VgpuDriver::Reconcile(std::string node) {
   for (const PodPtr& pod : unconsumed_.Find(node)) {
     if (AwaitsAllocate(*pod)) continue;
     if (Result<> cleared = co_await ClearWorkList(pod); !cleared) co_return Fail(cleared);
@@ -109,17 +124,17 @@ Task<Reconciled> VgpuNodes::Reconcile(std::string node) {
     if (Result<> released = co_await ReleaseIfDead(seen); !released) co_return Fail(released);
   }
   if (const auto line = lines_.find(node); line != lines_.end() && Free(node, line->second.front()))
-    on_turn_(line->second.front().Key());
+    wake_(line->second.front().Key());
   const NodePtr seen = context_.caches.nodes.Find(node);
   co_return seen && seen->lock ? Next::After(2s) : Next::OnChange();
 }
 
 // Left alone, it would capture the next pod's Allocate.
-Task<Result<>> VgpuNodes::ClearWorkList(PodPtr pod) {
+Task<Result<>> VgpuDriver::ClearWorkList(PodPtr pod) {
   const keys::VgpuDialect& names = DialectOf(pod->sharing->request.backend);
   MetadataPatch patch = MetadataPatch::For(pod->meta).Annotate(names.work_list, "");
   if (pod->finished()) patch.Annotate(names.phase, "failed");
-  if (pod->Uses(Backend::kVolcano))
+  if (pod->Uses(kVolcanoBackend))
     patch.Annotate(names.time, std::to_string(std::numeric_limits<std::uint64_t>::max()));
   const ApiResponse reply =
       co_await context_.api.Patch(kPods.Path(pod->meta.ns, pod->meta.name), patch.Json());
@@ -130,7 +145,7 @@ Task<Result<>> VgpuNodes::ClearWorkList(PodPtr pod) {
 
 // The node is read before its holder, and the release is conditional on that read. So only the lock that was
 // judged can be released.
-Task<Result<>> VgpuNodes::ReleaseIfDead(NodePtr node) {
+Task<Result<>> VgpuDriver::ReleaseIfDead(NodePtr node) {
   const NodeLock& lock = *node->lock;
   const bool expired = context_.loop.WallNow() - lock.taken > kForeignLockExpiry;
   if (lock.pod.empty()) co_return expired ? co_await WriteLock(node, std::nullopt) : Result<>();
