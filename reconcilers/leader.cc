@@ -1,11 +1,32 @@
 #include "reconcilers/leader.h"
 
 #include "operator/base/log.h"
+#include "operator/codec/plan_codec.h"
+#include "operator/model/keys.h"
 #include "reconcilers/fence.h"
 
 namespace allot {
+namespace {
 
-Task<> TakeOver(Services services) {
+// Adds the pod's room to `unfenced` if it can be read but not written.
+Task<Result<>> FenceOrNote(Services services, Meta pod, std::vector<Booking>& unfenced) {
+  Cache<Pod>& pods = services.caches.pods;
+  const Result<> fenced = co_await Fence(services.api, pods, pod);
+  if (fenced) co_return fenced;
+  const ApiResponse read = co_await services.api.Get(kPods.Path(pod.ns, pod.name));
+  if (pods.Offer(read) == 0) co_return fenced;
+  log::Warning("keeping the room of a pod that cannot be fenced", {{"error", fenced.error()}});
+  const JsonDocument object(read.body);
+  const PodPtr current = pods.Find(pod.Key());
+  if (!current || current->meta.uid != pod.uid) co_return Result<>();
+  if (auto booking = ReadAttempt(object["metadata"]["annotations"][keys::kAttempt].View(), current))
+    unfenced.push_back(*std::move(booking));
+  co_return Result<>();
+}
+
+}  // namespace
+
+Task<std::vector<Booking>> TakeOver(Services services) {
   Caches& caches = services.caches;
   Loop& loop = services.api.loop();
   co_await caches.pods.Refresh();
@@ -13,18 +34,21 @@ Task<> TakeOver(Services services) {
   caches.pods.ForEach([&attempted](const PodPtr& pod) {
     if (pod->has_attempt && !pod->bound()) attempted.push_back(pod->meta);
   });
+  std::vector<Booking> unfenced;
   for (const Meta& pod : attempted) {
     for (int failures = 1;; ++failures) {
-      const Result<> fenced = co_await Fence(services.api, caches.pods, pod);
+      const Result<> fenced = co_await FenceOrNote(services, pod, unfenced);
       if (fenced) break;
       log::Warning("cannot take over yet", {{"error", fenced.error()}});
       co_await Sleep(loop, Backoff(loop, failures, 50ms, 2s));
     }
   }
   while (!caches.Synced()) co_await Sleep(loop, 20ms);
+  co_return unfenced;
 }
 
-Leader::Leader(const Services& services) : context(services) {
+Leader::Leader(const Services& services, const std::vector<Booking>& unfenced)
+    : context(services), binder(context, reservations, unfenced) {
   if (services.settings.autoscaling.enabled) placeholders.emplace(context);
 }
 

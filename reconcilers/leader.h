@@ -17,20 +17,21 @@
 namespace allot {
 
 // Voids every Binding that an earlier leader may have in flight, and makes the cache show those that landed.
-// Until this is done, a new leader must decide nothing.
-Task<> TakeOver(Services services);
+// Until this is done, a new leader must decide nothing. Where a pod refuses the write, its Binding may yet
+// land: the result is the room that those would take.
+Task<std::vector<Booking>> TakeOver(Services services);
 
 // All that one term of leadership consists of. Destroying it stops every reconciler where it stands, exactly
 // as a crash would, so there is no second way of stopping to get right.
 struct Leader {
-  explicit Leader(const Services& services);
+  explicit Leader(const Services& services, const std::vector<Booking>& unfenced = {});
 
   Context context;
   Reservations reservations{context};
   Recovery recovery{context, reservations};
   Survey survey{context, reservations};
   Claims claims{context};
-  Binder binder{context, reservations};
+  Binder binder;
   Scheduler scheduler{context};
   BindCalls bind_calls{context, scheduler.holds(), claims};
   GangKeeper gang_keeper{context};

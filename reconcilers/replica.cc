@@ -32,8 +32,8 @@ void Replica::OnLeadership(bool leading) {
 }
 
 Task<> Replica::Lead() {
-  co_await TakeOver(services_);
-  leader_ = std::make_unique<Leader>(services_);
+  const std::vector<Booking> unfenced = co_await TakeOver(services_);
+  leader_ = std::make_unique<Leader>(services_, unfenced);
   services_.metrics.Set(kLeading, {}, 1);
   log::Info("took over");
 }

@@ -17,6 +17,17 @@ Json GrantsJson(std::span<const Grant> grants) {
   return list;
 }
 
+std::string AttemptJson(const Booking& booking, const std::string& token) {
+  return Dump({{"id", token}, {"node", booking.node}, {"grants", GrantsJson(booking.grants)}});
+}
+
+std::optional<Booking> ReadAttempt(std::string_view json, const PodPtr& pod) {
+  const JsonDocument attempt(json);
+  if (attempt["node"].View().empty()) return std::nullopt;
+  return Booking{pod, attempt["node"].Str(), Stage::kRequested,
+                 pod->sharing ? ReadGrants(attempt["grants"]) : std::vector<Grant>()};
+}
+
 std::string PlanJson(const Plan& plan) {
   Json json = {{"places", Json::array()}, {"victims", Json::array()}};
   for (const Booking& place : plan.places) {

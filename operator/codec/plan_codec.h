@@ -7,11 +7,16 @@
 #include "operator/base/json.h"
 #include "operator/placement/reclaim.h"
 
-// Grants and eviction plans, as annotations store them.
+// Grants, attempts and eviction plans, as annotations store them.
 namespace allot {
 
 [[nodiscard]] nlohmann::json GrantsJson(std::span<const Grant> grants);
 [[nodiscard]] std::vector<Grant> ReadGrants(JsonView list);
+// The token makes each attempt differ from the last.
+[[nodiscard]] std::string AttemptJson(const Booking& booking, const std::string& token);
+// Nothing for a bare token, as release 9886710 wrote.
+[[nodiscard]] std::optional<Booking> ReadAttempt(std::string_view json, const PodPtr& pod);
+
 [[nodiscard]] std::string PlanJson(const Plan& plan);
 // `find` gives the pod with that key and UID, or null. Victims that are gone are left out; a plan that has
 // lost a preemptor reads as none.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/codec/plan_codec.h"
 #include "operator/model/keys.h"
 #include "operator/placement/judge.h"
 #include "reconcilers/bindrequest/config_maps.h"
@@ -36,8 +37,8 @@ Task<Step> Attempt::RaiseFlag() {
     const bool has_extended_claim = std::ranges::count(pod->claims, "", &ClaimRef::entry) > 0;
     if (!pod->scheduling && has_extended_claim == request_->extended_claim.empty())
       co_return Step::Refused("the pod's extended-resource claim is not as the request says");
-    MetadataPatch patch =
-        MetadataPatch::IfUnchanged(pod->meta).Annotate(keys::kAttempt, FreshToken(context_.loop));
+    MetadataPatch patch = MetadataPatch::IfUnchanged(pod->meta).Annotate(
+        keys::kAttempt, AttemptJson(booking_, FreshToken(context_.loop)));
     patch.Annotate(keys::kWake, std::nullopt).Annotate(keys::kPlan, std::nullopt);
     SetBinderLabels(patch, *pod, booking_.node, DevicesOf(booking_));
     const ApiResponse reply = co_await context_.api.Patch(kPods.Path(meta.ns, meta.name), patch.Json());

@@ -22,7 +22,7 @@ constexpr Duration kBindPoll = 500ms;
 
 }  // namespace
 
-Binder::Binder(Context& context, Reservations& reservations)
+Binder::Binder(Context& context, Reservations& reservations, const std::vector<Booking>& unfenced)
     : context_(context),
       claims_(context),
       queue_(context.loop, "bindrequest", 16, [this](std::string key) { return Reconcile(std::move(key)); }),
@@ -46,10 +46,21 @@ Binder::Binder(Context& context, Reservations& reservations)
           if (!jobs_.contains(pod.Key())) queue_.Add(pod.Key());
         }
       }));
+  for (const Booking& booking : unfenced) Inherit(booking);
   context.caches.requests.ForEach([this](const BindRequestPtr& request) {
     if (request == NextRequest(request->PodKey()) && !BoundPlace(*request))
       Accept(*request, JobFor(*request));
   });
+}
+
+// A job for no request, of which only the rollback remains. Until then it keeps its room and its turn.
+void Binder::Inherit(Booking unfenced) {
+  unfenced.pod = context_.Current(unfenced.pod->meta);
+  if (!unfenced.pod || unfenced.pod->bound() || unfenced.pod->finished()) return;
+  context_.ledger.Commit(unfenced);
+  std::ignore = DriverOf(unfenced).TakeTurn(unfenced);
+  jobs_[unfenced.pod->meta.Key()].booking = unfenced;
+  queue_.Add(unfenced.pod->meta.Key());
 }
 
 Task<Reconciled> Binder::Reconcile(std::string key) {

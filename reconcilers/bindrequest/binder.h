@@ -14,8 +14,9 @@ namespace allot {
 // its room are gone.
 class Binder {
  public:
-  // Books the room of the requests that are open, so that a new leader does not give it away.
-  Binder(Context& context, Reservations& reservations);
+  // Books the room of the requests that are open and of the pods that could not be fenced, so that a new
+  // leader does not give it away.
+  Binder(Context& context, Reservations& reservations, const std::vector<Booking>& unfenced);
 
  private:
   struct Job {
@@ -30,6 +31,7 @@ class Binder {
 
   Task<Reconciled> Reconcile(std::string key);
   [[nodiscard]] BindRequestPtr NextRequest(const std::string& key) const;
+  void Inherit(Booking unfenced);
   Job& JobFor(const BindRequest& request);
   Task<Step> Advance(BindRequestPtr request, Job& job);
   Step Accept(const BindRequest& request, Job& job);

@@ -1,0 +1,32 @@
+// A new leader that cannot write to a pod which its predecessor was binding.
+#include "test/scenario/scenario.h"
+
+namespace allot::test {
+namespace {
+
+class Takeover : public ScenarioBase, public ::testing::WithParamInterface<std::string> {};
+INSTANTIATE_TEST_SUITE_P(Backends, Takeover, ::testing::Values("reservation", "hami"));
+
+TEST_P(Takeover, KeepsTheRoomOfAPodThatRefusesItsFenceAndSchedulesTheRest) {
+  Simulation& v = Simulate(Nodes(2, 1, GetParam()), {"backend=" + GetParam()});
+  v.network().weather.fate = [](const ApiRequest& request) {
+    return request.path.ends_with("/stuck/binding") ? Fate::kServerError : Fate::kServed;
+  };
+  v.Create(PinTo(MakePod("stuck").Fraction("0.7"), "node-0"));
+  ASSERT_TRUE(v.Await([&] { return static_cast<bool>(v.Pod("stuck")->Annotation("allot.gpu/attempt")); }));
+  v.Forbid("PATCH", "/pods/stuck", 1'000'000);
+  v.CrashOperator();
+  // Now only the pod says where its Binding was going.
+  v.Call({"DELETE", kRequestKind.Path("default", "stuck")});
+
+  ASSERT_TRUE(Started(v, PinTo(Half("elsewhere"), "node-1")));
+  v.Create(PinTo(Half("rival"), "node-0"));
+  EXPECT_TRUE(v.WaitsFor("rival", "not enough free GPU memory"));
+
+  v.network().weather.fate = nullptr;
+  v.Delete("stuck");
+  EXPECT_TRUE(v.Runs("rival"));
+}
+
+}  // namespace
+}  // namespace allot::test
