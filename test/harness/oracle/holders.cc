@@ -9,8 +9,8 @@ void Oracle::ReviewHolders() {
   std::set<std::string> held;
   std::set<std::string> drained;
   for (const auto& [uid, pod] : pods_) {
-    if (!pod.reservation || !pod.live || pod.meta().deleting || pod.rebooted) continue;
-    held.insert(pod.reserved_uuid);
+    if (!pod.reservation || !pod.live || pod.meta().deleting) continue;
+    if (!pod.rebooted) held.insert(pod.reserved_uuid);
     if (pod.object->Annotation("allot.gpu/vacate")) drained.insert(pod.reserved_uuid);
   }
   const auto earlier = std::exchange(unheld_, {});
