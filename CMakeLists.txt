@@ -72,9 +72,13 @@ allot_library(allot_agent operator/agent allot_codec allot_runtime ${CMAKE_DL_LI
 allot_library(allot_inspect operator/inspect allot_explain allot_reconcilers)
 allot_library(allot_dashboard operator/dashboard allot_inspect)
 allot_library(allot_simulate operator/simulate allot_inspect)
-include(operator/install/embed_chart.cmake)
-allot_library(allot_install operator/install allot_codec allot_runtime allot_chart)
+allot_library(allot_install operator/install allot_codec allot_runtime)
 allot_library(allot_cli operator/cli allot_server allot_agent allot_dashboard allot_simulate allot_install)
+
+include(config/embed.cmake)
+allot_embed(allot_dashboard operator/dashboard/page operator/dashboard/page_files.h allot::inspect::PageFiles)
+allot_embed(allot_install config/chart operator/install/chart_files.h allot::install::ChartFiles)
+allot_embed(allot_cli operator/cli/completion operator/cli/completion_files.h allot::inspect::CompletionFiles)
 
 target_link_libraries(allot_base PRIVATE Boost::headers OpenSSL::Crypto simdjson::simdjson spdlog::spdlog yaml-cpp)
 target_link_libraries(allot_runtime PRIVATE Boost::headers OpenSSL::SSL Threads::Threads cpprestsdk::cpprest

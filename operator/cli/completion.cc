@@ -4,6 +4,7 @@
 #include <map>
 
 #include "operator/base/process.h"
+#include "operator/cli/completion_files.h"
 #include "operator/codec/reads.h"
 #include "operator/explain/explain.h"
 #include "operator/runtime/async/event_loop.h"
@@ -12,45 +13,6 @@
 
 namespace allot::inspect {
 namespace {
-
-// Bash's own words are split at "=", ":" and "@", and only the last part of one is replaced, unquoted.
-constexpr std::string_view kBashScript = R"sh(_allot() {
-  local line=${COMP_LINE:0:COMP_POINT} words
-  read -ra words <<<"$line"
-  [[ $line == *' ' ]] && words+=('')
-  mapfile -t COMPREPLY < <("${words[0]/#\~/$HOME}" __complete "${words[@]:1}" 2>/dev/null)
-  ((${#COMPREPLY[@]})) || return 0
-  [[ ${COMPREPLY[-1]} == :0 ]] && compopt -o default
-  unset 'COMPREPLY[-1]'
-  local value=${words[-1]#-*=} kept='' i
-  [[ $value == *@* && $COMP_WORDBREAKS == *@* ]] && kept=${value%@*}
-  [[ ${value#"$kept"} == *:* ]] && kept=${value%:*}:
-  for i in "${!COMPREPLY[@]}"; do printf -v "COMPREPLY[i]" %q "${COMPREPLY[i]#"$kept"}"; done
-}
-complete -F _allot allot kubectl-allot
-)sh";
-
-constexpr std::string_view kZshScript = R"sh(#compdef allot kubectl-allot
-_allot() {
-  local -a lines=("${(@f)$(${~words[1]} __complete "${(@)words[2,CURRENT]}" 2>/dev/null)}")
-  compset -P 1 '-*='
-  if [[ $lines[-1] == :0 ]]; then _files; else compadd -- "${(@)lines[1,-2]}"; fi
-}
-if [[ $funcstack[1] == _allot ]]; then _allot; else compdef _allot allot kubectl-allot; fi
-)sh";
-
-constexpr std::string_view kFishScript = R"sh(function __allot_complete
-  set -l words (commandline -opc | string replace -r '^~' $HOME)
-  set -l word (commandline -ct)
-  set -l flag (string match -r -- '^-[^=]*=' "$word")
-  set -l lines ($words[1] __complete $words[2..] "$word" 2>/dev/null)
-  if test "$lines[-1]" = :0
-    set lines (__fish_complete_path (string replace -r -- '^-[^=]*=' '' "$word")) :0
-  end
-  string join \n -- "$flag"$lines[1..-2]
-end
-complete -c allot -c kubectl-allot -f -a '(__allot_complete)'
-)sh";
 
 // The values on the command line so far, by each flag's long name.
 using GivenFlags = std::map<std::string, std::string>;
@@ -159,7 +121,7 @@ std::string Complete(std::span<const CommandSyntax> commands, std::vector<std::s
 }
 
 std::string_view CompletionScript(std::string_view shell) {
-  return shell == "bash" ? kBashScript : shell == "zsh" ? kZshScript : kFishScript;
+  return CompletionFiles().at(fmt::format("allot.{}", shell));
 }
 
 }  // namespace allot::inspect

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "operator/dashboard/dashboard_page.h"
+#include "operator/dashboard/page_files.h"
 #include "operator/inspect/json_reports.h"
 
 namespace allot::inspect {
@@ -13,6 +13,10 @@ constexpr std::string_view kWhyPath = "/api/why/";
 
 HttpResponse Refuse(int status, std::string_view message) {
   return {status, fmt::format("{}\n", message), "text/plain; charset=utf-8"};
+}
+
+HttpResponse PageFile(std::string_view name, std::string_view type) {
+  return {200, std::string(PageFiles().at(name)), fmt::format("{}; charset=utf-8", type)};
 }
 
 // Another site's name can be made to resolve to 127.0.0.1, which would let its scripts read the cluster. Any
@@ -64,10 +68,9 @@ std::optional<HttpResponse> AnswerAtOnce(const HttpRequest& request) {
   if (!IsLoopbackHost(request.host))
     return Refuse(403, "the dashboard answers only to localhost and 127.0.0.1");
   if (request.method != "GET") return Refuse(405, "the dashboard is read-only");
-  if (request.path == "/") return HttpResponse{200, std::string(kPageHtml), "text/html; charset=utf-8"};
-  if (request.path == "/page.css") return HttpResponse{200, std::string(kPageCss), "text/css; charset=utf-8"};
-  if (request.path == "/page.js")
-    return HttpResponse{200, std::string(kPageScript), "text/javascript; charset=utf-8"};
+  if (request.path == "/") return PageFile("index.html", "text/html");
+  if (request.path == "/page.css") return PageFile("page.css", "text/css");
+  if (request.path == "/page.js") return PageFile("page.js", "text/javascript");
   if (request.path == "/api/overview" || request.path.starts_with(kWhyPath)) return std::nullopt;
   return Refuse(404, "no such page");
 }
