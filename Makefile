@@ -13,7 +13,7 @@ NINJA = flock $(BUILD) ninja -C $(BUILD)
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .NOTPARALLEL:
-.PHONY: build demo test test-node test-kai bench sanitize lint soak fuzz trace install deb image manifests setup compilers cluster-tools help
+.PHONY: build demo test test-node test-kai bench sanitize lint lint-scripts soak fuzz trace install deb image manifests setup compilers cluster-tools help
 
 build: $(BUILD)/build.ninja ## Build the operator and command line, build/allot
 	$(NINJA) allot
@@ -51,11 +51,18 @@ sanitize: build-asan/build.ninja ## Run the unit and simulation tests under ASan
 	ulimit -s 131072; for suite in $(SANITIZED); do ALLOT_SIM_SEEDS=60 build-asan/$$suite --gtest_brief=1 || exit; done
 
 # As unity files, each target's system headers are parsed once.
-lint: setup ## Check format, shell scripts and clang-tidy
+lint: lint-scripts ## Check the scripts, the format and clang-tidy
 	@clang-format-19 --dry-run --Werror $(SOURCES)
-	shellcheck -x $(SCRIPTS)
 	cmake -S . -B build-lint -G Ninja $(UNITY)
 	run-clang-tidy-19 -p build-lint -quiet
+
+lint-scripts: setup ## Check only the shell scripts and the dashboard's JavaScript
+	shellcheck -x $(SCRIPTS)
+	shellcheck --shell=bash operator/cli/completion/allot.bash
+	zsh -n operator/cli/completion/allot.zsh
+	fish -n operator/cli/completion/allot.fish
+	cd operator/dashboard && NODE_PATH=$(CURDIR)/.tools/lint/node_modules eslint --max-warnings 0 page
+	tsc --allowJs --checkJs --noEmit --strict --target es2022 operator/dashboard/page/page.js
 
 soak: $(BUILD)/build.ninja ## Simulate 100,000 seeds
 	$(NINJA) sim_test
@@ -88,7 +95,7 @@ setup: ## Install the packages and tools that are missing
 	@hack/setup
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 compilers:
 	@hack/setup --build-only

@@ -1,3 +1,4 @@
+# Bash's own words are split at "=", ":" and "@", and only the last part of one is replaced, unquoted.
 _allot() {
   local line=${COMP_LINE:0:COMP_POINT} words
   read -ra words <<<"$line"
