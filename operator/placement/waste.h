@@ -14,7 +14,8 @@ struct Vacancy {
   int empty = 0;
 };
 
-// How much of one kind of GPU the forecast pods would leave unused, in GPUs. docs/packing.md has the method.
+// How much of one kind of GPU the forecast pods would leave unused, in GPUs. docs/concepts/packing.md has the
+// method.
 class WasteModel {
  public:
   WasteModel(const Forecast& forecast, const GpuKind& kind);

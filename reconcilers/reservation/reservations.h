@@ -14,9 +14,9 @@ namespace allot {
 // cannot be reserved on two at once.
 [[nodiscard]] std::string ReservationName(std::string_view node, std::string_view group);
 
-// Creates, opens and deletes reservation pods; docs/promises.md has the protocol. The cache only suggests
-// that a group is idle. Cleanup raises its flag (the draining mark) and then reads the binders' (labels on
-// pods), while a binder does the reverse, so at least one of them sees the other.
+// Creates, opens and deletes reservation pods; docs/concepts/promises.md has the protocol. The cache only
+// suggests that a group is idle. Cleanup raises its flag (the draining mark) and then reads the binders'
+// (labels on pods), while a binder does the reverse, so at least one of them sees the other.
 class Reservations {
  public:
   explicit Reservations(Context& context);

@@ -43,7 +43,7 @@ class WithKai : public ::testing::Test {
  protected:
   void SetUp() override {
     const auto dist = KaiDirectory();
-    ASSERT_TRUE(dist) << "set KAI_DIR to a folder with KAI's bin/, crds/ and COMMIT; see docs/kai.md";
+    ASSERT_TRUE(dist) << "set KAI_DIR to a folder with KAI's bin/, crds/ and COMMIT; see docs/tasks/kai.md";
     testbed_.emplace(ClusterOptions{
         .nodes = 32, .gpus = 8, .instant_reservations = true, .settings = {"scheduler=kai"}, .audit = true});
     testbed_->patience = 5min;
@@ -114,7 +114,7 @@ TEST_F(WithKai, ItsSchedulerFillsEveryGpuAndAllotBinds) {
   EXPECT_LE(per_bind, 4.5);
 }
 
-// The steps are those of docs/kai.md.
+// The steps are those of docs/tasks/kai.md.
 TEST_F(WithKai, SwapToAllotAndBackUnderLoadLosesNoPod) {
   RealTestbed& v = *testbed_;
   const AllotRelease allot(v.cluster());

@@ -1,4 +1,4 @@
-// Allot itself changes, by the commands in docs/operations.md, while pods share a GPU.
+// Allot itself changes, by the commands in docs/tasks/install.md, while pods share a GPU.
 
 #include <map>
 

@@ -1,4 +1,5 @@
-# gpu_stack fills gpu-stack/ in the build folder with stand-ins for NVIDIA's programs: see docs/gpu-stack.md.
+# gpu_stack fills gpu-stack/ in the build folder with stand-ins for NVIDIA's programs:
+# see docs/contributing/gpu-stack.md.
 
 # As a glob, so that installing gRPC later configures the build again.
 file(GLOB grpc_plugin CONFIGURE_DEPENDS /usr/bin/grpc_cpp_plugi[n])
