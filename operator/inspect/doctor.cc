@@ -15,7 +15,7 @@ using Outcome = Checkup::Outcome;
 
 constexpr Resource kMutatingWebhooks{"admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations"};
 constexpr std::string_view kInstall =
-    "install Allot: kubectl apply -k config/, or helm install with config/chart";
+    "install Allot: allot install, helm install with config/chart, or kubectl apply -k config/";
 constexpr Duration kClockSkew = 10s;
 
 // Passes the restricted pod security level and a ResourceQuota that demands limits.
