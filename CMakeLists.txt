@@ -42,7 +42,9 @@ if(ALLOT_SANITIZE)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
-foreach(package Boost CLI11 OpenSSL Threads cpprestsdk fmt nlohmann_json prometheus-cpp simdjson spdlog
+find_package(Boost REQUIRED COMPONENTS filesystem)
+find_library(LIBCSV csv REQUIRED)
+foreach(package CLI11 OpenSSL RapidJSON Threads cpprestsdk fmt nlohmann_json prometheus-cpp simdjson spdlog
                 tl-expected yaml-cpp)
   find_package(${package} REQUIRED)
 endforeach()
@@ -80,7 +82,8 @@ allot_embed(allot_dashboard operator/dashboard/page operator/dashboard/page_file
 allot_embed(allot_install config/chart operator/install/chart_files.h allot::install::ChartFiles)
 allot_embed(allot_cli operator/cli/completion operator/cli/completion_files.h allot::inspect::CompletionFiles)
 
-target_link_libraries(allot_base PRIVATE Boost::headers OpenSSL::Crypto simdjson::simdjson spdlog::spdlog yaml-cpp)
+target_link_libraries(allot_base PRIVATE Boost::filesystem OpenSSL::Crypto simdjson::simdjson spdlog::spdlog yaml-cpp
+                      ${LIBCSV})
 target_link_libraries(allot_runtime PRIVATE Boost::headers OpenSSL::SSL Threads::Threads cpprestsdk::cpprest
                       prometheus-cpp::core)
 target_link_libraries(allot_cli PRIVATE CLI11::CLI11)

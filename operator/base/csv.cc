@@ -1,6 +1,10 @@
 #include "operator/base/csv.h"
 
+#include <csv.h>
+
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <memory>
 #include <optional>
 
 #include "operator/base/quantity.h"
@@ -11,62 +15,36 @@ namespace {
 
 constexpr std::string_view kCsvSeparators = ",;\t|";
 constexpr int kMostTitleLines = 100;
-constexpr std::string_view kNoBreakSpace = "\u00a0";
-constexpr std::string_view kNarrowSpace = "\u202f";
 
 std::string CleanCell(std::string cell) {
-  for (const std::string_view space : {kNoBreakSpace, kNarrowSpace}) {
-    for (std::size_t at = 0; (at = cell.find(space, at)) != std::string::npos;)
-      cell.replace(at, space.size(), " ");
-  }
+  for (const char* space : {"\u00a0", "\u202f"}) boost::replace_all(cell, space, " ");
   return std::string(Trim(cell));
 }
 
-// Splits text into rows as in RFC 4180.
-class CsvScanner {
- public:
-  CsvScanner(std::string_view text, char separator, int line)
-      : text_(text), separator_(separator), line_(line) {}
-
-  [[nodiscard]] bool done() const { return text_.empty(); }
-
-  Result<CsvRow> NextRow() {
-    CsvRow row{.line = line_};
-    do {
-      std::string cell;
-      while (text_.starts_with(' ')) text_.remove_prefix(1);
-      if (Skip('"') && !ReadQuoted(cell))
-        return Fail("line {}: a quote is never closed; close or remove it", row.line);
-      while (!done() && text_.front() != separator_ && text_.front() != '\n') cell += Next();
-      row.cells.push_back(CleanCell(std::move(cell)));
-    } while (Skip(separator_));
-    Skip('\n');
-    return row;
+// Splits text into rows as in RFC 4180. `line` is the number of its first line.
+Result<std::vector<CsvRow>> SplitRows(std::string_view text, char separator, int line) {
+  std::vector<CsvRow> rows(1);  // The last one is not complete.
+  const auto on_cell = [](void* cell, std::size_t size, void* to) {
+    static_cast<decltype(rows)*>(to)->back().cells.push_back(CleanCell({static_cast<char*>(cell), size}));
+  };
+  const auto on_row = [](int, void* to) { static_cast<decltype(rows)*>(to)->emplace_back(); };
+  csv_parser parser{};
+  csv_init(&parser, 0);
+  const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, csv_free);
+  csv_set_delim(&parser, separator);
+  for (const std::string_view content : Split(text, '\n')) {
+    // A stray quote is forgiven, unless it has made a row take in the next line.
+    csv_set_opts(&parser, CSV_REPALL_NL | (rows.back().line == 0 ? 0 : CSV_STRICT));
+    if (rows.back().line == 0) rows.back().line = line;
+    const std::string whole = std::string(content) + '\n';
+    if (csv_parse(&parser, whole.data(), whole.size(), on_cell, on_row, &rows) < whole.size()) break;
+    ++line;
   }
-
- private:
-  char Next() {
-    const char c = text_.front();
-    text_.remove_prefix(1);
-    if (c == '\n') ++line_;
-    return c;
-  }
-
-  bool Skip(char c) { return text_.starts_with(c) && Next() == c; }
-
-  bool ReadQuoted(std::string& cell) {
-    while (!done()) {
-      const char c = Next();
-      if (c == '"' && !Skip('"')) return true;
-      cell += c;
-    }
-    return false;
-  }
-
-  std::string_view text_;
-  const char separator_;
-  int line_;
-};
+  if (rows.back().line != 0)
+    return Fail("line {}: a quote is never closed; close or remove it", rows.back().line);
+  std::erase_if(rows, [](const CsvRow& row) { return row.cells.empty(); });
+  return rows;
+}
 
 struct CsvHeader {
   CsvRow row;
@@ -110,9 +88,10 @@ Result<CsvHeader> TakeHeader(std::string_view& text, const std::vector<CsvColumn
     const std::string_view content = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(content.size() + 1, text.size()));
     for (const char separator : kCsvSeparators) {
-      CsvHeader header =
-          MatchHeader(CsvScanner(content, separator, line).NextRow().value_or(CsvRow{}), separator, columns);
-      if (header.missing.size() < closest.missing.size()) closest = std::move(header);
+      for (CsvRow& row : SplitRows(content, separator, line).value_or(std::vector<CsvRow>())) {
+        CsvHeader header = MatchHeader(std::move(row), separator, columns);
+        if (header.missing.size() < closest.missing.size()) closest = std::move(header);
+      }
     }
   }
   if (!closest.missing.empty()) {
@@ -174,13 +153,13 @@ std::optional<std::int64_t> ParseScientific(std::string text) {
 Result<std::vector<CsvRow>> ParseCsv(std::string_view text, const std::vector<CsvColumn>& columns) {
   const Result<CsvHeader> header = TakeHeader(text, columns);
   if (!header) return Fail(header);
-  std::vector<CsvRow> rows;
-  for (CsvScanner scanner(text, header->separator, header->row.line + 1); !scanner.done();) {
-    Result<CsvRow> row = scanner.NextRow();
-    if (row && !CarriesData(*row, *header)) continue;
-    if (row) row = SelectCells(*std::move(row), *header, columns);
-    if (!row) return Fail(row);
-    rows.push_back(*std::move(row));
+  Result<std::vector<CsvRow>> rows = SplitRows(text, header->separator, header->row.line + 1);
+  if (!rows) return rows;
+  std::erase_if(*rows, [&](const CsvRow& row) { return !CarriesData(row, *header); });
+  for (CsvRow& row : *rows) {
+    Result<CsvRow> selected = SelectCells(std::move(row), *header, columns);
+    if (!selected) return Fail(selected);
+    row = *std::move(selected);
   }
   return rows;
 }

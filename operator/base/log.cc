@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <nlohmann/json.hpp>
 
-#include "operator/base/utf8.h"
+#include "operator/base/time.h"
 
 namespace allot::log {
 namespace {
@@ -17,16 +18,9 @@ constexpr std::array kSpdlogLevels{spdlog::level::debug, spdlog::level::info, sp
 
 struct Output {
   spdlog::logger logger{"allot", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
-  std::atomic<Format> format;
+  std::atomic<Format> format = Format::kText;
 
-  Output() { Use(Format::kText); }
-
-  void Use(Format chosen) {
-    format = chosen;
-    logger.set_pattern(chosen == Format::kJson ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v})"
-                                               : "%Y-%m-%dT%H:%M:%S.%eZ %-7l %v",
-                       spdlog::pattern_time_type::utc);
-  }
+  Output() { logger.set_pattern("%v"); }
 };
 
 // Never destroyed: other threads may log while the process exits.
@@ -35,36 +29,30 @@ Output& TheOutput() {
   return *output;
 }
 
-// A JSON string with no character that a terminal would act on: C0, DEL or C1.
-std::string Quoted(std::string_view bytes) {
-  const std::string text = RepairUtf8(bytes);
-  std::string quoted = "\"";
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool c1 = text[i] == '\xC2' && static_cast<unsigned char>(text[i + 1]) < 0xA0;
-    const auto c = static_cast<unsigned char>(text[c1 ? ++i : i]);
-    if (c1 || c < 0x20 || c == 0x7F) {
-      quoted += fmt::format("\\u{:04x}", c);
-      continue;
-    }
-    if (c == '"' || c == '\\') quoted += '\\';
-    quoted += text[i];
+// JSON with no character that a terminal would act on: C0, DEL or C1.
+std::string Inert(const nlohmann::ordered_json& value) {
+  std::string json = value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  for (std::size_t at = 0; (at = json.find_first_of("\x7F\xC2", at)) != std::string::npos; ++at) {
+    const std::size_t length = json[at] == '\x7F' ? 1 : 2;
+    const auto code = static_cast<unsigned char>(json[at + length - 1]);
+    if (code < 0xA0) json.replace(at, length, fmt::format("\\u{:04x}", code));
   }
-  return quoted += '"';
+  return json;
 }
 
 std::string QuotedIfNeeded(std::string_view text, std::string_view separators) {
   const auto plain = [&](char c) { return c >= ' ' && c <= '~' && separators.find(c) == std::string::npos; };
-  return !text.empty() && std::ranges::all_of(text, plain) ? std::string(text) : Quoted(text);
+  return !text.empty() && std::ranges::all_of(text, plain) ? std::string(text) : Inert(text);
 }
 
-std::string JsonLine(std::string_view message, Fields fields) {
-  std::string line = R"("message":)" + Quoted(message);
-  for (const auto& [key, value] : fields) line += fmt::format(",{}:{}", Quoted(key), Quoted(value));
-  return line;
+std::string JsonLine(std::string_view time, std::string_view level, std::string_view message, Fields fields) {
+  nlohmann::ordered_json line{{"time", time}, {"level", level}, {"message", message}};
+  for (const auto& [key, value] : fields) line[std::string(key)] = value;
+  return Inert(line);
 }
 
-std::string TextLine(std::string_view message, Fields fields) {
-  std::string line = QuotedIfNeeded(message, "");
+std::string TextLine(std::string_view time, std::string_view level, std::string_view message, Fields fields) {
+  std::string line = fmt::format("{} {:7} {}", time, level, QuotedIfNeeded(message, ""));
   for (const auto& [key, value] : fields) line += fmt::format(" {}={}", key, QuotedIfNeeded(value, " =\"\\"));
   return line;
 }
@@ -73,14 +61,17 @@ std::string TextLine(std::string_view message, Fields fields) {
 
 void Configure(Level level, Format format) {
   TheOutput().logger.set_level(kSpdlogLevels[static_cast<std::size_t>(level)]);
-  TheOutput().Use(format);
+  TheOutput().format = format;
 }
 
 void Write(Level level, std::string_view message, Fields fields) {
   Output& output = TheOutput();
   const auto severity = kSpdlogLevels[static_cast<std::size_t>(level)];
   if (!output.logger.should_log(severity)) return;
-  const std::string line = (output.format == Format::kJson ? JsonLine : TextLine)(message, fields);
+  const std::string time =
+      fmt::format("{:.23}Z", FormatMicroTime(std::chrono::floor<Duration>(std::chrono::system_clock::now())));
+  const std::string line = (output.format == Format::kJson ? JsonLine : TextLine)(
+      time, to_string_view(severity).data(), message, fields);
   output.logger.log(severity, spdlog::string_view_t(line));
 }
 

@@ -1,85 +1,22 @@
 #include "operator/base/process.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <boost/process/args.hpp>
+#include <boost/process/child.hpp>
+#include <boost/process/env.hpp>
+#include <boost/process/exe.hpp>
+#include <boost/process/extend.hpp>
+#include <boost/process/io.hpp>
+#include <boost/process/search_path.hpp>
 #include <csignal>
 #include <cstdlib>
 #include <system_error>
 
 namespace allot {
-namespace {
-
-std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-// A running program and the pipe from its standard output. Destroying it kills the program.
-class ChildProcess {
- public:
-  ChildProcess() = default;
-  ChildProcess(const ChildProcess&) = delete;
-
-  ~ChildProcess() {
-    if (pipe_ >= 0) close(pipe_);
-    if (pid_ == 0) return;
-    kill(pid_, SIGKILL);
-    waitpid(pid_, nullptr, 0);
-  }
-
-  // Returns an errno value.
-  int Start(Subprocess& program) {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return errno;
-    pipe_ = ends[0];
-    std::vector<std::string> variables;
-    for (const auto& [name, value] : program.environment) variables.push_back(name + "=" + value);
-
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);  // Asio's sockets survive exec.
-    const int error = posix_spawnp(&pid_, program.argv.front().c_str(), &files, nullptr,
-                                   NullTerminated(program.argv).data(), NullTerminated(variables).data());
-    posix_spawn_file_actions_destroy(&files);
-    close(ends[1]);
-    return error;
-  }
-
-  // The wait status, once the program has ended.
-  std::optional<int> Reap() {
-    int status = 0;
-    if (waitpid(pid_, &status, WNOHANG) == 0) return std::nullopt;
-    pid_ = 0;
-    return status;
-  }
-
-  // Appends what arrives within `patience`. False if nothing did.
-  bool Read(std::string& output, Duration patience) {
-    pollfd readable{.fd = pipe_, .events = POLLIN};
-    if (poll(&readable, 1, static_cast<int>(patience.count())) <= 0) return false;
-    std::array<char, 4096> chunk{};
-    const ssize_t count = read(pipe_, chunk.data(), chunk.size());
-    if (count == 0) close(std::exchange(pipe_, -1));
-    if (count > 0) output.append(chunk.data(), count);
-    return count > 0;
-  }
-
- private:
-  pid_t pid_ = 0;
-  int pipe_ = -1;
-};
-
-}  // namespace
 
 std::string GetEnv(const std::string& name) {
   const char* const value = std::getenv(name.c_str());
@@ -101,24 +38,43 @@ const Environment& StartupEnvironment() {
 }
 
 Result<std::string> CaptureOutput(Subprocess program, std::stop_token stop) {
+  namespace bp = boost::process;
   constexpr std::size_t kLongestOutput = 1 << 20;
   const auto deadline = std::chrono::steady_clock::now() + program.timeout;
-  ChildProcess child;
-  if (const int error = child.Start(program); error != 0) {
-    return Fail("cannot be started: {}", std::generic_category().message(error));
-  }
+  bp::environment environment;
+  for (const auto& [name, value] : program.environment) environment[name] = value;
+  const std::string& name = program.argv.front();
+  bp::pipe pipe;
+  std::error_code error;
+  bp::child child(
+      bp::exe = name.find('/') == std::string::npos ? bp::search_path(name).string() : name,
+      bp::args = std::vector(program.argv.begin() + 1, program.argv.end()), environment,
+      (bp::std_in < bp::null), (bp::std_out > pipe), error,
+      // Asio's sockets would survive exec.
+      bp::extend::on_exec_setup = [](auto&) { close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC); });
+  if (error) return Fail("cannot be started: {}", error.message());
+  const auto end = [&](tl::unexpected<std::string> why) {
+    if (child.running(error)) kill(child.id(), SIGKILL);
+    child.wait(error);
+    return why;
+  };
   std::string output;
-  std::optional<int> status;
   // The program's end counts, not the pipe's: a browser that it opened may keep the pipe.
-  while (child.Read(output, status ? 0ms : 10ms) || !status) {
-    if (stop.stop_requested()) return Fail("was cancelled");
-    if (output.size() > kLongestOutput) return Fail("wrote more than {} bytes", kLongestOutput);
+  for (std::array<char, 4096> chunk{};;) {
+    const bool running = child.running(error);
+    pollfd readable{.fd = pipe.native_source(), .events = POLLIN};
+    const ssize_t count =
+        poll(&readable, 1, running ? 10 : 0) > 0 ? read(readable.fd, chunk.data(), chunk.size()) : -1;
+    if (count == 0) pipe.close();
+    if (count > 0) output.append(chunk.data(), count);
+    if (count <= 0 && !running) break;
+    if (stop.stop_requested()) return end(Fail("was cancelled"));
+    if (output.size() > kLongestOutput) return end(Fail("wrote more than {} bytes", kLongestOutput));
     if (std::chrono::steady_clock::now() > deadline)
-      return Fail("did not finish in {} ms", program.timeout.count());
-    if (!status) status = child.Reap();
+      return end(Fail("did not finish in {} ms", program.timeout.count()));
   }
-  if (WIFSIGNALED(*status)) return Fail("was ended by signal {}", WTERMSIG(*status));
-  if (WEXITSTATUS(*status) != 0) return Fail("exited with status {}", WEXITSTATUS(*status));
+  if (WIFSIGNALED(child.native_exit_code())) return Fail("was ended by signal {}", child.exit_code());
+  if (child.exit_code() != 0) return Fail("exited with status {}", child.exit_code());
   return output;
 }
 

@@ -1,6 +1,6 @@
 #include "operator/base/time.h"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <algorithm>
 #include <array>
@@ -8,18 +8,6 @@
 #include "operator/base/text.h"
 
 namespace allot {
-namespace {
-
-std::string FormatSeconds(WallTime time) {
-  const auto day = std::chrono::floor<std::chrono::days>(time);
-  const std::chrono::year_month_day date(day);
-  const std::chrono::hh_mm_ss clock(time - day);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                     clock.hours().count(), clock.minutes().count(), clock.seconds().count());
-}
-
-}  // namespace
 
 std::optional<WallTime> ParseTime(std::string_view text) {
   if (text.size() < 20 || text[10] != 'T') return std::nullopt;
@@ -43,10 +31,13 @@ std::optional<WallTime> ParseTime(std::string_view text) {
   return valid ? std::optional(time) : std::nullopt;
 }
 
-std::string FormatTime(WallTime time) { return FormatSeconds(time) + "Z"; }
+std::string FormatTime(WallTime time) {
+  return fmt::format("{:%FT%T}Z",
+                     fmt::gmtime(std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()).count()));
+}
 
 std::string FormatMicroTime(WallTime time) {
-  return fmt::format("{}.{:03}000Z", FormatSeconds(time), time.time_since_epoch().count() % 1000);
+  return fmt::format("{:.19}.{:03}000Z", FormatTime(time), time.time_since_epoch().count() % 1000);
 }
 
 std::optional<Duration> ParseDuration(std::string_view text) {

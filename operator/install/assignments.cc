@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "operator/base/text.h"
-#include "operator/base/utf8.h"
 #include "operator/install/schema.h"
 
 namespace allot::install {

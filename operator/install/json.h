@@ -1,11 +1,11 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include "operator/base/json_value.h"
 
 namespace allot::install {
 
-// Values and manifests are built and changed, which JsonView cannot do.
-using Json = nlohmann::json;
+// Each stray byte becomes U+FFFD.
+[[nodiscard]] inline std::string RepairUtf8(std::string_view bytes) { return Json::parse(Dump(bytes)); }
 
 // The member at the end of the keys, or null.
 template <typename... Keys>

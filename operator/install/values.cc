@@ -2,7 +2,6 @@
 
 #include "operator/base/documents.h"
 #include "operator/base/text.h"
-#include "operator/base/utf8.h"
 #include "operator/install/assignments.h"
 #include "operator/install/chart_files.h"
 #include "operator/install/pattern.h"

@@ -44,7 +44,7 @@ std::vector<std::string> ModelsOfCell(std::string cell) {
 template <typename Item, typename Convert>
 Result<std::vector<Item>> ReadTraceFile(const std::string& path, const std::vector<CsvColumn>& columns,
                                         Convert convert) {
-  const Result<std::string> text = ReadTextFile(path);
+  const Result<std::string> text = ReadTextFile(path, kLargestDump);
   if (!text) return Fail(text);
   const Result<std::vector<CsvRow>> rows = ParseCsv(*text, columns);
   if (!rows) return Fail("{}: {}", path, rows.error());

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <filesystem>
+
 #include "operator/base/documents.h"
 #include "operator/base/text.h"
 #include "operator/runtime/http/endpoint.h"
@@ -41,10 +43,15 @@ TEST(DecodeTextTest, TakesTextHoweverItWasSaved) {
       {"UTF-16BE with a surrogate pair", "\xFE\xFF\0x\xD8\x3D\xDE\x00"s, "x\U0001F600"},
       {"UTF-16 with no BOM", "x\0y\0"s, "xy"},
       {"a lone surrogate", "\xFF\xFE\n\0\x3D\xD8"s, "line 2: not valid UTF-16"},
-      {"half a unit", "\xFF\xFEx", "the UTF-16 text ends in the middle of a character"},
+      {"half a character", "a\n\xC3", "line 2: byte 0xC3 is not UTF-8 text"},
+      {"nothing", "", ""},
+      {"one letter", "a", "a"},
+      {"two letters", "ab", "ab"},
+      {"only a BOM", "\xEF\xBB\xBF", ""},
+      {"only a UTF-16 BOM", "\xFF\xFE", ""},
       {"Latin-1", "a\n\xE9t", "line 2: byte 0xE9 is not UTF-8 text"},
       {"an overlong form", "\xC0\xAF", "line 1: byte 0xC0 is not UTF-8 text"},
-      {"binary", "ab\0"s, "line 1: byte 0x00 is not UTF-8 text"},
+      {"binary", "ab\0cd"s, "line 1: byte 0x00 is not UTF-8 text"},
   };
   for (const auto& c : cases) {
     const auto text = DecodeText(c.input);
@@ -53,8 +60,45 @@ TEST(DecodeTextTest, TakesTextHoweverItWasSaved) {
 }
 
 TEST(ReadTextFileTest, NamesTheFileAndTheCause) {
-  const fixtures::TempDir dir;
+  fixtures::TempDir dir;
   EXPECT_EQ(ErrorOf(ReadTextFile(dir.path())), "cannot read " + dir.path() + ": Is a directory");
+}
+
+TEST(ReadTextFileTest, RefusesALargeFileUnread) {
+  fixtures::TempDir dir;
+  const std::string path = dir.Write("big", "\xFF");
+  std::filesystem::resize_file(path, kLargestDump + 1);
+  EXPECT_THAT(ErrorOf(ReadTextFile(path)), HasSubstr("larger than the limit of 16 MB"));
+  EXPECT_THAT(ErrorOf(ReadTextFile(path, kLargestDump)), HasSubstr("larger than the limit of 2000 MB"));
+}
+
+TEST(ReadTextFileTest, StopsAtTheLimitWhereTheSizeIsUnknown) {
+  EXPECT_THAT(ErrorOf(DecodeText(std::string(kLargestConfig + 1, 'x'))), HasSubstr("larger than the limit"));
+}
+
+TEST(ReadTextFileTest, ShowsTheStartOfALongFileOnce) {
+  fixtures::TempDir dir;
+  const std::string text(2 << 20, 'x');
+  testing::MockFunction<Result<>(std::string_view)> check;
+  EXPECT_CALL(check, Call(testing::SizeIs((1 << 20) + 1)))
+      .WillOnce(testing::Return(Result<>()))
+      .WillOnce(testing::Return(Result<>(Fail("not this"))));
+  const auto read = [&](const std::string& bytes) {
+    return ReadTextFile(dir.Write("file", bytes), kLargestDump, check.AsStdFunction());
+  };
+  EXPECT_EQ(read("short"), "short");
+  EXPECT_TRUE(read(text) == text);
+  EXPECT_THAT(ErrorOf(read(text + "\xFF.")), HasSubstr("not this"));
+}
+
+TEST(ParseDocumentsTest, TakesAStartThatEndsAnywhere) {
+  const std::string padding(100, ' ');
+  for (const std::string& text : {"{" + padding + R"("a": [true, "x\u00e9", -1.5e3], "ab": {}} {})",
+                                  "#" + padding + "\na: &n {b: \"x\n  y\"}\nab: *n\n---\nc: |\n  d"}) {
+    for (std::size_t size = 1; size <= text.size(); ++size)
+      EXPECT_TRUE(ParseDocuments(text.substr(0, size), Extent::kStart)) << text.substr(0, size);
+  }
+  EXPECT_THAT(ErrorOf(ParseDocuments("a: 1\na: 2\n" + padding, Extent::kStart)), HasSubstr("duplicate key"));
 }
 
 TEST(ParseDocumentsTest, ReadsAsKubernetesDoes) {
@@ -65,7 +109,7 @@ TEST(ParseDocumentsTest, ReadsAsKubernetesDoes) {
       {"integers", "[0x1F, 0o17, 017, 0b11, 1_000, +5, -0, 08]", "[31,15,15,3,1000,5,0,8]"},
       {"floats", "[.5, 1.0, 1e3, -2.50]", "[0.5,1,1000,-2.5]"},
       {"not numbers", "[20Gi, 1.2.3, 2026-01-01, 0x, -inf]", R"(["20Gi","1.2.3","2026-01-01","0x","-inf"])"},
-      {"quoted", "- \"1\"\n- 'null'\n- !!str 2\n- |\n  true\n", R"(["1","null","2","true\u000a"])"},
+      {"quoted", "- \"1\"\n- 'null'\n- !!str 2\n- |\n  true\n", R"(["1","null","2","true\n"])"},
       {"keys become strings", "1: a\non: b", R"({"1":"a","true":"b"})"},
       {"merges", "- &a {p: 1, q: 1}\n- &b {q: 2, r: 2}\n- {<<: [*a, *b], p: 3}",
        R"([{"p":1,"q":1},{"q":2,"r":2},{"p":3,"q":1,"r":2}])"},
@@ -85,12 +129,15 @@ TEST(ParseDocumentsTest, NamesTheLineOfAnError) {
       {"stray comma", ",", "line 1: unexpected character"},
       {"template", "a: {{ b }}", "line 1: a key must be"},
       {"bad merge", "<<: 1", "line 1: << takes a map"},
-      {"JSON syntax", "{\"a\": 1,\n\"b\": tru}", "line 2: expected a value, found \"tru}\""},
-      {"JSON cut short", "{\"a\":\n[1", "line 2: expected ',' or ']', found the end"},
+      {"JSON syntax", "{\"a\": 1,\n\"b\": tru}", "line 2: invalid value; found "},
+      {"JSON cut short", "{\"a\":\n[1",
+       "line 2: missing a comma or ']' after an array element; found the end"},
       {"JSON duplicate", "{\"a\": 1,\n\"\\u0061\": 2}", "line 2: duplicate key \"a\", first on line 1"},
       {"JSON depth", "{\"a\":\n" + deep + "}", "line 2: nested more than 100"},
-      {"JSON escape", R"({"a": "\x"})", "line 1: a string has a bad escape"},
-      {"JSON number", R"({"a": 01})", "line 1: expected a value"},
+      {"JSON escape", R"({"a": "\x"})", "line 1: invalid escape"},
+      {"JSON number", R"({"a": 01})", "line 1: missing a comma"},
+      {"JSON range", R"({"a": 123456789012345678901})", "line 1: number out of range"},
+      {"JSON surrogate", R"({"a": "\udc00"})", "line 1: number out of range, or half a surrogate pair"},
   };
   for (const auto& c : cases) EXPECT_THAT(Parsed(c.input), StartsWith(c.want)) << c.name;
 }
@@ -117,7 +164,7 @@ TEST(ParseDocumentsTest, RecordsTheLinesOfThreeLevelsOfKeys) {
 TEST(JsonToYamlTest, WritesBlockStyleThatReadsBackTheSame) {
   EXPECT_EQ(JsonToYaml(R"({"a":[{"b":1,"c":"20Gi"},[]],"d":{"e":null}})"),
             "a:\n- b: 1\n  c: 20Gi\n- []\nd:\n  e: null\n");
-  const std::string tricky = R"({"y":["true","1","","a: b","#x","- ","x\u000ay",[[1],{}]],"<<":"é"})";
+  const std::string tricky = R"({"<<":"é","y":["true","1","","a: b","#x","- ","x\ny",[[1],{}]]})";
   EXPECT_EQ(Parsed(JsonToYaml(tricky)), tricky);
 }
 

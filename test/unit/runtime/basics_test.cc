@@ -56,7 +56,7 @@ std::string Logged(log::Format format, std::string_view value) {
 
 TEST(LogTest, AValueCannotForgeALineOrDriveATerminal) {
   const std::string hostile = "a\n\"b\\\x1b\xC2\x9B\xFF é";
-  const std::string escaped = R"("a\u000a\"b\\\u001b\u009b)"
+  const std::string escaped = R"("a\n\"b\\\u001b\u009b)"
                               "\uFFFD é\"";
   EXPECT_THAT(Logged(log::Format::kJson, hostile),
               EndsWith(R"(Z","level":"info","message":"it happened","pod":)" + escaped + "}\n"));

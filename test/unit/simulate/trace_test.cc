@@ -58,6 +58,8 @@ TEST(TraceTest, NamesTheLineTheValueAndTheFix) {
       {header + "a,1,1", "line 2: the row \"a\" ends before num_gpu"},
       {header + ",1,1,1,1", "line 2: name is empty"},
       {header + "\"a,1,1,1,1", "line 2: a quote is never closed"},
+      {header + "\"a\" x,1,1,1,1\n\"b\" x,1,1,1,1", "line 2: a quote is never closed"},
+      {header + "\"a\n\nb\",1,1,1,1\nc,1,1", "line 5: the row \"c\" ends"},
       {header, "no rows"},
       {"", "the header lacks name, cpu_milli"},
       {"title\nname,cpu_milli,memory,num_gpu,gpu_milli\n", "line 2: the header lacks memory_mib;"},
