@@ -5,99 +5,44 @@
 #include <cctype>
 
 #include "operator/base/documents.h"
+#include "operator/base/json_value.h"
 #include "operator/base/text.h"
 
 namespace allot::inspect {
 namespace {
 
-bool SameValue(JsonView a, JsonView b) {
-  if (!a.IsObject() && !a.IsArray()) return a.Dump() == b.Dump();
-  if (a.IsObject() != b.IsObject() || a.IsArray() != b.IsArray() || a.Size() != b.Size()) return false;
-  for (const auto& [key, value] : a.Fields()) {
-    if (!SameValue(value, b[key])) return false;
-  }
-  auto other = b.Items().begin();
-  for (const JsonView item : a.Items()) {
-    if (!SameValue(item, *other)) return false;
-    ++other;
-  }
-  return true;
-}
-
 // Items of a typed list have neither kind nor apiVersion, so those are not compared.
 bool SameObject(JsonView a, JsonView b) {
   return std::ranges::all_of(std::array{"metadata", "spec", "status", "data"},
-                             [&](const char* part) { return SameValue(a[part], b[part]); });
+                             [&](const char* part) { return Copy(a[part]) == Copy(b[part]); });
 }
 
-// The object's JSON with these members set, whether or not it had them.
-std::string WithMembers(JsonView object, std::map<std::string_view, std::string> members) {
-  for (const auto& [key, value] : object.Fields()) {
-    if (!members.contains(key)) members[key] = value.Dump();
-  }
-  std::string json;
-  for (const auto& [key, value] : members) json += (json.empty() ? "" : ",") + JsonString(key) + ":" + value;
-  return "{" + json + "}";
-}
-
-// What an API server would have filled in, or insisted on.
-std::map<std::string_view, std::string> MetadataRepairs(JsonView metadata, const std::string& ns,
-                                                        const std::string& key) {
-  std::map<std::string_view, std::string> repairs;
-  if (metadata["namespace"].View() != ns) repairs["namespace"] = JsonString(ns);
-  if (!metadata["name"].IsString()) repairs["name"] = JsonString(metadata["name"].Scalar());
-  if (metadata["uid"].View().empty()) repairs["uid"] = JsonString(key);
-  for (const std::string_view map : {"labels", "annotations"}) {
-    std::map<std::string_view, std::string> quoted;
-    for (const auto& [name, value] : metadata[map].Fields()) {
-      if (value && !value.IsString()) quoted[name] = JsonString(value.Dump());
-    }
-    if (!quoted.empty()) repairs[map] = WithMembers(metadata[map], std::move(quoted));
-  }
-  return repairs;
-}
-
-bool LacksRequests(JsonView container) {
-  const JsonView resources = container["resources"];
-  for (const auto& [name, limit] : resources["limits"].Fields()) {
-    if (!resources["requests"][name]) return true;
-  }
-  return false;
-}
-
-std::string WithRequestsFromLimits(JsonView container) {
-  const JsonView resources = container["resources"];
-  std::map<std::string_view, std::string> given;
-  for (const auto& [name, amount] : resources["requests"].Fields()) given[name] = amount.Dump();
-  return WithMembers(
-      container,
-      {{"resources",
-        WithMembers(resources, {{"requests", WithMembers(resources["limits"], std::move(given))}})}});
-}
-
-// An API server takes a limit for the request too, where there is none.
-std::map<std::string_view, std::string> SpecRepairs(JsonView spec) {
-  std::map<std::string_view, std::string> repairs;
-  for (const std::string_view list : {"initContainers", "containers"}) {
-    bool lacking = false;
-    for (const JsonView container : spec[list].Items()) lacking = lacking || LacksRequests(container);
-    if (!lacking) continue;
-    std::vector<std::string> containers;
-    for (const JsonView container : spec[list].Items())
-      containers.push_back(WithRequestsFromLimits(container));
-    repairs[list] = "[" + Join(containers, ",") + "]";
-  }
-  return repairs;
-}
-
-// Empty if the object needs no repair.
+// What an API server would have filled in, or insisted on. Empty if that is nothing.
 std::string Repaired(JsonView object, const std::string& ns, const std::string& key) {
-  std::map<std::string_view, std::string> parts;
-  if (auto repairs = MetadataRepairs(object["metadata"], ns, key); !repairs.empty())
-    parts["metadata"] = WithMembers(object["metadata"], std::move(repairs));
-  if (auto repairs = SpecRepairs(object["spec"]); !repairs.empty())
-    parts["spec"] = WithMembers(object["spec"], std::move(repairs));
-  return parts.empty() ? "" : WithMembers(object, std::move(parts));
+  Json repaired;
+  const auto edit = [&]() -> Json& { return repaired.is_null() ? repaired = Copy(object) : repaired; };
+  const JsonView metadata = object["metadata"];
+  if (metadata["namespace"].View() != ns) edit()["metadata"]["namespace"] = ns;
+  if (!metadata["name"].IsString()) edit()["metadata"]["name"] = metadata["name"].Scalar();
+  if (metadata["uid"].View().empty()) edit()["metadata"]["uid"] = key;
+  for (const char* map : {"labels", "annotations"}) {
+    for (const auto& [name, value] : metadata[map].Fields()) {
+      if (value && !value.IsString()) edit()["metadata"][map][name] = value.Dump();
+    }
+  }
+  // A limit is the request too, where there is none.
+  for (const char* list : {"initContainers", "containers"}) {
+    for (std::size_t index = 0; const JsonView container : object["spec"][list].Items()) {
+      for (const auto& [name, limit] : container["resources"]["limits"].Fields()) {
+        if (container["resources"]["requests"][name]) continue;
+        Json& requests = edit()["spec"][list][index]["resources"]["requests"];
+        if (!requests.is_object()) requests = Json::object();
+        requests[name] = Copy(limit);
+      }
+      ++index;
+    }
+  }
+  return repaired.is_null() ? "" : Dump(repaired);
 }
 
 std::string NamespaceOf(const SavedObjects::Object& object) {
@@ -137,9 +82,25 @@ Result<> CheckShape(const SavedObjects::Object& object) {
 
 }  // namespace
 
+Result<> SavedObjects::CheckStart(std::string_view start) {
+  const Result<std::vector<Document>> documents = ParseDocuments(start, Extent::kStart);
+  if (!documents) return Fail(documents);
+  const JsonDocument first(documents->empty() ? "" : documents->front().json);
+  if (documents->size() > 1)
+    return SavedObjects().Add(
+        {.json = first.root(), .place = fmt::format("line {}", documents->front().line)});
+  // The only document is cut short, or has not ended.
+  const bool typed =
+      start.find("kind") != std::string_view::npos || start.find("apiVersion") != std::string_view::npos;
+  if (typed && (documents->empty() || first["apiVersion"] || first["kind"] || first["items"] ||
+                first.root().First().IsObject()))
+    return {};
+  return Fail("it does not start with Kubernetes objects; save with kubectl get -o yaml or -o json");
+}
+
 Result<> SavedObjects::AddFile(const std::string& path) {
   const std::string name = path == "-" ? "standard input" : path;
-  const Result<std::string> text = ReadTextFile(path);
+  const Result<std::string> text = ReadTextFile(path, kLargestDump, CheckStart);
   if (!text) return Fail(text);
   const Result<std::vector<Document>> documents = ParseDocuments(*text);
   if (!documents) return Fail("{}: {}", name, documents.error());

@@ -27,6 +27,8 @@ class SavedObjects {
   [[nodiscard]] const std::map<std::string, Object>& all() const { return objects_; }
 
  private:
+  // Refuses a long file that is plainly something else, such as a log, before the rest is read.
+  [[nodiscard]] static Result<> CheckStart(std::string_view start);
   [[nodiscard]] Result<> Add(Object found, std::span<const std::string> item_places = {});
   [[nodiscard]] Result<> AddItems(const Object& list, JsonView items, std::span<const std::string> places);
 

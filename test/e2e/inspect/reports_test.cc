@@ -181,6 +181,36 @@ TEST(FilesTest, ThatAreAmbiguousAreRefusedWithCauseAndLine) {
   }
 }
 
+std::string TwoMebibytesOf(const std::string& line) {
+  std::string text;
+  for (int i = 0; text.size() < 2 << 20; ++i) text += fmt::format(fmt::runtime(line), i);
+  return text;
+}
+
+TEST(FilesTest, ThatAreLogsAreRefusedByTheirStart) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"request {} of this kind was served\n", "it does not start with Kubernetes objects"},
+      {"request {}: kind Pod\n", "it does not start with Kubernetes objects"},
+      {"request {}: error: timeout\n", "line 1: illegal map value"},
+      {"{{\"request\": {}}}\n", "line 1: this is not a Kubernetes object"},
+  };
+  for (const auto& [line, message] : cases) {
+    const std::string path = (std::filesystem::path(testing::TempDir()) / "allot-long.log").string();
+    WriteFile(path, TwoMebibytesOf(line) + "\xFF is an error for whoever reads this far");
+    EXPECT_THAT(RunCommand({AllotProgram(), "check", "-f", path}).err, HasSubstr(message));
+    std::filesystem::remove(path);
+  }
+}
+
+TEST(FilesTest, ThatAreLongAreReadToTheEnd) {
+  const std::string item = R"({{"apiVersion": "v1", "kind": "Secret", "metadata": {{"name": "s{}"}}}})";
+  for (const std::string& start :
+       {TwoMebibytesOf("---\n" + item + "\n"), "items:\n" + TwoMebibytesOf("- " + item + "\n"),
+        "{\"items\": [" + TwoMebibytesOf(item + ",") + "[]]}\n"}) {
+    EXPECT_EQ(InspectJson({"gpus"}, start + OneSharedGpu())["gpus"].Size(), 1U);
+  }
+}
+
 TEST(CompletionTest, OffersCommandsFlagsAndValuesInBash) {
   const std::string script = RunCommand({AllotProgram(), "completion", "bash"}).out;
   const auto complete = [&script](std::string_view words) {
