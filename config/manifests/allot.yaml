@@ -65,7 +65,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [allot]
-    verbs: [get, update, patch]
+    verbs: [get, list, watch, update, patch]
 ---
 # Source: allot/templates/rbac.yaml
 # Read-only even for namespace admins: creating a BindRequest amounts to binding a pod.
@@ -113,7 +113,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [allot-ca, allot-tls, allot-scheduler-tls]
-    verbs: [get, update, patch]
+    verbs: [get, list, watch, update, patch]
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [allot], verbs: [get, update]}
   # RBAC cannot limit a create by name.
   - {apiGroups: [""], resources: [secrets], verbs: [create]}

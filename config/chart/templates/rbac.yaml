@@ -47,7 +47,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [allot]
-    verbs: [get, update, patch]
+    verbs: [get, list, watch, update, patch]
   {{- if eq $settings.scheduler "kai" }}
   # What KAI Scheduler leaves to its binder.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch]}
@@ -63,7 +63,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [allot-ca, allot-tls, allot-scheduler-tls]
-    verbs: [get, update, patch]
+    verbs: [get, list, watch, update, patch]
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [allot], verbs: [get, update]}
   # RBAC cannot limit a create by name.
   - {apiGroups: [""], resources: [secrets], verbs: [create]}

@@ -60,8 +60,13 @@ Task<Result<>> Reflector::List() {
   co_return Result<>();
 }
 
+std::string Reflector::Query() const {
+  return resource().Path(source_.ns) +
+         (source_.name.empty() ? "?" : "?fieldSelector=" + UrlEscape("metadata.name=" + source_.name) + "&");
+}
+
 Task<ApiResponse> Reflector::ListPages(std::uint64_t list) {
-  const std::string first_page = fmt::format("{}?limit={}", resource().Path(source_.ns), kPageSize);
+  const std::string first_page = fmt::format("{}limit={}", Query(), kPageSize);
   for (std::string path = first_page;;) {
     // An expired continue token fails the list as a whole: its replacement would give an inconsistent one.
     ApiResponse response = co_await api_.Get(path);
@@ -92,8 +97,8 @@ Task<Reflector::WatchEnd> Reflector::Watch() {
     interrupt_.Notify();
   };
   const std::string path =
-      fmt::format("{}?watch=true&allowWatchBookmarks=true&resourceVersion={}&timeoutSeconds={}",
-                  resource().Path(source_.ns), version_, 300 + api_.loop().Random() % 300);
+      fmt::format("{}watch=true&allowWatchBookmarks=true&resourceVersion={}&timeoutSeconds={}", Query(),
+                  version_, 300 + api_.loop().Random() % 300);
   const auto stream = api_.transport().Open(
       {.path = path, .timeout = kWatchSilence},
       [&](std::string_view event) {

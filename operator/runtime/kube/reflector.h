@@ -15,6 +15,7 @@ class Reflector {
     std::vector<Resource> versions;  // The first that the server has is used.
     bool optional = false;           // If it has none, or we may not read it, it counts as empty.
     std::string ns;                  // Empty for the whole cluster.
+    std::string name;                // Empty for every object.
   };
 
   Reflector(Api& api, Source source);
@@ -55,6 +56,8 @@ class Reflector {
  private:
   enum class WatchEnd { kTimedOut, kFailed, kMustList };
 
+  // The URL of the objects, ready for more parameters.
+  [[nodiscard]] std::string Query() const;
   Task<ApiResponse> ListPages(std::uint64_t list);
   Task<WatchEnd> Watch();
   // False if the watch cannot go on.

@@ -1,8 +1,13 @@
 #include "operator/runtime/pki/certificate_keeper.h"
 
+#include <algorithm>
+#include <list>
+#include <optional>
+
 #include "operator/base/digest.h"
-#include "operator/base/json.h"
+#include "operator/base/json_value.h"
 #include "operator/base/log.h"
+#include "operator/runtime/kube/reflector.h"
 #include "operator/runtime/pki/certificate_plan.h"
 #include "operator/runtime/pki/pki.h"
 
@@ -19,46 +24,72 @@ struct TlsSecret {
   TlsIdentity data;
 };
 
-std::string SecretData(const TlsIdentity& data) {
-  return fmt::format(R"("data":{{"tls.crt":"{}","tls.key":"{}"{}}})", Base64Encode(data.certificate),
-                     Base64Encode(data.key),
-                     data.ca.empty() ? "" : fmt::format(R"(,"ca.crt":"{}")", Base64Encode(data.ca)));
-}
-
 // A conditional JSON Patch; empty if every webhook has the bundle.
 std::string CaBundlePatch(JsonView configuration, const std::string& bundle) {
   const std::string encoded = Base64Encode(bundle);
-  std::string changes;
-  int index = 0;
-  for (const JsonView webhook : configuration["webhooks"].Items()) {
-    if (webhook["clientConfig"]["caBundle"].View() != encoded) {
-      changes += fmt::format(R"(,{{"op":"add","path":"/webhooks/{}/clientConfig/caBundle","value":"{}"}})",
-                             index, encoded);
-    }
-    ++index;
+  Json patch = Json::array({{{"op", "replace"},
+                             {"path", "/metadata/resourceVersion"},
+                             {"value", configuration["metadata"]["resourceVersion"].View()}}});
+  for (int index = 0; const JsonView webhook : configuration["webhooks"].Items()) {
+    const std::string path = fmt::format("/webhooks/{}/clientConfig/caBundle", index++);
+    if (webhook["clientConfig"]["caBundle"].View() != encoded)
+      patch.push_back({{"op", "add"}, {"path", path}, {"value", encoded}});
   }
-  if (changes.empty()) return {};
-  return fmt::format(R"([{{"op":"replace","path":"/metadata/resourceVersion","value":{}}}{}])",
-                     configuration["metadata"]["resourceVersion"].Dump(), changes);
+  return patch.size() == 1 ? "" : Dump(patch);
 }
+
+// Tells that an object may have changed.
+class ChangeWatch final : public Reflector {
+ public:
+  ChangeWatch(Api& api, Source source, std::function<void()> changed)
+      : Reflector(api, std::move(source)), changed_(std::move(changed)) {}
+
+ private:
+  void Upsert(JsonView, std::uint64_t) override { changed_(); }
+  void Remove(const Meta&) override { changed_(); }
+  void Sweep(std::uint64_t, Version) override { changed_(); }
+
+  const std::function<void()> changed_;
+};
 
 class CertificateKeeper {
  public:
   CertificateKeeper(Api& api, CertificateOptions options, std::function<void(const Certificates&)> changed)
-      : api_(api), options_(std::move(options)), changed_(std::move(changed)) {}
+      : api_(api), options_(std::move(options)), changed_(std::move(changed)) {
+    Watch(kTlsSecrets, options_.ns, options_.serving_secret);
+    Watch(kTlsSecrets, options_.ns, options_.client_secret);
+    if (options_.external) return;
+    Watch(kTlsSecrets, options_.ns, options_.ca_secret);
+    for (const Resource& hooks : {kMutatingHooks, kValidatingHooks})
+      Watch(hooks, "", options_.webhook_configuration);
+  }
 
   Task<> Run() {
-    constexpr Duration kPollPeriod = 2s;
+    Loop& loop = api_.loop();
     for (int failures = 0;;) {
+      stale_ = false;
       const Result<> pass = co_await (options_.external ? Follow() : Maintain());
       failures = pass ? 0 : failures + 1;
       // Losing a race or two to another replica is no news.
       if (failures % 30 == 3) log::Warning("cannot keep certificates", {{"error", pass.error()}});
-      co_await Sleep(api_.loop(), pass ? kPollPeriod : Backoff(api_.loop(), failures, 100ms, kPollPeriod));
+      // The pause after a success slows down a fight with another writer.
+      co_await Sleep(loop, pass ? Duration(1s) : Backoff(loop, failures, 100ms, 2s));
+      const WallTime due = options_.external ? WallTime::max() : plan_.good_until;
+      // Timers do not follow a calendar that jumps, so look at it each minute.
+      while (pass && !stale_ && loop.WallNow() < due)
+        co_await woken_.Wait(std::min<Duration>(due - loop.WallNow(), 1min));
     }
   }
 
  private:
+  void Watch(const Resource& resource, const std::string& ns, const std::string& name) {
+    const auto wake = [this] {
+      stale_ = true;
+      woken_.Notify();
+    };
+    scope_.Spawn(watches_.emplace_back(api_, Reflector::Source{{resource}, false, ns, name}, wake).Run());
+  }
+
   Task<Result<>> Follow() {
     const auto serving = co_await Read(options_.serving_secret);
     const auto client = co_await Read(options_.client_secret);
@@ -124,26 +155,19 @@ class CertificateKeeper {
 
   Task<Result<>> Write(TlsSecret secret, TlsIdentity wanted) {
     if (secret.data == wanted) co_return Result<>();
+    Json body{{"apiVersion", "v1"}, {"kind", "Secret"}, {"metadata", {{"name", secret.name}}}};
+    body["data"] = {{"tls.crt", Base64Encode(wanted.certificate)}, {"tls.key", Base64Encode(wanted.key)}};
+    if (!wanted.ca.empty()) body["data"]["ca.crt"] = Base64Encode(wanted.ca);
+    const bool exists = !secret.version.empty();
+    if (exists) body["metadata"]["resourceVersion"] = secret.version;
+    if (!exists) body["type"] = "kubernetes.io/tls";
     const ApiResponse response =
-        co_await (secret.version.empty() ? Create(secret.name, wanted) : Update(secret, wanted));
+        co_await (exists ? api_.Patch(kTlsSecrets.Path(options_.ns, secret.name), Dump(body))
+                         : api_.Create(kTlsSecrets.Path(options_.ns), Dump(body)));
     if (!response.ok())
       co_return Fail("cannot write secret {}/{}: {}", options_.ns, secret.name, response.Message());
     log::Info("wrote certificates", {{"secret", secret.name}});
     co_return Result<>();
-  }
-
-  Task<ApiResponse> Create(const std::string& name, const TlsIdentity& data) {
-    return api_.Create(
-        kTlsSecrets.Path(options_.ns),
-        fmt::format(
-            R"({{"apiVersion":"v1","kind":"Secret","type":"kubernetes.io/tls","metadata":{{"name":{}}},{}}})",
-            JsonString(name), SecretData(data)));
-  }
-
-  Task<ApiResponse> Update(const TlsSecret& secret, const TlsIdentity& data) {
-    return api_.Patch(kTlsSecrets.Path(options_.ns, secret.name),
-                      fmt::format(R"({{"metadata":{{"resourceVersion":{}}},{}}})", JsonString(secret.version),
-                                  SecretData(data)));
   }
 
   [[nodiscard]] std::string PathOf(const Resource& hooks) const {
@@ -176,6 +200,10 @@ class CertificateKeeper {
   const std::function<void(const Certificates&)> changed_;
   CertificatePlan plan_;  // The last one that was stored in full.
   std::optional<Certificates> current_;
+  bool stale_ = false;  // An object has changed since the last pass began.
+  Signal woken_{api_.loop()};
+  std::list<ChangeWatch> watches_;
+  Scope scope_{api_.loop()};
 };
 
 }  // namespace

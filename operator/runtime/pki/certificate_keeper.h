@@ -29,7 +29,8 @@ struct Certificates {
 
 // Keeps a CA, a serving certificate and a client certificate in Secrets, and the CA in the webhooks'
 // caBundle. Every replica runs it; conditional writes settle who issues. Calls `changed` once the first
-// certificates are trusted, and after each renewal. Runs until cancelled.
+// certificates are trusted, and after each renewal. It reads again only when one of these objects changes or
+// a renewal is due. Runs until cancelled.
 Task<> KeepCertificates(Api& api, CertificateOptions options,
                         std::function<void(const Certificates&)> changed);
 

@@ -25,6 +25,8 @@ TEST(RbacTest, TheOperatorReachesOnlyItsOwnPodsSecretsAndWebhooks) {
   EXPECT_FALSE(Can(kAsOperator, {"get", "configmaps"}));
   EXPECT_TRUE(Can(kAsOperator, {"get", "secrets/allot-ca", "-nallot-system"}));
   EXPECT_FALSE(Can(kAsOperator, {"get", "secrets/other", "-nallot-system"}));
+  EXPECT_TRUE(Can(kAsOperator, {"watch", "secrets/allot-ca", "-nallot-system"}));
+  EXPECT_FALSE(Can(kAsOperator, {"list", "secrets", "-nallot-system"}));
   EXPECT_TRUE(Can(kAsOperator, {"patch", "mutatingwebhookconfigurations/allot"}));
   EXPECT_FALSE(Can(kAsOperator, {"patch", "mutatingwebhookconfigurations/other"}));
 }

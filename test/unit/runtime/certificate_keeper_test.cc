@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include <list>
+#include <optional>
+#include <regex>
 
 #include "operator/base/digest.h"
 #include "operator/base/json.h"
@@ -23,9 +25,12 @@ class SecretStore {
   struct Object {
     std::map<std::string, std::string> fields;  // A secret's data, or each webhook's caBundle by index.
     int version = 0;
+    bool operator==(const Object&) const = default;
   };
 
   ApiResponse Serve(const ApiRequest& request) {
+    ++requests;
+    if (request.path.find('?') != std::string::npos) return {200, R"({"metadata":{"resourceVersion":"1"}})"};
     const JsonDocument body(request.body);
     const auto parts = Split(request.path, '/');
     const bool secret = parts[1] == "api";
@@ -43,6 +48,7 @@ class SecretStore {
   }
 
   std::map<std::string, Object> objects;
+  int requests = 0;
   int writes = 0;
   bool forbid_webhooks = false;
 
@@ -70,6 +76,48 @@ class SecretStore {
         secret ? R"("data":{)" + Join(items, ",") + "}" : R"("webhooks":[)" + Join(items, ",") + "]";
     return fmt::format(R"({{"metadata":{{"resourceVersion":"{}"}},{}}})", object.version, content);
   }
+};
+
+// Sends an event to the watch of an object whenever that differs in the store, whoever changed it.
+class WatchingTransport final : public Transport {
+ public:
+  WatchingTransport(Loop& loop, SecretStore& store) : loop_(loop), store_(store) {}
+
+  void Send(ApiRequest request, std::function<void(ApiResponse)> done) override {
+    calls_.Send(std::move(request), std::move(done));
+  }
+
+  std::unique_ptr<Stream> Open(ApiRequest request, std::function<void(std::string_view)> line,
+                               std::function<void(ApiResponse)>) override {
+    std::smatch url;
+    EXPECT_TRUE(std::regex_search(request.path, url,
+                                  std::regex(R"((\w+)\?fieldSelector=metadata.name%3D([\w-]+)&watch)")))
+        << request.path;
+    auto watch = std::make_unique<Watch>(loop_);
+    watch->scope.Spawn(Report(url[url[1] == "secrets" ? 2 : 1], std::move(line)));
+    return watch;
+  }
+
+ private:
+  struct Watch final : Stream {
+    explicit Watch(Loop& loop) : scope(loop) {}
+    Scope scope;
+  };
+
+  Task<> Report(std::string name, std::function<void(std::string_view)> line) {
+    const auto current = [&] {
+      return store_.objects.contains(name) ? std::optional(store_.objects[name]) : std::nullopt;
+    };
+    for (auto seen = current();; co_await Sleep(loop_, 100ms)) {
+      if (std::exchange(seen, current()) != current())
+        line(seen ? R"({"type":"MODIFIED"})" : R"({"type":"DELETED"})");
+    }
+  }
+
+  Loop& loop_;
+  SecretStore& store_;
+  fixtures::ScriptedTransport calls_{loop_,
+                                     [this](const ApiRequest& request) { return store_.Serve(request); }};
 };
 
 class CertificateKeeperTest : public testing::Test {
@@ -105,8 +153,7 @@ class CertificateKeeperTest : public testing::Test {
 
   fixtures::ManualLoop loop_;
   SecretStore store_;
-  fixtures::ScriptedTransport transport_{loop_,
-                                         [this](const ApiRequest& request) { return store_.Serve(request); }};
+  WatchingTransport transport_{loop_, store_};
   Api api_{loop_, transport_};
   std::list<Certificates> replicas_;
   Scope scope_{loop_};
@@ -121,6 +168,18 @@ TEST_F(CertificateKeeperTest, RacingReplicasAgreeAndThenWriteNothing) {
   EXPECT_EQ(store_.writes, 4);
   EXPECT_THAT(pki::Inspect(first.serving.certificate).at(0).hosts, ElementsAre("allot.svc", "fd00::1"));
   EXPECT_EQ(pki::Inspect(first.client.certificate).at(0).common_name, "allot-scheduler");
+}
+
+TEST_F(CertificateKeeperTest, AsksNothingWhileNothingChanges) {
+  StartReplica();
+  StartReplica({}, /*external=*/true);
+  loop_.RunFor(10s);
+  const int settled = store_.requests;
+  loop_.RunFor(30min);
+  EXPECT_EQ(store_.requests, settled);
+  store_.objects.erase("allot-tls");
+  loop_.RunFor(200ms);
+  EXPECT_TRUE(store_.objects.contains("allot-tls"));
 }
 
 TEST_F(CertificateKeeperTest, FillsEmptyAndCorruptSecrets) {
@@ -155,8 +214,8 @@ TEST_F(CertificateKeeperTest, RenewsLeavesAtTwoThirdsOfTheirLife) {
   const Certificates& held = StartReplica();
   loop_.RunFor(1s);
   const Certificates old = held;
-  loop_.SkipCalendar(days(60) - 10s);
-  loop_.RunFor(5s);
+  loop_.SkipCalendar(days(60) - 100s);
+  loop_.RunFor(95s);
   EXPECT_TRUE(held == old);
   loop_.RunFor(10s);
   EXPECT_NE(held.serving.key, old.serving.key);
@@ -178,7 +237,7 @@ TEST_F(CertificateKeeperTest, ARenewedCaAndTheOldOneVerifyEachOthersLeaves) {
   loop_.RunFor(1s);
   const Certificates old = held;
   loop_.SkipCalendar(days(2400));
-  loop_.RunFor(3s);
+  loop_.RunFor(1min);
   EXPECT_NE(held.serving.ca, old.serving.ca);
   EXPECT_TRUE(pki::IsSignedBy(held.serving.certificate, old.client.ca));
   EXPECT_TRUE(pki::IsSignedBy(old.client.certificate, held.serving.ca));
@@ -197,7 +256,7 @@ TEST_F(CertificateKeeperTest, ALostCaIsReplacedWithoutAFailedCall) {
   }
   EXPECT_FALSE(pki::IsSignedBy(held.serving.certificate, old.serving.ca));
   loop_.SkipCalendar(60min);
-  loop_.RunFor(3s);
+  loop_.RunFor(1min);
   EXPECT_TRUE(AllCallsVerify());
   EXPECT_FALSE(pki::IsSignedBy(old.serving.certificate, CaBundle()));
 }
