@@ -1,7 +1,6 @@
 #include "operator/inspect/canary.h"
 
-#include <nlohmann/json.hpp>
-
+#include "operator/base/json_value.h"
 #include "operator/base/text.h"
 #include "operator/codec/writes.h"
 #include "operator/model/keys.h"
@@ -12,7 +11,7 @@ namespace {
 // Passes the restricted pod security level and a ResourceQuota that demands limits.
 // Its report is its termination message, which needs no way from the API server to the node.
 std::string CanaryJson(const Settings& settings, Duration timeout) {
-  nlohmann::json pod = R"({"apiVersion": "v1", "kind": "Pod",
+  Json pod = R"({"apiVersion": "v1", "kind": "Pod",
     "metadata": {"generateName": "allot-canary-", "annotations": {"gpu-fraction": "0.01"}},
     "spec": {"restartPolicy": "Never", "automountServiceAccountToken": false,
       "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
@@ -24,7 +23,7 @@ std::string CanaryJson(const Settings& settings, Duration timeout) {
   pod["spec"]["containers"][0]["image"] = settings.reservation.image;
   for (const std::string& secret : settings.reservation.image_pull_secrets)
     pod["spec"]["imagePullSecrets"].push_back({{"name", secret}});
-  return pod.dump();
+  return Dump(pod);
 }
 
 std::string WhyNotDone(JsonView status) {

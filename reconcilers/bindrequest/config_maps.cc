@@ -1,5 +1,6 @@
 #include "reconcilers/bindrequest/config_maps.h"
 
+#include "operator/base/json_value.h"
 #include "operator/base/text.h"
 #include "operator/model/keys.h"
 
@@ -8,12 +9,10 @@ namespace {
 
 constexpr Resource kConfigMaps{"v1", "configmaps"};
 
-Task<Step> WriteOwnedConfigMap(Api& api, Meta pod, std::string name, std::string data) {
-  const ApiResponse created = co_await api.Create(
-      kConfigMaps.Path(pod.ns),
-      fmt::format(
-          R"({{"metadata":{{"name":{},"ownerReferences":[{{"apiVersion":"v1","kind":"Pod","name":{},"uid":{}}}]}},"data":{}}})",
-          JsonString(name), JsonString(pod.name), JsonString(pod.uid), data));
+Task<Step> WriteOwnedConfigMap(Api& api, Meta pod, std::string name, Json data) {
+  const Json owner{{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.name}, {"uid", pod.uid}};
+  Json map{{"metadata", {{"name", name}, {"ownerReferences", Json::array({owner})}}}, {"data", data}};
+  const ApiResponse created = co_await api.Create(kConfigMaps.Path(pod.ns), Dump(map));
   if (!created.conflict()) co_return Step::From(created, "creating the pod's ConfigMap");
 
   const ApiResponse read = co_await api.Get(kConfigMaps.Path(pod.ns, name));
@@ -22,27 +21,24 @@ Task<Step> WriteOwnedConfigMap(Api& api, Meta pod, std::string name, std::string
   if (existing["metadata"]["ownerReferences"].First()["uid"].View() != pod.uid) {
     co_return Step::Refused(fmt::format("ConfigMap {} exists and does not belong to the pod", Quote(name)));
   }
-  const std::string patch = fmt::format(R"({{"metadata":{{"resourceVersion":"{}"}},"data":{}}})",
-                                        ReadVersion(existing.root()), data);
-  co_return Step::From(co_await api.Patch(kConfigMaps.Path(pod.ns, name), patch),
+  map["metadata"] = {{"resourceVersion", std::to_string(ReadVersion(existing.root()))}};
+  co_return Step::From(co_await api.Patch(kConfigMaps.Path(pod.ns, name), Dump(map)),
                        "filling the pod's ConfigMap");
 }
 
 }  // namespace
 
 Task<Step> FillConfigMaps(Api& api, PodPtr pod, Annotations binding) {
-  const std::string devices =
-      R"("NVIDIA_VISIBLE_DEVICES":)" + JsonString(binding[std::string(keys::kVisibleDevices)]);
-  std::string all = fmt::format(R"({0},"GPU_PORTION":{1},"RUNAI_NUM_OF_GPUS":{1})", devices,
-                                JsonString(binding[std::string(keys::kPortion)]));
+  const Json devices{{"NVIDIA_VISIBLE_DEVICES", binding[std::string(keys::kVisibleDevices)]}};
+  Json all = devices;
+  all["GPU_PORTION"] = all["RUNAI_NUM_OF_GPUS"] = binding[std::string(keys::kPortion)];
   if (binding.contains(std::string(keys::kMemoryLimit)))
-    all += R"(,"CUDA_DEVICE_MEMORY_LIMIT":)" + JsonString(binding[std::string(keys::kMemoryLimit)]);
+    all["CUDA_DEVICE_MEMORY_LIMIT"] = binding[std::string(keys::kMemoryLimit)];
 
-  const Step first = co_await WriteOwnedConfigMap(api, pod->meta, pod->sharing->config_map, "{" + all + "}");
+  const Step first = co_await WriteOwnedConfigMap(api, pod->meta, pod->sharing->config_map, all);
   if (!first.done()) co_return first;
   // Older pods get the devices through envFrom alone.
-  co_return co_await WriteOwnedConfigMap(api, pod->meta, pod->sharing->config_map + "-evar",
-                                         "{" + devices + "}");
+  co_return co_await WriteOwnedConfigMap(api, pod->meta, pod->sharing->config_map + "-evar", devices);
 }
 
 }  // namespace allot

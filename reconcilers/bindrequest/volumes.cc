@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/base/json_value.h"
 #include "operator/base/text.h"
 #include "operator/codec/writes.h"
 #include "operator/model/pod_view.h"
@@ -81,12 +82,15 @@ Task<Step> MatchVolume(Api& api, JsonView claim, const Host& host, Step waiting)
     if (Suits(volume, claim, host) && (!smallest || SizeOf(volume) < SizeOf(smallest))) smallest = volume;
   }
   if (!smallest) co_return Step::Done();
-  const ApiResponse reply = co_await api.Patch(
-      kVolumes.Path("", smallest["metadata"]["name"].View()),
-      fmt::format(
-          R"({{"metadata":{{"resourceVersion":"{}","annotations":{{"pv.kubernetes.io/bound-by-controller":"yes"}}}},)"
-          R"("spec":{{"claimRef":{{"apiVersion":"v1","kind":"PersistentVolumeClaim","namespace":{},"name":{},"uid":{}}}}}}})",
-          ReadVersion(smallest), JsonString(meta.ns), JsonString(meta.name), JsonString(meta.uid)));
+  Json patch{{"metadata", {{"resourceVersion", std::to_string(ReadVersion(smallest))}}}};
+  patch["metadata"]["annotations"]["pv.kubernetes.io/bound-by-controller"] = "yes";
+  patch["spec"]["claimRef"] = {{"apiVersion", "v1"},
+                               {"kind", "PersistentVolumeClaim"},
+                               {"namespace", meta.ns},
+                               {"name", meta.name},
+                               {"uid", meta.uid}};
+  const ApiResponse reply =
+      co_await api.Patch(kVolumes.Path("", smallest["metadata"]["name"].View()), Dump(patch));
   co_return reply.ok() ? waiting : Step::From(reply, "claiming a PersistentVolume");
 }
 

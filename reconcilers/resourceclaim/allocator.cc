@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/base/json_value.h"
 #include "operator/codec/writes.h"
 #include "operator/model/keys.h"
 #include "reconcilers/resourceclaim/claim_writes.h"
@@ -16,11 +17,11 @@ bool Records(const Pod& pod, const std::string& claim) {
   return std::ranges::count(pod.claims, claim, &ClaimRef::object) > 0;
 }
 
-// The entries of reservedFor, as JSON, without the pod's.
-std::vector<std::string> OtherConsumers(JsonView claim, const Meta& pod) {
-  std::vector<std::string> others;
+// The entries of reservedFor, without the pod's.
+std::vector<Json> OtherConsumers(JsonView claim, const Meta& pod) {
+  std::vector<Json> others;
   for (const JsonView consumer : claim["status"]["reservedFor"].Items()) {
-    if (consumer["uid"].View() != pod.uid) others.push_back(consumer.Dump());
+    if (consumer["uid"].View() != pod.uid) others.push_back(Copy(consumer));
   }
   return others;
 }
@@ -82,9 +83,8 @@ Task<Step> ClaimAllocator::Reserve(Meta pod, std::string name, std::string alloc
   reply = co_await context_.api.Patch(PathOf(pod, name), FlagPatch(claim, pod, FreshToken(context_.loop)));
   const Version flagged = claims.Offer(reply);
   if (reply.ok() && std::ranges::count(claim.consumers, pod.uid) == 0) {
-    std::vector<std::string> consumers = OtherConsumers(object.root(), pod);
-    consumers.push_back(fmt::format(R"({{"resource":"pods","name":{},"uid":{}}})", JsonString(pod.name),
-                                    JsonString(pod.uid)));
+    std::vector<Json> consumers = OtherConsumers(object.root(), pod);
+    consumers.push_back({{"resource", "pods"}, {"name", pod.name}, {"uid", pod.uid}});
     reply =
         co_await context_.api.Patch(PathOf(pod, name) + "/status",
                                     ClaimStatusPatch(flagged, consumers, claim.allocated ? "" : allocation));
@@ -103,30 +103,28 @@ Step ClaimAllocator::CheckRivals(const ResourceClaim& claim) const {
 Task<Step> ClaimAllocator::AllocateExtended(BindRequestPtr request, Meta pod) {
   const JsonDocument wanted(request->extended_claim);
   const std::string name = ExtendedClaimName(pod);
-  const ApiResponse created = co_await context_.api.Create(
-      PathOf(pod, ""),
-      fmt::format(
-          R"({{"metadata":{{"name":"{}","annotations":{{"resource.kubernetes.io/extended-resource-claim":"true"}},)"
-          R"("ownerReferences":[{{"apiVersion":"v1","kind":"Pod","name":{},"uid":{},"controller":true}}]}},)"
-          R"("spec":{{"devices":{{"requests":{}}}}}}})",
-          name, JsonString(pod.name), JsonString(pod.uid), wanted["deviceRequests"].Dump()));
+  const Json owner{
+      {"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.name}, {"uid", pod.uid}, {"controller", true}};
+  Json claim{{"metadata", {{"name", name}, {"ownerReferences", Json::array({owner})}}}};
+  claim["metadata"]["annotations"]["resource.kubernetes.io/extended-resource-claim"] = "true";
+  claim["spec"]["devices"]["requests"] = Copy(wanted["deviceRequests"]);
+  const ApiResponse created = co_await context_.api.Create(PathOf(pod, ""), Dump(claim));
   context_.caches.claims.Offer(created);
   if (!created.ok() && !created.conflict())
     co_return Step::From(created, "creating the pod's extended-resource claim");
   if (Step step = co_await Reserve(pod, name, wanted["allocation"].Dump()); !step.done()) co_return step;
-  co_return co_await RecordExtended(pod, fmt::format(R"({{"resourceClaimName":"{}","requestMappings":{}}})",
-                                                     name, wanted["containerMappings"].Dump()));
+  co_return co_await RecordExtended(
+      pod, {{"resourceClaimName", name}, {"requestMappings", Copy(wanted["containerMappings"])}});
 }
 
 // The condition keeps this off a pod that another leader has bound.
-Task<Step> ClaimAllocator::RecordExtended(Meta pod, std::string record) {
+Task<Step> ClaimAllocator::RecordExtended(Meta pod, Json record) {
   const PodPtr current = context_.Current(pod);
   if (!current || current->bound()) co_return Step::Waiting("the pod to settle");
-  const ApiResponse reply = co_await context_.api.Patch(
-      kPods.Path(pod.ns, pod.name) + "/status",
-      fmt::format(
-          R"({{"metadata":{{"resourceVersion":"{}"}},"status":{{"extendedResourceClaimStatus":{}}}}})",
-          current->meta.version, record));
+  const Json patch{{"metadata", {{"resourceVersion", std::to_string(current->meta.version)}}},
+                   {"status", {{"extendedResourceClaimStatus", record}}}};
+  const ApiResponse reply =
+      co_await context_.api.Patch(kPods.Path(pod.ns, pod.name) + "/status", Dump(patch));
   if (context_.caches.pods.Offer(reply) == 0) co_await context_.caches.pods.Fetch(pod.ns, pod.name);
   co_return Step::From(reply, "recording the pod's extended-resource claim");
 }
@@ -192,7 +190,7 @@ Task<Result<>> ClaimAllocator::Deallocate(PodPtr pod) {
         co_return Fail(released);
     }
     if (ref.entry.empty() && current) {
-      if (const Step erased = co_await RecordExtended(pod->meta, "null"); !erased.done())
+      if (const Step erased = co_await RecordExtended(pod->meta, nullptr); !erased.done())
         co_return Fail("{}", erased.why);
     }
   }
@@ -217,7 +215,7 @@ Task<Result<Meta>> ClaimAllocator::Release(Meta pod, std::string name) {
   // It may have been flagged and never allocated.
   bool freed = !claim.allocated && object["metadata"]["annotations"][keys::kReservedFor];
   if (std::ranges::count(claim.consumers, pod.uid) > 0) {
-    const std::vector<std::string> others = OtherConsumers(object.root(), pod);
+    const std::vector<Json> others = OtherConsumers(object.root(), pod);
     freed = others.empty() && IsProtected(claim);
     reply = co_await context_.api.Patch(PathOf(pod, name) + "/status",
                                         ClaimStatusPatch(claim.meta.version, others, freed ? "null" : ""));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "operator/base/json_value.h"
 #include "reconcilers/bindrequest/step.h"
 #include "reconcilers/context.h"
 
@@ -29,7 +30,7 @@ class ClaimAllocator {
   Task<Step> CheckUnrivalled(Meta pod, std::string name);
   [[nodiscard]] Step CheckRivals(const ResourceClaim& claim) const;
   Task<Step> AllocateExtended(BindRequestPtr request, Meta pod);
-  Task<Step> RecordExtended(Meta pod, std::string record);
+  Task<Step> RecordExtended(Meta pod, Json record);
   // Returns the claim as it is afterwards, with no UID if it does not exist.
   Task<Result<Meta>> Release(Meta pod, std::string name);
   Task<Result<>> RemoveExtended(Meta pod);

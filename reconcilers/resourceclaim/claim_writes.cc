@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "operator/base/text.h"
 #include "operator/codec/writes.h"
 #include "operator/model/keys.h"
 
@@ -23,13 +22,12 @@ std::vector<std::string> ProtectedFinalizers(const ResourceClaim& claim) {
   return finalizers;
 }
 
-std::string ClaimStatusPatch(Version version, const std::vector<std::string>& consumers,
+std::string ClaimStatusPatch(Version version, const std::vector<Json>& consumers,
                              std::string_view allocation) {
+  Json status{{"reservedFor", consumers}};
   // What the driver has reported of the devices must go with them.
-  const std::string devices =
-      allocation.empty() ? "" : fmt::format(R"(,"allocation":{},"devices":null)", allocation);
-  return fmt::format(R"({{"metadata":{{"resourceVersion":"{}"}},"status":{{"reservedFor":[{}]{}}}}})",
-                     version, Join(consumers, ","), devices);
+  if (!allocation.empty()) status.update({{"allocation", Json::parse(allocation)}, {"devices", nullptr}});
+  return Dump({{"metadata", {{"resourceVersion", std::to_string(version)}}}, {"status", status}});
 }
 
 std::string FreedClaimPatch(const ResourceClaim& claim) {

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "operator/base/json_value.h"
 #include "operator/model/dra.h"
 
 namespace allot {
@@ -13,8 +14,8 @@ namespace allot {
 [[nodiscard]] bool IsProtected(const ResourceClaim& claim);
 [[nodiscard]] std::vector<std::string> ProtectedFinalizers(const ResourceClaim& claim);
 
-// Both fail if the claim has changed. `consumers` and `allocation` are JSON; an empty `allocation` leaves it.
-[[nodiscard]] std::string ClaimStatusPatch(Version version, const std::vector<std::string>& consumers,
+// Both fail if the claim has changed. `allocation` is JSON text; an empty `allocation` leaves it.
+[[nodiscard]] std::string ClaimStatusPatch(Version version, const std::vector<Json>& consumers,
                                            std::string_view allocation);
 // Takes that finalizer and Allot's annotations off a claim that has no allocation.
 [[nodiscard]] std::string FreedClaimPatch(const ResourceClaim& claim);

@@ -4,7 +4,7 @@
 
 #include "operator/base/digest.h"
 #include "operator/base/documents.h"
-#include "operator/base/json.h"
+#include "operator/base/json_value.h"
 #include "operator/base/process.h"
 #include "operator/base/text.h"
 #include "operator/runtime/pki/service_token.h"
@@ -33,12 +33,13 @@ bool UsesPlugin(const Connection& connection) {
          connection.client_key.empty();
 }
 
-std::string ClusterInfo(const Connection& connection) {
-  return fmt::format(R"(,"cluster":{{"server":{},"tls-server-name":{},"insecure-skip-tls-verify":{},)"
-                     R"("certificate-authority-data":"{}","proxy-url":{},"config":{}}})",
-                     JsonString(connection.server), JsonString(connection.tls_server_name),
-                     connection.insecure, Base64Encode(connection.ca), JsonString(connection.proxy_url),
-                     connection.exec->cluster_config);
+Json ClusterInfo(const Connection& connection) {
+  return {{"server", connection.server},
+          {"tls-server-name", connection.tls_server_name},
+          {"insecure-skip-tls-verify", connection.insecure},
+          {"certificate-authority-data", Base64Encode(connection.ca)},
+          {"proxy-url", connection.proxy_url},
+          {"config", Json::parse(connection.exec->cluster_config)}};
 }
 
 Subprocess PluginProcess(const Connection& connection) {
@@ -46,9 +47,10 @@ Subprocess PluginProcess(const Connection& connection) {
   Subprocess process{.argv = plugin.args, .environment = StartupEnvironment(), .timeout = plugin.timeout};
   process.argv.insert(process.argv.begin(), plugin.command);
   for (const auto& [name, value] : plugin.env) process.environment[name] = value;
-  process.environment["KUBERNETES_EXEC_INFO"] =
-      fmt::format(R"({{"apiVersion":{},"kind":"ExecCredential","spec":{{"interactive":false{}}}}})",
-                  JsonString(plugin.api_version), plugin.provide_cluster_info ? ClusterInfo(connection) : "");
+  Json info{
+      {"apiVersion", plugin.api_version}, {"kind", "ExecCredential"}, {"spec", {{"interactive", false}}}};
+  if (plugin.provide_cluster_info) info["spec"]["cluster"] = ClusterInfo(connection);
+  process.environment["KUBERNETES_EXEC_INFO"] = Dump(info);
   return process;
 }
 

@@ -1,6 +1,6 @@
 #include "operator/runtime/kube/elector.h"
 
-#include "operator/base/json.h"
+#include "operator/base/json_value.h"
 #include "operator/base/log.h"
 
 namespace allot {
@@ -69,18 +69,19 @@ Task<Result<>> Elector::Read() {
 
 Task<bool> Elector::Write(Record record) {
   const bool exists = record.version != 0;
-  std::string body = fmt::format(
-      R"({{"apiVersion":"coordination.k8s.io/v1","kind":"Lease",)"
-      R"("metadata":{{"name":{},"resourceVersion":"{}","annotations":{{"{}":{}}}}},)"
-      R"("spec":{{"holderIdentity":{},"leaseDurationSeconds":{},"leaseTransitions":{},"acquireTime":"{}","renewTime":"{}"}}}})",
-      JsonString(options_.name), exists ? std::to_string(record.version) : "", kLeaderAddress,
-      JsonString(record.address), JsonString(record.holder),
-      std::chrono::ceil<std::chrono::seconds>(record.duration).count(), record.transitions,
-      FormatMicroTime(record.acquired), FormatMicroTime(api_.loop().WallNow()));
+  Json lease{{"apiVersion", kLeases.group_version}, {"kind", "Lease"}};
+  lease["metadata"] = {{"name", options_.name},
+                       {"resourceVersion", exists ? std::to_string(record.version) : ""},
+                       {"annotations", {{kLeaderAddress, record.address}}}};
+  lease["spec"] = {{"holderIdentity", record.holder},
+                   {"leaseDurationSeconds", std::chrono::ceil<std::chrono::seconds>(record.duration).count()},
+                   {"leaseTransitions", record.transitions},
+                   {"acquireTime", FormatMicroTime(record.acquired)},
+                   {"renewTime", FormatMicroTime(api_.loop().WallNow())}};
   const ApiResponse reply =
       co_await api_.CallOnce({.method = exists ? "PUT" : "POST",
                               .path = kLeases.Path(options_.ns, exists ? options_.name : ""),
-                              .body = std::move(body),
+                              .body = Dump(lease),
                               .timeout = options_.duration / 3});
   if (reply.ok()) Adopt(reply);
   if (!reply.ok() && !reply.conflict()) log::Warning("cannot write the lease", {{"error", reply.Message()}});

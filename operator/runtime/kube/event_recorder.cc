@@ -1,6 +1,6 @@
 #include "operator/runtime/kube/event_recorder.h"
 
-#include "operator/base/json.h"
+#include "operator/base/json_value.h"
 #include "operator/base/log.h"
 
 namespace allot {
@@ -29,15 +29,17 @@ void EventRecorder::Record(std::string_view type, std::string_view kind, const M
              {{kind, about.Key()}, {"detail", message}});
   if (in_flight_ == kMostInFlight) return;
 
-  const std::string time = FormatTime(api_.loop().WallNow());
+  Json event{{"type", type}, {"reason", reason}, {"message", message}, {"count", 1}};
+  event["metadata"]["name"] = "allot." + FreshToken(api_.loop());
+  event["involvedObject"] = {{"apiVersion", "v1"},
+                             {"kind", kind},
+                             {"namespace", about.ns},
+                             {"name", about.name},
+                             {"uid", about.uid}};
+  event["source"]["component"] = "allot";
+  event["firstTimestamp"] = event["lastTimestamp"] = FormatTime(api_.loop().WallNow());
   ++in_flight_;
-  scope_.Spawn(Send(
-      Resource{"v1", "events"}.Path(about.ns.empty() ? "default" : about.ns),
-      fmt::format(R"({{"metadata":{{"name":"allot.{}"}},"type":"{}","reason":"{}","message":{},"count":1,)"
-                  R"("involvedObject":{{"apiVersion":"v1","kind":"{}","namespace":{},"name":{},"uid":{}}},)"
-                  R"("source":{{"component":"allot"}},"firstTimestamp":"{}","lastTimestamp":"{}"}})",
-                  FreshToken(api_.loop()), type, reason, JsonString(message), kind, JsonString(about.ns),
-                  JsonString(about.name), JsonString(about.uid), time, time)));
+  scope_.Spawn(Send(Resource{"v1", "events"}.Path(about.ns.empty() ? "default" : about.ns), Dump(event)));
 }
 
 Task<> EventRecorder::Send(std::string path, std::string body) {

@@ -1,10 +1,9 @@
 #include "operator/runtime/pki/token_authorizer.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "operator/base/digest.h"
-#include "operator/base/json.h"
+#include "operator/base/json_value.h"
 #include "operator/base/log.h"
 #include "operator/base/text.h"
 #include "operator/runtime/http/http_wire.h"
@@ -43,11 +42,10 @@ tl::unexpected<HttpResponse> Unproven(const std::string& why) {
   return tl::unexpected(PlainResponse(401, why));
 }
 
-ApiRequest ReviewRequest(const std::string& api_version, std::string_view kind, const nlohmann::json& spec) {
+ApiRequest ReviewRequest(const std::string& api_version, std::string_view kind, const Json& spec) {
   return {.method = "POST",
           .path = fmt::format("/apis/{}/{}s", api_version, Lower(kind)),
-          .body = nlohmann::json{{"apiVersion", api_version}, {"kind", kind}, {"spec", spec}}.dump(
-              -1, ' ', false, nlohmann::json::error_handler_t::replace),
+          .body = Dump({{"apiVersion", api_version}, {"kind", kind}, {"spec", spec}}),
           .timeout = 5s};
 }
 
@@ -143,7 +141,7 @@ bool TokenAuthorizer::TakeRation() {
 
 Task<TokenAuthorizer::Identity> TokenAuthorizer::ReviewToken(std::string token, TokenClaims claims) {
   // Asked for no audience, the API server checks for its own.
-  nlohmann::json spec{{"token", token}};
+  Json spec{{"token", token}};
   if (std::ranges::count(claims.audiences, kOwnAudience) != 0) spec["audiences"].push_back(kOwnAudience);
   const ApiResponse response =
       co_await api_.CallOnce(ReviewRequest("authentication.k8s.io/v1", "TokenReview", spec));
@@ -162,11 +160,11 @@ Task<TokenAuthorizer::Identity> TokenAuthorizer::ReviewToken(std::string token, 
 }
 
 Task<HttpResponse> TokenAuthorizer::ReviewAccess(User user, std::string path) {
-  const nlohmann::json spec{{"user", user.name},
-                            {"uid", user.uid},
-                            {"groups", user.groups},
-                            {"extra", nlohmann::json::parse(user.extra)},
-                            {"nonResourceAttributes", {{"verb", "get"}, {"path", path}}}};
+  const Json spec{{"user", user.name},
+                  {"uid", user.uid},
+                  {"groups", user.groups},
+                  {"extra", Json::parse(user.extra)},
+                  {"nonResourceAttributes", {{"verb", "get"}, {"path", path}}}};
   const ApiResponse response =
       co_await api_.Call(ReviewRequest("authorization.k8s.io/v1", "SubjectAccessReview", spec));
   if (!response.ok()) {
