@@ -90,6 +90,8 @@ target_link_libraries(allot_cli PRIVATE CLI11::CLI11)
 if(ALLOT_SANITIZE)
   # cpprestsdk's headers cast between stream buffers of char and of unsigned char.
   target_compile_options(allot_runtime PRIVATE -fno-sanitize=vptr)
+  # RapidJSON adds to a null pointer to see whether its empty stack has room.
+  target_compile_options(allot_base PRIVATE -fno-sanitize=pointer-overflow)
 endif()
 
 add_executable(allot operator/cli/main.cc)
