@@ -12,7 +12,7 @@ namespace allot {
 
 // Settings, values, kubeconfigs and tokens.
 inline constexpr std::size_t kLargestConfig = 16'000'000;
-// Saved clusters and traces. Kubernetes' own limits, 5,000 nodes and 150,000 pods, make about 1,600 MB.
+// Saved clusters and traces. Kubernetes allows 5,000 nodes and 150,000 pods: 1,600 MB at 20 and 10 kB each.
 inline constexpr std::size_t kLargestDump = 2'000'000'000;
 
 // A file's text as UTF-8 with LF line ends, however it was saved: with a BOM, as UTF-16, with CRLF or CR.
