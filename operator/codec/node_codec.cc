@@ -46,6 +46,7 @@ Node ReadNode(JsonView object, const Settings& settings) {
           settings.scheduler == Settings::Scheduler::kKai ? 0 : settings.reservation.memory_mib * kMebibyte,
       .cordoned =
           SplitList(annotations[keys::kCordon].Str() + "," + annotations["hami.io/device-cordon"].Str())};
+  if (node.allocatable.memory == 0) node.reservation_memory = 0;  // A node written by hand may leave it out.
   ReadTypicalGpu(object["metadata"], settings, node);
   for (const auto& [name, amount] : object["status"]["allocatable"].Fields()) {
     if (keys::IsVgpuResource(name) && Allocatable(object, name) == 0) node.withdrawn.emplace_back(name);
