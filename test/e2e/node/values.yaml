@@ -4,4 +4,4 @@ kubeScheduler:
   replicas: 1
 settings:
   lease: {duration: 60s}
-  reservation: {timeout: 120s}
+  reservation: {timeout: 240s}
