@@ -5,17 +5,15 @@
 
 namespace allot {
 
-Task<Result<>> Fence(Api& api, Cache<Pod>& pods, Meta pod) {
+Task<Result<>> Fence(Cache<Pod>& pods, Meta pod) {
   for (int conflicts = 0; conflicts < 4; ++conflicts) {
     const PodPtr seen = pods.Find(pod.Key());
     if (!seen || seen->meta.uid != pod.uid || seen->bound() || !seen->has_attempt) co_return Result<>();
     MetadataPatch patch = MetadataPatch::IfUnchanged(seen->meta).Annotate(keys::kAttempt, std::nullopt);
     SetBinderLabels(patch, *seen, "", {});
-    const ApiResponse reply = co_await api.Patch(kPods.Path(pod.ns, pod.name), patch.Json());
-    if (pods.Offer(reply) != 0) co_return Result<>();
-    // The pod has moved on, or the reply was lost. Only a read can tell whether it is bound.
-    if (Result<> read = co_await pods.Fetch(pod.ns, pod.name); !read) co_return read;
-    if (pods.Find(pod.Key()) == seen) co_return Fail("fencing pod {}: {}", pod.Key(), reply.Message());
+    const Written reply = co_await pods.Patch(patch);
+    // Otherwise the pod has moved on, or the reply was lost, and it may be bound.
+    if (reply.ok() || pods.Find(pod.Key()) == seen) co_return reply.Outcome("fencing pod");
   }
   co_return Fail("fencing pod {}: it keeps changing", pod.Key());
 }
@@ -32,12 +30,12 @@ void SetBinderLabels(MetadataPatch& patch, const Pod& pod, const std::string& no
   for (std::size_t i = 1; i < groups.size(); ++i) patch.Label(further(groups[i]), groups[i]);
 }
 
-Task<Result<>> SyncThrough(Api& api, Cache<Pod>& pods, Meta pod, MetadataPatch patch) {
-  patch.Annotate(keys::kWake, FreshToken(api.loop()));
-  const ApiResponse reply = co_await api.Patch(kPods.Path(pod.ns, pod.name), patch.Json());
-  const Version written = pods.Offer(reply);
-  if (written == 0) co_return Fail("writing to pod {}: {}", pod.Key(), reply.Message());
-  if (!co_await pods.CatchUp(written, 1min)) co_return Fail("the pod watch is over a minute late");
+Task<Result<>> SyncThrough(Context& context, MetadataPatch patch) {
+  const Written reply =
+      co_await context.caches.pods.Patch(patch.Annotate(keys::kWake, FreshToken(context.loop)));
+  if (!reply.ok()) co_return reply.Outcome("writing to pod");
+  if (!co_await context.caches.pods.CatchUp(reply.version, 1min))
+    co_return Fail("the pod watch is over a minute late");
   co_return Result<>();
 }
 

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "operator/codec/writes.h"
-#include "operator/runtime/kube/cache.h"
+#include "reconcilers/context.h"
 
 namespace allot {
 
@@ -12,7 +12,7 @@ namespace allot {
 //
 // Fence takes the annotation and the binder's labels off the pod, if it is unbound. On success the cache
 // shows either that it is bound, or that no attempt the cache knew of can still bind it.
-Task<Result<>> Fence(Api& api, Cache<Pod>& pods, Meta pod);
+Task<Result<>> Fence(Cache<Pod>& pods, Meta pod);
 
 // A Binding cannot carry labels. This makes them name exactly this node and these groups, if the pod's
 // backend has such labels. One that admission stamped is never removed.
@@ -21,6 +21,6 @@ void SetBinderLabels(MetadataPatch& patch, const Pod& pod, const std::string& no
 
 // Writes a fresh value to one of the pod's annotations, and waits until the watch has come that far. The
 // cache is then no older than this call.
-Task<Result<>> SyncThrough(Api& api, Cache<Pod>& pods, Meta pod, MetadataPatch patch);
+Task<Result<>> SyncThrough(Context& context, MetadataPatch patch);
 
 }  // namespace allot

@@ -11,7 +11,7 @@ namespace {
 // Adds the pod's room to `unfenced` if it can be read but not written.
 Task<Result<>> FenceOrNote(Services services, Meta pod, std::vector<Booking>& unfenced) {
   Cache<Pod>& pods = services.caches.pods;
-  const Result<> fenced = co_await Fence(services.api, pods, pod);
+  const Result<> fenced = co_await Fence(pods, pod);
   if (fenced) co_return fenced;
   const ApiResponse read = co_await services.api.Get(kPods.Path(pod.ns, pod.name));
   if (pods.Offer(read) == 0) co_return fenced;

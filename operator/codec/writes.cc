@@ -35,34 +35,6 @@ Json IdlePod(const std::string& name, std::string_view command, std::int64_t gpu
 
 }  // namespace
 
-MetadataPatch& MetadataPatch::Label(std::string_view key, std::optional<std::string> value) {
-  labels_[std::string(key)] = std::move(value);
-  return *this;
-}
-
-MetadataPatch& MetadataPatch::Annotate(std::string_view key, std::optional<std::string> value) {
-  annotations_[std::string(key)] = std::move(value);
-  return *this;
-}
-
-MetadataPatch& MetadataPatch::Finalizers(std::vector<std::string> finalizers) {
-  finalizers_ = std::move(finalizers);
-  return *this;
-}
-
-std::string MetadataPatch::Json() const {
-  nlohmann::json metadata = Preconditions(uid_, version_);
-  for (const auto& [key, value] : labels_) metadata["labels"][key] = value ? nlohmann::json(*value) : nullptr;
-  for (const auto& [key, value] : annotations_)
-    metadata["annotations"][key] = value ? nlohmann::json(*value) : nullptr;
-  if (finalizers_) metadata["finalizers"] = *finalizers_;
-  return Dump({{"metadata", std::move(metadata)}});
-}
-
-std::string DeleteOptionsJson(const std::string& uid, Version version) {
-  return Dump({{"preconditions", Preconditions(uid, version)}});
-}
-
 std::string EvictionJson(const Meta& pod) {
   return Dump({{"apiVersion", "policy/v1"},
                {"kind", "Eviction"},

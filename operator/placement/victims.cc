@@ -163,7 +163,7 @@ bool VictimRules::WithinBudgets(std::span<const Victim> victims) const {
 }
 
 // A pod with GPUs is judged by GPUs alone when those are what the preemptors are short of. Otherwise a quota
-// of CPUs, which the same pod also uses, could blocker borrowed GPUs for ever.
+// of CPUs, which the same pod also uses, could protect borrowed GPUs for ever.
 bool VictimRules::KeepsFloors(std::span<const Victim> victims) const {
   std::map<const Account*, Amounts> taken;
   for (const Victim& victim : victims) {

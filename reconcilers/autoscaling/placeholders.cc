@@ -32,9 +32,7 @@ Task<> Placeholders::Run() {
     std::map<std::string, PodPtr> missing = Wanted();
     for (const PodPtr& placeholder : existing_.Find(ns)) {
       if (missing.erase(placeholder->meta.name) > 0 || placeholder->meta.deleting) continue;
-      const ApiResponse reply = co_await context_.api.Delete(kPods.Path(ns, placeholder->meta.name),
-                                                             DeleteOptionsJson(placeholder->meta.uid));
-      if (reply.ok() || reply.not_found()) co_await context_.caches.pods.Fetch(ns, placeholder->meta.name);
+      co_await context_.caches.pods.Delete({ns, placeholder->meta.name, placeholder->meta.uid});
     }
     for (const auto& [name, pod] : missing) co_await Create(name, pod);
   }
@@ -75,8 +73,7 @@ Task<> Placeholders::Create(std::string name, PodPtr pod) {
   ApiResponse reply = co_await context_.api.Get(kPods.Path(pod->meta.ns, pod->meta.name));
   if (reply.ok()) {
     std::string body = PlaceholderJson(name, JsonDocument(reply.body).root(), *pod, context_.settings);
-    reply = co_await context_.api.Create(kPods.Path(context_.settings.autoscaling.ns), std::move(body));
-    context_.caches.pods.Offer(reply);
+    reply = co_await context_.caches.pods.Create(context_.settings.autoscaling.ns, name, std::move(body));
   }
   if (reply.refused()) context_.events.Warning("Pod", pod->meta, "PlaceholderFailed", reply.Message());
 }

@@ -41,11 +41,9 @@ Task<Step> Attempt::RaiseFlag() {
         keys::kAttempt, AttemptJson(booking_, FreshToken(context_.loop)));
     patch.Annotate(keys::kWake, std::nullopt).Annotate(keys::kPlan, std::nullopt);
     SetBinderLabels(patch, *pod, booking_.node, DevicesOf(booking_));
-    const ApiResponse reply = co_await context_.api.Patch(kPods.Path(meta.ns, meta.name), patch.Json());
+    const Written reply = co_await context_.caches.pods.Patch(patch);
     flagged_ = pod->meta;
-    flagged_.version = context_.caches.pods.Offer(reply);
-    if (reply.ok()) co_return Step::Done();
-    co_await context_.caches.pods.Fetch(meta.ns, meta.name);
+    flagged_.version = reply.version;
     if (!reply.conflict() || conflicts == 3) co_return Step::From(reply, "labelling the pod");
   }
 }

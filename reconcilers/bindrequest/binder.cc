@@ -216,8 +216,7 @@ Step Binder::AwaitGang(const Pod& pod) {
 // Room is given back only once no Binding can land on it.
 Task<Result<>> Binder::RollBack(std::string key) {
   if (const PodPtr pod = context_.caches.pods.Find(key)) {
-    if (Result<> fenced = co_await Fence(context_.api, context_.caches.pods, pod->meta); !fenced)
-      co_return fenced;
+    if (Result<> fenced = co_await Fence(context_.caches.pods, pod->meta); !fenced) co_return fenced;
   }
   if (const auto job = jobs_.find(key); job != jobs_.end() && job->second.booking) {
     const PodPtr pod = job->second.booking->pod;
@@ -255,13 +254,9 @@ Task<Reconciled> Binder::Conclude(BindRequestPtr request, Result<> outcome) {
   } else if (Result<> leading = co_await context_.elector.Confirm(); !leading) {
     co_return Fail(leading);  // A successor may be binding it.
   }
-  const ApiResponse reply =
-      co_await context_.api.Patch(kBindRequests.Path(request->meta.ns, request->meta.name) + "/status",
-                                  BindStatusJson(*request, outcome));
-  if (context_.caches.requests.Offer(reply) == 0) {
-    co_await context_.caches.requests.Fetch(request->meta.ns, request->meta.name);
-    co_return Fail("writing the status of BindRequest {}: {}", request->meta.Key(), reply.Message());
-  }
+  const Written reply =
+      co_await context_.caches.requests.Patch(request->meta, BindStatusJson(*request, outcome), "/status");
+  if (!reply.ok()) co_return Fail(reply.Outcome("writing the status of BindRequest"));
   EndJob(key);
   context_.metrics.Count(kBinds, {{"result", outcome ? "succeeded" : "failed"}});
   if (outcome) {

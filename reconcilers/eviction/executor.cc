@@ -38,10 +38,6 @@ Task<Result<>> ExecutePlan(Context& context, Task<Result<>> catch_up, VictimsNow
   co_return outcome;
 }
 
-Task<Result<>> CatchUpOnPods(Context& context, Meta witness) {
-  return SyncThrough(context.api, context.caches.pods, witness, MetadataPatch::For(witness));
-}
-
 std::vector<Eviction> EvictionsOf(const std::vector<PodPtr>& pods, std::string_view cause,
                                   const std::string& message) {
   std::vector<Eviction> evictions;

@@ -15,12 +15,9 @@ struct Eviction {
 using VictimsNow = std::function<std::vector<Eviction>()>;
 
 // The only way in which Allot evicts. `catch_up` must leave the caches no older than this call in all that
-// `victims` reads. Then the Lease is confirmed, and each pod that is still a victim is put to the Eviction
-// API once. One refusal does not spare the others.
+// `victims` reads: for pods, SyncThrough does. Then the Lease is confirmed, and each pod that is still a
+// victim is put to the Eviction API once. One refusal does not spare the others.
 Task<Result<>> ExecutePlan(Context& context, Task<Result<>> catch_up, VictimsNow victims);
-
-// A `catch_up` for plans that depend on pods alone: a write to `witness` that the watch must bring back.
-Task<Result<>> CatchUpOnPods(Context& context, Meta witness);
 
 // The same cause and message for each of the pods.
 [[nodiscard]] std::vector<Eviction> EvictionsOf(const std::vector<PodPtr>& pods, std::string_view cause,

@@ -143,7 +143,7 @@ Task<Result<>> Reclaimer::StoreAndCatchUp(std::string key, Case current) {
     if (Result<> read = co_await caches.nodes.Fetch("", node); !read) co_return read;
   }
   const Meta& preemptor = plan.places.front().pod->meta;
-  co_return co_await SyncThrough(context_.api, caches.pods, preemptor,
+  co_return co_await SyncThrough(context_,
                                  MetadataPatch::For(preemptor).Annotate(keys::kPlan, PlanJson(plan)));
 }
 
@@ -153,11 +153,9 @@ Task<Reconciled> Reclaimer::EraseStored(std::string key) {
   const PodPtr pod = context_.Current(stored_on_.at(key));
   if (pod && context_.ledger.Find(pod->meta.uid) != nullptr && pod->bindable()) co_return Next::After(5s);
   if (pod && !pod->scheduling->plan.empty()) {
-    const ApiResponse reply =
-        co_await context_.api.Patch(kPods.Path(pod->meta.ns, pod->meta.name),
-                                    MetadataPatch::For(pod->meta).Annotate(keys::kPlan, std::nullopt).Json());
-    if (context_.caches.pods.Offer(reply) == 0)
-      co_return Fail("erasing the plan of pod {}: {}", pod->meta.Key(), reply.Message());
+    const Written reply = co_await context_.caches.pods.Patch(
+        MetadataPatch::For(pod->meta).Annotate(keys::kPlan, std::nullopt));
+    if (!reply.ok()) co_return Fail(reply.Outcome("erasing the plan of pod"));
   }
   stored_on_.erase(key);
   co_return Next::OnChange();

@@ -37,11 +37,9 @@ Task<Reconciled> Vacator::Reconcile(std::string key) {
   if (!outcome || !Marked(reservation) || !called_off(*reservation))
     co_return outcome.map([] { return Next::After(2s); });
 
-  const ApiResponse reply = co_await context_.api.Patch(
-      kPods.Path(meta.ns, meta.name),
-      MetadataPatch::IfUnchanged(reservation->meta).Annotate(keys::kVacate, std::nullopt).Json());
-  if (pods.Offer(reply) == 0) co_return Fail("unmarking reservation {}: {}", meta.name, reply.Message());
-  co_return Next::OnChange();
+  const Written reply = co_await pods.Patch(
+      MetadataPatch::IfUnchanged(reservation->meta).Annotate(keys::kVacate, std::nullopt));
+  co_return reply.Outcome("unmarking reservation").map(Next::OnChange);
 }
 
 // A blocker holds the GPU of another group's pods.

@@ -38,7 +38,7 @@ Task<Reconciled> GangKeeper::Reconcile(std::string key) {
       fmt::format("Evicted because gang {} has had fewer than its {} members for {} s", key,
                   current->min_member, deadline / 1s);
   const Result<> outcome =
-      co_await ExecutePlan(context_, CatchUpOnPods(context_, Stranded(key).front()->meta),
+      co_await ExecutePlan(context_, SyncThrough(context_, MetadataPatch::For(Stranded(key).front()->meta)),
                            [&] { return EvictionsOf(Stranded(key), "gang", message); });
   co_return outcome.map([] { return Next::After(1s); });
 }
@@ -46,11 +46,9 @@ Task<Reconciled> GangKeeper::Reconcile(std::string key) {
 Task<Result<>> GangKeeper::MarkFinishing(Gang gang) {
   for (const PodPtr& member : Running(gang)) {
     if (member->gang_finishing) continue;
-    const ApiResponse reply = co_await context_.api.Patch(
-        kPods.Path(member->meta.ns, member->meta.name),
-        MetadataPatch::For(member->meta).Annotate(keys::kGangFinishing, "true").Json());
-    if (context_.caches.pods.Offer(reply) == 0)
-      co_return Fail("marking pod {}: {}", member->meta.Key(), reply.Message());
+    const Written reply = co_await context_.caches.pods.Patch(
+        MetadataPatch::For(member->meta).Annotate(keys::kGangFinishing, "true"));
+    if (!reply.ok()) co_return reply.Outcome("marking pod");
   }
   co_return Result<>();
 }

@@ -15,16 +15,14 @@ Task<> QueueStatuses::Run() {
 
 Task<> QueueStatuses::Write() {
   if (context_.cluster.queues.empty()) co_return;
-  std::vector<std::pair<std::string, std::string>> patches;
+  std::vector<std::pair<Meta, std::string>> patches;
   QueueTree queues(context_.cluster);
   queues.ShareOut();
   for (const auto& [name, queue] : context_.cluster.queues) {
     const QueueStatus status = queues.StatusOf(*queues.Find(name));
-    if (status != queue->status)
-      patches.emplace_back(kQueues.Path("", name) + "/status", QueueStatusJson(*queue, status));
+    if (status != queue->status) patches.emplace_back(queue->meta, QueueStatusJson(*queue, status));
   }
-  for (const auto& [path, patch] : patches)
-    context_.caches.queues.Offer(co_await context_.api.Patch(path, patch));
+  for (const auto& [queue, patch] : patches) co_await context_.caches.queues.Patch(queue, patch, "/status");
 }
 
 }  // namespace allot

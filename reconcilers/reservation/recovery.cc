@@ -92,16 +92,10 @@ Task<Reconciled> Recovery::Reconcile(std::string node) {
 // It stays closed, so Reservations checks it for its new group before anything binds onto it.
 Task<Result<>> Recovery::Adopt(PodPtr blocker, std::string group) {
   const Meta& meta = blocker->meta;
-  const ApiResponse reply =
-      co_await context_.api.Patch(kPods.Path(meta.ns, meta.name), MetadataPatch::IfUnchanged(meta)
-                                                                      .Label(keys::kGroup, group)
-                                                                      .Annotate(keys::kDraining, std::nullopt)
-                                                                      .Json());
-  if (context_.caches.pods.Offer(reply) == 0) {
-    const Result<> read = co_await context_.caches.pods.Fetch(meta.ns, meta.name);
-    co_return read&& reply.conflict() ? read
-                                      : Fail("relabelling reservation {}: {}", meta.name, reply.Message());
-  }
+  const Written reply = co_await context_.caches.pods.Patch(
+      MetadataPatch::IfUnchanged(meta).Label(keys::kGroup, group).Annotate(keys::kDraining, std::nullopt));
+  if (reply.conflict() && context_.Current(meta) != blocker) co_return Result<>();
+  if (!reply.ok()) co_return reply.Outcome("relabelling reservation");
   context_.metrics.Count(kReservationsReplaced);
   if (const Gpu* gpu = context_.ledger.FindGpu(blocker->node, group)) {
     for (const Tenant& tenant : gpu->tenants) {
@@ -191,9 +185,9 @@ Task<Result<>> Recovery::EvictOverdue(std::string node, Search& search) {
   if (Overdue(node, search).empty()) co_return Result<>();
   const std::string message = fmt::format("Evicted because no reservation has held its GPU for {} s",
                                           context_.settings.reservation.lost_deadline / 1s);
-  co_return co_await ExecutePlan(context_, CatchUpOnPods(context_, Overdue(node, search).front()->meta), [&] {
-    return EvictionsOf(Overdue(node, search), "lost-reservation", message);
-  });
+  co_return co_await ExecutePlan(
+      context_, SyncThrough(context_, MetadataPatch::For(Overdue(node, search).front()->meta)),
+      [&] { return EvictionsOf(Overdue(node, search), "lost-reservation", message); });
 }
 
 }  // namespace allot

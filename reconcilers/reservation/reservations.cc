@@ -99,10 +99,9 @@ Task<Result<std::string>> Reservations::Confirm(std::string node, std::string gr
     const PodPtr pod = context_.Current(meta);
     if (!pod || pod->meta.deleting || pod->finished()) co_return "";
     if (!pod->reservation->draining) co_return pod->reservation->uuid;
-    const ApiResponse reply = co_await context_.api.Patch(
-        kPods.Path(meta.ns, meta.name),
-        MetadataPatch::IfUnchanged(pod->meta).Annotate(keys::kDraining, std::nullopt).Json());
-    if (context_.caches.pods.Offer(reply) != 0) co_return pod->reservation->uuid;
+    const Written reply = co_await context_.caches.pods.Patch(
+        MetadataPatch::IfUnchanged(pod->meta).Annotate(keys::kDraining, std::nullopt));
+    if (reply.ok()) co_return pod->reservation->uuid;
   }
   co_return Fail("the draining mark of reservation {} could not be cleared", meta.name);
 }
@@ -209,16 +208,14 @@ Task<Reconciled> Reservations::Create(std::string node, std::string group) {
   const NodePtr host = context_.caches.nodes.Find(node);
   if (!host || context_.ledger.FindGpu(node, group) == nullptr) co_return Next::OnChange();
   const std::string name = FreeName(node, group);
-  const ApiResponse reply = co_await Submit(host->meta, group);
-  if (reply.ok()) co_return Next::OnChange();
-  if (reply.refused() || reply.not_found()) {
-    GiveUp(node, group, fmt::format("reservation {} could not be created: {}", name, reply.Message()));
-    co_return Next::After(kReservationPoll);
-  }
-  co_return Fail("creating reservation {}: {}", name, reply.Message());
+  const Written reply = co_await Submit(host->meta, group);
+  if (!reply.refused() && !reply.not_found())
+    co_return reply.Outcome("creating reservation").map(Next::OnChange);
+  GiveUp(node, group, fmt::format("reservation {} could not be created: {}", name, reply.Message()));
+  co_return Next::After(kReservationPoll);
 }
 
-Task<ApiResponse> Reservations::Submit(Meta node, std::string group) {
+Task<Written> Reservations::Submit(Meta node, std::string group) {
   // On a node that is too full for its memory, a reservation that asks for none is better than no
   // reservation.
   Settings settings = context_.settings;
@@ -234,13 +231,9 @@ Task<ApiResponse> Reservations::Submit(Meta node, std::string group) {
           .reservation = std::make_shared<const Reservation>(Reservation{.group = group, .closed = true})});
   context_.ledger.Observe(in_flight);
   submitting_.insert(KeyOf(node.name, group));
-  ApiResponse reply = co_await context_.api.Create(
-      kPods.Path(ns), ReservationJson(name, node, group, settings, context_.injection()));
-  if (context_.caches.pods.Offer(reply) != 0) {
-    context_.metrics.Count(kReservationsCreated);
-  } else {
-    co_await context_.caches.pods.Fetch(ns, name);  // It may exist all the same.
-  }
+  Written reply = co_await context_.caches.pods.Create(
+      ns, name, ReservationJson(name, node, group, settings, context_.injection()));
+  if (reply.ok()) context_.metrics.Count(kReservationsCreated);
   submitting_.erase(KeyOf(node.name, group));
   context_.ledger.Forget(*in_flight);
   co_return reply;
@@ -287,14 +280,10 @@ Task<Reconciled> Reservations::Open(PodPtr reservation) {
   // Another leader may have given it to a lost group since, and these checks were not made for that one.
   const PodPtr current = context_.Current(reservation->meta);
   if (!Reserves(current, group)) co_return Next::OnChange();
-  const ApiResponse reply = co_await context_.api.Patch(
-      kPods.Path(reservation->meta.ns, reservation->meta.name),
-      MetadataPatch::IfUnchanged(current->meta).Annotate(keys::kClosed, std::nullopt).Json());
-  if (context_.caches.pods.Offer(reply) == 0) {
-    co_await context_.caches.pods.Fetch(reservation->meta.ns, reservation->meta.name);
-    if (reply.conflict()) co_return Next::After(0s);
-    co_return Fail("opening reservation {}: {}", reservation->meta.name, reply.Message());
-  }
+  const Written reply = co_await context_.caches.pods.Patch(
+      MetadataPatch::IfUnchanged(current->meta).Annotate(keys::kClosed, std::nullopt));
+  if (reply.conflict()) co_return Next::After(0s);
+  if (!reply.ok()) co_return Fail(reply.Outcome("opening reservation"));
   births_.erase(KeyOf(reservation->node, group));
   backoff_.Succeed(reservation->node);
   co_return Next::OnChange();
@@ -305,14 +294,10 @@ Task<Reconciled> Reservations::Retire(PodPtr reservation) {
   if (InUse(*reservation)) co_return Next::After(kReservationPoll);
 
   Meta marked = reservation->meta;
-  const ApiResponse reply = co_await context_.api.Patch(
-      kPods.Path(marked.ns, marked.name),
-      MetadataPatch::For(marked).Annotate(keys::kDraining, FreshToken(context_.loop)).Json());
-  marked.version = context_.caches.pods.Offer(reply);
-  if (marked.version == 0) {
-    co_await context_.caches.pods.Fetch(marked.ns, marked.name);
-    co_return Fail("marking reservation {}: {}", marked.name, reply.Message());
-  }
+  const Written reply = co_await context_.caches.pods.Patch(
+      MetadataPatch::For(marked).Annotate(keys::kDraining, FreshToken(context_.loop)));
+  if (!reply.ok()) co_return Fail(reply.Outcome("marking reservation"));
+  marked.version = reply.version;
 
   Result<> proof = co_await OfferList(context_.api, context_.caches.requests, FurtherGroupQuery(group));
   if (proof) proof = co_await SeePodsAsOf(marked.version, reservation->node, group);
@@ -326,22 +311,16 @@ Task<Reconciled> Reservations::Retire(PodPtr reservation) {
 }
 
 Task<Reconciled> Reservations::Delete(Meta reservation) {
-  const ApiResponse reply = co_await context_.api.Delete(
-      kPods.Path(reservation.ns, reservation.name), DeleteOptionsJson(reservation.uid, reservation.version));
+  const Written reply = co_await context_.caches.pods.Delete(reservation);
   if (reply.ok()) context_.metrics.Count(kReservationsDeleted);
-  const Result<> read = co_await context_.caches.pods.Fetch(reservation.ns, reservation.name);
-  if (!read || (!reply.ok() && !reply.not_found()))
-    co_return Fail("deleting reservation {}: {}", reservation.name, reply.Message());
-  co_return Next::OnChange();
+  if (!reply.ok() && !reply.not_found()) co_return Fail(reply.Outcome("deleting reservation"));
+  co_return Next::After(kReservationPoll);
 }
 
 Task<Reconciled> Reservations::ClearMark(Meta reservation) {
-  const ApiResponse reply = co_await context_.api.Patch(
-      kPods.Path(reservation.ns, reservation.name),
-      MetadataPatch::For(reservation).Annotate(keys::kDraining, std::nullopt).Json());
-  if (context_.caches.pods.Offer(reply) == 0)
-    co_return Fail("unmarking reservation {}: {}", reservation.name, reply.Message());
-  co_return Next::After(kReservationPoll);
+  const Written reply = co_await context_.caches.pods.Patch(
+      MetadataPatch::For(reservation).Annotate(keys::kDraining, std::nullopt));
+  co_return reply.Outcome("unmarking reservation").map([] { return Next::After(kReservationPoll); });
 }
 
 // Reservations are pods, so the watch that shows our write has shown all that came before it. LISTs by label
@@ -360,8 +339,7 @@ Task<Result<>> Reservations::SeePodsAsOf(Version version, std::string node, std:
 
 Task<Result<>> Reservations::FenceMembers(std::string group) {
   for (const PodPtr& member : members_.Find(group)) {
-    if (Result<> fenced = co_await Fence(context_.api, context_.caches.pods, member->meta); !fenced)
-      co_return fenced;
+    if (Result<> fenced = co_await Fence(context_.caches.pods, member->meta); !fenced) co_return fenced;
   }
   co_return Result<>();
 }

@@ -50,7 +50,7 @@ class Reservations {
 
   Task<Reconciled> Reconcile(std::string key);
   Task<Reconciled> Create(std::string node, std::string group);
-  Task<ApiResponse> Submit(Meta node, std::string group);
+  Task<Written> Submit(Meta node, std::string group);
   Task<Reconciled> AwaitUuid(PodPtr reservation);
   Task<Reconciled> Open(PodPtr reservation);
   Task<Reconciled> Retire(PodPtr reservation);

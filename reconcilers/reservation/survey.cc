@@ -64,14 +64,12 @@ Task<Reconciled> Survey::Reconcile(std::string name) {
 }
 
 Task<Reconciled> Survey::Note(Meta node, GpuType type) {
-  const ApiResponse reply = co_await context_.api.Patch(
-      kNodes.Path("", node.name), MetadataPatch::For(node)
-                                      .Annotate(keys::kGpuModel, type.model)
-                                      .Annotate(keys::kGpuMemory, std::to_string(type.mib))
-                                      .Json());
-  if (context_.caches.nodes.Offer(reply) == 0)
-    co_return Fail("annotating node {}: {}", node.name, reply.Message());
-  co_return Next::After(1s);  // The waiting pod may take the probe meanwhile.
+  const Written reply =
+      co_await context_.caches.nodes.Patch(MetadataPatch::For(node)
+                                               .Annotate(keys::kGpuModel, type.model)
+                                               .Annotate(keys::kGpuMemory, std::to_string(type.mib)));
+  // The waiting pod may take the probe meanwhile.
+  co_return reply.Outcome("annotating node").map([] { return Next::After(1s); });
 }
 
 Task<> Survey::WatchDemand() {

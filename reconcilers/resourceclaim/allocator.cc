@@ -26,7 +26,7 @@ std::vector<Json> OtherConsumers(JsonView claim, const Meta& pod) {
   return others;
 }
 
-std::string FlagPatch(const ResourceClaim& claim, const Meta& pod, std::string token) {
+MetadataPatch FlagPatch(const ResourceClaim& claim, const Meta& pod, std::string token) {
   std::vector<std::string> uids{pod.uid};
   for (const Meta& other : claim.reserved_by_binder) {
     if (other.uid != pod.uid) uids.push_back(other.uid);
@@ -34,7 +34,7 @@ std::string FlagPatch(const ResourceClaim& claim, const Meta& pod, std::string t
   MetadataPatch patch = MetadataPatch::IfUnchanged(claim.meta);
   patch.Annotate(keys::kAttempt, std::move(token)).Annotate(keys::kReservedFor, Join(uids, ","));
   if (!claim.allocated) patch.Finalizers(ProtectedFinalizers(claim));
-  return patch.Json();
+  return patch;
 }
 
 bool SameDevice(const ResourceClaim::Allocation& a, const ResourceClaim::Allocation& b) {
@@ -63,7 +63,7 @@ Task<Step> ClaimAllocator::Reserve(Meta pod, std::string name, std::string alloc
   Cache<ResourceClaim>& claims = context_.caches.claims;
   const std::string doing = "reserving ResourceClaim " + name;
   const NamedMutex::Lock lock = co_await writing_.Acquire(KeyOf(pod.ns, name));
-  ApiResponse reply = co_await context_.api.Get(PathOf(pod, name));
+  const ApiResponse reply = co_await context_.api.Get(PathOf(pod, name));
   if (reply.not_found()) co_return Step::Refused(doing + ": it does not exist");
   if (!reply.ok()) co_return Step::From(reply, doing);
   const JsonDocument object(reply.body);
@@ -80,17 +80,15 @@ Task<Step> ClaimAllocator::Reserve(Meta pod, std::string name, std::string alloc
   }
   if (Step step = CheckRivals(claim); !step.done()) co_return step;
 
-  reply = co_await context_.api.Patch(PathOf(pod, name), FlagPatch(claim, pod, FreshToken(context_.loop)));
-  const Version flagged = claims.Offer(reply);
-  if (reply.ok() && std::ranges::count(claim.consumers, pod.uid) == 0) {
+  Written written = co_await claims.Patch(FlagPatch(claim, pod, FreshToken(context_.loop)));
+  if (written.ok() && std::ranges::count(claim.consumers, pod.uid) == 0) {
     std::vector<Json> consumers = OtherConsumers(object.root(), pod);
     consumers.push_back({{"resource", "pods"}, {"name", pod.name}, {"uid", pod.uid}});
-    reply =
-        co_await context_.api.Patch(PathOf(pod, name) + "/status",
-                                    ClaimStatusPatch(flagged, consumers, claim.allocated ? "" : allocation));
-    claims.Offer(reply);
+    written = co_await claims.Patch(
+        claim.meta, ClaimStatusPatch(written.version, consumers, claim.allocated ? "" : allocation),
+        "/status");
   }
-  co_return Step::From(reply, doing);
+  co_return Step::From(written, doing);
 }
 
 Step ClaimAllocator::CheckRivals(const ResourceClaim& claim) const {
@@ -108,8 +106,7 @@ Task<Step> ClaimAllocator::AllocateExtended(BindRequestPtr request, Meta pod) {
   Json claim{{"metadata", {{"name", name}, {"ownerReferences", Json::array({owner})}}}};
   claim["metadata"]["annotations"]["resource.kubernetes.io/extended-resource-claim"] = "true";
   claim["spec"]["devices"]["requests"] = Copy(wanted["deviceRequests"]);
-  const ApiResponse created = co_await context_.api.Create(PathOf(pod, ""), Dump(claim));
-  context_.caches.claims.Offer(created);
+  const Written created = co_await context_.caches.claims.Create(pod.ns, name, Dump(claim));
   if (!created.ok() && !created.conflict())
     co_return Step::From(created, "creating the pod's extended-resource claim");
   if (Step step = co_await Reserve(pod, name, wanted["allocation"].Dump()); !step.done()) co_return step;
@@ -123,9 +120,7 @@ Task<Step> ClaimAllocator::RecordExtended(Meta pod, Json record) {
   if (!current || current->bound()) co_return Step::Waiting("the pod to settle");
   const Json patch{{"metadata", {{"resourceVersion", std::to_string(current->meta.version)}}},
                    {"status", {{"extendedResourceClaimStatus", record}}}};
-  const ApiResponse reply =
-      co_await context_.api.Patch(kPods.Path(pod.ns, pod.name) + "/status", Dump(patch));
-  if (context_.caches.pods.Offer(reply) == 0) co_await context_.caches.pods.Fetch(pod.ns, pod.name);
+  const Written reply = co_await context_.caches.pods.Patch(pod, Dump(patch), "/status");
   co_return Step::From(reply, "recording the pod's extended-resource claim");
 }
 
@@ -203,7 +198,7 @@ Task<Result<>> ClaimAllocator::Deallocate(PodPtr pod) {
 Task<Result<Meta>> ClaimAllocator::Release(Meta pod, std::string name) {
   Cache<ResourceClaim>& claims = context_.caches.claims;
   const NamedMutex::Lock lock = co_await writing_.Acquire(KeyOf(pod.ns, name));
-  ApiResponse reply = co_await context_.api.Get(PathOf(pod, name));
+  const ApiResponse reply = co_await context_.api.Get(PathOf(pod, name));
   if (reply.not_found()) co_return Meta{};
   if (!reply.ok()) co_return Fail("reading claim {}: {}", name, reply.Message());
   const JsonDocument object(reply.body);
@@ -217,15 +212,16 @@ Task<Result<Meta>> ClaimAllocator::Release(Meta pod, std::string name) {
   if (std::ranges::count(claim.consumers, pod.uid) > 0) {
     const std::vector<Json> others = OtherConsumers(object.root(), pod);
     freed = others.empty() && IsProtected(claim);
-    reply = co_await context_.api.Patch(PathOf(pod, name) + "/status",
-                                        ClaimStatusPatch(claim.meta.version, others, freed ? "null" : ""));
-    claim.meta.version = claims.Offer(reply);
+    const Written written = co_await claims.Patch(
+        claim.meta, ClaimStatusPatch(claim.meta.version, others, freed ? "null" : ""), "/status");
+    if (!written.ok()) co_return Fail(written.Outcome("releasing claim"));
+    claim.meta.version = written.version;
   }
-  if (reply.ok() && freed) {
-    reply = co_await context_.api.Patch(PathOf(pod, name), FreedClaimPatch(claim));
-    claim.meta.version = claims.Offer(reply);
+  if (freed) {
+    const Written written = co_await claims.Patch(claim.meta, FreedClaimPatch(claim));
+    if (!written.ok()) co_return Fail(written.Outcome("releasing claim"));
+    claim.meta.version = written.version;
   }
-  if (!reply.ok()) co_return Fail("releasing claim {}: {}", name, reply.Message());
   co_return claim.meta;
 }
 

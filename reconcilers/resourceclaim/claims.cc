@@ -95,11 +95,8 @@ Task<Result<>> Claims::Abandon(PodPtr pod) {
 }
 
 Task<Result<>> Claims::Write(Meta claim, std::string subresource, std::string patch) {
-  const ApiResponse reply = co_await context_.api.Patch(
-      context_.caches.claims.resource().Path(claim.ns, claim.name) + subresource, std::move(patch));
-  if (context_.caches.claims.Offer(reply) != 0) co_return Result<>();
-  co_await context_.caches.claims.Fetch(claim.ns, claim.name);
-  co_return Fail("writing claim {}: {}", claim.Key(), reply.Message());
+  co_return (co_await context_.caches.claims.Patch(claim, std::move(patch), subresource))
+      .Outcome("writing claim");
 }
 
 Claims::Use Claims::UseOf(const ResourceClaim& claim) const {

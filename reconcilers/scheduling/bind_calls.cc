@@ -91,16 +91,14 @@ Task<Result<BindRequestPtr>> BindCalls::WriteRequest(Meta pod) {
 
     if (const BindRequestPtr earlier = requests.Find(pod.Key())) {
       // That of a failed try, or of an earlier pod with this name.
-      reply = co_await context_.api.Delete(kBindRequests.Path(pod.ns, pod.name),
-                                           DeleteOptionsJson(earlier->meta.uid, earlier->meta.version));
+      reply = co_await requests.Delete(earlier->meta);
     } else {
-      reply = co_await context_.api.Create(kBindRequests.Path(pod.ns),
-                                           BindRequestJson(*entry, PortionOf(context_.ledger, *entry)));
-      if (requests.Offer(reply) != 0)
+      reply = co_await requests.Create(pod.ns, pod.name,
+                                       BindRequestJson(*entry, PortionOf(context_.ledger, *entry)));
+      if (reply.ok())
         co_return std::make_shared<const BindRequest>(ReadBindRequest(JsonDocument(reply.body).root()));
     }
     if (reply.refused()) break;
-    co_await requests.Fetch(pod.ns, pod.name);
   }
   co_return Fail("writing the BindRequest: {}", reply.Message());
 }

@@ -34,12 +34,9 @@ Task<Reconciled> Waker::Write(std::string key) {
   if (const Booking* entry = context_.ledger.Find(pod->meta.uid);
       entry != nullptr && entry->stage > Stage::kHeld)
     co_return Next::After(1s);
-  const ApiResponse reply = co_await context_.api.Patch(
-      kPods.Path(pod->meta.ns, pod->meta.name),
-      MetadataPatch::For(pod->meta).Annotate(keys::kWake, FreshToken(context_.loop)).Json());
-  if (context_.caches.pods.Offer(reply) == 0 && !reply.not_found())
-    co_return Fail("waking pod {}: {}", key, reply.Message());
-  co_return Next::OnChange();
+  const Written reply = co_await context_.caches.pods.Patch(
+      MetadataPatch::For(pod->meta).Annotate(keys::kWake, FreshToken(context_.loop)));
+  co_return reply.not_found() ? Next::OnChange() : reply.Outcome("waking pod").map(Next::OnChange);
 }
 
 }  // namespace allot

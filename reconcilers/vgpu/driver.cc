@@ -95,12 +95,9 @@ Task<Result<bool>> VgpuDriver::Lock(std::string node, Meta pod) {
 }
 
 Task<Result<>> VgpuDriver::WriteLock(NodePtr node, std::optional<std::string> value) {
-  const ApiResponse reply = co_await context_.api.Patch(
-      kNodes.Path("", node->meta.name),
-      MetadataPatch::IfUnchanged(node->meta).Annotate(keys::kHamiLock, std::move(value)).Json());
-  if (context_.caches.nodes.Offer(reply) != 0) co_return Result<>();
-  co_await context_.caches.nodes.Fetch("", node->meta.name);
-  co_return Fail("writing the lock of node {}: {}", node->meta.name, reply.Message());
+  const Written reply = co_await context_.caches.nodes.Patch(
+      MetadataPatch::IfUnchanged(node->meta).Annotate(keys::kHamiLock, std::move(value)));
+  co_return reply.Outcome("writing the lock of node");
 }
 
 void VgpuDriver::Describe(const Booking& booking, const BindRequest&, Annotations& annotations) const {
@@ -136,11 +133,7 @@ Task<Result<>> VgpuDriver::ClearWorkList(PodPtr pod) {
   if (pod->finished()) patch.Annotate(names.phase, "failed");
   if (pod->Uses(kVolcanoBackend))
     patch.Annotate(names.time, std::to_string(std::numeric_limits<std::uint64_t>::max()));
-  const ApiResponse reply =
-      co_await context_.api.Patch(kPods.Path(pod->meta.ns, pod->meta.name), patch.Json());
-  if (context_.caches.pods.Offer(reply) != 0) co_return Result<>();
-  co_await context_.caches.pods.Fetch(pod->meta.ns, pod->meta.name);
-  co_return Fail("clearing the work list of pod {}: {}", pod->meta.Key(), reply.Message());
+  co_return (co_await context_.caches.pods.Patch(patch)).Outcome("clearing the work list of pod");
 }
 
 // The node is read before its holder, and the release is conditional on that read. So only the lock that was
@@ -158,7 +151,7 @@ Task<Result<>> VgpuDriver::ReleaseIfDead(NodePtr node) {
   if (const PodPtr pod = holder(); pod && pod->bindable()) {
     const bool ours = pod->has_attempt || pod->scheduling || (pod->sharing && pod->sharing->wired);
     if (!ours && !expired) co_return Result<>();  // HAMi's own scheduler is binding it.
-    if (Result<> fenced = co_await Fence(context_.api, context_.caches.pods, pod->meta); !fenced || alive())
+    if (Result<> fenced = co_await Fence(context_.caches.pods, pod->meta); !fenced || alive())
       co_return fenced;
   }
   co_return co_await WriteLock(node, std::nullopt);

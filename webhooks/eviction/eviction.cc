@@ -26,8 +26,7 @@ Task<HttpResponse> ReviewEviction(Api& api, Cache<Pod>& pods, std::string body) 
   const WallTime now = api.loop().WallNow();
   const bool dry_run = request["dryRun"].IsTrue() || request["object"]["deleteOptions"]["dryRun"].Size() > 0;
   if (!dry_run && now - pod->reservation->vacate.value_or(WallTime()) > kVacateLifetime / 6) {
-    pods.Offer(co_await api.Patch(
-        kPods.Path(ns, name), MetadataPatch::For(pod->meta).Annotate(keys::kVacate, FormatTime(now)).Json()));
+    co_await pods.Patch(MetadataPatch::For(pod->meta).Annotate(keys::kVacate, FormatTime(now)));
   }
   co_return Deny(request,
                  {429, "TooManyRequests",

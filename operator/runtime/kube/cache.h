@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "operator/base/metadata_patch.h"
 #include "operator/runtime/kube/reflector.h"
 
 namespace allot {
@@ -38,6 +39,17 @@ struct ObjectName {
 
   std::string_view ns;
   std::string_view name;
+};
+
+// The reply to a write through a cache.
+struct Written : ApiResponse {
+  std::string key;
+  Version version = 0;  // Zero if it failed.
+
+  // `doing` goes before the object's key in the error: "marking pod".
+  [[nodiscard]] Result<> Outcome(std::string_view doing) const {
+    return ok() ? Result<>() : Fail("{} {}: {}", doing, key, Message());
+  }
 };
 
 // The objects of one resource, decoded to T, by "namespace/name". An object never goes back to an older
@@ -101,6 +113,26 @@ class Cache final : public Reflector {
     co_return Result<>();
   }
 
+  // Writes that the cache then shows. After a failure it reads the object, which may have moved on, or have
+  // been written though the reply was lost.
+  Task<Written> Patch(const MetadataPatch& patch) { return Patch(patch.object(), patch.Json()); }
+  Task<Written> Patch(const Meta& object, std::string merge_patch, std::string_view subresource = {}) {
+    return Write(object, api_.Patch(resource().Path(object.ns, object.name).append(subresource),
+                                    std::move(merge_patch)));
+  }
+  Task<Written> Create(const std::string& ns, const std::string& name, std::string body) {
+    return Write({ns, name}, api_.Create(resource().Path(ns), std::move(body)));
+  }
+  // On condition of the UID and, unless it is zero, the version. The reply need not say whether the object is
+  // gone yet.
+  Task<Written> Delete(Meta object) {
+    Written written{co_await api_.Delete(resource().Path(object.ns, object.name),
+                                         DeleteOptionsJson(object.uid, object.version)),
+                    object.Key()};
+    co_await Fetch(object.ns, object.name);
+    co_return written;
+  }
+
   // On proof that this object has been deleted. Its slot stays, to outlast the events still on their way.
   void MarkGone(const Meta& meta) {
     const auto slot = slots_.find(ObjectName(meta));
@@ -119,6 +151,13 @@ class Cache final : public Reflector {
     operator ObjectName() const { return ObjectName(object->meta); }
   };
   using Slots = std::unordered_set<Slot, ObjectName::Hash, ObjectName::Equal>;
+
+  Task<Written> Write(Meta object, Task<ApiResponse> call) {
+    Written written{co_await call, object.Key()};
+    written.version = Offer(written);
+    if (!written.ok()) co_await Fetch(object.ns, object.name);
+    co_return written;
+  }
 
   void Upsert(JsonView json, std::uint64_t list) override {
     const JsonView meta = json["metadata"];
