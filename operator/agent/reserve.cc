@@ -2,8 +2,8 @@
 
 #include <filesystem>
 #include <fstream>
-#include <nlohmann/json.hpp>
 
+#include "operator/base/json_value.h"
 #include "operator/base/log.h"
 #include "operator/base/process.h"
 #include "operator/base/text.h"
@@ -13,10 +13,6 @@
 
 namespace allot {
 namespace {
-
-using Json = nlohmann::json;
-
-std::string Dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 // An index such as "0" means nothing outside this container, so only UUIDs count.
 std::vector<std::string> AskDevicePlugin() {

@@ -1,35 +1,18 @@
 #include "operator/base/digest.h"
 
+#include <fmt/format.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
+#include <algorithm>
 #include <array>
-#include <cstdint>
 
 namespace allot {
-namespace {
-
-constexpr std::string_view kBase64Digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-// The value of each digit of the standard and the URL alphabet; -1 for other characters.
-constexpr auto kBase64Values = [] {
-  std::array<int, 256> values{};
-  values.fill(-1);
-  for (int value = 0; value < 64; ++value) values[kBase64Digits[value]] = value;
-  values['-'] = values['+'];
-  values['_'] = values['/'];
-  return values;
-}();
-
-}  // namespace
 
 std::string Sha256Hex(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  std::string hex;
-  for (const unsigned char byte : digest) hex += {kDigits[byte >> 4], kDigits[byte & 15]};
-  return hex;
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 std::string Base64Encode(std::string_view bytes) {
@@ -40,20 +23,20 @@ std::string Base64Encode(std::string_view bytes) {
 }
 
 std::optional<std::string> Base64Decode(std::string_view text) {
-  std::string bytes;
-  std::uint32_t bits = 0;
-  int count = 0;
-  for (const unsigned char digit : text.substr(0, text.find_last_not_of("=\r\n") + 1)) {
-    if (digit == '\r' || digit == '\n') continue;
-    if (kBase64Values[digit] < 0) return std::nullopt;
-    bits = bits << 6 | kBase64Values[digit];
-    count += 6;
-    if (count < 8) continue;
-    count -= 8;
-    bytes += static_cast<char>(bits >> count);
-  }
-  if (count == 6) return std::nullopt;  // One digit alone makes no byte.
-  return bytes;
+  std::string digits(text.substr(0, text.find_last_not_of("=\r\n") + 1));
+  std::erase_if(digits, [](char c) { return c == '\r' || c == '\n'; });
+  std::ranges::replace(digits, '-', '+');
+  std::ranges::replace(digits, '_', '/');
+  // OpenSSL takes only whole groups of four, and would let inner padding and outer blanks through.
+  if (digits.size() % 4 == 1 || digits.find_first_of("= \t") != std::string::npos) return std::nullopt;
+  const std::size_t size = digits.size() * 3 / 4;
+  digits.resize((digits.size() + 3) / 4 * 4, '=');
+  std::string bytes(digits.size(), '\0');
+  if (EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                      reinterpret_cast<const unsigned char*>(digits.data()),
+                      static_cast<int>(digits.size())) < 0)
+    return std::nullopt;
+  return bytes.substr(0, size);
 }
 
 }  // namespace allot

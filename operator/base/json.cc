@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "operator/base/json_value.h"
 #include "operator/base/text.h"
 
 namespace allot {
@@ -146,19 +147,7 @@ JsonDocument::~JsonDocument() {
     spare.push_back(std::move(parser_));
 }
 
-std::string JsonString(std::string_view text) {
-  std::string json = "\"";
-  json.reserve(text.size() + 2);
-  for (const char c : text) {
-    if (c == '"' || c == '\\') json += '\\';
-    if (static_cast<unsigned char>(c) < 0x20) {
-      json += fmt::format("\\u{:04x}", static_cast<int>(c));
-    } else {
-      json += c;
-    }
-  }
-  return json += '"';
-}
+std::string JsonString(std::string_view text) { return Dump(text); }
 
 Version ReadVersion(JsonView object) {
   return ParseInt(object["metadata"]["resourceVersion"].View()).value_or(0);

@@ -1,10 +1,13 @@
 #include "operator/runtime/kube/api.h"
 
+#include <cpprest/base_uri.h>
+
 #include <algorithm>
-#include <cctype>
 
 #include "operator/base/json.h"
 #include "operator/base/text.h"
+
+#undef U  // cpprestsdk's macro for string literals.
 
 namespace allot {
 
@@ -15,16 +18,9 @@ std::string ApiResponse::Message() const {
 }
 
 std::string UrlEscape(std::string_view text) {
-  const bool only_dots = text == "." || text == "..";
-  std::string escaped;
-  for (const unsigned char c : text) {
-    if (std::isalnum(c) != 0 || c == '-' || c == '_' || (c == '.' && !only_dots)) {
-      escaped += static_cast<char>(c);
-    } else {
-      escaped += fmt::format("%{:02X}", c);
-    }
-  }
-  return escaped;
+  if (text == ".") return "%2E";
+  if (text == "..") return "%2E%2E";
+  return web::uri::encode_data_string(std::string(text));
 }
 
 std::string Resource::Path(std::string_view ns, std::string_view name) const {
