@@ -18,9 +18,9 @@
 
 namespace allot {
 
-std::string GetEnv(const std::string& name) {
+std::string GetEnv(const std::string& name, const std::string& fallback) {
   const char* const value = std::getenv(name.c_str());
-  return value == nullptr ? "" : value;
+  return value == nullptr || *value == '\0' ? fallback : value;
 }
 
 const Environment& StartupEnvironment() {

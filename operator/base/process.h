@@ -12,8 +12,8 @@ namespace allot {
 
 using Environment = std::map<std::string, std::string>;
 
-// Empty if the variable is not set.
-[[nodiscard]] std::string GetEnv(const std::string& name);
+// The fallback if the variable is empty or not set.
+[[nodiscard]] std::string GetEnv(const std::string& name, const std::string& fallback = {});
 // The environment as it was at the first call.
 [[nodiscard]] const Environment& StartupEnvironment();
 

@@ -5,6 +5,7 @@
 #include "operator/base/log.h"
 #include "operator/base/process.h"
 #include "operator/runtime/async/event_loop.h"
+#include "operator/runtime/http/endpoint.h"
 #include "operator/runtime/http/http_wire.h"
 #include "operator/runtime/pki/certificate_keeper.h"
 #include "operator/runtime/pki/token_authorizer.h"
@@ -20,11 +21,6 @@ constexpr Metric kAdmissionSeconds{"allot_admission_duration_seconds", "Time to 
 constexpr Metric kWatchLag{
     "allot_watch_lag_seconds",
     "How long the pod watch last took to show one of Allot's own writes, or has been taking."};
-
-std::string FromEnvironment(const char* name, std::string fallback) {
-  std::string value = GetEnv(name);
-  return value.empty() ? std::move(fallback) : std::move(value);
-}
 
 class OperatorServer {
  public:
@@ -58,13 +54,13 @@ class OperatorServer {
                          &OperatorServer::OnExtender);
     if (!listening) return listening;
 
-    std::string host = settings_.listen.advertise.empty() ? FromEnvironment("POD_IP", "127.0.0.1")
-                                                          : settings_.listen.advertise;
-    if (host.find(':') != std::string::npos) host = "[" + host + "]";
+    const std::string& advertised = settings_.listen.advertise;
+    const Endpoint self{.host = advertised.empty() ? GetEnv("POD_IP", "127.0.0.1") : advertised,
+                        .port = extender_server_->port()};
     replica_.emplace(api_, settings_, metrics_,
                      Elector::Options{.ns = settings_.ns,
-                                      .replica = FromEnvironment("POD_NAME", "allot-" + FreshToken(loop_)),
-                                      .address = fmt::format("{}:{}", host, extender_server_->port()),
+                                      .replica = GetEnv("POD_NAME", "allot-" + FreshToken(loop_)),
+                                      .address = self.Authority(),
                                       .duration = settings_.lease.duration});
     extender_.emplace(*replica_, metrics_, std::bind_front(&OperatorServer::Forward, this));
     FeedAdmission();
@@ -215,9 +211,8 @@ class OperatorServer {
                 .timeout = verb == "bind" ? 115s : 3s},
                reply.Resolver());
     // A paused leader never answers, so the call is given up as soon as there is another.
-    const auto abandon = reply.Resolver();
     Scope watchdog(loop_);
-    watchdog.Spawn(AbandonWhenDeposed(address, abandon));
+    watchdog.Spawn(AbandonWhenDeposed(address, reply.Resolver()));
     co_return co_await reply;
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "operator/base/process.h"
 #include "operator/base/text.h"
@@ -24,6 +25,7 @@ bool InCidrRange(const std::string& host, const std::string& range) {
   return true;
 }
 
+// By "*", domain, address or CIDR range, with or without a port.
 bool MatchesNoProxyEntry(const Endpoint& server, const std::string& entry) {
   if (entry == "*") return true;
   if (entry.find('/') != std::string::npos) return InCidrRange(server.host, entry);
@@ -32,11 +34,6 @@ bool MatchesNoProxyEntry(const Endpoint& server, const std::string& entry) {
   if (const auto address = ParseIp(server.host)) return address == ParseIp(named->host);
   if (named->host.starts_with('.')) return server.host.ends_with(named->host);
   return server.host == named->host || server.host.ends_with("." + named->host);
-}
-
-std::string VariableInEitherCase(const std::string& name) {
-  const std::string value = GetEnv(name);
-  return value.empty() ? GetEnv(Lower(name)) : value;
 }
 
 }  // namespace
@@ -105,14 +102,11 @@ std::string FormatIp(std::string_view bytes) {
   return text.data();
 }
 
-bool BypassesProxy(const Endpoint& server, std::string_view no_proxy) {
-  return std::ranges::any_of(SplitList(no_proxy),
-                             [&](const std::string& entry) { return MatchesNoProxyEntry(server, entry); });
-}
-
 std::string ProxyFromEnvironment(const Endpoint& server) {
-  if (server.IsLoopback() || BypassesProxy(server, VariableInEitherCase("NO_PROXY"))) return {};
-  return VariableInEitherCase(server.tls ? "HTTPS_PROXY" : "HTTP_PROXY");
+  const auto variable = [](const std::string& name) { return GetEnv(name, GetEnv(Lower(name))); };
+  const auto names_server = std::bind_front(MatchesNoProxyEntry, server);
+  if (server.IsLoopback() || std::ranges::any_of(SplitList(variable("NO_PROXY")), names_server)) return {};
+  return variable(server.tls ? "HTTPS_PROXY" : "HTTP_PROXY");
 }
 
 }  // namespace allot

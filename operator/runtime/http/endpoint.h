@@ -34,9 +34,6 @@ struct Endpoint {
 [[nodiscard]] std::optional<std::string> ParseIp(const std::string& text);
 [[nodiscard]] std::string FormatIp(std::string_view bytes);
 
-// Whether a NO_PROXY list names the server: by "*", domain, address or CIDR range, with or without a port.
-[[nodiscard]] bool BypassesProxy(const Endpoint& server, std::string_view no_proxy);
-
 // The proxy that HTTPS_PROXY, HTTP_PROXY and NO_PROXY choose, as Go reads them. Empty for none.
 [[nodiscard]] std::string ProxyFromEnvironment(const Endpoint& server);
 

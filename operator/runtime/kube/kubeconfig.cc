@@ -170,10 +170,7 @@ Result<Connection> LoadKubeconfigs(const std::vector<std::string>& paths, const 
   return connection;
 }
 
-std::string DefaultKubeconfigs() {
-  const std::string places = GetEnv("KUBECONFIG");
-  return places.empty() ? GetEnv("HOME") + "/.kube/config" : places;
-}
+std::string DefaultKubeconfigs() { return GetEnv("KUBECONFIG", GetEnv("HOME") + "/.kube/config"); }
 
 }  // namespace
 
