@@ -1,6 +1,7 @@
 #include "operator/runtime/http/http_client.h"
 
 #include <cpprest/http_client.h>
+#include <cpprest/rawptrstream.h>
 #include <pplx/threadpool.h>
 
 #include <boost/asio/post.hpp>
@@ -39,53 +40,20 @@ void PrepareCpprest() {
   });
 }
 
-// The stream that a reply's body is written to. Unlike cpprestsdk's own, it can pause the socket.
-class InboxBuffer final : public Concurrency::streams::details::streambuf_state_manager<std::uint8_t> {
+// The stream that a reply's body is written to. Unlike cpprestsdk's own, it can pause the socket. The client
+// only puts blocks; for all else this is an empty buffer.
+class InboxBuffer final : public Concurrency::streams::details::basic_rawptr_buffer<std::uint8_t> {
  public:
-  explicit InboxBuffer(std::shared_ptr<Inbox> inbox)
-      : streambuf_state_manager(std::ios::out), inbox_(std::move(inbox)) {}
+  explicit InboxBuffer(std::shared_ptr<Inbox> inbox) : inbox_(std::move(inbox)) {}
 
  private:
-  using Byte = std::uint8_t;
-  using Side = std::ios::openmode;
-
-  pplx::task<std::size_t> _putn(const Byte* bytes, std::size_t count) override {
+  pplx::task<std::size_t> _putn(const std::uint8_t* bytes, std::size_t count) override {
     inbox_->Append({reinterpret_cast<const char*>(bytes), count});
     if (!inbox_->Backlogged()) return pplx::task_from_result(count);
     const pplx::task_completion_event<std::size_t> taken;
     inbox_->WhenTaken([taken, count] { taken.set(count); });
     return pplx::create_task(taken);
   }
-
-  pplx::task<int_type> _putc(Byte byte) override {
-    return _putn(&byte, 1).then([byte](std::size_t) -> int_type { return byte; });
-  }
-
-  // It can be neither read nor sought.
-  static pplx::task<int_type> AtEnd() { return pplx::task_from_result(traits::eof()); }
-  bool can_seek() const override { return false; }
-  bool has_size() const override { return false; }
-  std::size_t buffer_size(Side) const override { return 0; }
-  void set_buffer_size(std::size_t, Side) override {}
-  std::size_t in_avail() const override { return 0; }
-  pos_type getpos(Side) const override { return traits::eof(); }
-  pos_type seekpos(pos_type, Side) override { return traits::eof(); }
-  pos_type seekoff(off_type, std::ios::seekdir, Side) override { return traits::eof(); }
-  bool acquire(Byte*&, std::size_t&) override { return false; }
-  void release(Byte*, std::size_t) override {}
-  pplx::task<int_type> _bumpc() override { return AtEnd(); }
-  pplx::task<int_type> _getc() override { return AtEnd(); }
-  pplx::task<int_type> _nextc() override { return AtEnd(); }
-  pplx::task<int_type> _ungetc() override { return AtEnd(); }
-  int_type _sbumpc() override { return traits::eof(); }
-  int_type _sgetc() override { return traits::eof(); }
-  pplx::task<std::size_t> _getn(Byte*, std::size_t) override {
-    return pplx::task_from_result<std::size_t>(0);
-  }
-  std::size_t _scopy(Byte*, std::size_t) override { return 0; }
-  pplx::task<bool> _sync() override { return pplx::task_from_result(true); }
-  Byte* _alloc(std::size_t) override { return nullptr; }
-  void _commit(std::size_t) override {}
 
   std::shared_ptr<Inbox> inbox_;
 };
