@@ -162,14 +162,15 @@ std::optional<Duration> RetryAfter(const rest::http_headers& headers) {
   return std::chrono::seconds(std::min<std::int64_t>(*seconds, 3600));
 }
 
-// The pool of connections to the server. After construction, it lives on the network thread.
-class RestChannel : public std::enable_shared_from_this<RestChannel> {
- public:
-  RestChannel(Connection connection, Endpoint server, ProxyRoute route)
-      : connection_(std::move(connection)), server_(std::move(server)), route_(std::move(route)) {}
-  RestChannel(const RestChannel&) = delete;
+}  // namespace
 
-  ~RestChannel() {
+// The pool of connections to the server. After construction, it lives on the network thread.
+class HttpClient::Channel : public std::enable_shared_from_this<Channel> {
+ public:
+  Channel(Connection connection, Endpoint server, ProxyRoute route)
+      : connection_(std::move(connection)), server_(std::move(server)), route_(std::move(route)) {}
+
+  ~Channel() {
     client_.reset();
     gone_.set_value();
   }
@@ -264,31 +265,21 @@ class RestChannel : public std::enable_shared_from_this<RestChannel> {
   std::promise<void> gone_;
 };
 
-class CpprestClient final : public HttpClient {
- public:
-  explicit CpprestClient(std::shared_ptr<RestChannel> channel) : channel_(std::move(channel)) {}
+HttpClient::~HttpClient() {
+  const std::future<void> gone = channel_->Gone();
+  OnNetworkThread([channel = std::move(channel_)] {});
+  gone.wait_for(1s);  // Name look-ups cannot be cancelled.
+}
 
-  ~CpprestClient() override {
-    const std::future<void> gone = channel_->Gone();
-    OnNetworkThread([channel = std::move(channel_)] {});
-    gone.wait_for(1s);  // Name look-ups cannot be cancelled.
-  }
-
-  Cancel Start(std::shared_ptr<const ApiRequest> request, CredentialSource::Shared credential,
-               std::shared_ptr<Inbox> inbox) override {
-    const pplx::cancellation_token_source source;
-    OnNetworkThread([channel = channel_, request = std::move(request), credential = std::move(credential),
-                     inbox = std::move(inbox), cancelled = source.get_token()] {
-      channel->Exchange(*request, *credential, inbox, cancelled);
-    });
-    return [source] { OnNetworkThread([source] { source.cancel(); }); };
-  }
-
- private:
-  std::shared_ptr<RestChannel> channel_;
-};
-
-}  // namespace
+HttpClient::Cancel HttpClient::Start(std::shared_ptr<const ApiRequest> request,
+                                     CredentialSource::Shared credential, std::shared_ptr<Inbox> inbox) {
+  const pplx::cancellation_token_source source;
+  OnNetworkThread([channel = channel_, request = std::move(request), credential = std::move(credential),
+                   inbox = std::move(inbox), cancelled = source.get_token()] {
+    channel->Exchange(*request, *credential, inbox, cancelled);
+  });
+  return [source] { OnNetworkThread([source] { source.cancel(); }); };
+}
 
 Result<std::unique_ptr<HttpClient>> HttpClient::Create(const Connection& connection) {
   const auto server = ParseEndpoint(connection.server, "https");
@@ -297,11 +288,11 @@ Result<std::unique_ptr<HttpClient>> HttpClient::Create(const Connection& connect
   try {
     const auto proxy = ChooseProxy(connection, *server);
     if (!proxy) return Fail(proxy);
-    auto channel = std::make_shared<RestChannel>(connection, *server, *proxy);
+    auto channel = std::make_shared<Channel>(connection, *server, *proxy);
     const auto usable =
         channel->Use({.certificate = connection.client_certificate, .key = connection.client_key});
     if (!usable) return Fail(usable);
-    return std::make_unique<CpprestClient>(std::move(channel));
+    return std::make_unique<HttpClient>(std::move(channel));
   } catch (const web::uri_exception&) {
     return Fail("the URL of the server {} or of its proxy is malformed", Quote(connection.server));
   }
