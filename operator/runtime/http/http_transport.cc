@@ -1,7 +1,8 @@
 #include <algorithm>
-#include <map>
+#include <set>
 
 #include "operator/base/text.h"
+#include "operator/runtime/async/async.h"
 #include "operator/runtime/http/http_client.h"
 
 namespace allot {
@@ -14,8 +15,7 @@ class HttpTransport final : public Transport {
       : loop_(loop), client_(std::move(client)), credentials_(loop, std::move(connection)) {}
 
   ~HttpTransport() override {
-    self_.reset();
-    while (!calls_.empty()) Drop(calls_.begin()->first);
+    while (!calls_.empty()) Drop(*calls_.begin());
   }
 
   void Send(ApiRequest request, std::function<void(ApiResponse)> done) override {
@@ -24,11 +24,11 @@ class HttpTransport final : public Transport {
 
   std::unique_ptr<Stream> Open(ApiRequest request, std::function<void(std::string_view)> line,
                                std::function<void(ApiResponse)> done) override {
-    return std::make_unique<OpenStream>(self_, Begin(std::move(request), std::move(line), std::move(done)));
+    const auto call = Begin(std::move(request), std::move(line), std::move(done));
+    return std::make_unique<OpenStream>(WhileLive(call, &HttpTransport::Drop));
   }
 
  private:
-  using Id = std::uint64_t;
   using Clock = Inbox::Clock;
 
   struct Call {
@@ -41,44 +41,40 @@ class HttpTransport final : public Transport {
     std::optional<ApiResponse> unauthorized;  // The answer to the first attempt, during the second.
     bool dropped = false;
   };
+  using CallPtr = std::shared_ptr<Call>;
 
-  class OpenStream final : public Stream {
-   public:
-    OpenStream(std::weak_ptr<HttpTransport*> transport, Id id) : transport_(std::move(transport)), id_(id) {}
-    ~OpenStream() override {
-      if (const auto transport = transport_.lock()) (*transport)->Drop(id_);
-    }
-
-   private:
-    std::weak_ptr<HttpTransport*> transport_;
-    Id id_;
+  struct OpenStream final : Stream {
+    explicit OpenStream(std::function<void()> drop) : drop(std::move(drop)) {}
+    ~OpenStream() override { drop(); }
+    std::function<void()> drop;
   };
 
-  Id Begin(ApiRequest request, std::function<void(std::string_view)> line,
-           std::function<void(ApiResponse)> done) {
-    const Id id = ++last_id_;
-    const auto call = std::make_shared<Call>(
-        Call{std::make_shared<const ApiRequest>(std::move(request)), std::move(line), std::move(done)});
-    calls_.emplace(id, call);
-    Attempt(id, *call);
-    return id;
-  }
-
-  void Attempt(Id id, Call& call) {
-    const auto wake = [&loop = loop_, weak = std::weak_ptr(self_), id] {
-      loop.Post([weak, id] {
-        if (const auto self = weak.lock()) (*self)->Deliver(id);
-      });
+  // A callback that takes the step unless the call has been dropped, as all are when the transport goes.
+  template <typename... Args>
+  std::function<void(Args...)> WhileLive(const CallPtr& call, void (HttpTransport::*step)(CallPtr, Args...)) {
+    return [this, step, weak = std::weak_ptr(call)](Args... args) {
+      if (const auto live = weak.lock(); live && !live->dropped) (this->*step)(live, args...);
     };
-    call.inbox = std::make_shared<Inbox>(call.line ? Inbox::Mode::kLines : Inbox::Mode::kWhole, wake);
-    CheckTimeoutsBy(Deadline(call));
-    credentials_.Get(
-        [this, id](const Result<CredentialSource::Shared>& credential) { Transmit(id, credential); });
   }
 
-  void Transmit(Id id, const Result<CredentialSource::Shared>& credential) {
-    const auto call = Find(id);
-    if (!call) return;
+  CallPtr Begin(ApiRequest request, std::function<void(std::string_view)> line,
+                std::function<void(ApiResponse)> done) {
+    auto call = std::make_shared<Call>(
+        Call{std::make_shared<const ApiRequest>(std::move(request)), std::move(line), std::move(done)});
+    calls_.insert(call);
+    Attempt(call);
+    return call;
+  }
+
+  void Attempt(const CallPtr& call) {
+    call->inbox = std::make_shared<Inbox>(
+        call->line ? Inbox::Mode::kLines : Inbox::Mode::kWhole,
+        [&loop = loop_, deliver = WhileLive(call, &HttpTransport::Deliver)] { loop.Post(deliver); });
+    CheckTimeoutsBy(Deadline(*call));
+    credentials_.Get(WhileLive(call, &HttpTransport::Transmit));
+  }
+
+  void Transmit(CallPtr call, const Result<CredentialSource::Shared>& credential) {
     if (!credential) return call->inbox->Abort(credential.error());
     if (call->unauthorized && **credential == *call->credential) {  // There is nothing new to try.
       call->inbox->SetHead(401, std::nullopt);
@@ -90,9 +86,7 @@ class HttpTransport final : public Transport {
   }
 
   // Any callback may destroy its stream, or the transport itself.
-  void Deliver(Id id) {
-    const auto call = Find(id);
-    if (!call) return;
+  void Deliver(CallPtr call) {
     Inbox::Batch batch = call->inbox->Take();
     for (std::string_view rest = batch.lines; !rest.empty() && !call->dropped;) {
       const std::string_view line = rest.substr(0, rest.find('\n'));
@@ -103,23 +97,16 @@ class HttpTransport final : public Transport {
     if (batch.end->status == 401 && !call->unauthorized) {
       call->unauthorized = std::move(batch.end);
       credentials_.Reject(call->credential);
-      return Attempt(id, *call);
+      return Attempt(call);
     }
-    Drop(id);
+    Drop(call);
     call->done(*std::move(batch.end));
   }
 
-  void Drop(Id id) {
-    const auto call = Find(id);
-    if (!call) return;
-    calls_.erase(id);
+  void Drop(CallPtr call) {
+    calls_.erase(call);
     call->dropped = true;
     if (call->inbox->Close() && call->cancel) call->cancel();
-  }
-
-  [[nodiscard]] std::shared_ptr<Call> Find(Id id) const {
-    const auto found = calls_.find(id);
-    return found == calls_.end() ? nullptr : found->second;
   }
 
   static Clock::time_point Deadline(const Call& call) {
@@ -130,16 +117,16 @@ class HttpTransport final : public Transport {
   void CheckTimeoutsBy(Clock::time_point time) {
     if (time >= next_check_) return;
     next_check_ = time;
-    const auto check = [weak = std::weak_ptr(self_), time] {
-      if (const auto self = weak.lock(); self && (*self)->next_check_ == time) (*self)->CheckTimeouts();
+    const auto check = [this, time] {
+      if (next_check_ == time) CheckTimeouts();
     };
-    loop_.Post(check, std::chrono::ceil<Duration>(time - Clock::now()));
+    scope_.Post(check, std::chrono::ceil<Duration>(time - Clock::now()));
   }
 
   void CheckTimeouts() {
     next_check_ = Clock::time_point::max();
     auto earliest = next_check_;
-    for (const auto& [id, call] : calls_) {
+    for (const CallPtr& call : calls_) {
       if (const auto deadline = Deadline(*call); deadline > Clock::now()) {
         earliest = std::min(earliest, deadline);
       } else {
@@ -154,10 +141,9 @@ class HttpTransport final : public Transport {
   Loop& loop_;
   std::unique_ptr<HttpClient> client_;
   CredentialSource credentials_;
-  std::map<Id, std::shared_ptr<Call>> calls_;
-  Id last_id_ = 0;
+  std::set<CallPtr> calls_;
   Clock::time_point next_check_ = Clock::time_point::max();
-  std::shared_ptr<HttpTransport*> self_ = std::make_shared<HttpTransport*>(this);
+  Scope scope_{loop_};
 };
 
 }  // namespace

@@ -60,9 +60,6 @@ std::vector<std::string> TokenAudiences(const Connection& connection) {
   return PeekToken(CurrentToken(connection).value_or("")).value_or(TokenClaims{}).audiences;
 }
 
-CredentialSource::CredentialSource(Loop& loop, Connection connection)
-    : loop_(loop), connection_(std::move(connection)) {}
-
 void CredentialSource::Get(Callback callback) {
   if (current_ && loop_.WallNow() < renew_at_) return callback(current_);
   if (UsesPlugin(connection_)) {
@@ -95,12 +92,9 @@ Result<> CredentialSource::LoadToken() {
 }
 
 void CredentialSource::StartPlugin() {
-  plugin_ = std::jthread(
-      [this, alive = std::weak_ptr(alive_), process = PluginProcess(connection_)](std::stop_token stop) {
-        loop_.Post([this, alive, output = CaptureOutput(process, std::move(stop))] {
-          if (!alive.expired()) FinishPlugin(output);
-        });
-      });
+  plugin_ = std::jthread([this, process = PluginProcess(connection_)](std::stop_token stop) {
+    scope_.Post([this, output = CaptureOutput(process, std::move(stop))] { FinishPlugin(output); });
+  });
 }
 
 void CredentialSource::FinishPlugin(const Result<std::string>& output) {

@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "operator/runtime/async/async.h"
 #include "operator/runtime/kube/connection.h"
 
 namespace allot {
@@ -23,8 +24,7 @@ class CredentialSource {
   using Shared = std::shared_ptr<const Credential>;
   using Callback = std::function<void(const Result<Shared>&)>;
 
-  CredentialSource(Loop& loop, Connection connection);
-  CredentialSource(const CredentialSource&) = delete;
+  CredentialSource(Loop& loop, Connection connection) : loop_(loop), connection_(std::move(connection)) {}
 
   // Calls back at once, unless a plugin must run first. That happens on another thread, once for all who
   // wait.
@@ -44,8 +44,8 @@ class CredentialSource {
   Shared current_;
   WallTime renew_at_;
   std::vector<Callback> waiting_;
-  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
-  std::jthread plugin_;
+  Scope scope_{loop_};
+  std::jthread plugin_;  // Posts to `scope_`, so it is joined first.
 };
 
 }  // namespace allot
