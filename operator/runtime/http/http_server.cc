@@ -2,14 +2,12 @@
 
 #include <atomic>
 #include <boost/asio/dispatch.hpp>
-#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
-#include <mutex>
 #include <thread>
 #include <unordered_set>
 
@@ -356,8 +354,7 @@ class AsioHttpServer final : public HttpServer {
   Result<> SetIdentity(const TlsIdentity& identity) override {
     auto context = ServerContext(identity, state_.options.security == Security::kMutualTls);
     if (!context) return Fail(context);
-    const std::lock_guard lock(tls_mutex_);
-    tls_ = *std::move(context);
+    asio::post(acceptor_.get_executor(), [this, tls = *std::move(context)] { tls_ = tls; });
     return {};
   }
 
@@ -417,17 +414,12 @@ class AsioHttpServer final : public HttpServer {
   void HandOver(HttpWorker& worker, Socket socket) {
     const std::size_t limit = state_.options.limits.connections;
     const bool plain = state_.options.security == Security::kPlain;
-    const auto tls = plain ? nullptr : CurrentTls();
+    const auto tls = plain ? nullptr : tls_;
     if ((!plain && !tls) || state_.connections >= limit + kRefusalSlots) return;
     const bool over_limit = ++state_.connections > limit;
     asio::dispatch(worker.io(), [&worker, socket = std::move(socket), tls, over_limit]() mutable {
       worker.Adopt(std::move(socket), tls, over_limit);
     });
-  }
-
-  std::shared_ptr<asio::ssl::context> CurrentTls() {
-    const std::lock_guard lock(tls_mutex_);
-    return tls_;
   }
 
   ServerState state_;
@@ -436,8 +428,7 @@ class AsioHttpServer final : public HttpServer {
   asio::steady_timer retry_timer_;
   std::size_t accepted_ = 0;
   int port_ = 0;
-  std::mutex tls_mutex_;
-  std::shared_ptr<asio::ssl::context> tls_;
+  std::shared_ptr<asio::ssl::context> tls_;  // Only the accepting thread touches it.
 };
 
 }  // namespace
