@@ -6,6 +6,7 @@
 
 #include "operator/base/result.h"
 #include "operator/base/time.h"
+#include "operator/runtime/pki/pki.h"
 
 namespace allot {
 
@@ -29,14 +30,6 @@ struct HttpResponse {
 using Responder = std::function<void(HttpResponse)>;
 // Runs on one of the server's threads, and must not block.
 using HttpHandler = std::function<void(HttpRequest, Responder)>;
-
-// PEM throughout.
-struct TlsIdentity {
-  std::string certificate;
-  std::string key;
-  std::string ca;
-  bool operator==(const TlsIdentity&) const = default;
-};
 
 struct HttpLimits {
   std::size_t body_bytes = 24 << 20;      // The largest review that an API server sends is 18.6 MB.

@@ -97,7 +97,7 @@ class CertificateKeeper {
     const Certificates found{serving->data, client->data};
     if (found == current_) co_return Result<>();
     for (const TlsSecret* secret : {&*serving, &*client}) {
-      if (pki::IsIntact({secret->data.certificate, secret->data.key})) continue;
+      if (pki::IsIntact(secret->data)) continue;
       co_return Fail("secret {}/{} has no matching tls.crt and tls.key", options_.ns, secret->name);
     }
     Announce(found);

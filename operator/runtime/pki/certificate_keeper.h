@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "operator/runtime/http/http_server.h"
 #include "operator/runtime/kube/api.h"
+#include "operator/runtime/pki/pki.h"
 
 namespace allot {
 

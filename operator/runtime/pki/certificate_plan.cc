@@ -12,7 +12,7 @@ class CertificatePlanner {
   CertificatePlanner(const CertificateOptions& options, WallTime now) : options_(options), now_(now) {}
 
   Result<CertificatePlan> Plan(const CertificateSecrets& stored, const std::string& trusted) {
-    if (const auto kept = KeepCa({stored.ca.certificate, stored.ca.key}); !kept) return Fail(kept);
+    if (const auto kept = KeepCa(stored.ca); !kept) return Fail(kept);
     BuildBundle({stored.leaves.serving.ca, stored.leaves.client.ca, trusted});
 
     pki::Subject server{.common_name = "allot"};
@@ -34,7 +34,7 @@ class CertificatePlanner {
     return Before(validity.issued + (validity.expires - validity.issued) * 2 / 3);
   }
 
-  Result<> KeepCa(const pki::KeyPair& stored) {
+  Result<> KeepCa(const TlsIdentity& stored) {
     ca_ = stored;
     if (pki::IsIntact(ca_)) {
       ca_info_ = pki::Inspect(ca_.certificate).front();
@@ -66,7 +66,7 @@ class CertificatePlanner {
   }
 
   Result<TlsIdentity> KeepLeaf(const TlsIdentity& stored, pki::Subject subject) {
-    if (pki::IsIntact({stored.certificate, stored.key}) && HasAcceptedIssuer(stored.certificate)) {
+    if (pki::IsIntact(stored) && HasAcceptedIssuer(stored.certificate)) {
       pki::CertificateInfo leaf = pki::Inspect(stored.certificate).front();
       if (leaf.common_name == subject.common_name && Fresh(leaf.validity)) {
         if (std::ranges::includes(leaf.hosts, subject.hosts))
@@ -85,7 +85,7 @@ class CertificatePlanner {
   const CertificateOptions& options_;
   const WallTime now_;
   WallTime good_until_ = WallTime::max();
-  pki::KeyPair ca_;
+  TlsIdentity ca_;
   pki::CertificateInfo ca_info_;
   std::string bundle_;
 };

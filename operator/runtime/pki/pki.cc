@@ -87,11 +87,11 @@ class Draft {
     ok_ = made && X509_add_ext(get(), made.get(), -1) == 1;
   }
 
-  Result<KeyPair> Sign(const X509* issuer, EVP_PKEY* issuer_key) {
+  Result<TlsIdentity> Sign(const X509* issuer, EVP_PKEY* issuer_key) {
     ok_ = ok_ && X509_set_issuer_name(get(), X509_get_subject_name(issuer)) == 1 &&
           X509_sign(get(), issuer_key, EVP_sha256()) > 0;
     if (!ok_) return Fail("cannot issue a certificate: {}", openssl::TakeError());
-    return KeyPair{openssl::CertificatePem(get()), openssl::PrivateKeyPem(key())};
+    return TlsIdentity{openssl::CertificatePem(get()), openssl::PrivateKeyPem(key())};
   }
 
  private:
@@ -124,7 +124,7 @@ std::vector<CertificateInfo> Inspect(std::string_view bundle) {
   return found;
 }
 
-bool IsIntact(const KeyPair& pair) {
+bool IsIntact(const TlsIdentity& pair) {
   const Certificate certificate = FirstCertificate(pair.certificate);
   return certificate && openssl::IsKeyOf(certificate.get(), openssl::ReadPrivateKey(pair.key).get());
 }
@@ -145,7 +145,7 @@ std::string CanonicalHost(const std::string& host) {
   return address ? FormatIp(*address) : Lower(host);
 }
 
-Result<KeyPair> IssueCa(const KeyPair& previous, Validity validity) {
+Result<TlsIdentity> IssueCa(const TlsIdentity& previous, Validity validity) {
   Key kept = openssl::ReadPrivateKey(previous.key);
   Draft draft(kept ? std::move(kept) : NewKey(), validity);
   if (const Certificate old = FirstCertificate(previous.certificate);
@@ -161,7 +161,7 @@ Result<KeyPair> IssueCa(const KeyPair& previous, Validity validity) {
   return draft.Sign(draft.get(), draft.key());
 }
 
-Result<KeyPair> IssueLeaf(const KeyPair& ca, const Subject& subject, Validity validity) {
+Result<TlsIdentity> IssueLeaf(const TlsIdentity& ca, const Subject& subject, Validity validity) {
   const Certificate issuer = FirstCertificate(ca.certificate);
   const Key issuer_key = openssl::ReadPrivateKey(ca.key);
   if (!issuer || !openssl::IsKeyOf(issuer.get(), issuer_key.get())) return Fail("the CA is damaged");

@@ -9,7 +9,6 @@
 #include <set>
 #include <string>
 
-#include "operator/runtime/http/http_server.h"
 #include "operator/runtime/pki/pki.h"
 
 namespace allot::fixtures {
@@ -59,14 +58,14 @@ class TestCa {
 
   // A server's identity if there are hosts, else a client's.
   [[nodiscard]] TlsIdentity Issue(std::string name, std::set<std::string> hosts = {}) const {
-    const pki::KeyPair leaf = pki::IssueLeaf(ca_, {std::move(name), std::move(hosts)}, validity_).value();
+    const TlsIdentity leaf = pki::IssueLeaf(ca_, {std::move(name), std::move(hosts)}, validity_).value();
     return {leaf.certificate, leaf.key, pem()};
   }
 
  private:
   WallTime now_ = std::chrono::floor<Duration>(std::chrono::system_clock::now());
   pki::Validity validity_{now_, now_ + 60min};
-  pki::KeyPair ca_ = pki::IssueCa({}, validity_).value();
+  TlsIdentity ca_ = pki::IssueCa({}, validity_).value();
 };
 
 }  // namespace allot::fixtures

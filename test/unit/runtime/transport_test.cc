@@ -7,6 +7,7 @@
 #include "operator/base/documents.h"
 #include "operator/base/json.h"
 #include "operator/runtime/async/event_loop.h"
+#include "operator/runtime/http/http_server.h"
 #include "operator/runtime/http/inbox.h"
 #include "operator/runtime/kube/api.h"
 #include "operator/runtime/kube/connection.h"
