@@ -46,37 +46,30 @@ openssl::Owned<BIGNUM, BN_free> KeyNumber(JsonView base64) {
                                                    static_cast<int>(bytes.size()), nullptr));
 }
 
-using KeyParameters = openssl::Owned<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free>;
+// Null if it is no RSA or elliptic-curve key. JWK and OpenSSL have the same names for these two types, and
+// each type ignores the other's parameters.
+openssl::Key PublicKey(JsonView jwk) {
+  constexpr char kUncompressed = 4;
+  const std::string type = jwk["kty"].Str();
+  if (type != "RSA" && type != "EC") return nullptr;
+  const auto modulus = KeyNumber(jwk["n"]);
+  const auto exponent = KeyNumber(jwk["e"]);
+  const std::string curve = jwk["crv"].Str();
+  const std::string point =
+      kUncompressed + Base64Decode(jwk["x"].View()).value_or("") + Base64Decode(jwk["y"].View()).value_or("");
+  const openssl::Owned<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free> builder(OSSL_PARAM_BLD_new());
+  OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_N, modulus.get());
+  OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_E, exponent.get());
+  OSSL_PARAM_BLD_push_utf8_string(builder.get(), OSSL_PKEY_PARAM_GROUP_NAME, curve.c_str(), curve.size());
+  OSSL_PARAM_BLD_push_octet_string(builder.get(), OSSL_PKEY_PARAM_PUB_KEY, point.data(), point.size());
 
-// Null if the parameters make no key.
-openssl::Key PublicKeyFrom(const char* type, const KeyParameters& builder) {
   const openssl::Owned<OSSL_PARAM, OSSL_PARAM_free> parameters(OSSL_PARAM_BLD_to_param(builder.get()));
   const openssl::Owned<EVP_PKEY_CTX, EVP_PKEY_CTX_free> context(
-      EVP_PKEY_CTX_new_from_name(nullptr, type, nullptr));
+      EVP_PKEY_CTX_new_from_name(nullptr, type.c_str(), nullptr));
   EVP_PKEY* key = nullptr;
   EVP_PKEY_fromdata_init(context.get());
   EVP_PKEY_fromdata(context.get(), &key, EVP_PKEY_PUBLIC_KEY, parameters.get());
   return openssl::Key(key);
-}
-
-openssl::Key RsaPublicKey(JsonView jwk) {
-  const auto modulus = KeyNumber(jwk["n"]);
-  const auto exponent = KeyNumber(jwk["e"]);
-  const KeyParameters builder(OSSL_PARAM_BLD_new());
-  OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_N, modulus.get());
-  OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_E, exponent.get());
-  return PublicKeyFrom("RSA", builder);
-}
-
-openssl::Key EllipticPublicKey(JsonView jwk) {
-  constexpr char kUncompressed = 4;
-  const std::string curve = jwk["crv"].Str();
-  const std::string point =
-      kUncompressed + Base64Decode(jwk["x"].View()).value_or("") + Base64Decode(jwk["y"].View()).value_or("");
-  const KeyParameters builder(OSSL_PARAM_BLD_new());
-  OSSL_PARAM_BLD_push_utf8_string(builder.get(), OSSL_PKEY_PARAM_GROUP_NAME, curve.c_str(), curve.size());
-  OSSL_PARAM_BLD_push_octet_string(builder.get(), OSSL_PKEY_PARAM_PUB_KEY, point.data(), point.size());
-  return PublicKeyFrom("EC", builder);
 }
 
 }  // namespace
@@ -110,11 +103,7 @@ std::map<std::string, std::string> ReadKeySet(std::string_view jwks) {
   const JsonDocument set(jwks);
   std::map<std::string, std::string> keys;
   for (const JsonView jwk : set["keys"].Items()) {
-    const std::string_view type = jwk["kty"].View();
-    const openssl::Key key = type == "RSA"  ? RsaPublicKey(jwk)
-                             : type == "EC" ? EllipticPublicKey(jwk)
-                                            : nullptr;
-    if (key) keys[jwk["kid"].Str()] = openssl::PublicKeyPem(key.get());
+    if (const openssl::Key key = PublicKey(jwk)) keys[jwk["kid"].Str()] = openssl::PublicKeyPem(key.get());
   }
   return keys;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "operator/base/digest.h"
-#include "operator/base/json_value.h"
 #include "operator/base/log.h"
 #include "operator/base/text.h"
 #include "operator/runtime/http/http_wire.h"
@@ -124,9 +123,8 @@ TokenAuthorizer::Identity TokenAuthorizer::AccountOf(const TokenClaims& claims) 
     return Unproven("the token is meant for another audience");
   const std::string ns = AccountNamespace(claims.subject);
   if (ns.empty()) return Unproven("the token is not a service account's");
-  return User{.name = claims.subject,
-              .uid = claims.uid,
-              .groups = {"system:serviceaccounts", "system:serviceaccounts:" + ns, "system:authenticated"}};
+  const Json groups{"system:serviceaccounts", "system:serviceaccounts:" + ns, "system:authenticated"};
+  return Json{{"user", claims.subject}, {"uid", claims.uid}, {"groups", groups}, {"extra", Json::object()}};
 }
 
 bool TokenAuthorizer::TakeRation() {
@@ -153,26 +151,23 @@ Task<TokenAuthorizer::Identity> TokenAuthorizer::ReviewToken(std::string token, 
   if (!review["status"]["authenticated"].IsTrue())
     co_return Unproven("the API server does not accept the token");
   const JsonView user = review["status"]["user"];
-  co_return User{.name = user["username"].Str(),
-                 .uid = user["uid"].Str(),
-                 .groups = user["groups"].Strings(),
-                 .extra = user["extra"].IsObject() ? user["extra"].Dump() : "{}"};
+  co_return Json{{"user", user["username"].View()},
+                 {"uid", user["uid"].View()},
+                 {"groups", user["groups"].Strings()},
+                 {"extra", user["extra"].IsObject() ? Copy(user["extra"]) : Json::object()}};
 }
 
-Task<HttpResponse> TokenAuthorizer::ReviewAccess(User user, std::string path) {
-  const Json spec{{"user", user.name},
-                  {"uid", user.uid},
-                  {"groups", user.groups},
-                  {"extra", Json::parse(user.extra)},
-                  {"nonResourceAttributes", {{"verb", "get"}, {"path", path}}}};
+Task<HttpResponse> TokenAuthorizer::ReviewAccess(Json spec, std::string path) {
+  const std::string user = spec["user"];
+  spec["nonResourceAttributes"] = {{"verb", "get"}, {"path", path}};
   const ApiResponse response =
       co_await api_.Call(ReviewRequest("authorization.k8s.io/v1", "SubjectAccessReview", spec));
   if (!response.ok()) {
-    log::Warning("cannot review access", {{"user", user.name}, {"error", response.Message()}});
+    log::Warning("cannot review access", {{"user", user}, {"error", response.Message()}});
     co_return PlainResponse(503, "the API server could not review access");
   }
   if (JsonDocument(response.body)["status"]["allowed"].IsTrue()) co_return HttpResponse{};
-  co_return PlainResponse(403, fmt::format("{} may not get the non-resource URL {}", user.name, Quote(path)));
+  co_return PlainResponse(403, fmt::format("{} may not get the non-resource URL {}", user, Quote(path)));
 }
 
 void TokenAuthorizer::Remember(std::string question, const HttpResponse& verdict,

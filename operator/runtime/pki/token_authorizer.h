@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "operator/base/json_value.h"
 #include "operator/runtime/http/http_server.h"
 #include "operator/runtime/kube/api.h"
 #include "operator/runtime/pki/service_token.h"
@@ -26,14 +27,8 @@ class TokenAuthorizer {
   Task<HttpResponse> Authorize(std::string authorization_header, std::string path);
 
  private:
-  struct User {
-    std::string name;
-    std::string uid;
-    std::vector<std::string> groups;
-    std::string extra = "{}";  // JSON, as the API server gave it.
-  };
-  // Whose token it is, or the reply to send.
-  using Identity = tl::expected<User, HttpResponse>;
+  // Whose token it is, as the spec of a SubjectAccessReview says that, or the reply to send.
+  using Identity = tl::expected<Json, HttpResponse>;
 
   struct Remembered {
     HttpResponse verdict;
@@ -46,7 +41,7 @@ class TokenAuthorizer {
   [[nodiscard]] Identity AccountOf(const TokenClaims& claims) const;
   [[nodiscard]] bool TakeRation();
   Task<Identity> ReviewToken(std::string token, TokenClaims claims);
-  Task<HttpResponse> ReviewAccess(User user, std::string path);
+  Task<HttpResponse> ReviewAccess(Json spec, std::string path);
   void Remember(std::string question, const HttpResponse& verdict, std::optional<WallTime> token_expires);
 
   Api& api_;
