@@ -86,7 +86,8 @@ TEST(DigestTest, MatchesPublishedVectors) {
     EXPECT_EQ(Base64Decode(text), bytes);
   }
   EXPECT_EQ(Base64Decode("-_\n8"), "\xFB\xFF");
-  for (const char* bad : {"Z", "Zg=Zg", "Z g"}) EXPECT_EQ(Base64Decode(bad), std::nullopt) << bad;
+  for (const char* bad : {"Z", "Zg=Zg", "Zg=Z", "Z g", "Zm9v    ", "Zm9!"})
+    EXPECT_EQ(Base64Decode(bad), std::nullopt) << bad;
 }
 
 }  // namespace

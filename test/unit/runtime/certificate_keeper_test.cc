@@ -7,7 +7,7 @@
 #include <regex>
 
 #include "operator/base/digest.h"
-#include "operator/base/json.h"
+#include "operator/base/json_value.h"
 #include "operator/base/log.h"
 #include "operator/base/text.h"
 #include "test/unit/runtime/fixtures.h"
@@ -66,26 +66,19 @@ class SecretStore {
   }
 
   static std::string Render(const Object& object, bool secret) {
-    std::vector<std::string> items;
-    for (const auto& [key, value] : object.fields) {
-      const std::string text = JsonString(Base64Encode(value));
-      items.push_back(secret ? JsonString(key) + ":" + text
-                             : R"({"clientConfig":{"caBundle":)" + text + "}}");
-    }
-    const std::string content =
-        secret ? R"("data":{)" + Join(items, ",") + "}" : R"("webhooks":[)" + Join(items, ",") + "]";
-    return fmt::format(R"({{"metadata":{{"resourceVersion":"{}"}},{}}})", object.version, content);
+    Json json{{"metadata", {{"resourceVersion", std::to_string(object.version)}}}};
+    for (const auto& [key, value] : object.fields)
+      (secret ? json["data"][key] : json["webhooks"].emplace_back()["clientConfig"]["caBundle"]) =
+          Base64Encode(value);
+    return Dump(json);
   }
 };
 
 // Sends an event to the watch of an object whenever that differs in the store, whoever changed it.
-class WatchingTransport final : public Transport {
+class WatchingTransport final : public fixtures::ScriptedTransport {
  public:
-  WatchingTransport(Loop& loop, SecretStore& store) : loop_(loop), store_(store) {}
-
-  void Send(ApiRequest request, std::function<void(ApiResponse)> done) override {
-    calls_.Send(std::move(request), std::move(done));
-  }
+  WatchingTransport(Loop& loop, SecretStore& store)
+      : ScriptedTransport(loop, std::bind_front(&SecretStore::Serve, &store)), store_(store) {}
 
   std::unique_ptr<Stream> Open(ApiRequest request, std::function<void(std::string_view)> line,
                                std::function<void(ApiResponse)>) override {
@@ -114,10 +107,7 @@ class WatchingTransport final : public Transport {
     }
   }
 
-  Loop& loop_;
   SecretStore& store_;
-  fixtures::ScriptedTransport calls_{loop_,
-                                     [this](const ApiRequest& request) { return store_.Serve(request); }};
 };
 
 class CertificateKeeperTest : public testing::Test {

@@ -39,7 +39,7 @@ class ManualLoop final : public Loop {
 };
 
 // Answers each request with a function, a millisecond later. It has no streams.
-class ScriptedTransport final : public Transport {
+class ScriptedTransport : public Transport {
  public:
   using Script = std::function<ApiResponse(const ApiRequest&)>;
   ScriptedTransport(Loop& loop, Script script) : loop_(loop), script_(std::move(script)) {}
@@ -54,7 +54,7 @@ class ScriptedTransport final : public Transport {
     return std::make_unique<Stream>();
   }
 
- private:
+ protected:
   Loop& loop_;
   Script script_;
 };

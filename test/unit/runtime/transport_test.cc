@@ -5,7 +5,7 @@
 
 #include "operator/base/digest.h"
 #include "operator/base/documents.h"
-#include "operator/base/json.h"
+#include "operator/base/json_value.h"
 #include "operator/runtime/async/event_loop.h"
 #include "operator/runtime/http/http_server.h"
 #include "operator/runtime/http/inbox.h"
@@ -165,8 +165,7 @@ TEST_F(TlsTest, RunsThePluginAgainOnlyAfterExpiryOrA401) {
 TEST_F(TlsTest, PresentsThePluginsCertificate) {
   Serve(HttpServer::Security::kMutualTls, identity_);
   const TlsIdentity client = ca_.Issue("alice");
-  dir_.Write("answer", fmt::format(R"({{"clientCertificateData":{},"clientKeyData":{}}})",
-                                   JsonString(client.certificate), JsonString(client.key)));
+  dir_.Write("answer", Dump({{"clientCertificateData", client.certificate}, {"clientKeyData", client.key}}));
   EXPECT_EQ(Call({.exec = Plugin("cat answer")}), "200 alice");
 }
 
