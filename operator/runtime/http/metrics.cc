@@ -15,8 +15,7 @@ namespace {
 template <typename Series>
 class SeriesIndex {
  public:
-  SeriesIndex(prometheus::Registry& registry, prometheus::detail::Builder<Series> builder)
-      : registry_(registry), builder_(std::move(builder)) {}
+  explicit SeriesIndex(prometheus::Registry& registry) : registry_(registry) {}
 
   template <typename... Args>
   Series& Find(const Metric& metric, const Metrics::Labels& labels, const Args&... args) {
@@ -44,9 +43,9 @@ class SeriesIndex {
 
 struct Metrics::Impl {
   prometheus::Registry registry;
-  SeriesIndex<prometheus::Counter> counters{registry, prometheus::BuildCounter()};
-  SeriesIndex<prometheus::Gauge> gauges{registry, prometheus::BuildGauge()};
-  SeriesIndex<prometheus::Histogram> histograms{registry, prometheus::BuildHistogram()};
+  SeriesIndex<prometheus::Counter> counters{registry};
+  SeriesIndex<prometheus::Gauge> gauges{registry};
+  SeriesIndex<prometheus::Histogram> histograms{registry};
   const prometheus::Histogram::BucketBoundaries seconds{
       0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05,
       0.1,     0.25,   0.5,     1,      2.5,   5,      10,    30,   60,    120};
