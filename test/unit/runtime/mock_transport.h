@@ -7,19 +7,15 @@
 namespace allot::fixtures {
 
 // GoogleMock answers each request, a millisecond later. A test feeds the stream that is open by hand.
-class MockTransport : public Transport {
+class MockTransport : public ScriptedTransport {
  public:
-  explicit MockTransport(Loop& loop) : loop_(loop) {}
+  explicit MockTransport(Loop& loop)
+      : ScriptedTransport(loop,
+                          [this](const ApiRequest& it) { return Answer(it.method, it.path, it.body); }) {}
 
   MOCK_METHOD(ApiResponse, Answer,
               (const std::string& method, const std::string& path, const std::string& body));
   MOCK_METHOD(void, Watching, (const std::string& path));
-
-  void Send(ApiRequest request, std::function<void(ApiResponse)> done) override {
-    loop_.Post(
-        [reply = Answer(request.method, request.path, request.body), done = std::move(done)] { done(reply); },
-        1ms);
-  }
 
   std::unique_ptr<Stream> Open(ApiRequest request, std::function<void(std::string_view)> line,
                                std::function<void(ApiResponse)> done) override {
@@ -45,7 +41,6 @@ class MockTransport : public Transport {
   // Throws, which fails the test, if no stream is open.
   [[nodiscard]] std::shared_ptr<Ends> Opened() const { return std::shared_ptr<Ends>(open_); }
 
-  Loop& loop_;
   std::weak_ptr<Ends> open_;
 };
 

@@ -45,7 +45,7 @@ class ScriptedTransport : public Transport {
   ScriptedTransport(Loop& loop, Script script) : loop_(loop), script_(std::move(script)) {}
 
   void Send(ApiRequest request, std::function<void(ApiResponse)> done) override {
-    loop_.Post([this, request = std::move(request), done = std::move(done)] { done(script_(request)); }, 1ms);
+    loop_.Post([reply = script_(request), done = std::move(done)] { done(reply); }, 1ms);
   }
 
   std::unique_ptr<Stream> Open(ApiRequest, std::function<void(std::string_view)>,
