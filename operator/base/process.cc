@@ -7,7 +7,6 @@
 #include <array>
 #include <boost/process/args.hpp>
 #include <boost/process/child.hpp>
-#include <boost/process/env.hpp>
 #include <boost/process/exe.hpp>
 #include <boost/process/extend.hpp>
 #include <boost/process/io.hpp>
@@ -41,15 +40,19 @@ Result<std::string> CaptureOutput(Subprocess program, std::stop_token stop) {
   namespace bp = boost::process;
   constexpr std::size_t kLongestOutput = 1 << 20;
   const auto deadline = std::chrono::steady_clock::now() + program.timeout;
-  bp::environment environment;
-  for (const auto& [name, value] : program.environment) environment[name] = value;
+  // Not bp::environment: its look-ups read past the end of shorter entries.
+  std::vector<char*> environment;
+  environment.reserve(program.environment.size() + 1);
+  for (auto& [name, value] : program.environment) environment.push_back(value.insert(0, name + "=").data());
+  environment.push_back(nullptr);
   const std::string& name = program.argv.front();
   bp::pipe pipe;
   std::error_code error;
   bp::child child(
       bp::exe = name.find('/') == std::string::npos ? bp::search_path(name).string() : name,
-      bp::args = std::vector(program.argv.begin() + 1, program.argv.end()), environment,
-      (bp::std_in < bp::null), (bp::std_out > pipe), error,
+      bp::args = std::vector(program.argv.begin() + 1, program.argv.end()),
+      bp::extend::on_setup = [&](auto& launch) { launch.env = environment.data(); }, (bp::std_in < bp::null),
+      (bp::std_out > pipe), error,
       // Asio's sockets would survive exec.
       bp::extend::on_exec_setup = [](auto&) { close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC); });
   if (error) return Fail("cannot be started: {}", error.message());
