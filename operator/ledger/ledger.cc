@@ -1,7 +1,5 @@
 #include "operator/ledger/ledger.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cassert>
 
@@ -279,35 +277,6 @@ void Ledger::DropIfEmpty(const std::string& name) {
   by_name_.erase(by_name_.find(std::string_view(name)));
   vacant_.insert(book->index);
   nodes_[book->index].reset();
-}
-
-std::string Ledger::Describe() const {
-  std::vector<std::string> lines;
-  for (const auto& book : nodes_) {
-    if (!book || book->Empty()) continue;
-    lines.push_back(fmt::format("{} cpu={} memory={} whole={} reserved={} exposed={}", book->name,
-                                book->used.cpu_milli, book->used.memory, book->used.gpus, book->reserved_gpus,
-                                book->exposed_gpus));
-    for (const Booking* booking : book->bookings) {
-      lines.push_back(fmt::format("{} pod {} stage={}", book->name, booking->pod->meta.uid,
-                                  fmt::underlying(booking->stage)));
-    }
-    for (const Gpu& gpu : book->gpus) {
-      lines.push_back(fmt::format("{} gpu {} uuid={} state={} memory={} cores={} slots={} reservations={}",
-                                  book->name, gpu.id, gpu.device.uuid, fmt::underlying(gpu.state),
-                                  gpu.used.memory, gpu.used.cores, gpu.used.slots, gpu.reservations.size()));
-    }
-    for (const DraGpu& gpu : book->dra_gpus)
-      lines.push_back(
-          fmt::format("{} device {} used={} claims={}", book->name, gpu.id, gpu.used, gpu.claims.size()));
-  }
-  for (const auto& [queue, used] : usage_) {
-    if (used.gpu == 0 && used.cpu_milli == 0 && used.memory == 0) continue;
-    lines.push_back(
-        fmt::format("queue {} gpu={} cpu={} memory={}", queue, used.gpu, used.cpu_milli, used.memory));
-  }
-  std::ranges::sort(lines);
-  return Join(lines, "\n");
 }
 
 Ledger::Transaction::Transaction(Ledger& ledger) : ledger_(ledger), mark_(ledger.undo_.size()) {

@@ -87,9 +87,6 @@ class Ledger {
   [[nodiscard]] std::set<std::size_t> TakeFreedNodes() { return std::exchange(freed_, {}); }
   [[nodiscard]] bool has_freed_nodes() const { return !freed_.empty(); }
 
-  // The whole content in a canonical form, for comparing two ledgers.
-  [[nodiscard]] std::string Describe() const;
-
  private:
   struct Undo {
     PodPtr pod;

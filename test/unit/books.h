@@ -6,6 +6,7 @@
 #include "operator/codec/reads.h"
 #include "operator/placement/reclaim.h"
 #include "test/harness/support/builders.h"
+#include "test/harness/support/describe_ledger.h"
 
 namespace allot::test {
 

@@ -6,6 +6,7 @@
 #include "operator/base/digest.h"
 #include "operator/base/log.h"
 #include "reconcilers/leader.h"
+#include "test/harness/support/describe_ledger.h"
 #include "webhooks/admission/admission.h"
 #include "webhooks/eviction/eviction.h"
 #include "webhooks/extender/extender.h"
@@ -310,8 +311,8 @@ std::vector<std::string> Simulation::CompareWithRebuilt() {
   observe("queues", ReadQueue);
   observe("resourceslices", ReadResourceSlice);
   observe("resourceclaims", [&settings](JsonView claim) { return ReadResourceClaim(claim, settings); });
-  if (const std::string live = Books().ledger.Describe(); live != rebuilt.ledger.Describe()) {
-    return {"P4: the live ledger is\n" + live + "\nand the rebuilt one is\n" + rebuilt.ledger.Describe()};
+  if (const std::string live = Describe(Books().ledger); live != Describe(rebuilt.ledger)) {
+    return {"P4: the live ledger is\n" + live + "\nand the rebuilt one is\n" + Describe(rebuilt.ledger)};
   }
 
   Packer packer(Policy::kBinpack);

@@ -75,7 +75,7 @@ TEST(LedgerTest, AnUnboundPodNeverEndsItsEntryAndADiscardedTrialLeavesNoTrace) {
   books.Add(Sharer("a", "0.6"));
   EXPECT_EQ(books.Try(Sharer("b", "0.6")), Reason::kGpuMemory);
 
-  const std::pair before(ledger.Describe(), ledger.revision());
+  const std::pair before(Describe(ledger), ledger.revision());
   std::ignore = ledger.TakeFreedNodes();
   {
     const Ledger::Transaction outer(ledger);
@@ -84,9 +84,9 @@ TEST(LedgerTest, AnUnboundPodNeverEndsItsEntryAndADiscardedTrialLeavesNoTrace) {
       ledger.Release("a");
       inner.Commit();
     }
-    EXPECT_NE(ledger.Describe(), before.first);
+    EXPECT_NE(Describe(ledger), before.first);
   }
-  EXPECT_EQ(std::pair(ledger.Describe(), ledger.revision()), before);
+  EXPECT_EQ(std::pair(Describe(ledger), ledger.revision()), before);
   EXPECT_FALSE(ledger.has_freed_nodes());
 }
 

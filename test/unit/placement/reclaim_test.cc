@@ -18,7 +18,7 @@ TEST(ReclaimTest, ATrialThatEvictsAndStillDoesNotFitIsDiscarded) {
   books.Add(InGroup(Sharer("sibling", "0.1").Priority(10).Group("job"), "first", "first"));
   books.Add(InGroup(Sharer("ghost", "0.9"), "first", "first"));
   books.Add(InGroup(Sharer("victim", "0.9").Priority(1), "second", "second"));
-  const std::string before = books.cluster.ledger.Describe();
+  const std::string before = Describe(books.cluster.ledger);
   std::vector<Trial> trials;
   EXPECT_THAT(
       books.VictimsFor(
@@ -26,7 +26,7 @@ TEST(ReclaimTest, ATrialThatEvictsAndStillDoesNotFitIsDiscarded) {
       ElementsAre("victim"));
   EXPECT_THAT(trials,
               ElementsAre(::testing::FieldsAre("first", 1, false), ::testing::FieldsAre("second", 1, true)));
-  EXPECT_EQ(books.cluster.ledger.Describe(), before);
+  EXPECT_EQ(Describe(books.cluster.ledger), before);
 }
 
 TEST(ReclaimTest, EveryProtectionHolds) {
@@ -152,10 +152,10 @@ class SmallCluster {
       if (Allowed(set) && (!cheapest || CostOfSet(set) < *cheapest) && FitsWithout(set))
         cheapest = CostOfSet(set);
     }
-    const std::string before = books_.cluster.ledger.Describe();
+    const std::string before = Describe(books_.cluster.ledger);
     const std::optional<Plan> plan =
         PlanReclaim(books_.cluster, preemptors_, preemptors_.size(), books_.packer, books_.now);
-    RC_ASSERT(books_.cluster.ledger.Describe() == before);
+    RC_ASSERT(Describe(books_.cluster.ledger) == before);
     RC_ASSERT(plan.has_value() == cheapest.has_value());
     if (!plan) return;
 
