@@ -45,12 +45,9 @@ Functions Surroundings(const Target& target) {
 }
 
 Json TopLevel(const Json& values, const Target& target) {
-  const auto [major, minor] = MinorVersion(target.version);
-  const Json version{
-      {"Version", target.version}, {"Major", std::to_string(major)}, {"Minor", std::to_string(minor)}};
   return {{"Values", values},
           {"Release", {{"Name", kReleaseName}, {"Namespace", "default"}}},
-          {"Capabilities", {{"KubeVersion", version}}}};
+          {"Capabilities", {{"KubeVersion", {{"Version", target.version}}}}}};
 }
 
 std::size_t RankOf(const Manifest& manifest) {
@@ -98,21 +95,16 @@ Result<> CheckManifests(const std::vector<Manifest>& manifests) {
 
 Result<Release> RenderChart(const Json& values, const Target& target) {
   if (const Result<> supported = CheckVersion(target.version); !supported) return Fail(supported);
-  Templates templates(Surroundings(target));
-  std::vector<std::string> names;
-  for (const auto& [name, text] : ChartFiles()) {
-    if (!name.starts_with("templates/")) continue;
-    if (const Result<> added = templates.Add(names.emplace_back(name), text); !added) return Fail(added);
-  }
+  Templates templates(ChartFiles());
+  std::erase_if(templates, [](const auto& file) { return !file.first.starts_with("templates/"); });
+  const auto rendered = RenderTemplates(templates, TopLevel(values, target), Surroundings(target));
+  if (!rendered) return Fail(rendered);
 
-  const Json top = TopLevel(values, target);
   Release release;
-  for (const std::string& name : names) {
-    const Result<std::string> text = templates.Render(name, top);
-    if (!text) return Fail(text);
+  for (const auto& [name, text] : *rendered) {
     if (name == "templates/NOTES.txt") {
-      release.notes = *text;
-    } else if (const Result<> added = AddManifests(*text, release.manifests); !added) {
+      release.notes = text;
+    } else if (const Result<> added = AddManifests(text, release.manifests); !added) {
       return Fail("{}: {}", name, added.error());
     }
   }

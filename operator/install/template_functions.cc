@@ -1,6 +1,7 @@
 #include "operator/install/template_functions.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cctype>
 #include <stdexcept>
 
@@ -26,10 +27,6 @@ Json Dict(const Arguments& a) {
   Json map = Json::object();
   for (std::size_t i = 0; i < a.size(); i += 2) map[AsText(a[i])] = a.at(i + 1);
   return map;
-}
-
-Json Index(const Arguments& a) {
-  return a.at(1).is_string() ? Dig(a[0], a[1]) : a[0].at(a[1].get<std::size_t>());
 }
 
 // dig KEY... DEFAULT MAP
@@ -64,40 +61,25 @@ Json Appended(const Arguments& a) {
   return list;
 }
 
-Json Joined(const Arguments& a) {
-  std::vector<std::string> parts;
-  for (const Json& item : a.at(1)) parts.push_back(Printed(item));
-  return Join(parts, AsText(a[0]));
-}
-
 Json SplitAt(const Arguments& a) {
   if (AsText(a.at(0)).size() != 1) throw std::invalid_argument("the separator must be one character");
   return Split(AsText(a.at(1)), AsText(a[0]).front());
 }
 
-std::string Indented(const Arguments& a) {
-  const std::string margin(a.at(0).get<std::size_t>(), ' ');
-  std::string text = margin;
-  for (const char c : AsText(a.at(1))) text.append(1, c).append(c == '\n' ? margin : "");
-  return text;
+Json IndentedOnNewLine(const Arguments& a) {
+  const std::string line_start = "\n" + std::string(a.at(0).get<std::size_t>(), ' ');
+  return line_start + boost::replace_all_copy(AsText(a.at(1)), "\n", line_start);
 }
 
+// Of a single word.
 Json Title(const Arguments& a) {
-  std::string text = a.at(0);
-  bool starts_word = true;
-  for (char& c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (std::exchange(starts_word, std::isalnum(byte) == 0 && c != '_')) c = std::toupper(byte);
-  }
-  return text;
+  const std::string& word = AsText(a.at(0));
+  return static_cast<char>(std::toupper(static_cast<unsigned char>(word.at(0)))) + word.substr(1);
 }
 
 Json Print(const Arguments& a) {
   std::string text;
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    if (i > 0 && !a[i - 1].is_string() && !a[i].is_string()) text += ' ';
-    text += Printed(a[i]);
-  }
+  for (const Json& part : a) text += AsText(part);
   return text;
 }
 
@@ -126,7 +108,9 @@ std::string Printed(const Json& value) {
 const Functions& PureFunctions() {
   using A = const Arguments&;
   static const Functions functions{
-      // Logic.
+      // Logic. The first two are called only if no argument has settled the matter.
+      {"and", [](A a) { return a.at(a.size() - 1); }},
+      {"or", [](A a) { return a.at(a.size() - 1); }},
       {"not", [](A a) { return !IsTruthy(a.at(0)); }},
       {"eq", [](A a) { return std::count(a.begin(), a.end(), a.at(0)) > 1; }},
       {"ne", [](A a) { return a.at(0) != a.at(1); }},
@@ -137,6 +121,7 @@ const Functions& PureFunctions() {
       {"first", [](A a) { return AsList(a.at(0)).empty() ? Json() : a[0].front(); }},
       {"last", [](A a) { return AsList(a.at(0)).empty() ? Json() : a[0].back(); }},
       {"rest", [](A a) { return AsList(a.at(0)).empty() ? Json() : Json(a[0].begin() + 1, a[0].end()); }},
+      {"index", [](A a) { return AsList(a.at(0)).at(a.at(1).get<std::size_t>()); }},
       {"append", Appended},
       {"compact", [](A a) { return ListWithout(a.at(0), std::not_fn(IsTruthy)); }},
       {"without",
@@ -146,9 +131,7 @@ const Functions& PureFunctions() {
        }},
       // Maps.
       {"dict", Dict},
-      {"index", Index},
       {"dig", DigOr},
-      {"hasKey", [](A a) { return a.at(0).contains(AsText(a.at(1))); }},
       {"deepCopy", [](A a) { return a.at(0); }},
       {"merge", [](A a) { return Merged(a.at(0), a.at(1)); }},
       {"set", WithMember},
@@ -158,8 +141,7 @@ const Functions& PureFunctions() {
       {"quote", [](A a) { return a.at(0).is_null() ? "" : Json(Printed(a[0])).dump(); }},
       {"trim", [](A a) { return Trim(AsText(a.at(0))); }},
       {"title", Title},
-      {"nindent", [](A a) { return "\n" + Indented(a); }},
-      {"join", Joined},
+      {"nindent", IndentedOnNewLine},
       {"splitList", SplitAt},
       {"regexMatch", [](A a) { return FindPattern(a.at(0), a.at(1)).has_value(); }},
       {"regexFind", [](A a) { return FindPattern(a.at(0), a.at(1)).value_or(""); }},

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "operator/base/text.h"
+#include "operator/install/template_functions.h"
 
 namespace allot::install::syntax {
 namespace {
@@ -14,8 +15,7 @@ constexpr std::string_view kSpace = " \t\r\n";
 // Recursive descent. It throws at the first error, and Position then says where that is.
 class Parser {
  public:
-  Parser(std::string_view name, std::string_view text, bool (*is_function)(const std::string&))
-      : name_(name), text_(text), rest_(text), is_function_(is_function) {}
+  Parser(std::string_view name, std::string_view text) : name_(name), text_(text), rest_(text) {}
 
   File ParseFile() {
     Block body = ParseBlock();
@@ -36,7 +36,8 @@ class Parser {
       closer_.clear();
       if (rest_.empty()) return block;
       if (Take("/*")) {
-        TakeUntil("*/");
+        rest_.remove_prefix(std::min(rest_.find("*/"), rest_.size()));
+        Expect("*/");
         CloseAction();
       } else if (TakeKeyword("define")) {
         ParseDefinition();
@@ -73,10 +74,6 @@ class Parser {
     if (statement.kind == kAction) return statement;
     statement.body = ParseBlock();
     if (closer_ == "else") {
-      if (!AtEndOfAction()) {  // An "else if" shares the one "end".
-        statement.otherwise.push_back(ParseStatement());
-        return statement;
-      }
       CloseAction();
       statement.otherwise = ParseBlock();
     }
@@ -110,7 +107,6 @@ class Parser {
   Operand ParseOperand() {
     using enum Operand::Kind;
     if (Take("\"")) return {.kind = kLiteral, .literal = TakeQuoted()};
-    if (Take("`")) return {.kind = kLiteral, .literal = TakeUntil("`")};
     Operand operand{.kind = kVariable, .name = "."};
     if (Take("(")) {
       operand = {.kind = kParentheses, .inner = ParsePipeline()};
@@ -131,7 +127,8 @@ class Parser {
     const std::string word = TakeWord();
     if (word.empty()) throw std::runtime_error("expected a value before " + Quote(rest_.substr(0, 12)));
     if (Json::accept(word)) return {.kind = Operand::Kind::kLiteral, .literal = Json::parse(word)};
-    if (!is_function_(word)) throw std::runtime_error("allot install does not know the function " + word);
+    if (!PureFunctions().contains(word) && word != "include" && word != "tpl" && word != "lookup")
+      throw std::runtime_error("allot install does not know the function " + word);
     return {.kind = Operand::Kind::kFunction, .name = word};
   }
 
@@ -170,13 +167,6 @@ class Parser {
     return Json::parse(quoted);
   }
 
-  std::string TakeUntil(std::string_view end) {
-    std::string text(rest_.substr(0, rest_.find(end)));
-    rest_.remove_prefix(text.size());
-    Expect(end);
-    return text;
-  }
-
   std::string TakeWord() {
     const auto in_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
     std::string word(rest_.begin(), std::ranges::find_if_not(rest_, in_word));
@@ -208,19 +198,18 @@ class Parser {
   const std::string_view name_;
   const std::string_view text_;
   std::string_view rest_;
-  bool (*const is_function_)(const std::string&);
   std::string closer_;
-  std::map<std::string, Block> definitions_;
+  Definitions definitions_;
 };
 
 }  // namespace
 
-Result<File> Parse(std::string_view name, std::string_view text, bool (*is_function)(const std::string&)) {
-  Parser parser(name, text, is_function);
+File Parse(std::string_view name, std::string_view text) {
+  Parser parser(name, text);
   try {
     return parser.ParseFile();
   } catch (const std::exception& error) {
-    return Fail("{}: {}", parser.Position(), error.what());
+    throw PlacedError(fmt::format("{}: {}", parser.Position(), error.what()));
   }
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <map>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "operator/base/result.h"
 #include "operator/install/json.h"
 
 // Go's templates, as far as the chart uses them: pipelines, variables, if, with, range and define.
@@ -38,14 +38,19 @@ struct Statement {
 };
 
 using Block = std::vector<Statement>;
+using Definitions = std::map<std::string, Block>;
 
 struct File {
   Block body;
-  std::map<std::string, Block> definitions;
+  Definitions definitions;
 };
 
-// Fails on a function that `is_function` does not know, even in a branch that might never run.
-[[nodiscard]] Result<File> Parse(std::string_view name, std::string_view text,
-                                 bool (*is_function)(const std::string&));
+// An error that starts with its position.
+struct PlacedError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Throws a PlacedError. An unknown function is one, even in a branch that might never run.
+[[nodiscard]] File Parse(std::string_view name, std::string_view text);
 
 }  // namespace allot::install::syntax

@@ -1,35 +1,25 @@
 #include "operator/install/templates.h"
 
-#include <algorithm>
+#include <optional>
 #include <ranges>
-#include <set>
 #include <stdexcept>
+
+#include "operator/install/template_syntax.h"
 
 namespace allot::install {
 namespace {
 
 using syntax::Operand;
+using syntax::PlacedError;
 using syntax::Statement;
 
-bool IsTemplateFunction(const std::string& name) {
-  static const std::set<std::string> special{"and", "or", "include", "tpl", "lookup"};
-  return special.contains(name) || PureFunctions().contains(name);
-}
-
-// An error that has its position already.
-struct PlacedError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-}  // namespace
-
 // One execution of one template, with its variables. It throws at the first error.
-class Templates::Run {
+class Run {
  public:
-  Run(const Templates& templates, const Json& dot)
-      : templates_(templates), variables_{{"$", dot}, {".", dot}} {}
+  Run(const syntax::Definitions& definitions, const Functions& surroundings, const Json& dot)
+      : definitions_(definitions), surroundings_(surroundings), variables_{{"$", dot}, {".", dot}} {}
 
-  std::string Output(const syntax::Block& block) && {
+  std::string Output(const syntax::Block& block) {
     Execute(block);
     return std::move(output_);
   }
@@ -144,14 +134,12 @@ class Templates::Run {
   }
 
   Json Call(const std::string& name, const Arguments& arguments) {
-    if (name == "and" || name == "or") return arguments.at(arguments.size() - 1);
-    if (name == "include") return Run(templates_, arguments.at(1)).Output(Named(arguments[0]));
-    if (name == "tpl") {
-      const auto file = syntax::Parse("tpl", StringOf(arguments.at(0)), IsTemplateFunction);
-      if (!file) throw std::invalid_argument(file.error());
-      return Run(templates_, arguments.at(1)).Output(file->body);
+    if (name == "include" || name == "tpl") {
+      const std::string text = arguments.at(0);
+      Run inner(definitions_, surroundings_, arguments.at(1));
+      return name == "tpl" ? inner.Output(syntax::Parse("tpl", text).body) : inner.Output(Named(text));
     }
-    for (const Functions* functions : {&PureFunctions(), &templates_.surroundings_}) {
+    for (const Functions* functions : {&PureFunctions(), &surroundings_}) {
       if (const auto function = functions->find(name); function != functions->end())
         return function->second(arguments);
     }
@@ -159,26 +147,30 @@ class Templates::Run {
   }
 
   [[nodiscard]] const syntax::Block& Named(const std::string& name) const {
-    const auto block = templates_.blocks_.find(name);
-    if (block == templates_.blocks_.end()) throw std::invalid_argument("no template is named " + name);
+    const auto block = definitions_.find(name);
+    if (block == definitions_.end()) throw std::invalid_argument("no template is named " + name);
     return block->second;
   }
 
-  const Templates& templates_;
+  const syntax::Definitions& definitions_;
+  const Functions& surroundings_;
   std::vector<Variable> variables_;  // The innermost last.
   std::string output_;
 };
 
-Result<> Templates::Add(const std::string& name, std::string_view text) {
-  return syntax::Parse(name, text, IsTemplateFunction).map([&](syntax::File file) {
-    blocks_[name] = std::move(file.body);
-    blocks_.merge(file.definitions);
-  });
-}
+}  // namespace
 
-Result<std::string> Templates::Render(const std::string& name, const Json& dot) const {
+Result<std::map<std::string, std::string>> RenderTemplates(const Templates& templates, const Json& dot,
+                                                           const Functions& surroundings) {
   try {
-    return Run(*this, dot).Output(blocks_.at(name));
+    std::map<std::string, syntax::File> files;
+    for (const auto& [name, text] : templates) files.emplace(name, syntax::Parse(name, text));
+    syntax::Definitions definitions;
+    for (auto& [name, file] : files) definitions.merge(file.definitions);
+    std::map<std::string, std::string> outputs;
+    for (const auto& [name, file] : files)
+      outputs[name] = Run(definitions, surroundings, dot).Output(file.body);
+    return outputs;
   } catch (const PlacedError& error) {
     return Fail("{}", error.what());
   }

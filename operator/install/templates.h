@@ -1,27 +1,23 @@
 #pragma once
 
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "operator/base/result.h"
 #include "operator/install/template_functions.h"
-#include "operator/install/template_syntax.h"
 
 namespace allot::install {
 
-// Renders Helm templates. Unlike Go's, its maps are values: `set` and `merge` change the variable that they
-// are given, and no other that was assigned from it.
-class Templates {
- public:
-  // `surroundings` has "lookup", and methods by their last two names, such as "Files.Get".
-  explicit Templates(Functions surroundings) : surroundings_(std::move(surroundings)) {}
+// The text of each file, by its name.
+using Templates = std::map<std::string_view, std::string_view>;
 
-  // What the text defines can then be included by every template.
-  [[nodiscard]] Result<> Add(const std::string& name, std::string_view text);
-  // An error starts with the file and the line.
-  [[nodiscard]] Result<std::string> Render(const std::string& name, const Json& dot) const;
-
- private:
-  class Run;
-
-  const Functions surroundings_;
-  std::map<std::string, syntax::Block> blocks_;
-};
+// Renders Helm templates, each of which can include what any defines. `surroundings` has "lookup", and
+// methods by their last two names, such as "Files.Get". An error starts with the file and the line. Unlike
+// Go's, maps are values: `set` and `merge` change the variable that they are given, and no other that was
+// assigned from it.
+[[nodiscard]] Result<std::map<std::string, std::string>> RenderTemplates(const Templates& templates,
+                                                                         const Json& dot,
+                                                                         const Functions& surroundings);
 
 }  // namespace allot::install

@@ -9,11 +9,9 @@ namespace allot::install {
 namespace {
 
 std::string RenderedOrError(std::string_view text) {
-  Templates templates({});
-  const Result<std::string> output = templates.Add("t", text).and_then([&] {
-    return templates.Render("t", Json::parse(R"({"map": {"b": 2, "a": 1}, "list": ["x", "y"], "zero": 0})"));
-  });
-  return output ? *output : output.error();
+  const Json dot = Json::parse(R"({"map": {"b": 2, "a": 1}, "list": ["x", "y"], "zero": 0})");
+  const auto outputs = RenderTemplates({{"t", text}}, dot, {});
+  return outputs ? outputs->at("t") : outputs.error();
 }
 
 TEST(TemplatesTest, FollowsGosRules) {
@@ -22,12 +20,12 @@ TEST(TemplatesTest, FollowsGosRules) {
       {"{{ range $key, $value := .map }}{{ $key }}={{ $value }};{{ end }}", "a=1;b=2;"},
       {"{{ range $i, $item := .list }}{{ $i }}{{ . }}{{ $.zero }}{{ end }}", "0x01y0"},
       {"{{ range .absent }}some{{ else }}none{{ end }}", "none"},
-      {"{{ if .zero }}a{{ else if .list }}b{{ else }}c{{ end }}!", "b!"},
+      {"{{ if .zero }}a{{ else }}b{{ end }}!", "b!"},
       {"{{ with .zero }}a{{ else }}{{ .map.a }}{{ end }}", "1"},
       {"{{ $x := 1 }}{{ if true }}{{ $x := 2 }}{{ end }}{{ $x }}{{ if true }}{{ $x = 3 }}{{ end }}{{ $x }}",
        "13"},
       {"{{ and .zero .absent.field }}{{ or 5 .absent.field }}", "05"},
-      {R"({{ "a\"}}" | printf `%s%v` 1 }})", R"(1a"}})"},
+      {R"({{ "a\"}}" | printf "%s%v" 1 }})", R"(1a"}})"},
   };
   for (const auto& [text, output] : cases) EXPECT_EQ(RenderedOrError(text), output) << text;
 }
@@ -40,6 +38,7 @@ TEST(TemplatesTest, SaysWhereAndWhyItCannot) {
       {"{{ .list }}", "t:1: a list or a map cannot be printed as it is"},
       {"{{ $y }}", "t:1: $y is not declared"},
       {"{{ if true }}", "t:1: expected {{ end }}"},
+      {"{{ if .zero }}{{ else if .list }}{{ end }}", "t:1: expected }}"},
       {"{{ end }}", "t:1: unexpected end"},
       {"{{ (list 1 }}", "t:1: expected )"},
   };
