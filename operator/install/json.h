@@ -4,9 +4,6 @@
 
 namespace allot::install {
 
-// Each stray byte becomes U+FFFD.
-[[nodiscard]] inline std::string RepairUtf8(std::string_view bytes) { return Json::parse(Dump(bytes)); }
-
 // The member at the end of the keys, or null.
 template <typename... Keys>
 [[nodiscard]] const Json& Dig(const Json& value, const std::string& key, const Keys&... rest) {
