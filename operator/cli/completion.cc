@@ -1,9 +1,14 @@
-#include "operator/cli/completion.h"
-
-#include <algorithm>
+// Completes command lines from CLI11's own description of the commands.
+#include <CLI/CLI.hpp>
 #include <map>
+#include <optional>
+#include <span>
+#include <utility>
 
+#include "operator/base/log.h"
 #include "operator/base/process.h"
+#include "operator/base/text.h"
+#include "operator/cli/commands.h"
 #include "operator/cli/completion_files.h"
 #include "operator/codec/reads.h"
 #include "operator/explain/explain.h"
@@ -11,11 +16,13 @@
 #include "operator/runtime/kube/api.h"
 #include "operator/runtime/kube/connection.h"
 
-namespace allot::inspect {
+namespace allot {
 namespace {
 
 // The values on the command line so far, by each flag's long name.
 using GivenFlags = std::map<std::string, std::string>;
+// Nothing stands for files.
+using Candidates = std::optional<std::vector<std::string>>;
 
 // One short try: someone is waiting at a prompt.
 Task<ApiResponse> ListMetadata(Api& api, std::string path) {
@@ -45,58 +52,57 @@ std::vector<std::string> PodNames(GivenFlags& given, const std::string& typed) {
   const std::size_t slash = typed.find('/');
   if (slash == std::string::npos) return NamesInCluster(given, kPods, true);
   const std::string prefix = typed.substr(0, slash);
-  if (!MeansPod(prefix)) given["--namespace"] = prefix;
+  if (!inspect::MeansPod(prefix)) given["--namespace"] = prefix;
   std::vector<std::string> names = NamesInCluster(given, kPods, true);
   for (std::string& name : names) name = KeyOf(prefix, name);
   return names;
 }
 
-std::vector<std::string> ValuesOf(const ValueSyntax& value, GivenFlags& given, const std::string& typed) {
+// Goes by the type's name in the help, which for a set has its members: "TEXT:{a,b}".
+Candidates ValuesOf(const CLI::Option& option, GivenFlags& given, const std::string& typed) {
   if (std::string& file = given["--kubeconfig"]; file.starts_with("~/")) file.replace(0, 1, GetEnv("HOME"));
-  if (value.type == "POD") return PodNames(given, typed);
-  if (value.type == "NAMESPACE") return NamesInCluster(given, {"v1", "namespaces"}, false);
-  return value.type == "CONTEXT" ? ContextNames(given["--kubeconfig"]) : value.choices;
+  const std::string type = option.get_type_name();
+  if (type == "FILE") return std::nullopt;
+  if (type == "POD") return PodNames(given, typed);
+  if (type == "NAMESPACE") return NamesInCluster(given, {"v1", "namespaces"}, false);
+  if (type == "CONTEXT") return ContextNames(given["--kubeconfig"]);
+  const std::size_t open = type.find('{');
+  return SplitList(open == std::string::npos ? "" : type.substr(open + 1, type.find('}') - open - 1));
 }
 
-const FlagSyntax* FindFlag(const CommandSyntax& command, std::string_view name) {
-  const auto found = std::ranges::find_if(
-      command.flags, [name](const FlagSyntax& flag) { return std::ranges::count(flag.names, name) > 0; });
-  return found == command.flags.end() ? nullptr : &*found;
-}
-
-// Nothing stands for files.
-std::optional<std::vector<std::string>> CandidatesAfter(const CommandSyntax& command,
-                                                        std::span<const std::string> words,
-                                                        const std::string& typed) {
+Candidates CandidatesAfter(const CLI::App& command, std::span<const std::string> words,
+                           const std::string& typed) {
   GivenFlags given;
-  const FlagSyntax* open = nullptr;  // Its value comes next.
+  const CLI::Option* open = nullptr;  // Its value comes next.
   bool has_argument = false;
   for (const std::string& word : words) {
     const std::size_t equals = word.find('=');
+    const CLI::Option* flag = command.get_option_no_throw(word.substr(0, equals));
     if (open != nullptr) {
-      given[std::exchange(open, nullptr)->names.back()] = word;
-    } else if (const FlagSyntax* flag = FindFlag(command, word.substr(0, equals)); flag == nullptr) {
+      given[std::exchange(open, nullptr)->get_name()] = word;
+    } else if (flag == nullptr || !word.starts_with('-')) {
       has_argument = true;
     } else if (equals != std::string::npos) {
-      given[flag->names.back()] = word.substr(equals + 1);
-    } else if (flag->takes_value) {
+      given[flag->get_name()] = word.substr(equals + 1);
+    } else if (flag->get_items_expected_max() > 0) {
       open = flag;
     }
   }
-  if (open != nullptr || (!typed.starts_with('-') && !has_argument && !command.argument.type.empty())) {
-    const ValueSyntax& value = open != nullptr ? open->value : command.argument;
-    return value.type.find("FILE") != std::string::npos ? std::nullopt
-                                                        : std::optional(ValuesOf(value, given, typed));
-  }
+  if (open != nullptr) return ValuesOf(*open, given, typed);
   std::vector<std::string> names;
-  for (const FlagSyntax& flag : command.flags)
-    names.insert(names.end(), flag.names.begin(), flag.names.end());
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_positional() && !has_argument && !typed.starts_with('-'))
+      return ValuesOf(*option, given, typed);
+    for (const std::string& name : option->get_snames()) names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
   return names;
 }
 
 }  // namespace
 
-std::string Complete(std::span<const CommandSyntax> commands, std::vector<std::string> words) {
+std::string Complete(const CLI::App& app, std::vector<std::string> words) {
+  log::Configure(log::Level::kOff, log::Format::kText);
   std::string typed = words.empty() ? "" : words.back();
   if (!words.empty()) words.pop_back();
   if (const std::size_t equals = typed.find('='); typed.starts_with('-') && equals != std::string::npos) {
@@ -104,12 +110,12 @@ std::string Complete(std::span<const CommandSyntax> commands, std::vector<std::s
     typed.erase(0, equals + 1);
   }
 
-  std::optional candidates = std::vector<std::string>();
-  for (const CommandSyntax& command : commands) {
+  Candidates candidates = std::vector<std::string>();
+  for (const CLI::App* command : app.get_subcommands({})) {
     if (words.empty()) {
-      candidates->push_back(command.name);
-    } else if (words.front() == command.name) {
-      candidates = CandidatesAfter(command, std::span(words).subspan(1), typed);
+      candidates->push_back(command->get_name());
+    } else if (words.front() == command->get_name()) {
+      candidates = CandidatesAfter(*command, std::span(words).subspan(1), typed);
     }
   }
   if (!candidates) return ":0\n";
@@ -120,8 +126,16 @@ std::string Complete(std::span<const CommandSyntax> commands, std::vector<std::s
   return lines + ":4\n";
 }
 
-std::string_view CompletionScript(std::string_view shell) {
-  return CompletionFiles().at(fmt::format("allot.{}", shell));
+void AddCompletionCommand(Commands& commands) {
+  const auto shell = std::make_shared<std::string>();
+  CLI::App& command = commands.Add("completion", "Print a completion script for bash, zsh or fish", [shell] {
+    fmt::print("{}", inspect::CompletionFiles().at("allot." + *shell));
+    return 0;
+  });
+  command.footer(
+      "bash: source <(allot completion bash)\nzsh:  source <(allot completion zsh), after compinit\nfish: "
+      "allot completion fish | source");
+  command.add_option("shell", *shell)->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
 }
 
-}  // namespace allot::inspect
+}  // namespace allot

@@ -1,7 +1,6 @@
 // The flags and help of `allot install` and `allot uninstall`.
 #include <CLI/CLI.hpp>
 
-#include "operator/base/log.h"
 #include "operator/cli/commands.h"
 #include "operator/cli/terminal.h"
 #include "operator/install/installer.h"
@@ -9,21 +8,21 @@
 #include "operator/runtime/kube/connection.h"
 
 namespace allot {
-namespace install {
 namespace {
 
 struct Flags {
   std::string kubeconfig;
   std::string context;
-  ValueFlags values;
+  install::ValueFlags values;
   bool reset_values = false;
   bool dry_run = false;
 };
 
-Result<> PrintManifests(const Json& values) {
-  return RenderChart(WithDefaults(ChooseValues(values)), {}).map([](const Release& release) {
-    for (const Manifest& manifest : release.manifests) fmt::print("---\n{}", manifest.yaml);
-  });
+Result<int> PrintManifests(const Json& values) {
+  const auto release = install::RenderChart(install::WithDefaults(install::ChooseValues(values)), {});
+  if (!release) return Fail(release);
+  for (const install::Manifest& manifest : release->manifests) fmt::print("---\n{}", manifest.yaml);
+  return 0;
 }
 
 void Say(const std::string& line) {
@@ -31,68 +30,62 @@ void Say(const std::string& line) {
   std::fflush(stdout);
 }
 
-Result<> WithInstaller(const Flags& flags, const std::function<Result<>(Installer&)>& work) {
-  log::Configure(log::Level::kWarning, log::Format::kText);
+Result<int> OnCluster(const Flags& flags, const std::function<Result<>(install::ObjectClient&)>& work) {
   const Result<Connection> connection = LoadConnection(flags.kubeconfig, flags.context);
   if (!connection) return Fail(connection);
   EventLoop loop;
   const Result<std::unique_ptr<Transport>> transport = Connect(loop, *connection);
   if (!transport) return Fail(transport);
   Say("Cluster: " + connection->server);
-  ObjectClient client(loop, **transport);
-  Installer installer(client, Say);
-  return work(installer);
+  install::ObjectClient client(loop, **transport);
+  return work(client).map([] { return 0; });
 }
 
-Result<> RunInstall(const Flags& flags) {
-  const Result<Json> values = ReadValues(flags.values);
+Result<int> RunInstall(const Flags& flags) {
+  const Result<Json> values = install::ReadValues(flags.values);
   if (!values) return Fail(values);
   if (flags.dry_run) return PrintManifests(*values);
-  using enum Installer::EarlierValues;
-  return WithInstaller(flags, [&](Installer& installer) {
-    return installer.Install(*values, flags.reset_values ? kForget : kKeep);
+  using enum install::EarlierValues;
+  return OnCluster(flags, [&](install::ObjectClient& client) {
+    return install::Install(client, *values, flags.reset_values ? kForget : kKeep, Say);
   });
 }
 
-Result<> RunUninstall(const Flags& flags) { return WithInstaller(flags, &Installer::Uninstall); }
+Result<int> RunUninstall(const Flags& flags) {
+  return OnCluster(flags, [](install::ObjectClient& client) { return install::Uninstall(client, Say); });
+}
 
-void AddValueOptions(CLI::App& command, Flags& flags) {
-  const auto repeatable = [&command](const char* name, std::vector<std::string>& values, const char* type,
-                                     const char* about) {
-    command.add_option(name, values, about)->type_name(type)->allow_extra_args(false);
-  };
+void AddInstallFlags(CLI::App& command, Flags& flags) {
+  install::ValueFlags& values = flags.values;
+  AddClusterFlags(command, flags.kubeconfig, flags.context);
   command
       .add_option_function<std::string>(
-          "--image", [&flags](const std::string& image) { flags.values.image = image; },
+          "--image", [&values](const std::string& image) { values.image = image; },
           "Allot's image, where the nodes can pull it")
       ->type_name("IMAGE");
-  repeatable("--set", flags.values.assignments, "KEY=VALUE",
-             "A value of the chart as for Helm, or a setting");
-  repeatable("--set-string", flags.values.text_assignments, "KEY=VALUE", "The same, but always text");
-  repeatable("-f,--values", flags.values.files, "FILE", "The chart's values in YAML; - is standard input");
+  AddRepeatable(command, "--set", values.assignments, "KEY=VALUE",
+                "A value of the chart as for Helm, or a setting");
+  AddRepeatable(command, "--set-string", values.text_assignments, "KEY=VALUE", "The same, but always text");
+  AddRepeatable(command, "-f,--values", values.files, "FILE",
+                "The chart's values in YAML; - is standard input");
   command.add_flag("--reset-values", flags.reset_values, "Drop the values of the last install");
+  command.add_flag("--dry-run", flags.dry_run, "Only print the YAML; needs no cluster");
+  command.footer(
+      "Example:\n  allot install --image registry.example.com/allot:0.1.0 --set replicas=3 --set "
+      "policy=spread");
 }
 
 }  // namespace
-}  // namespace install
 
-void AddInstallCommands(CLI::App& app, Action& action) {
-  const auto flags = std::make_shared<install::Flags>();
-  const auto add = [&](const char* name, const char* about, Result<> (*run)(const install::Flags&)) {
-    CLI::App* command = app.add_subcommand(name, about)->callback([&action, flags, run] {
-      action = [flags, run] { return run(*flags).map([] { return 0; }).map_error(inspect::Printable); };
-    });
-    command->add_option("--kubeconfig", flags->kubeconfig, "As for kubectl")->type_name("FILE");
-    command->add_option("--context", flags->context, "The kubeconfig context to use")->type_name("CONTEXT");
-    return command;
-  };
-  CLI::App* command = add("install", "Install Allot in the cluster, or upgrade it", install::RunInstall);
-  install::AddValueOptions(*command, *flags);
-  command->add_flag("--dry-run", flags->dry_run, "Only print the YAML; needs no cluster");
-  command->footer(
-      "Example:\n  allot install --image registry.example.com/allot:0.1.0 --set replicas=3 --set "
-      "policy=spread");
-  add("uninstall", "Remove Allot, but keep Queues and shared GPUs' reservations", install::RunUninstall);
+void AddInstallCommands(Commands& commands) {
+  const auto flags = std::make_shared<Flags>();
+  CLI::App& install = commands.AddTool("install", "Install Allot in the cluster, or upgrade it",
+                                       [flags] { return RunInstall(*flags); });
+  AddInstallFlags(install, *flags);
+  CLI::App& uninstall =
+      commands.AddTool("uninstall", "Remove Allot, but keep Queues and shared GPUs' reservations",
+                       [flags] { return RunUninstall(*flags); });
+  AddClusterFlags(uninstall, flags->kubeconfig, flags->context);
 }
 
 }  // namespace allot

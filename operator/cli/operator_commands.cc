@@ -33,22 +33,18 @@ Result<int> RunWith(const OperatorFlags& flags) {
 
 }  // namespace
 
-void AddOperatorCommands(CLI::App& app, Action& action) {
+void AddOperatorCommands(Commands& commands) {
   const auto flags = std::make_shared<OperatorFlags>();
-  CLI::App* run = app.add_subcommand("run", "Run the operator: webhooks, extender and reconcilers")
-                      ->group("In the cluster");
+  const auto add = [&commands](const char* name, const char* about, Action action) {
+    return commands.Add(name, about, std::move(action)).group("In the cluster");
+  };
+  CLI::App* run =
+      add("run", "Run the operator: webhooks, extender and reconcilers", [flags] { return RunWith(*flags); });
   run->add_option("--settings", flags->settings, "A YAML settings file")->type_name("FILE");
-  run->add_option("--set", flags->overrides, "Override one setting")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false);
-  run->callback([&action, flags] { action = [flags] { return RunWith(*flags); }; });
+  AddRepeatable(*run, "--set", flags->overrides, "KEY=VALUE", "Override one setting");
 
-  CLI::App* reserve = app.add_subcommand("reserve", "Hold one GPU and report its UUID, as a reservation pod")
-                          ->group("In the cluster");
-  reserve->callback([&action, flags] {
-    action = [flags] {
-      return LoadConnection(flags->kubeconfig, flags->context).and_then(RunReservation).map([] { return 0; });
-    };
+  CLI::App* reserve = add("reserve", "Hold one GPU and report its UUID, as a reservation pod", [flags] {
+    return LoadConnection(flags->kubeconfig, flags->context).and_then(RunReservation).map([] { return 0; });
   });
   for (CLI::App* command : {run, reserve}) {
     command->add_option("--kubeconfig", flags->kubeconfig, "Use this in place of the pod's service account")
@@ -56,25 +52,16 @@ void AddOperatorCommands(CLI::App& app, Action& action) {
     command->add_option("--context", flags->context, "The kubeconfig's context");
   }
 
-  CLI::App* canary =
-      app.add_subcommand("canary", "Print the GPUs that this container sees, for doctor --canary")
-          ->group("In the cluster");
-  canary->add_option("--report", flags->report, "Write that to this file too")->type_name("FILE");
-  canary->callback([&action, flags] {
-    action = [flags] {
-      RunCanary(flags->report);
-      return 0;
-    };
+  CLI::App* canary = add("canary", "Print the GPUs that this container sees, for doctor --canary", [flags] {
+    RunCanary(flags->report);
+    return 0;
   });
+  canary->add_option("--report", flags->report, "Write that to this file too")->type_name("FILE");
 
-  app.add_subcommand("idle", "Do nothing, as an autoscaling placeholder")
-      ->group("In the cluster")
-      ->callback([&action] {
-        action = [] {
-          RunIdle();
-          return 0;
-        };
-      });
+  add("idle", "Do nothing, as an autoscaling placeholder", [] {
+    RunIdle();
+    return 0;
+  });
 }
 
 }  // namespace allot

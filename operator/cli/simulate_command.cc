@@ -1,9 +1,7 @@
 // The flags and help of `allot simulate`.
 #include <CLI/CLI.hpp>
 
-#include "operator/base/log.h"
 #include "operator/cli/commands.h"
-#include "operator/cli/terminal.h"
 #include "operator/simulate/simulation.h"
 
 namespace allot {
@@ -16,24 +14,17 @@ void AddSimulateFlags(CLI::App& command, SimulateOptions& options) {
       .add_option("--pods", options.pods_csv,
                   "Its pods: name, cpu_milli, memory_mib, num_gpu, gpu_milli, gpu_spec")
       ->type_name("CSV");
-  CLI::Option* const files = command
-                                 .add_option("-f,--filename", options.files,
-                                             "Replay saved nodes and pods instead; - is standard input")
-                                 ->type_name("FILE")
-                                 ->allow_extra_args(false);
-  command.add_option("--set", options.overrides, "Change one setting that the saved objects are read with")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false)
+  CLI::Option* const files = AddRepeatable(command, "-f,--filename", options.files, "FILE",
+                                           "Replay saved nodes and pods instead; - is standard input");
+  AddRepeatable(command, "--set", options.overrides, "KEY=VALUE",
+                "Change one setting that the saved objects are read with")
       ->needs(files);
   command
       .add_option("--load", options.load, "Copy or remove pods until GPU demand is this many times capacity")
       ->type_name("RATIO");
-  command
-      .add_option("--policy", options.policies,
-                  "fragmentation (the default), binpack, spread or bestfit; a list compares them")
-      ->type_name("NAME,...")
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  AddRepeatable(command, "--policy", options.policies, "NAME,...",
+                "fragmentation (the default), binpack, spread or bestfit; a list compares them")
+      ->delimiter(',');
   command.add_option("--seed", options.seed, "Decides the order of the pods")->capture_default_str();
   command.add_option("--seeds", options.seeds, "Average this many runs, from --seed up")
       ->capture_default_str();
@@ -44,20 +35,16 @@ void AddSimulateFlags(CLI::App& command, SimulateOptions& options) {
 
 }  // namespace
 
-void AddSimulateCommand(CLI::App& app, Action& action) {
-  CLI::App& command =
-      *app.add_subcommand("simulate", "Replay a trace or a saved cluster through the placement code");
+void AddSimulateCommand(Commands& commands) {
   const auto options = std::make_shared<SimulateOptions>();
-  AddSimulateFlags(command, *options);
-  command.callback([&action, options] {
-    action = [options]() -> Result<int> {
-      log::Configure(log::Level::kWarning, log::Format::kText);
-      const Result<std::string> report = RunSimulation(*options).map_error(inspect::Printable);
-      if (!report) return Fail(report);
-      fmt::print("{}", *report);
+  const auto run = [options] {
+    return RunSimulation(*options).map([](const std::string& report) {
+      fmt::print("{}", report);
       return 0;
-    };
-  });
+    });
+  };
+  const char* about = "Replay a trace or a saved cluster through the placement code";
+  AddSimulateFlags(commands.AddTool("simulate", about, run), *options);
 }
 
 }  // namespace allot

@@ -14,7 +14,7 @@ inline constexpr std::string_view kReleaseName = "allot";
 // What templates can learn of a cluster. By default it is an empty one, as for `helm template`.
 struct Target {
   std::string version = "v1.34.3";  // That of config/manifests.
-  // Takes "apps/v1" or "apps/v1/Deployment".
+  // Takes an API version without a kind: "apps/v1".
   std::function<Result<bool>(const std::string&)> serves = [](const std::string&) { return false; };
   // Null if there is no such object.
   std::function<Result<Json>(const ObjectId&)> lookup = [](const ObjectId&) { return Json(); };

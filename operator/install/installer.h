@@ -8,38 +8,16 @@
 
 namespace allot::install {
 
-// Brings a cluster to what the chart says, or takes Allot off it. Either can be run again after a failure.
-// Neither touches a Helm release.
-class Installer {
- public:
-  enum class EarlierValues { kKeep, kForget };
+// Gets the lines for the user, as things happen.
+using Narrator = std::function<void(const std::string&)>;
 
-  // `say` gets the lines for the user, as things happen.
-  Installer(ObjectClient& client, std::function<void(const std::string&)> say)
-      : client_(client), say_(std::move(say)) {}
+enum class EarlierValues { kKeep, kForget };
 
-  // Writes nothing until the API server has accepted every object in a dry run.
-  [[nodiscard]] Result<> Install(const Json& values, EarlierValues earlier);
-  [[nodiscard]] Result<> Uninstall();
-
- private:
-  struct Change {
-    Json wanted;
-    Json present;  // Null if it is new.
-  };
-
-  [[nodiscard]] Result<std::vector<Json>> FindInstalled(std::string_view helm_verb);
-  [[nodiscard]] Result<Json> ReadEarlierValues(const std::vector<Json>& installed);
-  [[nodiscard]] Result<Json> ReadRunningImage(const std::vector<Json>& installed);
-  [[nodiscard]] Result<Target> DescribeTarget();
-  [[nodiscard]] Result<std::vector<Change>> Plan(const Release& release, const Json& chosen);
-  [[nodiscard]] Result<Json> ReadOnceSettled(const ObjectId& id);
-  [[nodiscard]] Result<> Rehearse(const std::vector<Change>& changes);
-  [[nodiscard]] Result<> Carry(const std::vector<Change>& changes);
-  [[nodiscard]] Result<> Remove(const std::vector<Json>& objects);
-
-  ObjectClient& client_;
-  const std::function<void(const std::string&)> say_;
-};
+// These bring a cluster to what the chart says, or take Allot off it. Either can be run again after a
+// failure. Neither touches a Helm release. Install writes nothing until the API server has accepted every
+// object in a dry run.
+[[nodiscard]] Result<> Install(ObjectClient& client, const Json& values, EarlierValues earlier,
+                               const Narrator& say);
+[[nodiscard]] Result<> Uninstall(ObjectClient& client, const Narrator& say);
 
 }  // namespace allot::install

@@ -10,8 +10,6 @@ Result<Json> BodyOf(const ApiResponse& reply, std::string_view verb, std::string
   return body;
 }
 
-Task<> SleepFor(Loop& loop, Duration time) { co_await Sleep(loop, time); }
-
 }  // namespace
 
 Result<std::string> ObjectClient::Version() {
@@ -20,10 +18,8 @@ Result<std::string> ObjectClient::Version() {
   });
 }
 
-Result<bool> ObjectClient::Serves(const std::string& api_version, const std::string& kind) {
-  return PluralsOf(api_version).map([&kind](const auto& plurals) {
-    return kind.empty() ? !plurals.empty() : plurals.contains(kind);
-  });
+Result<bool> ObjectClient::Serves(const std::string& api_version) {
+  return PluralsOf(api_version).map([](const auto& plurals) { return !plurals.empty(); });
 }
 
 Result<Json> ObjectClient::Get(const ObjectId& id) {
@@ -46,12 +42,15 @@ Result<std::vector<Json>> ObjectClient::List(const Kind& kind, std::string_view 
   });
 }
 
-Result<Json> ObjectClient::Apply(const Json& object) {
-  return ApplyWith(object, fmt::format("fieldManager={}", kFieldManager));
-}
-
-Result<> ObjectClient::TryApply(const Json& object, std::string_view manager) {
-  return ApplyWith(object, "dryRun=All&fieldManager=" + UrlEscape(manager)).map([](const Json&) {});
+Result<Json> ObjectClient::Apply(const Json& object, std::string_view manager, bool dry_run) {
+  const ObjectId id = ObjectId::Of(object);
+  const std::string query =
+      fmt::format("?force=true&{}fieldManager={}", dry_run ? "dryRun=All&" : "", UrlEscape(manager));
+  const ApiResponse reply = Call(id, {.method = "PATCH",
+                                      .path = query,
+                                      .body = object.dump(),
+                                      .content_type = "application/apply-patch+yaml"});
+  return BodyOf(reply, "apply", id.kind + " " + id.name);
 }
 
 Result<> ObjectClient::Patch(const ObjectId& id, const Json& json_patch) {
@@ -67,17 +66,6 @@ Result<> ObjectClient::Delete(const Json& object) {
   const ApiResponse reply = Call(id, {.method = "DELETE", .body = options.dump()});
   if (reply.ok() || reply.not_found()) return {};
   return Fail("cannot delete {}: {}", id.Text(), reply.Message());
-}
-
-void ObjectClient::Pause(Duration time) { loop_.Await(SleepFor(loop_, time)); }
-
-Result<Json> ObjectClient::ApplyWith(const Json& object, const std::string& query) {
-  const ObjectId id = ObjectId::Of(object);
-  const ApiResponse reply = Call(id, {.method = "PATCH",
-                                      .path = "?force=true&" + query,
-                                      .body = object.dump(),
-                                      .content_type = "application/apply-patch+yaml"});
-  return BodyOf(reply, "apply", id.kind + " " + id.name);
 }
 
 ApiResponse ObjectClient::Call(const ObjectId& id, ApiRequest request) {

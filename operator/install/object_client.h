@@ -11,8 +11,6 @@
 
 namespace allot::install {
 
-inline constexpr std::string_view kFieldManager = "allot-install";
-
 // Reads and writes objects of any kind that the API server says it has. Each call runs the loop until it is
 // done. Errors name the object.
 class ObjectClient {
@@ -21,8 +19,7 @@ class ObjectClient {
 
   // Such as "v1.34.3-gke.1".
   [[nodiscard]] Result<std::string> Version();
-  // With no kind, whether the API version is served at all.
-  [[nodiscard]] Result<bool> Serves(const std::string& api_version, const std::string& kind);
+  [[nodiscard]] Result<bool> Serves(const std::string& api_version);
 
   // Null if there is no such object, or no such kind.
   [[nodiscard]] Result<Json> Get(const ObjectId& id);
@@ -30,17 +27,12 @@ class ObjectClient {
   [[nodiscard]] Result<std::vector<Json>> List(const Kind& kind, std::string_view label_selector);
 
   // Server-side, taking fields over from other managers. Returns the object as it then is.
-  [[nodiscard]] Result<Json> Apply(const Json& object);
-  // The same as a dry run, under that field manager's name.
-  [[nodiscard]] Result<> TryApply(const Json& object, std::string_view manager);
+  [[nodiscard]] Result<Json> Apply(const Json& object, std::string_view manager, bool dry_run);
   [[nodiscard]] Result<> Patch(const ObjectId& id, const Json& json_patch);
   // Not an error if it has gone already.
   [[nodiscard]] Result<> Delete(const Json& object);
 
-  void Pause(Duration time);
-
  private:
-  [[nodiscard]] Result<Json> ApplyWith(const Json& object, const std::string& query);
   // Status 404 if the kind is not served. The request's path is only the query.
   [[nodiscard]] ApiResponse Call(const ObjectId& id, ApiRequest request);
   [[nodiscard]] Result<std::map<std::string, std::string>> PluralsOf(const std::string& api_version);
