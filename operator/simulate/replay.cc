@@ -1,14 +1,48 @@
 #include "operator/simulate/replay.h"
 
 #include <algorithm>
+#include <optional>
+#include <span>
 
+#include "operator/placement/fit.h"
 #include "operator/placement/place.h"
-#include "operator/simulate/best_fit.h"
 
 namespace allot {
 namespace {
 
 constexpr double kLongestCurve = 1000;  // Percent.
+
+// The scale of Weng et al. (USENIX ATC 2023): their largest node.
+constexpr double kBestFitCpuMilli = 128'000;
+constexpr double kBestFitGpus = 8;
+
+int BestFitScore(const NodeBook& book, const Pod& pod) {
+  std::int64_t gpu = book.FreeGpus() * kMillion - GpuDemand(pod, book.node->typical);
+  for (const Gpu& shared : book.gpus) gpu += kMillion - GpuCharge(shared.used, shared.device);
+  const std::int64_t cpu_milli =
+      book.node->allocatable.cpu_milli - book.used.cpu_milli - pod.requests.cpu_milli;
+  const double left =
+      static_cast<double>(cpu_milli) / kBestFitCpuMilli + static_cast<double>(gpu) / kMillion / kBestFitGpus;
+  return static_cast<int>((1 - left / 2) * 100);
+}
+
+// Their BestFit baseline, to compare with their figures: the node with the least CPU and GPU left, scored in
+// whole points. `packer` chooses its GPU, and should be a binpack one.
+std::optional<Booking> PlaceByBestFit(const Cluster& cluster, const PodPtr& pod, Packer& packer) {
+  Fitter fitter(cluster, pod, packer);
+  const std::span<const Floor> floors = packer.CostFloors(cluster.ledger, *pod);
+  const NodeBook* best = nullptr;
+  int best_score = 0;
+  for (const auto& book : cluster.ledger.nodes()) {
+    if (!book || floors[book->index].cost == kNoRoom) continue;
+    const int score = BestFitScore(*book, *pod);
+    if ((best != nullptr && score <= best_score) || fitter.Try(*book) != Reason::kFits) continue;
+    best = book.get();
+    best_score = score;
+  }
+  if (best == nullptr || fitter.Try(*best) != Reason::kFits) return std::nullopt;
+  return fitter.Take(Stage::kHeld);
+}
 
 std::int64_t CountEmptyGpus(const Ledger& ledger) {
   std::int64_t empty = 0;
@@ -55,7 +89,7 @@ ReplayOutcome ReplayWorkload(const Scenario& workload, const ReplayPolicy& polic
     while (outcome.curve.size() < points) {
       outcome.curve.push_back(std::min(outcome.allocated_percent, static_cast<double>(outcome.curve.size())));
     }
-    if (progress) progress((outcome.placed + outcome.dropped) / static_cast<double>(workload.pods.size()));
+    progress((outcome.placed + outcome.dropped) / static_cast<double>(workload.pods.size()));
   }
   outcome.empty_gpus = CountEmptyGpus(cluster.ledger);
   return outcome;

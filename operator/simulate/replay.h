@@ -31,6 +31,6 @@ struct ReplayOutcome {
 // Offers each pod once, in order, to the operator's own ledger and placement. One that does not fit is
 // dropped, and none leaves. `progress` hears the part that is done. The workload must be from DrawWorkload.
 [[nodiscard]] ReplayOutcome ReplayWorkload(const Scenario& workload, const ReplayPolicy& policy,
-                                           const std::function<void(double)>& progress = {});
+                                           const std::function<void(double)>& progress);
 
 }  // namespace allot
