@@ -185,12 +185,10 @@ class Explainer {
       if (!LacksDevices(*what_if.members().front().nodes)) ExplainFit(places.front().node);
       return;
     }
-    const NodeSurvey survey(snapshot_, pod_, seen_.wishes);
-    out_.refusals = survey.refusals();
-    if (!(IsOverLimit(what_if) || MeetsACordon(what_if) || GangDoesNotFit(what_if))) {
-      const auto [cause, answer] = survey.Summarize();
-      Answer(cause, "{}", answer);
-    }
+    const NodeSurvey survey = SurveyNodes(snapshot_, pod_, seen_.wishes);
+    out_.refusals = survey.refusals;
+    if (!(IsOverLimit(what_if) || MeetsACordon(what_if) || GangDoesNotFit(what_if)))
+      Answer(survey.summary.cause, "{}", survey.summary.answer);
     if (pod_->scheduling && !pod_->scheduling->plan.empty()) {
       Note("{}", out_.answer);
       Answer("Reclaiming", "Pods are being evicted to make room for it.");
@@ -210,7 +208,7 @@ class Explainer {
     std::vector<std::string> drained;
     for (const auto& book : cluster_.ledger.nodes()) {
       if (!book || !open.Contains(*book)) continue;
-      const Reason reason = survey.verdicts()[book->index];
+      const Reason reason = survey.verdicts[book->index];
       if (reason == Reason::kGpusWithdrawn) withdrawn.push_back(book->name);
       if (reason == Reason::kGpuMemoryUnknown) unknown.push_back(book->name);
       if (std::ranges::any_of(book->gpus, &Gpu::vacating)) drained.push_back(book->name);
@@ -260,7 +258,6 @@ class Explainer {
     std::int64_t wanted = 0;
     for (const ClaimRef& ref : pod_->claims) {
       const ResourceClaimPtr claim = cluster_.ledger.dra().FindClaim(KeyOf(pod_->meta.ns, ref.object));
-
       wanted += claim->allocated ? 0 : claim->gpus_wanted;
     }
     if (wanted == 0) return false;

@@ -150,13 +150,6 @@ void AddDraGpus(const Cluster& cluster, const NodeBook& book, ClaimUsers& users,
 
 }  // namespace
 
-std::vector<std::string> GpuRow::Pods() const {
-  std::vector<std::string> keys;
-  keys.reserve(holdings.size());
-  for (const Holding& holding : holdings) keys.push_back(holding.pod->meta.Key());
-  return keys;
-}
-
 std::vector<std::string> GpuRow::Queues() const {
   std::set<std::string> names;
   for (const Holding& holding : holdings) {

@@ -32,7 +32,6 @@ struct GpuRow {
   std::vector<Holding> holdings;  // By pod key. Pods that share a DRA claim each show all of it.
 
   [[nodiscard]] std::int64_t FreeMib() const { return std::max<std::int64_t>(mib - booked_mib, 0); }
-  [[nodiscard]] std::vector<std::string> Pods() const;
   [[nodiscard]] std::vector<std::string> Queues() const;
 };
 

@@ -1,8 +1,11 @@
 #include "operator/explain/node_survey.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "operator/explain/amount_text.h"
+#include "operator/explain/shortage.h"
 #include "operator/placement/decide.h"
 
 namespace allot::inspect {
@@ -16,82 +19,86 @@ Reason Sharpen(Reason reason, const Node& node, const Pod& pod) {
   return LacksGpuRoom(reason) && has_gpus && GpusOfModel(node, pod) == 0 ? Reason::kGpuModel : reason;
 }
 
-}  // namespace
+// All but the first are of the nodes that pass kube-scheduler's filters.
+struct Tally {
+  std::string kept_off;  // A node of the pod's backend that fails them, and why.
+  std::set<Reason> reasons;
+  std::int64_t most_gpus = 0;
+  Spare spare;
+};
 
-NodeSurvey::NodeSurvey(Snapshot& snapshot, PodPtr pod, const NodeWishes& wishes)
-    : pod_(std::move(pod)),
-      verdicts_(DecideEachNode(snapshot.cluster, pod_, snapshot.packer, When::kAfterCleanup)) {
-  std::map<std::string, std::pair<Refusal, double>> by_reason;
-  for (const auto& [name, node] : snapshot.nodes) {
-    const NodeBook& book = *snapshot.cluster.ledger.FindNode(name);
-    const Reason reason = Sharpen(verdicts_[book.index], *book.node, *pod_);
-    if (const std::vector<Exclusion> exclusions = Exclusions(wishes, node->traits); !exclusions.empty()) {
-      by_reason[exclusions.front().reason].first.nodes.push_back(name);
-      if (reason != Reason::kOtherBackend) kept_off_ = name + ": " + exclusions.front().reason;
-      continue;
-    }
-    NoteOpenNode(book, reason);
-    if (reason == Reason::kFits) continue;
-    auto& [refusal, nearness] = by_reason[std::string(TextOf(reason))];
-    refusal.nodes.push_back(name);
-    const Shortage shortage = ShortageOn(book, *pod_, reason);
-    if (shortage.text.empty() || (!refusal.closest.empty() && shortage.nearness <= nearness)) continue;
-    refusal.closest = name + " " + shortage.text;
-    nearness = shortage.nearness;
-  }
-  for (auto& [text, entry] : by_reason) refusals_.emplace_back(std::move(entry.first)).reason = text;
-  std::ranges::sort(refusals_, {}, [](const Refusal& refusal) {
-    return std::pair(-std::ssize(refusal.nodes), std::string_view(refusal.reason));
-  });
-}
-
-void NodeSurvey::NoteOpenNode(const NodeBook& book, Reason reason) {
-  if (reason != Reason::kFits) reasons_.insert(reason);
-  if (reason != Reason::kOtherBackend) most_gpus_ = std::max(most_gpus_, GpusOfModel(*book.node, *pod_));
-  if (LacksGpuRoom(reason)) spare_.Add(book, *pod_);
-}
-
-NodeSurvey::Summary NodeSurvey::Summarize() const {
-  if (refusals_.empty()) return {"NoNodeMatches", "There are no nodes."};
-  if (reasons_.empty()) {
+NodeSurvey::Summary Summarize(const Pod& pod, const std::vector<Refusal>& refusals, const Tally& tally) {
+  const auto& [kept_off, reasons, most_gpus, spare] = tally;
+  if (refusals.empty()) return {"NoNodeMatches", "There are no nodes."};
+  if (reasons.empty()) {
     return {"NoNodeMatches",
-            fmt::format("No node passes kube-scheduler's filters; on most, {}.", refusals_.front().reason)};
+            fmt::format("No node passes kube-scheduler's filters; on most, {}.", refusals.front().reason)};
   }
-  if (reasons_ == std::set{Reason::kOtherBackend} && !kept_off_.empty()) {
+  if (reasons == std::set{Reason::kOtherBackend} && !kept_off.empty()) {
     return {"NoNodeMatches",
-            fmt::format("No node with GPUs of its backend passes kube-scheduler's filters ({}).", kept_off_)};
+            fmt::format("No node with GPUs of its backend passes kube-scheduler's filters ({}).", kept_off)};
   }
-  if (most_gpus_ > 0 && most_gpus_ < GpusWanted(*pod_)) {
+  if (most_gpus > 0 && most_gpus < GpusWanted(pod)) {
     return {"TooLarge", fmt::format("It needs {} on one node, and none that it may use has more than {}.",
-                                    Counted(GpusWanted(*pod_), "GPU"), most_gpus_)};
+                                    Counted(GpusWanted(pod), "GPU"), most_gpus)};
   }
-  if (reasons_.contains(Reason::kSpread)) {
+  if (reasons.contains(Reason::kSpread)) {
     return {"Spread", fmt::format("Every GPU with room holds a member of group {}, which is to be spread.",
-                                  pod_->group_key)};
+                                  pod.group_key)};
   }
-  if (spare_.gpus > 1 && spare_.mib > 0 && spare_.pieces >= static_cast<double>(GpusWanted(*pod_))) {
+  if (spare.gpus > 1 && spare.mib > 0 && spare.pieces >= static_cast<double>(GpusWanted(pod))) {
     return {
         "Fragmentation",
         fmt::format("Enough GPU memory is free, but in pieces: {} MiB over {} GPUs, at most {} MiB on one.",
-                    spare_.mib, spare_.gpus, spare_.largest_mib)};
+                    spare.mib, spare.gpus, spare.largest_mib)};
   }
   const auto size_alone = [](Reason reason) {
     return reason == Reason::kGpuMemory || reason == Reason::kOtherBackend;
   };
-  if (spare_.too_small && spare_.capacity_mib > 0 && std::ranges::all_of(reasons_, size_alone)) {
+  if (spare.too_small && spare.capacity_mib > 0 && std::ranges::all_of(reasons, size_alone)) {
     return {"TooLarge", fmt::format("It is larger than any GPU that it may use: the largest has {} MiB.",
-                                    spare_.capacity_mib)};
+                                    spare.capacity_mib)};
   }
-  const Refusal& nearest = NearestRefusal();
+  // Nodes of another kind say least. Of the rest, the check that comes last was closest to passing.
+  const Reason last = std::ranges::max(
+      reasons, {}, [](Reason reason) { return std::pair(reason != Reason::kOtherBackend, reason); });
+  const Refusal& nearest = *std::ranges::find(refusals, TextOf(last), &Refusal::reason);
   return {"NoRoom", fmt::format("No node has room: {}{}.", nearest.reason,
                                 nearest.closest.empty() ? "" : " (" + nearest.closest + ")")};
 }
 
-// Nodes of another kind say least. Of the rest, the check that comes last was closest to passing.
-const Refusal& NodeSurvey::NearestRefusal() const {
-  const Reason nearest = std::ranges::max(
-      reasons_, {}, [](Reason reason) { return std::pair(reason != Reason::kOtherBackend, reason); });
-  return *std::ranges::find(refusals_, TextOf(nearest), &Refusal::reason);
+}  // namespace
+
+NodeSurvey SurveyNodes(Snapshot& snapshot, const PodPtr& pod, const NodeWishes& wishes) {
+  NodeSurvey survey{DecideEachNode(snapshot.cluster, pod, snapshot.packer, When::kAfterCleanup)};
+  Tally tally;
+  std::map<std::string, std::pair<Refusal, double>> by_reason;
+  for (const auto& [name, node] : snapshot.nodes) {
+    const NodeBook& book = *snapshot.cluster.ledger.FindNode(name);
+    const Reason reason = Sharpen(survey.verdicts[book.index], *book.node, *pod);
+    if (const std::vector<Exclusion> exclusions = Exclusions(wishes, node->traits); !exclusions.empty()) {
+      by_reason[exclusions.front().reason].first.nodes.push_back(name);
+      if (reason != Reason::kOtherBackend) tally.kept_off = name + ": " + exclusions.front().reason;
+      continue;
+    }
+    if (reason != Reason::kOtherBackend)
+      tally.most_gpus = std::max(tally.most_gpus, GpusOfModel(*book.node, *pod));
+    if (reason == Reason::kFits) continue;
+    tally.reasons.insert(reason);
+    if (LacksGpuRoom(reason)) tally.spare.Add(book, *pod);
+    auto& [refusal, nearness] = by_reason[std::string(TextOf(reason))];
+    refusal.nodes.push_back(name);
+    const Shortage shortage = ShortageOn(book, *pod, reason);
+    if (shortage.text.empty() || (!refusal.closest.empty() && shortage.nearness <= nearness)) continue;
+    refusal.closest = name + " " + shortage.text;
+    nearness = shortage.nearness;
+  }
+  for (auto& [text, entry] : by_reason) survey.refusals.emplace_back(std::move(entry.first)).reason = text;
+  std::ranges::sort(survey.refusals, {}, [](const Refusal& refusal) {
+    return std::pair(-std::ssize(refusal.nodes), std::string_view(refusal.reason));
+  });
+  survey.summary = Summarize(*pod, survey.refusals, tally);
+  return survey;
 }
 
 }  // namespace allot::inspect

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <set>
 #include <string>
 #include <vector>
 
-#include "operator/explain/shortage.h"
 #include "operator/explain/snapshot.h"
+#include "operator/placement/reason.h"
 
 namespace allot::inspect {
 
@@ -17,34 +16,17 @@ struct Refusal {
 };
 
 // What each node says to one waiting pod, and what that adds up to.
-class NodeSurvey {
- public:
+struct NodeSurvey {
   struct Summary {
     std::string_view cause;
     std::string answer;
   };
 
-  NodeSurvey(Snapshot& snapshot, PodPtr pod, const NodeWishes& wishes);
-
-  // By NodeBook::index.
-  [[nodiscard]] const std::vector<Reason>& verdicts() const { return verdicts_; }
-  // The most common first.
-  [[nodiscard]] const std::vector<Refusal>& refusals() const { return refusals_; }
-  // For a pod that no node takes.
-  [[nodiscard]] Summary Summarize() const;
-
- private:
-  void NoteOpenNode(const NodeBook& book, Reason reason);
-  [[nodiscard]] const Refusal& NearestRefusal() const;
-
-  const PodPtr pod_;
-  const std::vector<Reason> verdicts_;
-  std::vector<Refusal> refusals_;
-  std::string kept_off_;  // A node of the pod's backend that fails kube-scheduler's filters, and why.
-  // Of the nodes that pass them.
-  std::set<Reason> reasons_;
-  std::int64_t most_gpus_ = 0;
-  Spare spare_;
+  std::vector<Reason> verdicts;   // By NodeBook::index.
+  std::vector<Refusal> refusals;  // The most common first.
+  Summary summary;                // Holds only if no node takes the pod.
 };
+
+[[nodiscard]] NodeSurvey SurveyNodes(Snapshot& snapshot, const PodPtr& pod, const NodeWishes& wishes);
 
 }  // namespace allot::inspect

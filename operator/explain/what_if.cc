@@ -1,6 +1,7 @@
 #include "operator/explain/what_if.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "operator/backends/registry.h"
 #include "operator/explain/amount_text.h"
@@ -13,16 +14,8 @@ namespace {
 template <typename Test>
 std::int64_t LargestThat(std::int64_t most, Test passes) {
   if (most < 1 || !passes(1)) return 0;
-  std::int64_t least = 1;
-  while (least < most) {
-    const std::int64_t middle = least + (most - least + 1) / 2;
-    if (passes(middle)) {
-      least = middle;
-    } else {
-      most = middle - 1;
-    }
-  }
-  return least;
+  const auto larger = std::views::iota(std::int64_t{2}, most + 1);
+  return 1 + (std::ranges::partition_point(larger, passes) - larger.begin());
 }
 
 // Gives the pod a copy of its own to change.

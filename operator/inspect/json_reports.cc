@@ -94,7 +94,7 @@ Report BriefGpuReport(const GpuRow& gpu) {
 
 Report GpuReport(const GpuRow& gpu) {
   Report report = BriefGpuReport(gpu);
-  report["pods"] = gpu.Pods();
+  report["pods"] = ArrayOf(gpu.holdings, [](const Holding& holding) { return holding.pod->meta.Key(); });
   report["queues"] = gpu.Queues();
   report["freeMiB"] = gpu.FreeMib();
   report["cores"] = gpu.cores;
