@@ -2,14 +2,14 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <thread>
 
 #include "operator/base/documents.h"
 #include "operator/base/text.h"
 #include "operator/cli/text_reports.h"
 #include "operator/dashboard/dashboard.h"
 #include "operator/explain/snapshot.h"
-#include "operator/inspect/canary.h"
-#include "operator/inspect/file_source.h"
+#include "operator/inspect/doctor.h"
 #include "operator/inspect/json_reports.h"
 #include "operator/inspect/live_source.h"
 
@@ -24,41 +24,38 @@ class Inspection {
  public:
   explicit Inspection(const Options& options) : options_(options.source) {}
 
-  Result<Objects> Read(Source::Extent extent) {
-    if (const Result<> opened = source_ ? Result<>() : Open(); !opened) return Fail(opened);
-    return source_->Read(extent);
+  Result<> Read(Wanted wanted) {
+    if (!options_.files.empty())
+      return ReadFiles(options_, wanted).map([this](SavedCluster saved) { saved_ = std::move(saved); });
+    if (!live_) {
+      Result<std::unique_ptr<LiveSource>> opened = LiveSource::Open(loop_, options_);
+      if (!opened) return Fail(opened);
+      live_ = std::move(*opened);
+    }
+    return live_->List(wanted);
   }
 
   Result<std::unique_ptr<Snapshot>> Look() {
-    return Read(Source::Extent::kEverything).map([this](Objects objects) {
-      return SnapshotOf(std::move(objects));
-    });
+    return Read(Wanted::kEverything).map([this] { return TakeSnapshot(); });
   }
 
   // The rest need a Read or a Look to have succeeded.
-  [[nodiscard]] std::unique_ptr<Snapshot> SnapshotOf(Objects objects) const {
-    return std::make_unique<Snapshot>(std::move(objects), source_->settings(), loop_.WallNow());
+  [[nodiscard]] std::unique_ptr<Snapshot> TakeSnapshot() const {
+    return std::make_unique<Snapshot>(objects(), live_ ? live_->settings() : saved_.settings,
+                                      loop_.WallNow());
   }
-  [[nodiscard]] const Source& source() const { return *source_; }
+  [[nodiscard]] Objects objects() const { return live_ ? live_->Current() : saved_.objects; }
+  [[nodiscard]] const std::string& name() const { return live_ ? live_->server() : saved_.name; }
   // Null for files.
-  [[nodiscard]] LiveSource* live() const { return dynamic_cast<LiveSource*>(source_.get()); }
+  [[nodiscard]] LiveSource* live() const { return live_.get(); }
   [[nodiscard]] EventLoop& loop() { return loop_; }
 
  private:
-  Result<> Open() {
-    Result<std::unique_ptr<Source>> opened =
-        options_.files.empty() ? LiveSource::Open(loop_, options_) : OpenFiles(options_);
-    if (!opened) return Fail(opened);
-    source_ = std::move(*opened);
-    return {};
-  }
-
   const SourceOptions& options_;
   EventLoop loop_;
-  std::unique_ptr<Source> source_;
+  std::unique_ptr<LiveSource> live_;
+  SavedCluster saved_;
 };
-
-Task<> PauseFor(Loop& loop, Duration delay) { co_await Sleep(loop, delay); }
 
 void Remark(std::string_view text) { fmt::print(stderr, "{}\n", Printable(text)); }
 
@@ -74,17 +71,14 @@ std::string PrintableYaml(std::string_view json) {
   return safe;
 }
 
-// Prints in the form that -o chose. `json()` returns the report, and `show(screen)` draws it.
-template <typename Json, typename Show>
-void Present(const Options& options, Json json, Show show) {
-  if (options.output == "json") return WriteOut(json() + "\n");
-  if (options.output == "yaml") return WriteOut(PrintableYaml(json()));
-  Screen screen;
-  show(screen);
+// Prints in the form that -o chose. `context` is what `show` takes between the report and the screen.
+void Present(const Options& options, const auto& report, auto json, auto show, auto... context) {
+  if (options.output == "json") return WriteOut(json(report) + "\n");
+  if (options.output == "yaml") return WriteOut(PrintableYaml(json(report)));
+  Screen screen(options.output == "wide");
+  show(report, context..., screen);
   WriteOut(screen.text());
 }
-
-Width WidthFor(const Options& options) { return options.output == "wide" ? Width::kWide : Width::kNormal; }
 
 bool AwaitsCleanup(const Finding& finding) {
   return finding.kind == Finding::Kind::kOrphanedReservation || finding.kind == Finding::Kind::kDeadLock;
@@ -101,9 +95,7 @@ Result<int> RunGpus(const Options& options) {
     const auto inside = [&options](const Holding& holding) { return holding.pod->meta.ns == options.ns; };
     std::erase_if(gpus, [&inside](const GpuRow& gpu) { return std::ranges::none_of(gpu.holdings, inside); });
   }
-  Present(
-      options, [&] { return GpusJson(gpus); },
-      [&](Screen& screen) { ShowGpus(gpus, WidthFor(options), screen); });
+  Present(options, gpus, GpusJson, ShowGpus);
   return 0;
 }
 
@@ -113,7 +105,7 @@ Result<int> RunCheck(const Options& options) {
   if (!snapshot) return Fail(snapshot);
   std::vector<Finding> findings = Audit((*snapshot)->cluster);
   if (inspection.live() != nullptr && std::ranges::any_of(findings, AwaitsCleanup)) {
-    inspection.loop().Await(PauseFor(inspection.loop(), kSecondLookAfter));
+    std::this_thread::sleep_for(kSecondLookAfter);
     snapshot = inspection.Look();
     if (!snapshot) return Fail(snapshot);
     const std::vector<Finding> first = std::exchange(findings, Audit((*snapshot)->cluster));
@@ -121,9 +113,7 @@ Result<int> RunCheck(const Options& options) {
       return AwaitsCleanup(finding) && std::ranges::count(first, finding.message, &Finding::message) == 0;
     });
   }
-  Present(
-      options, [&] { return FindingsJson(findings); },
-      [&](Screen& screen) { ShowFindings(findings, ListGpus((*snapshot)->cluster).size(), screen); });
+  Present(options, findings, FindingsJson, ShowFindings, ListGpus((*snapshot)->cluster).size());
   return std::ranges::any_of(findings, &Finding::breaks_promise) ? 1 : 0;
 }
 
@@ -134,10 +124,7 @@ Result<int> RunQueues(const Options& options) {
   if (const std::string& origin = (*snapshot)->queue_origin; !origin.empty()) {
     Remark(fmt::format("These are {}'s queues, as `allot import` translates them.", origin));
   }
-  const std::vector<QueueRow> queues = ListQueues((*snapshot)->cluster);
-  Present(
-      options, [&] { return QueuesJson(queues); },
-      [&](Screen& screen) { ShowQueues(queues, WidthFor(options), screen); });
+  Present(options, ListQueues((*snapshot)->cluster), QueuesJson, ShowQueues);
   return 0;
 }
 
@@ -151,9 +138,7 @@ Result<int> RunWhy(const Options& options) {
   const Result<SeenPodPtr> pod = FindPod(**snapshot, options.pod, options.all_namespaces ? "" : ns);
   if (!pod) return Fail(pod);
   const Explanation explanation = Explain(**snapshot, **pod, Depth::kFull);
-  Present(
-      options, [&] { return ExplanationJson(explanation); },
-      [&](Screen& screen) { ShowExplanation(explanation, WidthFor(options), screen); });
+  Present(options, explanation, ExplanationJson, ShowExplanation);
   return 0;
 }
 
@@ -161,27 +146,23 @@ Result<int> RunDoctor(const Options& options) {
   Inspection inspection(options);
   const auto snapshot = inspection.Look();
   if (!snapshot) return Fail(snapshot);
-  LiveSource& cluster = *inspection.live();
+  Api& api = inspection.live()->api();
   const std::string ns = options.ns.empty() ? "default" : options.ns;
-  std::vector<Checkup> checkups = inspection.loop().Await(Examine(cluster.api(), **snapshot, ns));
+  std::vector<Checkup> checkups = inspection.loop().Await(Examine(api, **snapshot, ns));
   if (options.canary) {
-    checkups.push_back(inspection.loop().Await(
-        CheckCanary(cluster.api(), cluster.settings(), ns, std::chrono::seconds(options.canary_seconds))));
+    const std::chrono::seconds timeout(options.canary_seconds);
+    checkups.push_back(inspection.loop().Await(CheckCanary(api, (*snapshot)->settings, ns, timeout)));
     checkups.back().name = "canary";
   }
-  Present(
-      options, [&] { return CheckupsJson(checkups); },
-      [&](Screen& screen) { ShowCheckups(checkups, screen); });
+  Present(options, checkups, CheckupsJson, ShowCheckups);
   return std::ranges::count(checkups, Checkup::Outcome::kFailure, &Checkup::outcome) > 0 ? 1 : 0;
 }
 
 Result<int> RunImport(const Options& options) {
   Inspection inspection(options);
-  const Result<Objects> objects = inspection.Read(Source::Extent::kForeignQueues);
-  if (!objects) return Fail(objects);
-  const std::vector<ForeignQueue> queues = ImportQueues(objects->foreign_queues);
-  if (queues.empty())
-    return Fail("there is no queue of KAI's or Volcano's in {}", inspection.source().name());
+  if (const Result<> read = inspection.Read(Wanted::kForeignQueues); !read) return Fail(read);
+  const std::vector<ForeignQueue> queues = ImportQueues(inspection.objects().foreign_queues);
+  if (queues.empty()) return Fail("there is no queue of KAI's or Volcano's in {}", inspection.name());
   for (const ForeignQueue& imported : queues) {
     WriteOut("---\n" + PrintableYaml(QueueManifestJson(imported.queue)));
     for (const std::string& loss : imported.losses)
@@ -197,15 +178,13 @@ Result<int> RunImport(const Options& options) {
 
 Result<int> RunDashboard(const Options& options) {
   Inspection inspection(options);
-  const Result<Objects> first = inspection.Read(Source::Extent::kEverything);
-  if (!first) return Fail(first);
+  if (const Result<> read = inspection.Read(Wanted::kEverything); !read) return Fail(read);
   LiveSource* live = inspection.live();
   if (live != nullptr) live->Follow();
-  const DashboardFeed feed{
-      .source = inspection.source().name(),
-      .live = live != nullptr,
-      .snapshot = [&] { return inspection.SnapshotOf(live != nullptr ? live->Current() : *first); },
-      .trouble = [live] { return live != nullptr ? live->trouble() : std::string(); }};
+  const DashboardFeed feed{.source = inspection.name(),
+                           .live = live != nullptr,
+                           .snapshot = [&] { return inspection.TakeSnapshot(); },
+                           .trouble = [live] { return live != nullptr ? live->trouble() : std::string(); }};
   EventLoop& loop = inspection.loop();
   const auto server = ServeDashboard(loop, feed, options.port);
   if (!server) return Fail("{}; choose another port with --port", server.error());

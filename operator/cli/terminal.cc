@@ -12,18 +12,6 @@ namespace {
 
 constexpr std::size_t kColumnGap = 2;
 
-std::string_view SgrCode(Tone tone) {
-  switch (tone) {
-    case Tone::kPlain: break;
-    case Tone::kGood: return "32";
-    case Tone::kWarning: return "33";
-    case Tone::kBad: return "31";
-    case Tone::kFaint: return "2";
-    case Tone::kStrong: return "1";
-  }
-  return {};
-}
-
 struct Character {
   unsigned code = 0;
   std::size_t bytes = 1;
@@ -63,13 +51,14 @@ std::string Printable(std::string_view text) {
   return safe;
 }
 
-Screen::Screen()
-    : colour_(isatty(STDOUT_FILENO) == 1 && GetEnv("NO_COLOR").empty() && GetEnv("TERM") != "dumb") {}
+Screen::Screen(bool wide)
+    : wide_(wide),
+      colour_(isatty(STDOUT_FILENO) == 1 && GetEnv("NO_COLOR").empty() && GetEnv("TERM") != "dumb") {}
 
 void Screen::Line(const Row& cells) {
   for (const auto& [text, tone] : cells) {
     text_ += colour_ && tone != Tone::kPlain
-                 ? fmt::format("\x1b[{}m{}\x1b[0m", SgrCode(tone), Printable(text))
+                 ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(tone), Printable(text))
                  : Printable(text);
   }
   text_.erase(text_.find_last_not_of(' ') + 1);

@@ -10,7 +10,8 @@ namespace allot::inspect {
 // marks that reorder text.
 [[nodiscard]] std::string Printable(std::string_view text);
 
-enum class Tone { kPlain, kGood, kWarning, kBad, kFaint, kStrong };
+// The values are the terminal's SGR codes.
+enum class Tone { kPlain = 0, kStrong = 1, kFaint = 2, kBad = 31, kGood = 32, kWarning = 33 };
 
 struct Cell {
   std::string text;
@@ -23,16 +24,18 @@ using Row = std::vector<Cell>;
 class Screen {
  public:
   // In colour if standard output is a terminal that has it, and NO_COLOR is not set.
-  Screen();
+  explicit Screen(bool wide);
 
   // The cells one after the other, with nothing between.
   void Line(const Row& cells = {});
   // In columns.
   void Table(const std::vector<Row>& rows);
 
+  [[nodiscard]] bool wide() const { return wide_; }
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
+  const bool wide_;
   const bool colour_;
   std::string text_;
 };

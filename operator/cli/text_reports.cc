@@ -11,7 +11,6 @@ namespace allot::inspect {
 namespace {
 
 constexpr std::int64_t kBarCells = 10;
-
 constexpr std::size_t kPodsShown = 3;
 
 std::string OrDash(std::string text) { return text.empty() ? "-" : std::move(text); }
@@ -32,14 +31,14 @@ Cell Bar(std::int64_t share) {
   return {fmt::format("[{}{}]", std::string(filled, '#'), std::string(kBarCells - filled, '.')), tone};
 }
 
-std::string PodsText(const GpuRow& gpu, Width width) {
+std::string PodsText(const GpuRow& gpu, bool wide) {
   std::vector<std::string> pods;
   for (const Holding& holding : gpu.holdings) {
     const std::string part =
         fmt::format("({}{})", ShareText(holding.share), holding.binding ? ",binding" : "");
-    pods.push_back(holding.pod->meta.Key() + (width == Width::kWide ? part : ""));
+    pods.push_back(holding.pod->meta.Key() + (wide ? part : ""));
   }
-  if (width == Width::kNormal && pods.size() > kPodsShown + 1) {
+  if (!wide && pods.size() > kPodsShown + 1) {
     pods[kPodsShown] = fmt::format("+{} more", pods.size() - kPodsShown);
     pods.resize(kPodsShown + 1);
   }
@@ -47,19 +46,19 @@ std::string PodsText(const GpuRow& gpu, Width width) {
 }
 
 // UUIDs are cut short as far as that leaves them distinct on their node.
-std::string IdText(const GpuRow& gpu, std::span<const GpuRow> neighbours, Width width) {
-  if (width == Width::kWide) return gpu.id;
+std::string IdText(const GpuRow& gpu, std::span<const GpuRow> neighbours, bool wide) {
+  if (wide) return gpu.id;
   if (gpu.uuid.empty()) return gpu.backend == "plugin" ? "-" : gpu.id;
   const std::string start = gpu.uuid.substr(0, kShortUuid);
   const auto alike = [&start](const GpuRow& other) { return other.uuid.starts_with(start); };
   return std::ranges::count_if(neighbours, alike) > 1 ? gpu.uuid : start;
 }
 
-Row GpuLine(const GpuRow& gpu, std::span<const GpuRow> neighbours, Width width) {
+Row GpuLine(const GpuRow& gpu, std::span<const GpuRow> neighbours, bool wide) {
   const auto mib = [&gpu](std::int64_t amount) { return gpu.mib > 0 ? fmt::format("{}Mi", amount) : "?"; };
   const bool broken = gpu.health == "overfull" || gpu.health == "lost" || gpu.health == "unhealthy";
   Row row{{OrDash(gpu.node)},
-          {IdText(gpu, neighbours, width)},
+          {IdText(gpu, neighbours, wide)},
           {OrDash(gpu.model)},
           {gpu.backend},
           {gpu.health, gpu.health == "ok" ? Tone::kPlain
@@ -69,8 +68,8 @@ Row GpuLine(const GpuRow& gpu, std::span<const GpuRow> neighbours, Width width) 
           {ShareText(gpu.share)},
           {mib(gpu.booked_mib)},
           {mib(gpu.FreeMib())}};
-  if (width == Width::kWide) row.insert(row.end(), {{fmt::format("{}%", gpu.cores)}, {OrDash(gpu.group)}});
-  row.insert(row.end(), {{OrDash(Join(gpu.Queues(), ","))}, {PodsText(gpu, width)}});
+  if (wide) row.insert(row.end(), {{fmt::format("{}%", gpu.cores)}, {OrDash(gpu.group)}});
+  row.insert(row.end(), {{OrDash(Join(gpu.Queues(), ","))}, {PodsText(gpu, wide)}});
   return row;
 }
 
@@ -117,14 +116,13 @@ std::string_view FixFor(Finding::Kind kind) {
 
 }  // namespace
 
-void ShowGpus(std::span<const GpuRow> gpus, Width width, Screen& screen) {
+void ShowGpus(std::span<const GpuRow> gpus, Screen& screen) {
   if (gpus.empty()) return screen.Line({{"No GPUs found."}});
   std::vector<Row> rows{Heading(
       {"NODE", "GPU", "MODEL", "BACKEND", "HEALTH", "USE", "SHARE", "BOOKED", "FREE", "QUEUES", "PODS"})};
-  if (width == Width::kWide)
-    rows[0].insert(rows[0].end() - 2, {{"CORES", Tone::kStrong}, {"GROUP", Tone::kStrong}});
+  if (screen.wide()) rows[0].insert(rows[0].end() - 2, {{"CORES", Tone::kStrong}, {"GROUP", Tone::kStrong}});
   for (const GpuRow& gpu : gpus)
-    rows.push_back(GpuLine(gpu, std::ranges::equal_range(gpus, gpu.node, {}, &GpuRow::node), width));
+    rows.push_back(GpuLine(gpu, std::ranges::equal_range(gpus, gpu.node, {}, &GpuRow::node), screen.wide()));
   screen.Table(rows);
 }
 
@@ -145,7 +143,7 @@ void ShowFindings(std::span<const Finding> findings, std::size_t gpus, Screen& s
   screen.Line({checked, {Counted(broken, "broken promise") + ".", Tone::kBad}});
 }
 
-void ShowQueues(std::span<const QueueRow> queues, Width width, Screen& screen) {
+void ShowQueues(std::span<const QueueRow> queues, Screen& screen) {
   if (queues.empty()) return screen.Line({{"No queues found."}});
   std::vector<Row> rows{Heading(
       {"QUEUE", "RESOURCE", "USED", "QUOTA", "LIMIT", "BORROWED", "FAIR-SHARE", "WEIGHT", "PENDING"})};
@@ -157,21 +155,20 @@ void ShowQueues(std::span<const QueueRow> queues, Width width, Screen& screen) {
                                {queue.status.message, Tone::kWarning}});
     for (const auto& [resource, used] : queue.status.used) {
       const bool rationed = queue.quota.contains(resource) || queue.limit.contains(resource);
-      if (resource != "gpu" && (rationed || width == Width::kWide))
-        rows.push_back(ResourceLine(queue, resource));
+      if (resource != "gpu" && (rationed || screen.wide())) rows.push_back(ResourceLine(queue, resource));
     }
   }
   screen.Table(rows);
 }
 
-void ShowExplanation(const Explanation& explanation, Width width, Screen& screen) {
+void ShowExplanation(const Explanation& explanation, Screen& screen) {
   screen.Line({{explanation.pod + ": "}, {explanation.answer, Tone::kStrong}});
-  screen.Line({{fmt::format("It asks for {}{}.", explanation.request,
-                            explanation.queue.empty() ? "" : ", in queue " + explanation.queue)}});
+  const std::string queue = !explanation.queue.empty() ? ", in queue " + explanation.queue : "";
+  screen.Line({{fmt::format("It asks for {}{}.", explanation.request, queue)}});
   std::vector<std::string> refusals;
   for (const Refusal& refusal : explanation.refusals) {
-    refusals.push_back(fmt::format(
-        "{}: {}", refusal.reason, width == Width::kWide ? Join(refusal.nodes, ", ") : SomeOf(refusal.nodes)));
+    refusals.push_back(fmt::format("{}: {}", refusal.reason,
+                                   screen.wide() ? Join(refusal.nodes, ", ") : SomeOf(refusal.nodes)));
     if (!refusal.closest.empty()) refusals.push_back("  " + refusal.closest);
   }
   ShowSection("Nodes:", refusals, screen);

@@ -12,12 +12,10 @@
 // What the commands print for people.
 namespace allot::inspect {
 
-enum class Width { kNormal, kWide };
-
-void ShowGpus(std::span<const GpuRow> gpus, Width width, Screen& screen);
+void ShowGpus(std::span<const GpuRow> gpus, Screen& screen);
 void ShowFindings(std::span<const Finding> findings, std::size_t gpus, Screen& screen);
-void ShowQueues(std::span<const QueueRow> queues, Width width, Screen& screen);
-void ShowExplanation(const Explanation& explanation, Width width, Screen& screen);
+void ShowQueues(std::span<const QueueRow> queues, Screen& screen);
+void ShowExplanation(const Explanation& explanation, Screen& screen);
 void ShowCheckups(std::span<const Checkup> checkups, Screen& screen);
 
 }  // namespace allot::inspect

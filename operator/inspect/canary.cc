@@ -1,8 +1,8 @@
-#include "operator/inspect/canary.h"
-
+// The check that `allot doctor --canary` adds.
 #include "operator/base/json_value.h"
 #include "operator/base/text.h"
 #include "operator/codec/writes.h"
+#include "operator/inspect/doctor.h"
 #include "operator/model/keys.h"
 
 namespace allot::inspect {

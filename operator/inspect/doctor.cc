@@ -1,19 +1,22 @@
 #include "operator/inspect/doctor.h"
 
 #include <algorithm>
+#include <optional>
+#include <set>
 
 #include "operator/explain/amount_text.h"
 #include "operator/explain/gpu_list.h"
-#include "operator/inspect/platform_checks.h"
+#include "operator/ledger/audit.h"
 #include "operator/model/keys.h"
 #include "reconcilers/caches.h"
 
 namespace allot::inspect {
 namespace {
 
-using Outcome = Checkup::Outcome;
+using enum Checkup::Outcome;
 
 constexpr Resource kMutatingWebhooks{"admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations"};
+constexpr Resource kValidatingWebhooks{"admissionregistration.k8s.io/v1", "validatingwebhookconfigurations"};
 constexpr std::string_view kInstall =
     "install Allot: allot install, helm install with config/chart, or kubectl apply -k config/";
 constexpr Duration kClockSkew = 10s;
@@ -30,6 +33,13 @@ bool Mentions(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+bool HasWebhook(JsonView configuration, std::string_view name) {
+  for (const JsonView webhook : configuration["webhooks"].Items()) {
+    if (webhook["name"].View() == name) return true;
+  }
+  return false;
+}
+
 struct Needed {
   std::string path;
   std::string name;
@@ -43,9 +53,8 @@ Task<Checkup> CheckExist(Api& api, std::vector<Needed> objects, std::string fix)
     if (!reply.ok() && !reply.not_found()) co_return Unchecked(reply);
     (reply.ok() ? present : missing).push_back(object.name);
   }
-  if (!missing.empty())
-    co_return Checkup{Outcome::kFailure, "missing: " + Join(missing, ", "), std::move(fix)};
-  co_return Checkup{Outcome::kOk, present.empty() ? "none is needed" : "found " + Join(present, ", ")};
+  if (!missing.empty()) co_return Checkup{kFailure, "missing: " + Join(missing, ", "), std::move(fix)};
+  co_return Checkup{kOk, present.empty() ? "none is needed" : "found " + Join(present, ", ")};
 }
 
 Task<Checkup> CheckInstalled(Api& api, const Settings& settings) {
@@ -82,7 +91,7 @@ Checkup CheckDevicePlugin(const Snapshot& snapshot) {
   std::set<std::string> offering;
   for (const GpuRow& gpu : gpus) offering.insert(gpu.node);
   if (gpus.empty())
-    return {Outcome::kFailure, "no node offers a GPU",
+    return {kFailure, "no node offers a GPU",
             "install NVIDIA's, HAMi's or Volcano's device plugin, or NVIDIA's DRA driver"};
   std::vector<std::string> silent;
   bool serves_default = false;
@@ -98,15 +107,132 @@ Checkup CheckDevicePlugin(const Snapshot& snapshot) {
         serves_default || (offers && node.shareable && node.backend == snapshot.settings.backend);
   }
   if (!silent.empty())
-    return {Outcome::kWarning, "GPUs are not all offered on " + SomeOf(silent),
-            "read the device plugin's log there"};
+    return {kWarning, "GPUs are not all offered on " + SomeOf(silent), "read the device plugin's log there"};
   if (!serves_default) {
-    return {Outcome::kWarning,
-            fmt::format("no node serves the default backend, {}", snapshot.settings.backend->name),
+    return {kWarning, fmt::format("no node serves the default backend, {}", snapshot.settings.backend->name),
             "set backend to that of the nodes' plugin, which `allot gpus` shows"};
   }
-  return {Outcome::kOk,
+  return {kOk,
           fmt::format("{} on {}", Counted(std::ssize(gpus), "GPU"), Counted(std::ssize(offering), "node"))};
+}
+
+// The nodes on which shares would get reservations, and of which the predicate holds.
+template <typename Predicate>
+std::vector<std::string> SharingNodesWhere(const Snapshot& snapshot, Predicate holds) {
+  std::vector<std::string> names;
+  for (const auto& [name, seen] : snapshot.nodes) {
+    if (seen->node->backend->uses_groups && seen->node->allocatable.gpus > 0 && holds(*seen))
+      names.push_back(name);
+  }
+  return names;
+}
+
+bool IgnoresCdiFromNri(const SeenNode& node) {
+  constexpr std::string_view kPrefix = "containerd://1.";
+  if (!node.runtime.starts_with(kPrefix)) return false;
+  const std::string_view version = std::string_view(node.runtime).substr(kPrefix.size());
+  const std::vector<std::string_view> parts =
+      Split(version.substr(0, version.find_first_not_of("0123456789.")), '.');
+  return parts.size() == 2 &&
+         std::pair(ParseInt(parts[0]).value_or(0), ParseInt(parts[1]).value_or(0)) < std::pair(7L, 30L);
+}
+
+// What the GPU Operator's ClusterPolicy calls for, if the reply lists one.
+std::optional<Injection> OperatorInjection(const ApiResponse& reply) {
+  const JsonDocument list(reply.body);
+  std::vector<ClusterPolicy> policies;
+  for (const JsonView item : list["items"].Items()) policies.push_back(ReadClusterPolicy(item));
+  return InjectionOf(policies);
+}
+
+Checkup CheckInjection(const Settings& settings, std::optional<Injection> followed) {
+  const Injection used = settings.InjectionUnder(followed);
+  if (!followed) return {kOk, fmt::format("{}; there is no ClusterPolicy to compare it with", NameOf(used))};
+  if (used == *followed)
+    return {kOk, fmt::format("{}, as the GPU Operator's ClusterPolicy calls for", NameOf(used))};
+  // Before 25.10 the GPU Operator could offer CDI beside the bare UUID.
+  return {used == Injection::kCdi && followed == Injection::kUuid ? kWarning : kFailure,
+          fmt::format("Allot uses {}, but the GPU Operator's ClusterPolicy calls for {}", NameOf(used),
+                      NameOf(*followed)),
+          settings.device_injection ? "set deviceInjection to auto"
+                                    : "set cdi to false, so that Allot follows it"};
+}
+
+Checkup CheckNodePlatforms(const Snapshot& snapshot, Injection injection) {
+  const auto on_gke_plugin = SharingNodesWhere(snapshot, [](const SeenNode& node) {
+    return node.traits.labels.Find("cloud.google.com/gke-accelerator") &&
+           node.traits.labels.Find("gke-no-default-nvidia-gpu-device-plugin") != "true";
+  });
+  if (!on_gke_plugin.empty()) {
+    return {kFailure, "GKE's own device plugin cannot give a share its GPU on " + SomeOf(on_gke_plugin),
+            "use a node pool labelled gke-no-default-nvidia-gpu-device-plugin=true, with the GPU Operator"};
+  }
+  const auto bottlerocket = SharingNodesWhere(
+      snapshot, [](const SeenNode& node) { return node.os_image.starts_with("Bottlerocket"); });
+  if (!bottlerocket.empty()) {
+    return {
+        kWarning, "by default, Bottlerocket starts a share with no GPU on " + SomeOf(bottlerocket),
+        "set settings.nvidia-container-runtime.visible-devices-envvar-when-unprivileged to true there, and "
+        "try it with allot doctor --canary"};
+  }
+  const auto too_old = SharingNodesWhere(snapshot, IgnoresCdiFromNri);
+  if (injection == Injection::kNri && !too_old.empty()) {
+    return {kWarning, "containerd ignores what NVIDIA's NRI plugin asks for on " + SomeOf(too_old),
+            "upgrade containerd to 1.7.30 or later"};
+  }
+  return {kOk, "no node is of a kind that is known to need more"};
+}
+
+Checkup CheckTaints(const Snapshot& snapshot) {
+  const auto keeps_shares_off = [&snapshot](const Taint& taint) {
+    const bool tolerated =
+        snapshot.settings.tolerate_gpu_taint && taint.key == keys::kWholeGpu && taint.effect == "NoSchedule";
+    return !tolerated && !taint.key.starts_with("node.kubernetes.io/");  // Those pass.
+  };
+  const auto open = SharingNodesWhere(snapshot, [&](const SeenNode& node) {
+    return std::ranges::none_of(node.traits.taints, keeps_shares_off);
+  });
+  const auto all = SharingNodesWhere(snapshot, [](const SeenNode&) { return true; });
+  if (!open.empty() || all.empty()) return {kOk, "no toleration is needed to share a GPU"};
+  const Taint& taint = *std::ranges::find_if(snapshot.nodes.at(all.front())->traits.taints, keeps_shares_off);
+  return {kWarning, fmt::format("every GPU node is tainted, {} with {}", all.front(), Quote(taint.key)),
+          taint.key == keys::kWholeGpu && taint.effect == "NoSchedule"
+              ? "set tolerateGpuTaint to true"
+              : "give sharing pods a toleration for it"};
+}
+
+Checkup CheckReservations(const Snapshot& snapshot) {
+  for (const Finding& finding : Audit(snapshot.cluster)) {
+    if (finding.kind == Finding::Kind::kOfferedTwice || finding.kind == Finding::Kind::kLostReservation)
+      return {kWarning, finding.message, "allot check lists every such GPU, with its pods"};
+  }
+  for (const auto& book : snapshot.cluster.ledger.nodes()) {
+    if (book && book->node && book->reserved_gpus > 0 && book->node->allocatable.gpus == 0) {
+      return {kWarning,
+              fmt::format("node {} has shared GPUs but offers none, so it takes no new share", book->name),
+              "read the device plugin's log there"};
+    }
+  }
+  return {kOk, "every shared GPU is held once"};
+}
+
+Task<Checkup> CheckDrains(Api& api, const Snapshot& snapshot) {
+  const ApiResponse reply = co_await api.Get(kValidatingWebhooks.Path("", "allot"));
+  if (!reply.ok() && !reply.not_found()) co_return Unchecked(reply);
+  const JsonDocument configuration(reply.body);
+  const bool guarded = HasWebhook(configuration.root(), "reservations.allot.gpu");
+  const std::string& ns = snapshot.settings.reservation.ns;
+  const ApiResponse budget =
+      co_await api.Get(Resource{"policy/v1", "poddisruptionbudgets"}.Path(ns, "allot-reservation"));
+  if (budget.ok()) {
+    co_return Checkup{
+        kWarning, "an earlier release's disruption budget stops driver upgrades and AKS's upgrades",
+        guarded ? fmt::format("kubectl -n {} delete poddisruptionbudget allot-reservation", ns)
+                : "upgrade Allot. Until then, that budget is what keeps a drain off reservations"};
+  }
+  if (guarded) co_return Checkup{kOk, "a reservation's eviction goes through Allot"};
+  co_return Checkup{kFailure, "nothing keeps a drain from evicting reservations under running pods",
+                    "install this version of Allot, whose webhook reservations.allot.gpu does"};
 }
 
 Checkup CheckGpuLabels(const Snapshot& snapshot) {
@@ -116,9 +242,8 @@ Checkup CheckGpuLabels(const Snapshot& snapshot) {
     if (node.allocatable.gpus > 0 && (node.typical.mib == 0 || node.typical.model.empty()))
       unlabelled.push_back(name);
   }
-  if (unlabelled.empty()) return {Outcome::kOk, "no GPU's model or memory is unknown"};
-  return {Outcome::kWarning,
-          "no label or reservation has told the GPUs' size and model on " + SomeOf(unlabelled),
+  if (unlabelled.empty()) return {kOk, "no GPU's model or memory is unknown"};
+  return {kWarning, "no label or reservation has told the GPUs' size and model on " + SomeOf(unlabelled),
           "Allot finds out when a pod needs it. If such a pod keeps waiting, install NVIDIA's GPU feature "
           "discovery, or label the nodes with nvidia.com/gpu.memory (MiB) and "
           "nvidia.com/gpu.product"};
@@ -131,9 +256,9 @@ Checkup CheckCordons(const Snapshot& snapshot) {
     for (const std::string& name : book->UnseenCordons())
       unseen.push_back(fmt::format("{} on {}", Quote(name), book->name));
   }
-  if (unseen.empty()) return {Outcome::kOk, "every cordon names a GPU that is known"};
+  if (unseen.empty()) return {kOk, "every cordon names a GPU that is known"};
   return {
-      Outcome::kWarning, "no reservation or vGPU plugin has reported " + SomeOf(unseen),
+      kWarning, "no reservation or vGPU plugin has reported " + SomeOf(unseen),
       "see that the node's annotation allot.gpu/cordon has a UUID from nvidia-smi -L. Until a reservation "
       "holds that GPU, the node takes no whole-GPU pods. DRA ignores cordons"};
 }
@@ -145,13 +270,10 @@ Task<Checkup> CheckRivalWebhooks(Api& api) {
   std::vector<std::string> rivals;
   for (const JsonView configuration : list["items"].Items()) {
     const std::string name = configuration["metadata"]["name"].Str();
-    bool rival = name == "mutating-kai-admission";
-    for (const JsonView webhook : configuration["webhooks"].Items())
-      rival = rival || webhook["name"].View() == "vgpu.hami.io";
-    if (rival) rivals.push_back(name);
+    if (name == "mutating-kai-admission" || HasWebhook(configuration, "vgpu.hami.io")) rivals.push_back(name);
   }
-  if (rivals.empty()) co_return Checkup{Outcome::kOk, "neither KAI's nor HAMi's webhook is installed"};
-  co_return Checkup{Outcome::kFailure, "these rewrite the same pods as Allot: " + Join(rivals, ", "),
+  if (rivals.empty()) co_return Checkup{kOk, "neither KAI's nor HAMi's webhook is installed"};
+  co_return Checkup{kFailure, "these rewrite the same pods as Allot: " + Join(rivals, ", "),
                     "switch them off in their charts (KAI: admission.enabled=false), or delete those "
                     "MutatingWebhookConfigurations"};
 }
@@ -162,28 +284,27 @@ Checkup CheckRivalBinders(const Snapshot& snapshot) {
     const bool kai = Mentions(seen->meta.ns, "kai") || Mentions(seen->meta.ns, "runai");
     if (kai && seen->pod->labels.Find("app") == "binder" && !seen->pod->finished()) binders.push_back(key);
   }
-  if (binders.empty()) return {Outcome::kOk, "KAI's binder is not running"};
-  return {Outcome::kFailure, "KAI's binder acts on the same BindRequests: " + SomeOf(binders),
+  if (binders.empty()) return {kOk, "KAI's binder is not running"};
+  return {kFailure, "KAI's binder acts on the same BindRequests: " + SomeOf(binders),
           "set binder.enabled=false in KAI's chart"};
 }
 
 Task<Checkup> CheckWebhook(Api& api, std::string allot_ns, std::string ns) {
   const ApiResponse reply = co_await api.Create(kPods.Path(ns) + "?dryRun=All", std::string(kTrialPod));
   if (reply.ok() && JsonDocument(reply.body)["metadata"]["annotations"][keys::kWiredFor]) {
-    co_return Checkup{Outcome::kOk, "a dry run of a sharing pod in namespace " + ns + " came back wired"};
+    co_return Checkup{kOk, "a dry run of a sharing pod in namespace " + ns + " came back wired"};
   }
   if (reply.ok()) {
-    co_return Checkup{Outcome::kFailure,
-                      "a dry run of a sharing pod in namespace " + ns + " came back untouched",
+    co_return Checkup{kFailure, "a dry run of a sharing pod in namespace " + ns + " came back untouched",
                       fmt::format("{}; if it is installed, try another namespace with -n", kInstall)};
   }
   if (Mentions(reply.Message(), "failed calling webhook")) {
-    co_return Checkup{Outcome::kFailure, reply.Message(),
+    co_return Checkup{kFailure, reply.Message(),
                       fmt::format("see that the pods in {} are ready, and that no firewall or NetworkPolicy "
                                   "keeps the API server from their webhook port",
                                   allot_ns)};
   }
-  co_return Checkup{Outcome::kWarning, "the dry run of a sharing pod was refused: " + reply.Message(),
+  co_return Checkup{kWarning, "the dry run of a sharing pod was refused: " + reply.Message(),
                     "remove that cause, or choose with -n a namespace where you may create pods"};
 }
 
@@ -208,15 +329,14 @@ Task<Checkup> CheckLease(Api& api, const Snapshot& snapshot, std::string name) {
   const JsonDocument lease(reply.body);
   const std::string holder = lease["spec"]["holderIdentity"].Str();
   const std::string fix = AdviceOnDeployment(snapshot, name);
-  if (holder.empty()) co_return Checkup{Outcome::kFailure, "nobody holds Lease " + KeyOf(ns, name), fix};
+  if (holder.empty()) co_return Checkup{kFailure, "nobody holds Lease " + KeyOf(ns, name), fix};
   const Duration age =
       api.loop().WallNow() - ParseTime(lease["spec"]["renewTime"].View()).value_or(WallTime{});
   if (age > std::chrono::seconds(lease["spec"]["leaseDurationSeconds"].Int().value_or(0)) + kClockSkew) {
-    co_return Checkup{Outcome::kFailure,
-                      fmt::format("{} last renewed Lease {} {}s ago", holder, KeyOf(ns, name), age / 1s),
-                      fix};
+    co_return Checkup{
+        kFailure, fmt::format("{} last renewed Lease {} {}s ago", holder, KeyOf(ns, name), age / 1s), fix};
   }
-  co_return Checkup{Outcome::kOk, fmt::format("{} holds Lease {}", holder, KeyOf(ns, name))};
+  co_return Checkup{kOk, fmt::format("{} holds Lease {}", holder, KeyOf(ns, name))};
 }
 
 Task<Checkup> CheckScheduler(Api& api, const Snapshot& snapshot) {
@@ -236,9 +356,11 @@ Task<std::vector<Checkup>> Examine(Api& api, const Snapshot& snapshot, std::stri
     checkups.push_back(std::move(checkup));
   };
   record("installation", co_await CheckInstalled(api, settings));
-  const auto followed = co_await ReadOperatorInjection(api);
-  record("device injection", followed ? CheckInjection(settings, *followed) : Unchecked(followed.error()));
-  const Injection injection = settings.InjectionUnder(followed.value_or(std::nullopt));
+  const ApiResponse policies = co_await api.Get(kClusterPolicies.Path());
+  const std::optional<Injection> followed = OperatorInjection(policies);
+  record("device injection",
+         policies.ok() || policies.not_found() ? CheckInjection(settings, followed) : Unchecked(policies));
+  const Injection injection = settings.InjectionUnder(followed);
   record("runtime class", co_await CheckRuntimeClass(api, settings, injection));
   record("device plugin", CheckDevicePlugin(snapshot));
   record("node platform", CheckNodePlatforms(snapshot, injection));

@@ -45,15 +45,15 @@ LiveSource::LiveSource(EventLoop& loop, std::unique_ptr<Transport> transport, co
                       ReadVolcanoQueue),
       scope_(loop) {}
 
-Result<Objects> LiveSource::Read(Extent extent) {
-  for (Reflector* reflector : Reflectors(extent)) {
+Result<> LiveSource::List(Wanted wanted) {
+  for (Reflector* reflector : Reflectors(wanted)) {
     if (const Result<> listed = loop_.Await(reflector->List()); !listed) return Fail(listed);
   }
-  return Current();
+  return {};
 }
 
 void LiveSource::Follow() {
-  for (Reflector* reflector : Reflectors(Extent::kEverything)) scope_.Spawn(reflector->Run());
+  for (Reflector* reflector : Reflectors(Wanted::kEverything)) scope_.Spawn(reflector->Run());
   scope_.Spawn(WatchForTrouble());
 }
 
@@ -84,9 +84,9 @@ Objects LiveSource::Current() const {
   return objects;
 }
 
-std::vector<Reflector*> LiveSource::Reflectors(Extent extent) {
+std::vector<Reflector*> LiveSource::Reflectors(Wanted wanted) {
   std::vector<Reflector*> all{&kai_queues_, &volcano_queues_};
-  if (extent == Extent::kForeignQueues) return all;
+  if (wanted == Wanted::kForeignQueues) return all;
   for (Reflector* cache : caches_.All()) {
     if (cache != &caches_.pods && cache != &caches_.nodes && cache != &caches_.namespaces &&
         cache != &caches_.policies)

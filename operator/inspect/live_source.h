@@ -10,28 +10,28 @@
 namespace allot::inspect {
 
 // A cluster, through its API server. Allot need not be installed there.
-class LiveSource final : public Source {
+class LiveSource {
  public:
-  // The loop must outlive the source. Open and Read run it, so they are not for use on it.
+  // The loop must outlive the source. Open and List run it, so they are not for use on it.
   [[nodiscard]] static Result<std::unique_ptr<LiveSource>> Open(EventLoop& loop,
                                                                 const SourceOptions& options);
   LiveSource(EventLoop& loop, std::unique_ptr<Transport> transport, const Connection& connection);
 
-  [[nodiscard]] Result<Objects> Read(Extent extent) override;
-  [[nodiscard]] const Settings& settings() const override { return settings_; }
-  [[nodiscard]] std::string name() const override { return server_; }
-
+  // Brings Current up to date, once.
+  [[nodiscard]] Result<> List(Wanted wanted);
   // Watches whenever the loop runs, so that Current stays so.
   void Follow();
   [[nodiscard]] Objects Current() const;
   // While following: why Current may be out of date, or empty.
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
 
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] const std::string& server() const { return server_; }
   [[nodiscard]] const std::string& default_namespace() const { return default_namespace_; }
   [[nodiscard]] Api& api() { return api_; }
 
  private:
-  [[nodiscard]] std::vector<Reflector*> Reflectors(Extent extent);
+  [[nodiscard]] std::vector<Reflector*> Reflectors(Wanted wanted);
   Task<> WatchForTrouble();
 
   EventLoop& loop_;

@@ -15,20 +15,18 @@ struct SourceOptions {
   std::vector<std::string> overrides;
 };
 
-// Where API objects come from. Reading changes nothing there.
-class Source {
- public:
-  enum class Extent { kEverything, kForeignQueues };
-
-  virtual ~Source() = default;
-
-  [[nodiscard]] virtual Result<Objects> Read(Extent extent) = 0;
-  [[nodiscard]] virtual const Settings& settings() const = 0;
-  // The server's URL, or the files' names.
-  [[nodiscard]] virtual std::string name() const = 0;
-};
+enum class Wanted { kEverything, kForeignQueues };
 
 // The settings file if one is given, else the ConfigMap, which may be absent; then the overrides.
 [[nodiscard]] Result<Settings> ChooseSettings(const SourceOptions& options, JsonView config_map);
+
+struct SavedCluster {
+  std::string name;  // Of the files.
+  Settings settings;
+  Objects objects;
+};
+
+// Kinds that have no bearing on GPUs are passed over. Unless only queues are wanted, there must be a node.
+[[nodiscard]] Result<SavedCluster> ReadFiles(const SourceOptions& options, Wanted wanted);
 
 }  // namespace allot::inspect

@@ -1,7 +1,8 @@
-#include "operator/simulate/plot.h"
-
+// The report as a picture.
 #include <algorithm>
 #include <cmath>
+
+#include "operator/simulate/report.h"
 
 namespace allot {
 namespace {

@@ -26,5 +26,8 @@ struct PolicyRuns {
 // The top-level figures of the JSON are the means of the first policy.
 [[nodiscard]] std::string SimulationAsJson(const Scenario& scenario, std::span<const PolicyRuns> results);
 [[nodiscard]] std::string SimulationAsText(const Scenario& scenario, std::span<const PolicyRuns> results);
+// An SVG of allocation against demand, with one line for each policy's mean. It starts shortly before the
+// first policy falls behind demand, since all are the same until then.
+[[nodiscard]] std::string PlotAllocation(std::span<const PolicyRuns> results);
 
 }  // namespace allot

@@ -1,15 +1,18 @@
 #include "operator/simulate/simulation.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <fstream>
+#include <utility>
 
 #include "operator/base/documents.h"
 #include "operator/base/text.h"
-#include "operator/inspect/file_source.h"
-#include "operator/simulate/plot.h"
-#include "operator/simulate/progress_bar.h"
+#include "operator/inspect/source.h"
+#include "operator/simulate/report.h"
 #include "operator/simulate/workload.h"
 
 namespace allot {
@@ -17,6 +20,25 @@ namespace {
 
 constexpr double kHighestLoad = 10;
 constexpr int kMostSeeds = 1000;
+
+// A bar on standard error, if that is a terminal. It leaves no trace.
+class ProgressBar {
+ public:
+  ~ProgressBar() {
+    if (percent_ >= 0) fmt::print(stderr, "\r{:32}\r", "");
+  }
+
+  // From 0 to 1. Cheap when the picture stays the same.
+  void Show(double done) {
+    const int percent = static_cast<int>(done * 100);
+    if (!visible_ || std::exchange(percent_, percent) == percent) return;
+    fmt::print(stderr, "\r[{:<25}] {:>3}%", std::string(percent / 4, '#'), percent);
+  }
+
+ private:
+  const bool visible_ = isatty(STDERR_FILENO) != 0;
+  int percent_ = -1;
+};
 
 Result<Scenario> LoadTraceScenario(const SimulateOptions& options) {
   const Result<std::vector<TraceNode>> nodes = ReadTraceNodes(options.nodes_csv);
@@ -27,16 +49,13 @@ Result<Scenario> LoadTraceScenario(const SimulateOptions& options) {
 }
 
 Result<Scenario> LoadSavedScenario(const SimulateOptions& options) {
-  const auto source = inspect::OpenFiles({.files = options.files, .overrides = options.overrides});
-  if (!source) return Fail(source);
-  const Result<inspect::Objects> objects = (*source)->Read(inspect::Source::Extent::kEverything);
-  if (!objects) return Fail(objects);
-  if (objects->nodes.empty())
-    return Fail("{} has no nodes; save it with kubectl get nodes,pods -A -o yaml", (*source)->name());
+  const auto saved = inspect::ReadFiles({.files = options.files, .overrides = options.overrides},
+                                        inspect::Wanted::kEverything);
+  if (!saved) return Fail(saved);
   std::vector<NodePtr> nodes;
   std::vector<PodPtr> pods;
-  std::ranges::transform(objects->nodes, std::back_inserter(nodes), &inspect::SeenNode::node);
-  std::ranges::transform(objects->pods, std::back_inserter(pods), &inspect::SeenPod::pod);
+  std::ranges::transform(saved->objects.nodes, std::back_inserter(nodes), &inspect::SeenNode::node);
+  std::ranges::transform(saved->objects.pods, std::back_inserter(pods), &inspect::SeenPod::pod);
   return Scenario::OfCluster(std::move(nodes), pods);
 }
 
