@@ -138,7 +138,7 @@ Result<int> RunWhy(const Options& options) {
   const Result<SeenPodPtr> pod = FindPod(**snapshot, options.pod, options.all_namespaces ? "" : ns);
   if (!pod) return Fail(pod);
   const Explanation explanation = Explain(**snapshot, **pod, Depth::kFull);
-  Present(options, explanation, ExplanationJson, ShowExplanation);
+  Present(options, explanation, ExplanationJson, ShowExplanation, !(*snapshot)->cluster.queues.empty());
   return 0;
 }
 

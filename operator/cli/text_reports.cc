@@ -161,9 +161,9 @@ void ShowQueues(std::span<const QueueRow> queues, Screen& screen) {
   screen.Table(rows);
 }
 
-void ShowExplanation(const Explanation& explanation, Screen& screen) {
+void ShowExplanation(const Explanation& explanation, bool has_queues, Screen& screen) {
   screen.Line({{explanation.pod + ": "}, {explanation.answer, Tone::kStrong}});
-  const std::string queue = !explanation.queue.empty() ? ", in queue " + explanation.queue : "";
+  const std::string queue = has_queues && !explanation.queue.empty() ? ", in queue " + explanation.queue : "";
   screen.Line({{fmt::format("It asks for {}{}.", explanation.request, queue)}});
   std::vector<std::string> refusals;
   for (const Refusal& refusal : explanation.refusals) {

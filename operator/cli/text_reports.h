@@ -15,7 +15,7 @@ namespace allot::inspect {
 void ShowGpus(std::span<const GpuRow> gpus, Screen& screen);
 void ShowFindings(std::span<const Finding> findings, std::size_t gpus, Screen& screen);
 void ShowQueues(std::span<const QueueRow> queues, Screen& screen);
-void ShowExplanation(const Explanation& explanation, Screen& screen);
+void ShowExplanation(const Explanation& explanation, bool has_queues, Screen& screen);
 void ShowCheckups(std::span<const Checkup> checkups, Screen& screen);
 
 }  // namespace allot::inspect

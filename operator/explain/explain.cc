@@ -316,6 +316,9 @@ class Explainer {
     if (!std::ranges::all_of(what_if.members(), queued)) return;
     const std::optional<Plan> plan =
         PlanReclaim(cluster_, what_if.members(), needed_, snapshot_.packer, snapshot_.now);
+    if (!plan && cluster_.queues.empty())
+      return Note(
+          "No eviction would make room, short of a pod that its priority or disruption budget protects.");
     if (!plan)
       return Note(
           "No eviction would make room, short of taking a queue below its quota or a pod that its priority, "

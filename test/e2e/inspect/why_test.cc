@@ -128,6 +128,16 @@ TEST(WhyTest, SaysWhoWouldBeEvicted) {
   });
 }
 
+TEST(WhyTest, SpeaksOfQueuesOnlyIfThereAreAny) {
+  const std::string snapshot = Busy() + Asking("0.9");
+  EXPECT_THAT(Inspect({"why", "p"}, snapshot).out,
+              testing::AllOf(HasSubstr("No eviction would make room"),
+                             testing::Not(testing::ContainsRegex("[Qq]ueue|quota|minRuntime"))));
+  EXPECT_EQ(InspectJson({"why", "p"}, snapshot)["queue"].View(), "default");
+  EXPECT_THAT(Inspect({"why", "p"}, snapshot + QueueDoc("default", "") + QueueDoc("team", "")).out,
+              testing::AllOf(HasSubstr(", in queue default."), HasSubstr("below its quota")));
+}
+
 TEST(WhyTest, AppliesTheSchedulersOwnFilters) {
   const std::string tainted = NodeDoc("n1", 1, "taints: [{key: team, value: a, effect: NoSchedule}]");
   const auto affinity = [](std::string_view term) {
