@@ -173,7 +173,7 @@ TEST(LiveTest, DoctorCatchesWhatDoesNotSuitThePlatform) {
       cluster.Kubectl({"wait", "--for=condition=Established", "crd/clusterpolicies.nvidia.com"}).ok());
   ASSERT_TRUE(Create(cluster, kMismatches));
   ASSERT_TRUE(cluster.Kubectl({"label", "node/node-0", "cloud.google.com/gke-accelerator=nvidia-l4"}).ok());
-  ASSERT_TRUE(cluster.Kubectl({"taint", "node/node-0", "sku=gpu:NoSchedule"}).ok());
+  ASSERT_TRUE(cluster.Kubectl({"taint", "node", "node-0", "sku=gpu:NoSchedule"}).ok());
   const Output ill = RunOn(
       cluster, {"doctor", "--canary", "--canary-seconds=1", "--set=deviceInjection=uuid", "-o", "json"});
   EXPECT_THAT(Complaints(ill), ElementsAre("failure device injection", "failure node platform",

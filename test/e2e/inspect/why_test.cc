@@ -62,6 +62,9 @@ TEST(WhyTest, NamesTheQueueThatIsInTheWay) {
 }
 
 TEST(WhyTest, PutsWhatNoWaitingWillMendFirst) {
+  const std::string plain = R"(---
+{apiVersion: v1, kind: Node, metadata: {name: plain}, status: {allocatable: {cpu: "8", memory: 32Gi, pods: "110"}}}
+)";
   std::string cordoned = Busy();
   cordoned.replace(cordoned.find("name: n1,"), 9, "name: n1, annotations: {allot.gpu/cordon: GPU-a},");
   ExpectAnswers({
@@ -70,8 +73,8 @@ TEST(WhyTest, PutsWhatNoWaitingWillMendFirst) {
       {Busy() + Asking("0.9").Annotate("nvidia.com/use-gputype", "H100"), "NoRoom", "n1 has model t4", ""},
       {Busy() + Asking("0.1").ScheduledBy("volcano"), "Fits", "waits for its scheduler, volcano",
        "schedulerName: allot"},
-      {NodeDoc("n1", 1, "unschedulable: true") + NodeDoc("plain", 0) + Asking("0.5"), "NoNodeMatches",
-       "cordoned", "kubectl uncordon n1"},
+      {NodeDoc("n1", 1, "unschedulable: true") + plain + Asking("0.5"), "NoNodeMatches", "cordoned",
+       "kubectl uncordon n1"},
       {cordoned + Asking("0.4"), "GpuCordoned", "cordon on GPU-a",
        "kubectl annotate node n1 allot.gpu/cordon-"},
   });
