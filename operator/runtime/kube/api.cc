@@ -1,6 +1,7 @@
 #include "operator/runtime/kube/api.h"
 
 #include <cpprest/base_uri.h>
+#undef U  // cpprestsdk's macro for string literals.
 
 #include <algorithm>
 
