@@ -64,7 +64,7 @@ Task<Step> ClaimAllocator::Reserve(Meta pod, std::string name, std::string alloc
   const std::string doing = "reserving ResourceClaim " + name;
   const NamedMutex::Lock lock = co_await writing_.Acquire(KeyOf(pod.ns, name));
   const ApiResponse reply = co_await context_.api.Get(PathOf(pod, name));
-  if (reply.not_found()) co_return Step::Refused(doing + ": it does not exist");
+  if (reply.absent()) co_return Step::Refused(doing + ": it does not exist");
   if (!reply.ok()) co_return Step::From(reply, doing);
   const JsonDocument object(reply.body);
   ResourceClaim claim = ReadResourceClaim(object.root(), context_.settings);
@@ -199,7 +199,7 @@ Task<Result<Meta>> ClaimAllocator::Release(Meta pod, std::string name) {
   Cache<ResourceClaim>& claims = context_.caches.claims;
   const NamedMutex::Lock lock = co_await writing_.Acquire(KeyOf(pod.ns, name));
   const ApiResponse reply = co_await context_.api.Get(PathOf(pod, name));
-  if (reply.not_found()) co_return Meta{};
+  if (reply.absent()) co_return Meta{};
   if (!reply.ok()) co_return Fail("reading claim {}: {}", name, reply.Message());
   const JsonDocument object(reply.body);
   claims.Offer(object.root());
@@ -232,7 +232,7 @@ Task<Result<>> ClaimAllocator::RemoveExtended(Meta pod) {
   if (!released->uid.empty()) {
     const ApiResponse reply =
         co_await context_.api.Delete(PathOf(pod, name), DeleteOptionsJson(released->uid, released->version));
-    if (!reply.ok() && !reply.not_found()) co_return Fail("deleting claim {}: {}", name, reply.Message());
+    if (!reply.ok() && !reply.absent()) co_return Fail("deleting claim {}: {}", name, reply.Message());
   }
   co_return co_await context_.caches.claims.Fetch(pod.ns, name);
 }

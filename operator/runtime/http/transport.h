@@ -26,6 +26,9 @@ struct ApiResponse {
 
   [[nodiscard]] bool ok() const { return status >= 200 && status < 300; }
   [[nodiscard]] bool not_found() const { return status == 404; }
+  // The object does not exist. A kind that is not served, for a moment perhaps, is a 404 too, and proves
+  // nothing.
+  [[nodiscard]] bool absent() const;
   [[nodiscard]] bool conflict() const { return status == 409; }
   // The server understood and said no; asking again at once will not help.
   [[nodiscard]] bool refused() const { return status == 400 || status == 403 || status == 422; }

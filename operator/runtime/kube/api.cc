@@ -8,9 +8,9 @@
 #include "operator/base/json.h"
 #include "operator/base/text.h"
 
-#undef U  // cpprestsdk's macro for string literals.
-
 namespace allot {
+
+bool ApiResponse::absent() const { return not_found() && JsonDocument(body)["details"]["name"]; }
 
 std::string ApiResponse::Message() const {
   if (status == 0) return body;

@@ -106,10 +106,10 @@ class Cache final : public Reflector {
     const std::string key = KeyOf(ns, name);
     const Ptr before = Find(key);
     const ApiResponse reply = co_await api_.Get(resource().Path(ns, name));
-    if (!reply.ok() && !reply.not_found())
+    if (!reply.ok() && !reply.absent())
       co_return Fail("reading {} {}: {}", resource().plural, key, reply.Message());
     Offer(reply);
-    if (reply.not_found() && before) MarkGone(before->meta);
+    if (reply.absent() && before) MarkGone(before->meta);
     co_return Result<>();
   }
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "operator/base/json_value.h"
 #include "operator/base/text.h"
 #include "test/harness/support/builders.h"
 
@@ -94,7 +95,12 @@ ApiResponse FakeApi::Handle(const ApiRequest& request) {
   if (route.name.empty()) return request.method == "GET" ? List(route) : Create(route, request.body);
 
   const auto found = kinds_[route.kind].objects.find(route.Key());
-  if (found == kinds_[route.kind].objects.end()) return Status(404, route.Key() + " not found");
+  if (found == kinds_[route.kind].objects.end()) {
+    return {404, Dump({{"kind", "Status"},
+                       {"code", 404},
+                       {"message", route.Key() + " not found"},
+                       {"details", {{"name", route.name}}}})};
+  }
   if (request.method == "GET") return {200, found->second.json};
   const Stored stored = found->second;
   if (request.method == "PATCH" || request.method == "PUT") return Update(route, stored, request);

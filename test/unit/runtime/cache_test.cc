@@ -86,7 +86,8 @@ TEST_F(CacheTest, ALateReplyDoesNotBringBackWhatTheWatchHasDeleted) {
 
 TEST_F(CacheTest, ALateEventDoesNotBringBackWhatAReadFoundGone) {
   StartWithOne();
-  EXPECT_CALL(server, Answer("GET", EndsWith("/things/a"), _)).WillOnce(Return(ApiResponse{404}));
+  EXPECT_CALL(server, Answer("GET", EndsWith("/things/a"), _))
+      .WillOnce(Return(ApiResponse{404, R"({"details":{"name":"a"}})"}));
   std::optional<Result<>> read;
   Begin(cache.Fetch("", "a"), read);
   Event("MODIFIED", ThingJson("a", 11));
@@ -96,10 +97,13 @@ TEST_F(CacheTest, ALateEventDoesNotBringBackWhatAReadFoundGone) {
 
 TEST_F(CacheTest, AFailedReadIsNoEvidence) {
   StartWithOne();
-  EXPECT_CALL(server, Answer("GET", EndsWith("/things/a"), _)).WillOnce(Return(ApiResponse{403}));
-  std::optional<Result<>> read;
-  Begin(cache.Fetch("", "a"), read);
-  EXPECT_TRUE(read && !*read);
+  for (const ApiResponse& reply : {ApiResponse{403}, ApiResponse{404, "404 page not found"},
+                                   ApiResponse{404, R"({"kind":"Status","details":{}})"}}) {
+    EXPECT_CALL(server, Answer("GET", EndsWith("/things/a"), _)).WillOnce(Return(reply));
+    std::optional<Result<>> read;
+    Begin(cache.Fetch("", "a"), read);
+    EXPECT_TRUE(read && !*read) << reply.body;
+  }
   EXPECT_THAT(heard, IsEmpty());
 }
 
