@@ -60,6 +60,11 @@ TEST_P(Conformance, Patches) {
   EXPECT_EQ(v->Patch(PathOf("a"), "{\"metadata\":{" + Conditions(pod.uid, pod.version) + "}}").status, 409);
   EXPECT_EQ(v->Patch(PathOf("a"), R"({"metadata":{"uid":"another"}})").status, 422);
   EXPECT_EQ(v->Patch(PathOf("b"), "{}").status, 404);
+  EXPECT_TRUE(v->Call({"GET", PathOf("b")}).absent());
+  for (const Resource unserved : {Resource{"v1", "things"}, Resource{"example.com/v1", "things"}}) {
+    const ApiResponse reply = v->Call({"GET", unserved.Path("default", "b")});
+    EXPECT_TRUE(reply.not_found() && !reply.absent()) << reply.body;
+  }
   EXPECT_EQ(Object(v->Patch(PathOf("a"), R"({"status":{"phase":"Running"}})").body).phase(), "Pending");
   EXPECT_EQ(Object(v->Patch(PathOf("a") + "/status", AnnotationPatch("k", "2")).body).Annotation("k").View(),
             "2");

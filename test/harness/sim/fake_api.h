@@ -13,7 +13,8 @@
 
 namespace allot::test {
 
-// An API server in memory, for what Allot asks of one. test/conformance holds it to the real one's behaviour.
+// An API server in memory, for what Allot asks of one. conformance_test.cc holds it to the real one's
+// behaviour.
 class FakeApi {
  public:
   using Observer =
