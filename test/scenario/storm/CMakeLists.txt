@@ -5,20 +5,30 @@ target_link_libraries(allot_sim_main PUBLIC allot_simulation)
 add_executable(allot-sim)
 target_link_libraries(allot-sim PRIVATE allot_sim_main)
 
-# mutant(NAME FILE GOOD BAD PROMISE) builds the simulation with one fault put into a copy of FILE, and requires it
+function(mutate good bad)
+  string(REPLACE "${good}" "${bad}" changed "${mutated}")
+  if(changed STREQUAL mutated)
+    message(FATAL_ERROR "Mutant ${name}: ${file} no longer has: ${good}")
+  endif()
+  set(mutated "${changed}" PARENT_SCOPE)
+endfunction()
+
+# mutant(NAME FILE GOOD BAD PROMISE [GOOD BAD GOOD BAD])
+# builds the simulation with one fault put into a copy of FILE, and requires it
 # to find that PROMISE broken. The copy's symbols win over the library's, so the operator needs no switches.
 function(mutant name file good bad promise)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
-  file(READ ${PROJECT_SOURCE_DIR}/${file} source)
-  string(REPLACE "${good}" "${bad}" mutated "${source}")
-  if(mutated STREQUAL source)
-    message(FATAL_ERROR "Mutant ${name}: ${file} no longer has: ${good}")
+  file(READ ${PROJECT_SOURCE_DIR}/${file} mutated)
+  mutate("${good}" "${bad}")
+  if(ARGC GREATER 5)
+    mutate("${ARGV5}" "${ARGV6}")
+    mutate("${ARGV7}" "${ARGV8}")
   endif()
   file(CONFIGURE OUTPUT ${name}.cc CONTENT "@mutated@" @ONLY)
   add_executable(mutant-${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
   target_compile_options(mutant-${name} PRIVATE -w -O0)
   target_link_libraries(mutant-${name} PRIVATE allot_sim_main)
-  add_test(NAME mutant.${name} COMMAND mutant-${name} 1 6000)
+  add_test(NAME mutant.${name} COMMAND mutant-${name} 1 6000 ${promise})
   set_tests_properties(mutant.${name} PROPERTIES LABELS simulation PASS_REGULAR_EXPRESSION "seed [0-9]+: ${promise}")
 endfunction()
 
@@ -51,9 +61,11 @@ if(NOT CMAKE_UNITY_BUILD)
   mutant(keep-failed-bookings reconcilers/bindrequest/binder.cc
          "if (!bound) context_.ledger.Release(pod->meta.uid);" ""
          "P4:")
-  mutant(trust-an-old-plan reconcilers/eviction/reclaimer.cc
-         "return StillSound(" "return true || StillSound("
-         "P5:")
+  mutant(spare-nobody operator/placement/reclaim.cc
+         "if (fits_()) Decide(next + 1, victims);" ""
+         "P5:"
+         "if (plan) PutBackUnneeded(*plan);" ""
+         "return FitsWithout(cluster, plan.places, Sparing(remaining, victim), packer);" "return false;")
   mutant(evict-a-whole-gang reconcilers/gang/gang_keeper.cc
          "->Partial()" "->Started()"
          "P5:")
