@@ -155,7 +155,7 @@ std::map<std::string, Oracle::GpuUse> Oracle::UseOn(const std::string& node) con
         use[uuid].pods.push_back(&pod);
       }
     }
-    if (pod.whole_gpus == 0) continue;
+    if (pod.whole_gpus == 0 || pod.rebooted) continue;  // After a reboot it never starts again.
     for (const auto& [container, gpus] : pod.got) {
       for (const std::string& uuid : gpus) ++use[uuid].whole;
     }
