@@ -78,9 +78,9 @@ allot_library(allot_install operator/install allot_codec allot_runtime)
 allot_library(allot_cli operator/cli allot_server allot_agent allot_dashboard allot_simulate allot_install)
 
 include(config/embed.cmake)
-allot_embed(allot_dashboard operator/dashboard/page operator/dashboard/page_files.h allot::inspect::PageFiles)
-allot_embed(allot_install config/chart operator/install/chart_files.h allot::install::ChartFiles)
-allot_embed(allot_cli operator/cli/completion operator/cli/completion_files.h allot::inspect::CompletionFiles)
+allot_embed(allot_dashboard operator/dashboard/page PageFiles)
+allot_embed(allot_install config/chart ChartFiles)
+allot_embed(allot_cli operator/cli/completion CompletionFiles)
 
 target_link_libraries(allot_base PRIVATE Boost::filesystem OpenSSL::Crypto simdjson::simdjson spdlog::spdlog yaml-cpp
                       ${LIBCSV})

@@ -1,6 +1,6 @@
-# allot_embed(LIBRARY FOLDER HEADER FUNCTION) defines FUNCTION, which HEADER declares, to return the text of each
-# file in FOLDER by its path there. The source is written while configuring, so that lint finds it without a build.
-function(allot_embed library folder header function)
+# allot_embed(LIBRARY FOLDER FUNCTION) defines that function of operator/base/embedded.h for FOLDER.
+# The source is written while configuring, so that lint finds it without a build.
+function(allot_embed library folder function)
   file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/${folder} ${folder}/*)
   set(entries "")
   foreach(name ${names})
@@ -10,10 +10,10 @@ function(allot_embed library folder header function)
   endforeach()
   set(source ${PROJECT_BINARY_DIR}/embedded/${folder}.cc)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
-#include "@header@"
+#include "operator/base/embedded.h"
 
-const std::map<std::string_view, std::string_view>& @function@() {
-  static const std::map<std::string_view, std::string_view> files{
+const allot::EmbeddedFiles& allot::@function@() {
+  static const EmbeddedFiles files{
 @entries@  };
   return files;
 }

@@ -4,6 +4,7 @@
 #include "operator/codec/plan_codec.h"
 #include "operator/model/keys.h"
 #include "reconcilers/fence.h"
+#include "reconcilers/queue/queue_statuses.h"
 
 namespace allot {
 namespace {
@@ -50,6 +51,7 @@ Task<std::vector<Booking>> TakeOver(Services services) {
 Leader::Leader(const Services& services, const std::vector<Booking>& unfenced)
     : context(services), binder(context, reservations, unfenced) {
   if (services.settings.autoscaling.enabled) placeholders.emplace(context);
+  scope.Spawn(KeepQueueStatuses(context));
 }
 
 }  // namespace allot

@@ -6,7 +6,6 @@
 #include "reconcilers/bindrequest/binder.h"
 #include "reconcilers/eviction/vacator.h"
 #include "reconcilers/gang/gang_keeper.h"
-#include "reconcilers/queue/queue_statuses.h"
 #include "reconcilers/reservation/recovery.h"
 #include "reconcilers/reservation/survey.h"
 #include "reconcilers/scheduling/bind_calls.h"
@@ -38,7 +37,6 @@ struct Leader {
   Vacator vacator{context};
   Rejections rejections{context};
   Reporter reporter{context};
-  QueueStatuses queue_statuses{context};
   std::optional<Placeholders> placeholders;
   Scope scope{context.loop};
 };

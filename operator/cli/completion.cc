@@ -5,11 +5,11 @@
 #include <span>
 #include <utility>
 
+#include "operator/base/embedded.h"
 #include "operator/base/log.h"
 #include "operator/base/process.h"
 #include "operator/base/text.h"
 #include "operator/cli/commands.h"
-#include "operator/cli/completion_files.h"
 #include "operator/codec/reads.h"
 #include "operator/explain/explain.h"
 #include "operator/runtime/async/event_loop.h"
@@ -129,7 +129,7 @@ std::string Complete(const CLI::App& app, std::vector<std::string> words) {
 void AddCompletionCommand(Commands& commands) {
   const auto shell = std::make_shared<std::string>();
   CLI::App& command = commands.Add("completion", "Print a completion script for bash, zsh or fish", [shell] {
-    fmt::print("{}", inspect::CompletionFiles().at("allot." + *shell));
+    fmt::print("{}", CompletionFiles().at("allot." + *shell));
     return 0;
   });
   command.footer(

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "operator/dashboard/page_files.h"
+#include "operator/base/embedded.h"
 #include "operator/inspect/json_reports.h"
 
 namespace allot::inspect {

@@ -5,9 +5,9 @@
 #include <stdexcept>
 
 #include "operator/base/documents.h"
+#include "operator/base/embedded.h"
 #include "operator/base/text.h"
 #include "operator/codec/settings_file.h"
-#include "operator/install/chart_files.h"
 #include "operator/install/pattern.h"
 #include "operator/install/templates.h"
 

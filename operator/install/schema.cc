@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "operator/base/embedded.h"
 #include "operator/base/text.h"
-#include "operator/install/chart_files.h"
 #include "operator/install/pattern.h"
 
 namespace allot::install {

@@ -1,8 +1,8 @@
 #include "operator/install/values.h"
 
 #include "operator/base/documents.h"
+#include "operator/base/embedded.h"
 #include "operator/base/text.h"
-#include "operator/install/chart_files.h"
 #include "operator/install/pattern.h"
 #include "operator/install/schema.h"
 

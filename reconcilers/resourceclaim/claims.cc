@@ -49,34 +49,33 @@ void Claims::NoteDriver(const std::string& driver) {
 }
 
 Task<Reconciled> Claims::Reconcile(std::string key) {
-  const ResourceClaimPtr claim = context_.caches.claims.Find(key);
+  Cache<ResourceClaim>& claims = context_.caches.claims;
+  const ResourceClaimPtr claim = claims.Find(key);
   if (!claim) co_return Next::OnChange();
   const Use use = UseOf(*claim);
   if (!claim->abandoned) {
     // The bind may have failed with no leader there to mark the claim.
     if (!Unreserved(*claim)) co_return Next::OnChange();
     if (use != Use::kWanted) co_return Next::After(5s);
-    co_return (
-        co_await Write(claim->meta, "",
-                       MetadataPatch::IfUnchanged(claim->meta).Annotate(keys::kAbandoned, "true").Json()))
-        .map(Next::OnChange);
+    const Written marked =
+        co_await claims.Patch(MetadataPatch::IfUnchanged(claim->meta).Annotate(keys::kAbandoned, "true"));
+    co_return marked.Outcome("marking claim").map(Next::OnChange);
   }
   const bool in_use = use == Use::kBound;
   if (use == Use::kBeingBound || (!in_use && !claim->consumers.empty())) co_return Next::After(1s);
 
-  Result<> written;
+  Written written;
   if (in_use) {
-    written = co_await Write(claim->meta, "",
-                             MetadataPatch::For(claim->meta).Annotate(keys::kAbandoned, std::nullopt).Json());
+    written = co_await claims.Patch(MetadataPatch::For(claim->meta).Annotate(keys::kAbandoned, std::nullopt));
   } else if (claim->allocated) {
     // A successor binds only a pod that has the claim reserved, and to reserve it makes the write fail.
-    written = co_await context_.elector.Confirm();
-    if (written)
-      written = co_await Write(claim->meta, "/status", ClaimStatusPatch(claim->meta.version, {}, "null"));
+    if (Result<> leading = co_await context_.elector.Confirm(); !leading) co_return Fail(leading);
+    written =
+        co_await claims.Patch(claim->meta, ClaimStatusPatch(claim->meta.version, {}, "null"), "/status");
   } else {
-    written = co_await Write(claim->meta, "", FreedClaimPatch(*claim));
+    written = co_await claims.Patch(claim->meta, FreedClaimPatch(*claim));
   }
-  co_return written.map(Next::OnChange);
+  co_return written.Outcome("writing claim").map(Next::OnChange);
 }
 
 Task<Result<>> Claims::Abandon(PodPtr pod) {
@@ -87,16 +86,11 @@ Task<Result<>> Claims::Abandon(PodPtr pod) {
     const ResourceClaimPtr claim = context_.caches.claims.Find(KeyOf(pod->meta.ns, ref.object));
     if (!claim || !IsProtected(*claim)) continue;
     if (std::ranges::count(claim->consumers, pod->meta.uid) != 1 || UseOf(*claim) == Use::kBound) continue;
-    Result<> marked = co_await Write(
-        claim->meta, "", MetadataPatch::For(claim->meta).Annotate(keys::kAbandoned, "true").Json());
-    if (!marked) co_return marked;
+    const Written marked = co_await context_.caches.claims.Patch(
+        MetadataPatch::For(claim->meta).Annotate(keys::kAbandoned, "true"));
+    if (!marked.ok()) co_return marked.Outcome("marking claim");
   }
   co_return Result<>();
-}
-
-Task<Result<>> Claims::Write(Meta claim, std::string subresource, std::string patch) {
-  co_return (co_await context_.caches.claims.Patch(claim, std::move(patch), subresource))
-      .Outcome("writing claim");
 }
 
 Claims::Use Claims::UseOf(const ResourceClaim& claim) const {

@@ -20,7 +20,6 @@ class Claims {
   enum class Use { kNone, kWanted, kBeingBound, kBound };
 
   Task<Reconciled> Reconcile(std::string key);
-  Task<Result<>> Write(Meta claim, std::string subresource, std::string patch);
   [[nodiscard]] Use UseOf(const ResourceClaim& claim) const;
   void NoteDriver(const std::string& driver);
 

@@ -12,7 +12,10 @@ class WhyAndTheScheduler : public ScenarioBase, public ::testing::WithParamInter
   Simulation& RandomCluster() {
     std::vector<NodeSpec> nodes;
     for (const std::string& name : Names("node", 2 + dice_.Below(2))) {
-      nodes.push_back({.name = name, .gpus = 1 + dice_.Below(2), .backend = dice_.Chance(0.7) ? "reservation" : "hami", .cpu_milli = 8000});
+      nodes.push_back({.name = name,
+                       .gpus = 1 + dice_.Below(2),
+                       .backend = dice_.Chance(0.7) ? "reservation" : "hami",
+                       .cpu_milli = 8000});
     }
     Simulation& v = Simulate(nodes, {"gang.starvationAfter=1h", "gang.deadline=1h"});
     v.Create(kQueueKind, QueueJson("open", "{}"));
@@ -26,7 +29,8 @@ class WhyAndTheScheduler : public ScenarioBase, public ::testing::WithParamInter
   std::vector<std::string> CreateSome(Simulation& v, const std::string& name) {
     MakePod pod(name);
     pod.Merge(R"({"spec":{"preemptionPolicy":"Never"}})");
-    pod.Queue(dice_.Chance(0.7) ? "open" : std::array{"capped", "capped", "private", "absent"}[dice_.Below(4)]);
+    pod.Queue(dice_.Chance(0.7) ? "open"
+                                : std::array{"capped", "capped", "private", "absent"}[dice_.Below(4)]);
     if (dice_.Chance(0.15)) {
       pod.WholeGpus(1);
     } else {
@@ -46,10 +50,13 @@ class WhyAndTheScheduler : public ScenarioBase, public ::testing::WithParamInter
   inspect::Explanation Why(const Simulation& v, const std::string& pod) const {
     inspect::Objects objects;
     for (const ObjectPtr& node : v.All("nodes"))
-      objects.nodes.push_back(std::make_shared<inspect::SeenNode>(inspect::SeeNode(node->document->root(), settings_)));
+      objects.nodes.push_back(
+          std::make_shared<inspect::SeenNode>(inspect::SeeNode(node->document->root(), settings_)));
     for (const ObjectPtr& each : v.All("pods"))
-      objects.pods.push_back(std::make_shared<inspect::SeenPod>(inspect::SeePod(each->document->root(), settings_)));
-    for (const ObjectPtr& queue : v.All("queues")) objects.queues.push_back(std::make_shared<Queue>(ReadQueue(queue->document->root())));
+      objects.pods.push_back(
+          std::make_shared<inspect::SeenPod>(inspect::SeePod(each->document->root(), settings_)));
+    for (const ObjectPtr& queue : v.All("queues"))
+      objects.queues.push_back(std::make_shared<Queue>(ReadQueue(queue->document->root())));
     inspect::Snapshot snapshot(std::move(objects), settings_, v.world.WallNow());
     return inspect::Explain(snapshot, *snapshot.pods.at("default/" + pod), inspect::Depth::kFull);
   }

@@ -1,7 +1,6 @@
 #include "operator/backends/reservation/rules.h"
 
 #include <algorithm>
-#include "operator/backends/reservation/syntax.h"
 #include "operator/base/text.h"
 
 namespace allot {

@@ -8,4 +8,7 @@ namespace allot {
 // UUID.
 [[nodiscard]] const BackendRules& ReservationRules();
 
+// Reads KAI Scheduler's annotations: gpu-fraction, gpu-memory and those that go with them.
+[[nodiscard]] Result<std::vector<Ask>> ParseFractionAsks(const PodView& pod);
+
 }  // namespace allot

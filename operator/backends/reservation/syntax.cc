@@ -1,6 +1,5 @@
-#include "operator/backends/reservation/syntax.h"
-
 #include "operator/backends/registry.h"
+#include "operator/backends/reservation/rules.h"
 #include "operator/base/text.h"
 
 namespace allot {

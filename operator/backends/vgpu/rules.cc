@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include "operator/backends/vgpu/syntax.h"
 #include "operator/backends/vgpu/wire.h"
 #include "operator/base/text.h"
 

@@ -1,7 +1,6 @@
-#include "operator/backends/vgpu/syntax.h"
-
 #include <algorithm>
 #include "operator/backends/vgpu/dialect.h"
+#include "operator/backends/vgpu/rules.h"
 #include "operator/base/text.h"
 
 namespace allot {
