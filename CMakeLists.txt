@@ -43,7 +43,6 @@ endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(Boost REQUIRED COMPONENTS filesystem)
-find_library(LIBCSV csv REQUIRED)
 foreach(package CLI11 OpenSSL RapidJSON Threads cpprestsdk fmt nlohmann_json prometheus-cpp simdjson spdlog
                 tl-expected yaml-cpp)
   find_package(${package} REQUIRED)
@@ -82,8 +81,7 @@ allot_embed(allot_dashboard operator/dashboard/page PageFiles)
 allot_embed(allot_install config/chart ChartFiles)
 allot_embed(allot_cli operator/cli/completion CompletionFiles)
 
-target_link_libraries(allot_base PRIVATE Boost::filesystem OpenSSL::Crypto simdjson::simdjson spdlog::spdlog yaml-cpp
-                      ${LIBCSV})
+target_link_libraries(allot_base PRIVATE Boost::filesystem OpenSSL::Crypto simdjson::simdjson spdlog::spdlog yaml-cpp)
 target_link_libraries(allot_runtime PRIVATE Boost::headers OpenSSL::SSL Threads::Threads cpprestsdk::cpprest
                       prometheus-cpp::core)
 target_link_libraries(allot_cli PRIVATE CLI11::CLI11)

@@ -1,10 +1,8 @@
 #include "operator/base/csv.h"
 
-#include <csv.h>
-
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
-#include <memory>
+#include <boost/spirit/home/x3.hpp>
 #include <optional>
 
 #include "operator/base/quantity.h"
@@ -21,28 +19,22 @@ std::string CleanCell(std::string cell) {
   return std::string(Trim(cell));
 }
 
-// Splits text into rows as in RFC 4180. `line` is the number of its first line.
+// Splits text into rows as in RFC 4180, forgiving a quote inside a cell and text after a quoted one. `line`
+// is the number of its first line.
 Result<std::vector<CsvRow>> SplitRows(std::string_view text, char separator, int line) {
-  std::vector<CsvRow> rows(1);  // The last one is not complete.
-  const auto on_cell = [](void* cell, std::size_t size, void* to) {
-    static_cast<decltype(rows)*>(to)->back().cells.push_back(CleanCell({static_cast<char*>(cell), size}));
-  };
-  const auto on_row = [](int, void* to) { static_cast<decltype(rows)*>(to)->emplace_back(); };
-  csv_parser parser{};
-  csv_init(&parser, 0);
-  const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, csv_free);
-  csv_set_delim(&parser, separator);
-  for (const std::string_view content : Split(text, '\n')) {
-    // A stray quote is forgiven, unless it has made a row take in the next line.
-    csv_set_opts(&parser, CSV_REPALL_NL | (rows.back().line == 0 ? 0 : CSV_STRICT));
-    if (rows.back().line == 0) rows.back().line = line;
-    const std::string whole = std::string(content) + '\n';
-    if (csv_parse(&parser, whole.data(), whole.size(), on_cell, on_row, &rows) < whole.size()) break;
-    ++line;
+  namespace x3 = boost::spirit::x3;
+  const auto quoted = '"' >> *(~x3::char_('"') | '"' >> x3::char_('"')) >> '"';
+  const auto cell = x3::rule<class Cell, std::string>() =
+      *x3::lit(' ') >> (quoted | !x3::lit('"')) >> *(x3::char_ - separator - '\n');
+  std::vector<CsvRow> rows;
+  for (const char* next = text.begin(); next != text.end();) {
+    const char* start = next;
+    CsvRow& row = rows.emplace_back(CsvRow{.line = line});
+    if (!x3::parse(next, text.end(), cell % separator >> ('\n' | x3::eoi), row.cells))
+      return Fail("line {}: a quote is never closed; close or remove it", line);
+    std::ranges::transform(row.cells, row.cells.begin(), CleanCell);
+    line += static_cast<int>(std::count(start, next, '\n'));
   }
-  if (rows.back().line != 0)
-    return Fail("line {}: a quote is never closed; close or remove it", rows.back().line);
-  std::erase_if(rows, [](const CsvRow& row) { return row.cells.empty(); });
   return rows;
 }
 

@@ -33,6 +33,8 @@ TEST(TraceTest, ReadsTheSamePodsHoweverTheFileWasSaved) {
       {"tabs",
        "Name\tCPU milli\tmemoryMiB\tnum-gpu\tgpu_milli\tgpu_spec\n"
        " a \t12 000\t512\t1.0\t460\tT4, P100\nb\t500\t0\t0\t0\tNaN\n"},
+      {"stray quotes",
+       "note," + header + "\"big\" run,a,12000,512,1,460,\"T4\"|P100\n19\" rack,b,500,0,0,0,\n"},
       {"other columns and order",
        "gpu_spec,note,gpu_milli,num_gpu,memory_mib,cpu_milli,name\n"
        "\"T4|P100\",\"two\nlines, \"\"quoted\"\"\",460,1,512,12000,a\n,,0,0,0,500,\"b\"\n"},
@@ -58,7 +60,7 @@ TEST(TraceTest, NamesTheLineTheValueAndTheFix) {
       {header + "a,1,1", "line 2: the row \"a\" ends before num_gpu"},
       {header + ",1,1,1,1", "line 2: name is empty"},
       {header + "\"a,1,1,1,1", "line 2: a quote is never closed"},
-      {header + "\"a\" x,1,1,1,1\n\"b\" x,1,1,1,1", "line 2: a quote is never closed"},
+      {header + "a,1,1,1,1\nb,\"1,1,1,1\nc,1,1,1,1", "line 3: a quote is never closed"},
       {header + "\"a\n\nb\",1,1,1,1\nc,1,1", "line 5: the row \"c\" ends"},
       {header, "no rows"},
       {"", "the header lacks name, cpu_milli"},
