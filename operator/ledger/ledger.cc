@@ -64,7 +64,10 @@ void Ledger::Observe(const NodePtr& node) { SetNode(BookOf(node->meta.name), nod
 
 void Ledger::Forget(const Node& node) {
   SetNode(BookOf(node.meta.name), nullptr);
-  DropIfEmpty(node.meta.name);
+  // With it go the earlier nodes whose last holds have lapsed since.
+  for (const auto& book : nodes_) {
+    if (book && !book->node) DropIfEmpty(book->name);
+  }
 }
 
 void Ledger::SetRefuses(std::string_view node, bool NodeBook::* refusal, bool refuses) {

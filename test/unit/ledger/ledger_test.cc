@@ -64,6 +64,19 @@ TEST(LedgerTest, ANewNodeTakesTheSlotOfAGoneOneButNotItsPlaceInANodeSet) {
   EXPECT_TRUE(NodeSet::All(ledger).Contains(*ledger.FindNode("new")));
 }
 
+TEST(LedgerTest, AHoldThatOutlivesItsNodeLeaksNoSlot) {
+  Books books;
+  Ledger& ledger = books.cluster.ledger;
+  for (const std::string name : {"a", "b", "c", "d"}) {
+    books.Add(NodeSpec{name});
+    const PodPtr pod = books.Add(Sharer(name, "0.5"));
+    ledger.Hold({.pod = pod, .node = name});
+    ledger.Forget(*NodePtr(ledger.FindNode(name)->node));
+    ledger.Release(pod->meta.uid);
+  }
+  EXPECT_EQ(ledger.nodes().size(), 2U);
+}
+
 TEST(LedgerTest, AnUnboundPodNeverEndsItsEntryAndADiscardedTrialLeavesNoTrace) {
   Books books;
   books.Add(NodeSpec{"n"});
