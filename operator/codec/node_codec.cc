@@ -21,8 +21,8 @@ void ReadTypicalGpu(JsonView metadata, const Settings& settings, Node& node) {
   node.labelled = labelled.mib > 0 && !labelled.model.empty();
   node.learned = ReadReportedGpu(metadata["annotations"]);
   if (settings.scheduler == Settings::Scheduler::kKai) node.typical.rounding = Device::Rounding::kKai;
-  node.typical = node.GpuOf(node.learned);
-  node.typical = node.GpuOf(labelled);
+  node.typical = node.GpuOf({labelled.model.empty() ? node.learned.model : labelled.model,
+                             labelled.mib > 0 ? labelled.mib : node.learned.mib});
 }
 
 }  // namespace

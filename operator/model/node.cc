@@ -14,6 +14,14 @@ bool Passes(const GpuFilter& filter, Matches matches) {
          std::ranges::none_of(filter.denied, matches);
 }
 
+// Labels that people write are often shorter than NVML's name: a100-40gb for a100-sxm4-40gb.
+bool Abbreviates(std::string_view label, std::string_view model) {
+  const std::vector<std::string_view> words = Split(model, '-');
+  return !label.empty() && std::ranges::all_of(Split(label, '-'), [&words](std::string_view word) {
+    return std::ranges::count(words, word) > 0;
+  });
+}
+
 }  // namespace
 
 GpuMemory Device::Size(Share share) const {
@@ -38,7 +46,7 @@ GpuMemory Device::Size(Share share) const {
 
 Device Node::GpuOf(const GpuType& type) const {
   Device gpu = typical;
-  if (!type.model.empty()) gpu.model = type.model;
+  if (!type.model.empty() && !Abbreviates(gpu.model, type.model)) gpu.model = type.model;
   if (type.mib > 0) {
     gpu.mib = gpu.rounding == Device::Rounding::kKai ? type.mib - type.mib % 100
                                                      : std::max<std::int64_t>(type.mib - headroom_mib, 1);
