@@ -1,6 +1,7 @@
 #include "operator/codec/settings_file.h"
 
 #include <algorithm>
+#include <climits>
 #include <functional>
 #include <map>
 
@@ -122,6 +123,7 @@ Setters SettersOf(Settings& s) {
       {"reservation.imagePullSecrets", List(s.reservation.image_pull_secrets)},
       {"reservation.priorityClassName", Text(s.reservation.priority_class_name)},
       {"reservation.runtimeClassName", Text(s.reservation.runtime_class_name)},
+      {"reservation.user", Number(s.reservation.user, 0, INT_MAX)},
       {"reservation.timeout", Span(s.reservation.timeout, 1s)},
       {"reservation.lostDeadline", Span(s.reservation.lost_deadline, 0s)},
       {"reservation.memory", Memory(s.reservation.memory_mib)},

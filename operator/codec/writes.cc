@@ -8,8 +8,7 @@
 namespace allot {
 namespace {
 
-// A pod that holds GPUs and does nothing, within the restricted pod security level. It runs as the image's
-// user, or as the one that OpenShift assigns.
+// A pod that holds GPUs and does nothing, within the restricted pod security level.
 Json IdlePod(const std::string& name, std::string_view command, std::int64_t gpus, const Settings& settings) {
   const Json container = {{"name", "resource-reservation"},
                           {"image", settings.reservation.image},
@@ -28,6 +27,7 @@ Json IdlePod(const std::string& name, std::string_view command, std::int64_t gpu
       {"enableServiceLinks", false},
       {"terminationGracePeriodSeconds", 5},
       {"securityContext", {{"runAsNonRoot", true}, {"seccompProfile", {{"type", "RuntimeDefault"}}}}}};
+  if (settings.reservation.user != 0) spec["securityContext"]["runAsUser"] = settings.reservation.user;
   for (const std::string& secret : settings.reservation.image_pull_secrets)
     spec["imagePullSecrets"].push_back({{"name", secret}});
   return {{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", {{"name", name}}}, {"spec", std::move(spec)}};

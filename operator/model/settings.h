@@ -37,6 +37,7 @@ struct Settings {
     std::vector<std::string> image_pull_secrets;
     std::string priority_class_name = "allot-reservation";
     std::string runtime_class_name = "nvidia";
+    int user = 10000;               // Zero leaves it to the image, or to OpenShift.
     Duration timeout = 40s;         // For a new reservation to report its GPU.
     Duration lost_deadline = 5min;  // For a lost one to be replaced. Zero for none.
     std::int64_t memory_mib = 128;  // Its request and limit.

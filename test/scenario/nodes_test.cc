@@ -107,6 +107,29 @@ TEST_F(SimulatedNode, AGpuThatIsSmallerThanItsLabelSendsThePodElsewhere) {
   EXPECT_EQ(v.Pod("a")->node(), "large");
 }
 
+TEST_F(SimulatedNode, ALabelThatAbbreviatesTheModelRemainsItsName) {
+  Simulation& v = Simulate({{.name = "node-0", .gpus = 2, .model = "NVIDIA-A100-SXM4-40GB"}});
+  v.Patch(kNodes.Path("", "node-0"), R"({"metadata":{"labels":{"nvidia.com/gpu.product":"A100"}}})");
+  v.Create(kQueueKind, QueueJson("team", R"({"limit":{"gpu/a100":"1"}})"));
+  v.RunFor(1s);
+  ASSERT_TRUE(
+      Started(v, MakePod("a").Fraction("0.6").Queue("team").Annotate("nvidia.com/use-gputype", "=A100")));
+  v.Create(MakePod("b").Fraction("0.6").Queue("team"));
+  EXPECT_TRUE(v.WaitsFor("b", "limit"));
+}
+
+TEST_F(SimulatedNode, AReservationRunsFromAnImageWhoseUserIsRoot) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  ASSERT_TRUE(Started(v, Half("a")));
+  EXPECT_EQ((*v.Reservations().at(0))["spec"]["securityContext"]["runAsUser"].Int(), 10000);
+}
+
+TEST_F(SimulatedNode, AReservationsUserCanBeLeftToThePlatform) {
+  Simulation& v = Simulate(Nodes(1, 1), {"reservation.user=0"});
+  ASSERT_TRUE(Started(v, Half("a")));
+  EXPECT_FALSE((*v.Reservations().at(0))["spec"]["securityContext"]["runAsUser"]);
+}
+
 TEST_F(SimulatedNode, AReservationsMemoryIsGuaranteedAndCounted) {
   Simulation& v = Simulate({{.name = "node-0", .gpus = 2, .memory_mib = 1024}});
   ASSERT_TRUE(Started(v, MakePod("a").Fraction("0.6").Limit("memory", "800Mi")));

@@ -17,11 +17,17 @@ true
 {{- end -}}
 {{- end }}
 
+{{/* "true" where the platform assigns user IDs. */}}
+{{- define "allot.openShift" -}}
+{{- if or .Values.openShift (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}true{{ end -}}
+{{- end }}
+
 {{/* The settings file: the values, and what follows from the chart's other values. */}}
 {{- define "allot.settings" -}}
 {{- $settings := deepCopy .Values.settings -}}
 {{- $_ := merge $settings.reservation (dict "imagePullSecrets" .Values.imagePullSecrets) -}}
 {{- if .Values.certManager.enabled }}{{ $_ := set $settings.tls "external" true }}{{ end -}}
+{{- if include "allot.openShift" . }}{{ $_ := set $settings.reservation "user" 0 }}{{ end -}}
 {{- toYaml $settings -}}
 {{- end }}
 
@@ -41,7 +47,7 @@ serviceAccountName: {{ last . }}
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
-  {{- if not (or $values.openShift ((first .).Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
+  {{- if not (include "allot.openShift" (first .)) }}
   runAsUser: 65532
   runAsGroup: 65532
   {{- end }}

@@ -27,6 +27,8 @@ TEST(PlatformTest, OpenShiftChoosesTheUser) {
   EXPECT_THAT(Rendered({}), HasSubstr("runAsUser"));
   EXPECT_THAT(Rendered({"--api-versions=security.openshift.io/v1"}), Not(HasSubstr("runAsUser")));
   EXPECT_THAT(Rendered({"--set=openShift=true"}), Not(HasSubstr("runAsUser")));
+  EXPECT_THAT(Rendered({}), Not(HasSubstr(" user: 0\n")));
+  EXPECT_THAT(Rendered({"--set=openShift=true"}), HasSubstr(" user: 0\n"));
 }
 
 TEST(PlatformTest, TheSchedulerTakesGatesAndArguments) {
