@@ -1,6 +1,7 @@
 #include "reconcilers/bindrequest/binder.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "crds/bind_request_codec.h"
 #include "operator/placement/judge.h"
@@ -180,8 +181,10 @@ Step Binder::Accept(const BindRequest& request, Job& job) {
 }
 
 BackendDriver& Binder::DriverOf(const Booking& booking) const {
-  return **std::ranges::find_if(
+  const auto found = std::ranges::find_if(
       drivers_, [&booking](const auto& driver) { return driver->Serves(booking.pod->backend()); });
+  assert(found != drivers_.end() && "every backend needs a driver in MakeDrivers");
+  return **found;
 }
 
 Step Binder::AwaitGang(const Pod& pod) {
