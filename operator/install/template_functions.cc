@@ -96,8 +96,8 @@ Json Printf(const Arguments& a) {
 }  // namespace
 
 bool IsTruthy(const Json& value) {
-  return value.is_structured() ? !value.empty()
-                               : !value.is_null() && value != false && value != 0 && value != "";
+  if (value.is_string()) return !value.get_ref<const std::string&>().empty();
+  return !value.empty() && value != false && value != 0;
 }
 
 std::string Printed(const Json& value) {
