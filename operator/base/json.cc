@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "operator/base/json_value.h"
 #include "operator/base/text.h"
 
 namespace allot {
@@ -146,8 +145,6 @@ JsonDocument::~JsonDocument() {
   if (parser_ && spare.size() < 4 && parser_->dom.capacity() <= kLargestSpare)
     spare.push_back(std::move(parser_));
 }
-
-std::string JsonString(std::string_view text) { return Dump(text); }
 
 Version ReadVersion(JsonView object) {
   return ParseInt(object["metadata"]["resourceVersion"].View()).value_or(0);

@@ -98,9 +98,6 @@ class JsonDocument {
   std::string_view error_;
 };
 
-// The text as a JSON string, quotes included.
-[[nodiscard]] std::string JsonString(std::string_view text);
-
 // Reads `metadata` of an API object or list.
 [[nodiscard]] Meta ReadMeta(JsonView object);
 [[nodiscard]] Version ReadVersion(JsonView object);

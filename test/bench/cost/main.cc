@@ -11,6 +11,7 @@
 #include "test/e2e/kai/kai.h"
 #include "test/e2e/kai/release.h"
 #include "test/harness/cluster/files.h"
+#include "test/harness/support/builders.h"
 
 namespace allot::test {
 namespace {

@@ -8,6 +8,7 @@
 #include "operator/base/json.h"
 #include "test/harness/cluster/files.h"
 #include "test/harness/cluster/process.h"
+#include "test/harness/support/builders.h"
 
 // Snapshots are built as YAML documents, which join with +.
 namespace allot::test {

@@ -7,6 +7,7 @@
 #include "operator/base/text.h"
 #include "test/e2e/kai/checked.h"
 #include "test/harness/cluster/files.h"
+#include "test/harness/support/builders.h"
 
 namespace allot::test {
 namespace {

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "operator/base/json.h"
+#include "operator/base/json_value.h"
 #include "operator/base/text.h"
 #include "test/harness/cluster/files.h"
 
@@ -298,7 +299,8 @@ Result<> ClusterLauncher::Start(const Daemon& daemon, const Command& command, st
 
 std::string ClusterLauncher::WriteKubeconfig(const std::string& path, const std::string& token,
                                              const std::string& server) const {
-  WriteFile(path, fmt::format(R"(apiVersion: v1
+  WriteFile(path,
+            fmt::format(R"(apiVersion: v1
 kind: Config
 current-context: local
 contexts:
@@ -316,8 +318,7 @@ users:
     user:
       token: "{}"
 )",
-                              server.empty() ? cluster_.api().Url() : server,
-                              JsonString(cluster_.api().ca_file), token));
+                        server.empty() ? cluster_.api().Url() : server, Dump(cluster_.api().ca_file), token));
   return path;
 }
 

@@ -1,6 +1,7 @@
 #include "test/harness/node/container_start.h"
 
 #include "operator/base/text.h"
+#include "test/harness/support/builders.h"
 
 namespace allot::test {
 namespace {

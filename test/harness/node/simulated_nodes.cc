@@ -5,6 +5,7 @@
 #include "operator/base/quantity.h"
 #include "operator/base/text.h"
 #include "test/harness/node/container_start.h"
+#include "test/harness/support/builders.h"
 
 namespace allot::test {
 namespace {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "test/harness/oracle/oracle.h"
+#include "test/harness/support/builders.h"
 
 namespace allot::test {
 

@@ -5,6 +5,7 @@
 #include "operator/base/text.h"
 #include "operator/runtime/kube/api.h"
 #include "test/harness/sim/claims.h"
+#include "test/harness/support/builders.h"
 
 namespace allot::test {
 

@@ -5,11 +5,14 @@
 #include <nlohmann/json.hpp>
 
 #include "operator/base/json.h"
+#include "operator/base/json_value.h"
 #include "operator/base/text.h"
 
 namespace allot::test {
 
 using nlohmann::json;
+
+std::string JsonString(std::string_view text) { return Dump(text); }
 
 std::string MergeJson(std::string_view text, std::string_view merge_patch) {
   json object = json::parse(text);

@@ -7,6 +7,7 @@
 
 namespace allot::test {
 
+[[nodiscard]] std::string JsonString(std::string_view text);
 [[nodiscard]] std::string MergeJson(std::string_view json, std::string_view merge_patch);
 [[nodiscard]] std::string PatchJson(std::string_view json, std::string_view json_patch);
 [[nodiscard]] std::string AnnotationPatch(std::string_view key, std::string_view value);
