@@ -34,8 +34,11 @@ TEST_F(RealCluster, ABindOntoAnExistingGroupIsThreeWrites) {
   const auto by_hand = [&v](const char* name) {
     v.BindByHand(MakePod(name).Fraction("0.3"), "node-0", {"g1"});
   };
-  EXPECT_THAT(writes_of("first", [&] { by_hand("first"); }),
-              SizeIs(5));  // Its reservation is created and opened.
+  // Its reservation is created and opened. The kubelet's report may cross the opening, which is then
+  // repeated.
+  std::vector<std::string> first = writes_of("first", [&] { by_hand("first"); });
+  std::erase(first, "patch pods (conflict)");
+  EXPECT_THAT(first, SizeIs(5));
   EXPECT_THAT(writes_of("second", [&] { by_hand("second"); }),
               ElementsAre("patch pods", "create pods/binding", "patch bindrequests/status"));
   // Through the extender, Allot also writes the request, as KAI's scheduler would.

@@ -271,6 +271,7 @@ std::vector<std::string> RealTestbed::OperatorWrites() const {
       continue;
     writes.push_back(verb + " " + object["resource"].Str() +
                      (object["subresource"] ? "/" + object["subresource"].Str() : ""));
+    if (entry["responseStatus"]["code"].Int() == 409) writes.back() += " (conflict)";
   }
   return writes;
 }
