@@ -10,13 +10,6 @@
 namespace allot {
 namespace {
 
-// nvmlMemory_t.
-struct NvmlMemory {
-  std::uint64_t total = 0;
-  std::uint64_t free = 0;
-  std::uint64_t used = 0;
-};
-
 // The container runtime injects the library, and does not always tell the loader where.
 void* OpenNvml() {
   for (const std::string folder : {"", "/usr/lib64/", "/usr/local/nvidia/lib64/"}) {
@@ -44,13 +37,13 @@ Result<std::vector<VisibleGpu>> AskNvml() {
     void* device = nullptr;
     std::array<char, kLongest + 1> uuid{};
     std::array<char, kLongest + 1> model{};
-    NvmlMemory memory;
+    std::array<unsigned long long, 3> memory{};  // nvmlMemory_t: total, free and used.
     status = call("nvmlDeviceGetHandleByIndex_v2", i, &device);
     if (status == 0) status = call("nvmlDeviceGetUUID", device, uuid.data(), kLongest);
     if (status != 0) break;
     call("nvmlDeviceGetName", device, model.data(), kLongest);
-    call("nvmlDeviceGetMemoryInfo", device, &memory);
-    gpus.push_back({uuid.data(), model.data(), static_cast<std::int64_t>(memory.total / kMebibyte)});
+    call("nvmlDeviceGetMemoryInfo", device, memory.data());
+    gpus.push_back({uuid.data(), model.data(), static_cast<std::int64_t>(memory[0] / kMebibyte)});
   }
   call("nvmlShutdown");
   if (status != 0) return Fail("NVML failed with code {}", status);
