@@ -218,13 +218,16 @@ Step Binder::AwaitGang(const Pod& pod) {
 
 // Room is given back only once no Binding can land on it.
 Task<Result<>> Binder::RollBack(std::string key) {
-  if (const PodPtr pod = context_.caches.pods.Find(key)) {
+  const auto is_bound = [this](const Pod& pod) {
+    const Booking* entry = context_.ledger.Find(pod.meta.uid);
+    return entry != nullptr && entry->stage == Stage::kBound;
+  };
+  if (const PodPtr pod = context_.caches.pods.Find(key); pod && !is_bound(*pod)) {
     if (Result<> fenced = co_await Fence(context_.caches.pods, pod->meta); !fenced) co_return fenced;
   }
   if (const auto job = jobs_.find(key); job != jobs_.end() && job->second.booking) {
     const PodPtr pod = job->second.booking->pod;
-    const Booking* entry = context_.ledger.Find(pod->meta.uid);
-    const bool bound = entry != nullptr && entry->stage == Stage::kBound;
+    const bool bound = is_bound(*pod);
     if (!bound) context_.ledger.Release(pod->meta.uid);
     if (!bound && !pod->scheduling) {
       if (Result<> released = co_await claims_.Deallocate(pod); !released) co_return released;

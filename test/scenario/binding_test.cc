@@ -7,6 +7,22 @@ using Binding = Scenario;
 using SimulatedBinding = ScenarioBase;
 ALLOT_ON_BOTH_TESTBEDS(Binding);
 
+class BindingCost : public ScenarioBase {};
+
+TEST_F(BindingCost, ALatePodWatchAddsNoWriteToABoundPod) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  ASSERT_TRUE(Started(v, Half("first")));
+  const auto patches = std::make_shared<int>();
+  v.network().weather.fate = [patches](const ApiRequest& request) {
+    if (request.method == "PATCH" && request.path.ends_with("/pods/second")) ++*patches;
+    return Fate::kServed;
+  };
+  v.DelayWatch("pods", 3s);
+  ASSERT_TRUE(Started(v, Half("second")));
+  v.RunFor(10s);
+  EXPECT_EQ(*patches, 1);
+}
+
 TEST_P(Binding, TwoHalvesShareAGpuAndAThirdWaitsForRoom) {
   Testbed& v = Start(Nodes(1, 1));
   ASSERT_TRUE(Started(v, Half("a")));
