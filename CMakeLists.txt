@@ -90,6 +90,7 @@ if(ALLOT_SANITIZE)
   target_compile_options(allot_runtime PRIVATE -fno-sanitize=vptr)
   # RapidJSON adds to a null pointer to see whether its empty stack has room.
   target_compile_options(allot_base PRIVATE -fno-sanitize=pointer-overflow)
+  target_compile_options(allot_webhooks PRIVATE -fno-sanitize=pointer-overflow)
 endif()
 
 add_executable(allot operator/cli/main.cc)
