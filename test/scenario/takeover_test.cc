@@ -12,12 +12,14 @@ TEST_P(Takeover, KeepsTheRoomOfAPodThatRefusesItsFenceAndSchedulesTheRest) {
   v.network().weather.fate = [](const ApiRequest& request) {
     return request.path.ends_with("/stuck/binding") ? Fate::kServerError : Fate::kServed;
   };
-  v.Create(PinTo(MakePod("stuck").Fraction("0.7"), "node-0"));
+  v.Patch(kNodes.Path("", "node-0"), R"({"metadata":{"labels":{"pool":"a"}}})");
+  v.Create(MakePod("stuck").Fraction("0.7").Merge(R"({"spec":{"nodeSelector":{"pool":"a"}}})"));
   ASSERT_TRUE(v.Await([&] { return static_cast<bool>(v.Pod("stuck")->Annotation("allot.gpu/attempt")); }));
   v.Forbid("PATCH", "/pods/stuck", 1'000'000);
-  v.CrashOperator();
-  // Now only the pod says where its Binding was going.
+  // Now only the pod says where its Binding was going, and the scheduler cannot book it there anew.
+  v.Patch(kNodes.Path("", "node-0"), R"({"metadata":{"labels":{"pool":null}}})");
   v.Call({"DELETE", kRequestKind.Path("default", "stuck")});
+  v.CrashOperator();
 
   ASSERT_TRUE(Started(v, PinTo(Half("elsewhere"), "node-1")));
   v.Create(PinTo(Half("rival"), "node-0"));
