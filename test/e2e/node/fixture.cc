@@ -94,6 +94,7 @@ void NodeTest::Install(const AllotVersion& version) {
   if (!installed.empty()) Uninstall();
   Kubectl({"delete", "pods", "--all", "--wait=false"});
   Kubectl({"delete", "--ignore-not-found", kPatience, "-f", SourceDirectory() / "config/manifests/kept"});
+  if (injection_.empty()) UseInjection("uuid");  // No share is admitted before there is a RuntimeClass.
   Must(cluster_->system_node().AwaitImage(version.archive));
   Helm({"install", "allot", version.chart, "--set", "image=" + version.image, "--values",
         SourceDirectory() / "test/e2e/node/values.yaml"});
