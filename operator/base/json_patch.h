@@ -3,25 +3,35 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "operator/base/json_value.h"
+#include "operator/base/json.h"
 
 namespace allot {
 
 // An RFC 6902 patch. Paths are already escaped.
 class JsonPatch {
  public:
-  // Replaces the member if it exists.
-  void Add(std::string_view path, Json value) {
-    operations_.push_back({{"op", "add"}, {"path", path}, {"value", std::move(value)}});
+  // These two replace the member if it exists.
+  void Add(std::string path, std::string_view text) {
+    operations_.push_back({Kind::kAddText, std::move(path), std::string(text)});
   }
-  void Remove(std::string_view path) { operations_.push_back({{"op", "remove"}, {"path", path}}); }
+  void AddJson(std::string path, std::string json) {
+    operations_.push_back({Kind::kAddJson, std::move(path), std::move(json)});
+  }
+  void Remove(std::string path) { operations_.push_back({Kind::kRemove, std::move(path)}); }
 
   [[nodiscard]] bool empty() const { return operations_.empty(); }
-  [[nodiscard]] std::string Text() const { return Dump(operations_); }
+  [[nodiscard]] std::string Text() const;
 
  private:
-  Json operations_ = Json::array();
+  enum class Kind { kAddText, kAddJson, kRemove };
+  struct Operation {
+    Kind kind;
+    std::string path;
+    std::string value;
+  };
+  std::vector<Operation> operations_;
 };
 
 // Edits one map of strings, which need not exist yet. Leaves out what would change nothing. Each key may be

@@ -1,33 +1,36 @@
 #include "webhooks/admission/review.h"
 
 #include "operator/base/digest.h"
+#include "operator/base/json_value.h"
+#include "operator/base/json_writer.h"
 
 namespace allot {
 namespace {
 
-HttpResponse Answer(JsonView request, Json response) {
-  response["uid"] = request["uid"].View();
-  return {.body = Dump({{"apiVersion", "admission.k8s.io/v1"},
-                        {"kind", "AdmissionReview"},
-                        {"response", std::move(response)}})};
+template <typename WriteRest>
+HttpResponse Answer(JsonView request, WriteRest write_rest) {
+  JsonWriter review;
+  review.Object().Field("apiVersion", "admission.k8s.io/v1").Field("kind", "AdmissionReview");
+  write_rest(review.Text("response").Object().Field("uid", request["uid"].View()));
+  return {.body = review.EndObject().EndObject().Done()};
 }
 
 }  // namespace
 
 HttpResponse Allow(JsonView request, const Approval& approval) {
-  Json response = {{"allowed", true}};
-  if (!approval.patch.empty()) {
-    response["patchType"] = "JSONPatch";
-    response["patch"] = Base64Encode(approval.patch.Text());
-  }
-  if (!approval.warnings.empty()) response["warnings"] = approval.warnings;
-  return Answer(request, std::move(response));
+  return Answer(request, [&approval](JsonWriter& response) {
+    response.Text("allowed").Raw("true");
+    if (!approval.patch.empty())
+      response.Field("patchType", "JSONPatch").Field("patch", Base64Encode(approval.patch.Text()));
+    if (!approval.warnings.empty()) response.Text("warnings").Raw(Dump(approval.warnings));
+  });
 }
 
 HttpResponse Deny(JsonView request, const Denial& denial) {
-  return Answer(
-      request, {{"allowed", false},
-                {"status", {{"code", denial.code}, {"reason", denial.reason}, {"message", denial.message}}}});
+  const Json status = {{"code", denial.code}, {"reason", denial.reason}, {"message", denial.message}};
+  return Answer(request, [&status](JsonWriter& response) {
+    response.Text("allowed").Raw("false").Text("status").Raw(Dump(status));
+  });
 }
 
 }  // namespace allot

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "operator/base/json_writer.h"
 #include "operator/base/text.h"
 
 namespace allot {
@@ -10,10 +11,16 @@ namespace {
 
 constexpr std::string_view kVisibleDevicesVariable = "NVIDIA_VISIBLE_DEVICES";
 
-Json VariableJson(std::string_view name, const Wiring::Variable& variable) {
-  if (variable.annotation.empty()) return {{"name", name}, {"value", variable.value}};
-  const std::string field = fmt::format("metadata.annotations['{}']", variable.annotation);
-  return {{"name", name}, {"valueFrom", {{"fieldRef", {{"apiVersion", "v1"}, {"fieldPath", field}}}}}};
+void WriteVariable(JsonWriter& json, std::string_view name, const Wiring::Variable& variable) {
+  json.Object().Field("name", name);
+  if (variable.annotation.empty()) {
+    json.Field("value", variable.value);
+  } else {
+    json.Text("valueFrom").Object().Text("fieldRef").Object().Field("apiVersion", "v1");
+    json.Field("fieldPath", fmt::format("metadata.annotations['{}']", variable.annotation));
+    json.EndObject().EndObject();
+  }
+  json.EndObject();
 }
 
 class PodWiring {
@@ -84,7 +91,7 @@ class PodWiring {
   void WireResources(const ContainerView& container, const std::string& path) {
     const auto& wanted = wiring_.containers[container.position].resources;
     const JsonView resources = container.json["resources"];
-    if (!resources && !wanted.empty()) patch_.Add(path + "/resources", Json::object());
+    if (!resources && !wanted.empty()) patch_.AddJson(path + "/resources", "{}");
     for (const std::string_view list : {"limits", "requests"}) {
       if (!resources[list] && wanted.empty()) continue;
       MapEditor editor(patch_, fmt::format("{}/resources/{}", path, list), resources[list]);
@@ -103,9 +110,6 @@ class PodWiring {
     const bool blocked = !asks && settings_.block_visible_devices && !HasWholeDevices(container);
     if (blocked) ours[kVisibleDevicesVariable].value = "void";
 
-    // Ours come first, so that the pod's own variables can refer to them.
-    Json variables = Json::array();
-    for (const auto& [name, variable] : ours) variables.push_back(VariableJson(name, variable));
     std::vector<JsonView> kept;
     for (const JsonView variable : container.json["env"].Items()) {
       const std::string_view name = variable["name"].View();
@@ -122,8 +126,12 @@ class PodWiring {
       if (!dropped) kept.push_back(variable);
     }
     if (ours.empty() && kept.size() == container.json["env"].Size()) return {};
-    std::ranges::transform(kept, std::back_inserter(variables), Copy);
-    patch_.Add(path + "/env", std::move(variables));
+    // Ours come first, so that the pod's own variables can refer to them.
+    JsonWriter variables;
+    variables.Array();
+    for (const auto& [name, variable] : ours) WriteVariable(variables, name, variable);
+    for (const JsonView variable : kept) variables.Raw(variable.Dump());
+    patch_.AddJson(path + "/env", variables.EndArray().Done());
     return {};
   }
 
@@ -150,11 +158,13 @@ class PodWiring {
   // Those ConfigMaps belong to the pod that this one was copied from.
   void DropKaiReferences(const std::string& path, JsonView list, std::string_view member) {
     if (kai_prefix_.empty()) return;
-    Json kept = Json::array();
-    for (const JsonView item : list.Items()) {
-      if (!IsKaiConfigMap(item[member])) kept.push_back(Copy(item));
+    for (std::size_t kept = 0; const JsonView item : list.Items()) {
+      if (IsKaiConfigMap(item[member])) {
+        patch_.Remove(fmt::format("{}/{}", path, kept));
+      } else {
+        ++kept;
+      }
     }
-    if (kept.size() < list.Size()) patch_.Add(path, std::move(kept));
   }
 
   const PodView& pod_;
@@ -184,9 +194,10 @@ void TolerateGpuTaint(JsonView spec, JsonPatch& patch) {
     const std::string_view effect = toleration["effect"].View();
     if ((key.empty() || key == keys::kWholeGpu) && (effect.empty() || effect == "NoSchedule")) return;
   }
-  if (!spec["tolerations"].IsArray()) patch.Add("/spec/tolerations", Json::array());
-  patch.Add("/spec/tolerations/-",
-            {{"key", keys::kWholeGpu}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
+  if (!spec["tolerations"].IsArray()) patch.AddJson("/spec/tolerations", "[]");
+  JsonWriter toleration;
+  toleration.Object().Field("key", keys::kWholeGpu).Field("operator", "Exists").Field("effect", "NoSchedule");
+  patch.AddJson("/spec/tolerations/-", toleration.EndObject().Done());
 }
 
 }  // namespace allot

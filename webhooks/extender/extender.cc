@@ -1,11 +1,10 @@
 #include "webhooks/extender/extender.h"
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
-
 #include <algorithm>
+#include <map>
 
 #include "operator/base/json_value.h"
+#include "operator/base/json_writer.h"
 #include "operator/runtime/http/http_wire.h"
 #include "reconcilers/leader.h"
 
@@ -32,27 +31,20 @@ struct NamedNode {
   std::optional<std::size_t> index;  // In the ledger.
 };
 
-// "Unresolvable" keeps kube-scheduler from adding remarks about a preemption that it does not do. With
-// thousands of nodes there is no time to build a tree, so this is streamed.
+// "Unresolvable" keeps kube-scheduler from adding remarks about a preemption that it does not do.
 std::string RefusalJson(const std::vector<NamedNode>& nodes, const Wait& wait) {
-  rapidjson::StringBuffer text(nullptr, nodes.size() * 96);
-  rapidjson::Writer reply(text);
-  reply.StartObject();
-  reply.Key("NodeNames");
-  reply.StartArray();
-  reply.EndArray();
-  reply.Key("FailedAndUnresolvableNodes");
-  reply.StartObject();
+  std::map<Reason, std::string> texts;  // Thousands of nodes share a few, so each is escaped once.
+  JsonWriter reply(nodes.size() * 96);
+  reply.Object().Text("NodeNames").Raw("[]").Text("FailedAndUnresolvableNodes").Object();
   for (const auto& [name, index] : nodes) {
-    const std::string_view reason = TextOf(wait.reason != Reason::kNoNode ? wait.reason
-                                           : index                        ? wait.by_node[*index]
-                                                                          : Reason::kUnknownNode);
-    reply.Key(name.data(), name.size());
-    reply.String(reason.data(), reason.size());
+    const Reason reason = wait.reason != Reason::kNoNode ? wait.reason
+                          : index                        ? wait.by_node[*index]
+                                                         : Reason::kUnknownNode;
+    std::string& text = texts[reason];
+    if (text.empty()) text = Dump(TextOf(reason));
+    reply.Text(name).Raw(text);
   }
-  reply.EndObject();
-  reply.EndObject();
-  return {text.GetString(), text.GetSize()};
+  return reply.EndObject().EndObject().Done();
 }
 
 // Node autoscalers buy a node for any pod that is marked Unschedulable, though it would not run there either
