@@ -22,16 +22,20 @@ class JsonWriter {
     return After(writer_.String(text.empty() ? "" : text.data(), text.size()));
   }
   JsonWriter& Field(std::string_view key, std::string_view text) { return Text(key).Text(text); }
+  // The same, faster, for text that needs no escape.
+  JsonWriter& Plain(std::string_view text) { return Raw("\"").Append(text).Append("\""); }
   // A value that is JSON already. RapidJSON would copy it byte by byte.
   JsonWriter& Raw(std::string_view json) {
-    writer_.RawValue("", 0, rapidjson::kNullType);
-    json.copy(buffer_.Push(json.size()), json.size());
-    return *this;
+    return After(writer_.RawValue("", 0, rapidjson::kStringType)).Append(json);
   }
   [[nodiscard]] std::string Done() const { return {buffer_.GetString(), buffer_.GetSize()}; }
 
  private:
   JsonWriter& After(bool /*written*/) { return *this; }  // Writing to memory cannot fail.
+  JsonWriter& Append(std::string_view bytes) {
+    bytes.copy(buffer_.Push(bytes.size()), bytes.size());
+    return *this;
+  }
 
   rapidjson::StringBuffer buffer_;
   rapidjson::Writer<rapidjson::StringBuffer> writer_{buffer_};

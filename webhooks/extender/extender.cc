@@ -1,7 +1,6 @@
 #include "webhooks/extender/extender.h"
 
 #include <algorithm>
-#include <map>
 
 #include "operator/base/json_value.h"
 #include "operator/base/json_writer.h"
@@ -33,16 +32,14 @@ struct NamedNode {
 
 // "Unresolvable" keeps kube-scheduler from adding remarks about a preemption that it does not do.
 std::string RefusalJson(const std::vector<NamedNode>& nodes, const Wait& wait) {
-  std::map<Reason, std::string> texts;  // Thousands of nodes share a few, so each is escaped once.
   JsonWriter reply(nodes.size() * 96);
   reply.Object().Text("NodeNames").Raw("[]").Text("FailedAndUnresolvableNodes").Object();
   for (const auto& [name, index] : nodes) {
     const Reason reason = wait.reason != Reason::kNoNode ? wait.reason
                           : index                        ? wait.by_node[*index]
                                                          : Reason::kUnknownNode;
-    std::string& text = texts[reason];
-    if (text.empty()) text = Dump(TextOf(reason));
-    reply.Text(name).Raw(text);
+    // The API server has validated the names that the ledger knows.
+    (index ? reply.Plain(name) : reply.Text(name)).Plain(TextOf(reason));
   }
   return reply.EndObject().EndObject().Done();
 }
