@@ -5,13 +5,16 @@
 
 namespace allot {
 
+void JsonPatch::Add(std::string path, std::string_view text) {
+  AddJson(std::move(path), JsonWriter(text.size() + 2).Text(text).Done());
+}
+
 std::string JsonPatch::Text() const {
   JsonWriter patch;
   patch.Array();
-  for (const auto& [kind, path, value] : operations_) {
-    patch.Object().Field("op", kind == Kind::kRemove ? "remove" : "add").Field("path", path);
-    if (kind == Kind::kAddText) patch.Field("value", value);
-    if (kind == Kind::kAddJson) patch.Text("value").Raw(value);
+  for (const auto& [path, value] : values_) {
+    patch.Object().Field("op", value.empty() ? "remove" : "add").Field("path", path);
+    if (!value.empty()) patch.Text("value").Raw(value);
     patch.EndObject();
   }
   return patch.EndArray().Done();

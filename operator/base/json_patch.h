@@ -13,25 +13,15 @@ namespace allot {
 class JsonPatch {
  public:
   // These two replace the member if it exists.
-  void Add(std::string path, std::string_view text) {
-    operations_.push_back({Kind::kAddText, std::move(path), std::string(text)});
-  }
-  void AddJson(std::string path, std::string json) {
-    operations_.push_back({Kind::kAddJson, std::move(path), std::move(json)});
-  }
-  void Remove(std::string path) { operations_.push_back({Kind::kRemove, std::move(path)}); }
+  void Add(std::string path, std::string_view text);
+  void AddJson(std::string path, std::string json) { values_.emplace_back(std::move(path), std::move(json)); }
+  void Remove(std::string path) { values_.emplace_back(std::move(path), ""); }
 
-  [[nodiscard]] bool empty() const { return operations_.empty(); }
+  [[nodiscard]] bool empty() const { return values_.empty(); }
   [[nodiscard]] std::string Text() const;
 
  private:
-  enum class Kind { kAddText, kAddJson, kRemove };
-  struct Operation {
-    Kind kind;
-    std::string path;
-    std::string value;
-  };
-  std::vector<Operation> operations_;
+  std::vector<std::pair<std::string, std::string>> values_;  // JSON by path, or nothing to remove it.
 };
 
 // Edits one map of strings, which need not exist yet. Leaves out what would change nothing. Each key may be

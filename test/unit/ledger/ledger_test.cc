@@ -117,6 +117,13 @@ TEST(LedgerTest, PodsOfOtherSchedulersCountAndMayOverfill) {
   EXPECT_THAT(ReasonsFound(books), ElementsAre("GPUOverfull"));
 }
 
+TEST(FitTest, NoReasonNeedsAnEscapeInTheExtendersReply) {
+  for (int i = 0; i <= static_cast<int>(Reason::kPlacedElsewhere); ++i) {
+    const std::string_view text = TextOf(static_cast<Reason>(i));
+    EXPECT_EQ(JsonString(text), fmt::format("\"{}\"", text));
+  }
+}
+
 TEST(FitTest, VgpuRules) {
   const auto beside = [](std::string_view resident, MakePod pod, std::string_view node_patch = "{}") {
     Books books;
