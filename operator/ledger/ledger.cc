@@ -111,6 +111,11 @@ const Booking* Ledger::Find(std::string_view uid) const {
   return found == entries_.end() ? nullptr : found->second.get();
 }
 
+bool Ledger::IsAt(std::string_view uid, Stage stage) const {
+  const Booking* entry = Find(uid);
+  return entry != nullptr && entry->stage == stage;
+}
+
 const NodeBook* Ledger::FindNode(std::string_view name) const {
   const std::optional<std::size_t> index = IndexOfNode(name);
   return index ? nodes_[*index].get() : nullptr;

@@ -61,6 +61,7 @@ class Ledger {
 
   // Pointers stay valid until that entry or node next changes.
   [[nodiscard]] const Booking* Find(std::string_view uid) const;
+  [[nodiscard]] bool IsAt(std::string_view uid, Stage stage) const;
   [[nodiscard]] const NodeBook* FindNode(std::string_view name) const;
   // The node's NodeBook::index, without a look at the book.
   [[nodiscard]] std::optional<std::size_t> IndexOfNode(std::string_view name) const;

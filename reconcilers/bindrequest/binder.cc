@@ -218,16 +218,13 @@ Step Binder::AwaitGang(const Pod& pod) {
 
 // Room is given back only once no Binding can land on it.
 Task<Result<>> Binder::RollBack(std::string key) {
-  const auto is_bound = [this](const Pod& pod) {
-    const Booking* entry = context_.ledger.Find(pod.meta.uid);
-    return entry != nullptr && entry->stage == Stage::kBound;
-  };
-  if (const PodPtr pod = context_.caches.pods.Find(key); pod && !is_bound(*pod)) {
+  if (const PodPtr pod = context_.caches.pods.Find(key);
+      pod && !context_.ledger.IsAt(pod->meta.uid, Stage::kBound)) {
     if (Result<> fenced = co_await Fence(context_.caches.pods, pod->meta); !fenced) co_return fenced;
   }
   if (const auto job = jobs_.find(key); job != jobs_.end() && job->second.booking) {
     const PodPtr pod = job->second.booking->pod;
-    const bool bound = is_bound(*pod);
+    const bool bound = context_.ledger.IsAt(pod->meta.uid, Stage::kBound);
     if (!bound) context_.ledger.Release(pod->meta.uid);
     if (!bound && !pod->scheduling) {
       if (Result<> released = co_await claims_.Deallocate(pod); !released) co_return released;

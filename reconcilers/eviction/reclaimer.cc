@@ -69,8 +69,8 @@ void Reclaimer::Drop(const std::string& key) {
   const auto dropped = cases_.extract(key);
   if (!dropped) return;
   for (const Booking& place : dropped.mapped().plan.places) {
-    const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
-    if (entry != nullptr && entry->stage == Stage::kNominated) context_.ledger.Release(place.pod->meta.uid);
+    if (context_.ledger.IsAt(place.pod->meta.uid, Stage::kNominated))
+      context_.ledger.Release(place.pod->meta.uid);
   }
   for (const Victim& victim : dropped.mapped().plan.victims)
     context_.cluster.condemned.erase(victim.pod->meta.uid);

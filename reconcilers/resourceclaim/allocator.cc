@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "operator/base/json_value.h"
-#include "operator/codec/writes.h"
 #include "operator/model/keys.h"
 #include "reconcilers/resourceclaim/claim_writes.h"
 
@@ -166,8 +165,7 @@ bool ClaimAllocator::HasLeftovers(const Pod& pod) const {
   };
   const std::string extended = ExtendedClaimName(pod.meta);
   if (pod.bound()) return find(extended) && !Records(pod, extended);
-  const Booking* entry = context_.ledger.Find(pod.meta.uid);
-  if (entry != nullptr && entry->stage == Stage::kBound) return false;
+  if (context_.ledger.IsAt(pod.meta.uid, Stage::kBound)) return false;
   return find(extended) || std::ranges::any_of(pod.claims, [&](const ClaimRef& ref) {
            const ResourceClaimPtr claim = find(ref.object);
            return claim && std::ranges::count(claim->reserved_by_binder, pod.meta.uid, &Meta::uid) > 0;

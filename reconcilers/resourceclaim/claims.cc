@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "operator/base/log.h"
-#include "operator/codec/writes.h"
 #include "operator/model/keys.h"
 #include "reconcilers/resourceclaim/claim_writes.h"
 
@@ -96,11 +95,10 @@ Task<Result<>> Claims::Abandon(PodPtr pod) {
 Claims::Use Claims::UseOf(const ResourceClaim& claim) const {
   Use use = Use::kNone;
   for (const PodPtr& pod : users_.Find(claim.meta.Key())) {
-    const Booking* entry = context_.ledger.Find(pod->meta.uid);
-    if (entry != nullptr && entry->stage == Stage::kBound) return Use::kBound;
+    if (context_.ledger.IsAt(pod->meta.uid, Stage::kBound)) return Use::kBound;
     // kube-scheduler unreserves when its bind call fails, though the request may still be on its way.
     const bool requested = !context_.requests_by_pod.Find(pod->meta.Key()).empty();
-    if (requested || (entry != nullptr && entry->stage == Stage::kRequested)) use = Use::kBeingBound;
+    if (requested || context_.ledger.IsAt(pod->meta.uid, Stage::kRequested)) use = Use::kBeingBound;
     if (pod->scheduling && pod->bindable()) use = std::max(use, Use::kWanted);
   }
   return use;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "crds/bind_request_codec.h"
-#include "operator/codec/writes.h"
 #include "operator/placement/judge.h"
 
 namespace allot {
@@ -121,8 +120,7 @@ Task<Result<>> BindCalls::AwaitOutcome(Meta pod, BindRequestPtr request, Instant
 
 bool BindCalls::Bound(const Meta& pod) const {
   const PodPtr current = context_.Current(pod);
-  const Booking* entry = context_.ledger.Find(pod.uid);
-  return (current && current->bound()) || (entry != nullptr && entry->stage == Stage::kBound);
+  return (current && current->bound()) || context_.ledger.IsAt(pod.uid, Stage::kBound);
 }
 
 void BindCalls::Notify(const std::string& pod_key) {

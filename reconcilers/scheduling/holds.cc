@@ -60,8 +60,7 @@ void Holds::Renew(const std::string& uid) {
 
 void Holds::Withdraw(const Pod& pod) {
   const auto release = [this](const Pod& holder) {
-    const Booking* entry = context_.ledger.Find(holder.meta.uid);
-    if (entry == nullptr || entry->stage != Stage::kHeld) return;
+    if (!context_.ledger.IsAt(holder.meta.uid, Stage::kHeld)) return;
     waker_.Wake(holder);
     deadlines_.erase(holder.meta.uid);
     context_.ledger.Release(holder.meta.uid);

@@ -123,8 +123,7 @@ Decision Turns::Choose(const Request& request) {
   const Ledger::Transaction trial(context_.ledger);
   if (const Plan* plan = reclaimer_.Find(request.key)) {
     const auto claimed = [this](const Booking& place) {
-      const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
-      if (entry == nullptr || entry->stage != Stage::kNominated ||
+      if (!context_.ledger.IsAt(place.pod->meta.uid, Stage::kNominated) ||
           VerifyBooking(context_.cluster, place, context_.packer) != Reason::kFits)
         return false;
       context_.ledger.Hold(place);
