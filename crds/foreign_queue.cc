@@ -4,7 +4,6 @@
 #include <map>
 
 #include "operator/base/text.h"
-#include "operator/codec/reads.h"
 #include "operator/model/keys.h"
 
 namespace allot::inspect {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "operator/backends/rules.h"
 
 namespace allot {

@@ -1,6 +1,5 @@
 #include "operator/backends/request_syntax.h"
 
-#include <algorithm>
 #include <cctype>
 
 #include "operator/backends/registry.h"

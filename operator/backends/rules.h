@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <span>
 #include "operator/backends/request_syntax.h"
 #include "operator/model/pod.h"
 

@@ -10,7 +10,6 @@
 #include "operator/base/process.h"
 #include "operator/base/text.h"
 #include "operator/cli/commands.h"
-#include "operator/codec/reads.h"
 #include "operator/explain/explain.h"
 #include "operator/runtime/async/event_loop.h"
 #include "operator/runtime/kube/api.h"

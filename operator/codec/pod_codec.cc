@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "operator/backends/registry.h"
 #include "operator/base/text.h"
 #include "operator/codec/pod_group.h"

@@ -1,7 +1,6 @@
 #include "operator/codec/writes.h"
 
 #include "operator/base/json_value.h"
-#include "operator/base/text.h"
 #include "operator/model/keys.h"
 #include "operator/model/queue.h"
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "operator/ledger/node_book.h"
 #include "operator/placement/reason.h"

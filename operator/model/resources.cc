@@ -1,7 +1,6 @@
 #include "operator/model/resources.h"
 
 #include <algorithm>
-#include <functional>
 
 #include "operator/base/quantity.h"
 

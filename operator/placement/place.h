@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <optional>
-#include <span>
 #include <tl/expected.hpp>
 #include <vector>
 

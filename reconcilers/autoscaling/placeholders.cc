@@ -1,7 +1,5 @@
 #include "reconcilers/autoscaling/placeholders.h"
 
-#include <algorithm>
-
 #include "operator/codec/writes.h"
 #include "operator/placement/quota.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "operator/base/json_value.h"
+#include "operator/base/metadata_patch.h"
 #include "operator/base/text.h"
-#include "operator/codec/writes.h"
 #include "operator/model/pod_view.h"
 
 namespace allot {

@@ -1,7 +1,8 @@
 #include "reconcilers/eviction/executor.h"
 
 #include <algorithm>
-#include "reconcilers/fence.h"
+
+#include "operator/codec/writes.h"
 
 namespace allot {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "operator/codec/writes.h"
 #include "operator/model/keys.h"
 #include "reconcilers/eviction/executor.h"
 

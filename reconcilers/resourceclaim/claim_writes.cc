@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "operator/codec/writes.h"
+#include "operator/base/metadata_patch.h"
 #include "operator/model/keys.h"
 
 namespace allot {

@@ -1,6 +1,5 @@
 #include "reconcilers/scheduling/waker.h"
 
-#include "operator/codec/writes.h"
 #include "operator/model/keys.h"
 
 namespace allot {

@@ -1,7 +1,6 @@
 #include "webhooks/admission/wiring.h"
 
 #include <algorithm>
-#include <map>
 
 #include "operator/base/json_writer.h"
 #include "operator/base/text.h"

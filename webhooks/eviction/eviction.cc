@@ -1,6 +1,5 @@
 #include "webhooks/eviction/eviction.h"
 
-#include "operator/codec/writes.h"
 #include "operator/model/keys.h"
 #include "operator/runtime/http/http_wire.h"
 #include "reconcilers/eviction/vacator.h"
