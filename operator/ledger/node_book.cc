@@ -27,8 +27,9 @@ Resources OverheadOf(const Pod& reservation) {
   return overhead;
 }
 
-bool Holds(const PodPtr& reservation, std::string_view uuid) {
-  return reservation->alive() && reservation->reservation->uuid == uuid;
+int HoldersIn(const Gpu& group, std::string_view uuid) {
+  const auto holds = [uuid](const PodPtr& pod) { return pod->alive() && pod->reservation->uuid == uuid; };
+  return static_cast<int>(std::ranges::count_if(group.reservations, holds));
 }
 
 bool Interrupted(const PodPtr& pod) { return pod->alive() && pod->reservation->interrupted; }
@@ -132,17 +133,21 @@ bool NodeBook::Overfull() const {
 
 bool NodeBook::UsedOutside(const Gpu& group, std::string_view uuid) const {
   return std::ranges::any_of(bookings, [&](const Booking* booking) {
-    return std::ranges::count(booking->Uuids(), uuid) > 0 &&
-           std::ranges::count(booking->grants, group.id, &Grant::device) == 0;
+    if (std::ranges::count(booking->Uuids(), uuid) == 0) return false;
+    const auto has = [booking](const Gpu& gpu) {
+      return std::ranges::count(booking->grants, gpu.id, &Grant::device) > 0;
+    };
+    const auto rival = [&](const Gpu& gpu) {
+      return gpu.id != group.id && has(gpu) && HoldersIn(gpu, uuid) > 0;
+    };
+    return !has(group) || std::ranges::any_of(gpus, rival);
   });
 }
 
 int NodeBook::Holders(std::string_view uuid) const {
-  std::ptrdiff_t holders = 0;
-  for (const Gpu& gpu : gpus)
-    holders +=
-        std::ranges::count_if(gpu.reservations, [uuid](const PodPtr& pod) { return Holds(pod, uuid); });
-  return static_cast<int>(holders);
+  int holders = 0;
+  for (const Gpu& gpu : gpus) holders += HoldersIn(gpu, uuid);
+  return holders;
 }
 
 std::vector<const Booking*> NodeBook::Unprotected() const {

@@ -128,7 +128,7 @@ struct NodeBook {
   }
   // Nominations aside, more whole GPUs are taken than the node has.
   [[nodiscard]] bool Overfull() const;
-  // A pod outside the group has been told to use this GPU.
+  // A pod has been told to use this GPU, and is outside the group or has it through another of its groups.
   [[nodiscard]] bool UsedOutside(const Gpu& group, std::string_view uuid) const;
   // How many live reservations have reported this GPU. More than one means that it is offered in slices.
   [[nodiscard]] int Holders(std::string_view uuid) const;

@@ -1,4 +1,6 @@
 // P10: reservations that are lost under running pods.
+#include <set>
+
 #include "test/scenario/scenario.h"
 
 namespace allot::test {
@@ -81,6 +83,29 @@ TEST_F(SimulatedRecovery, EachGroupOfAPodWithSeveralGpusIsMadeWhole) {
   ASSERT_TRUE(Started(v, MakePod("whole").WholeGpus(2)));
   ASSERT_TRUE(Started(v, Half("last")));
   EXPECT_THAT(v.GpusOf("pair"), ::testing::UnorderedElementsAre(v.GpusOf("single")[0], v.GpusOf("last")[0]));
+}
+
+// One reservation may fail while the other still reads Running, and a probe may land on the other's GPU.
+TEST_F(SimulatedRecovery, TwoGroupsOfOnePodAreNeverOpenOnOneGpu) {
+  Simulation& v = Simulate(Nodes(1, 2));
+  ASSERT_TRUE(Started(v, Half("pair").Annotate("gpu-fraction-num-devices", "2")));
+  for (int reboots = 0; reboots < 20; ++reboots) {
+    std::set<std::string> former;
+    for (const ObjectPtr& reservation : v.Reservations()) former.insert(reservation->meta.uid);
+    v.Reboot("node-0");
+    std::vector<std::string> held;
+    ASSERT_TRUE(v.Await([&] {
+      held.clear();
+      int replaced = 0;
+      for (const ObjectPtr& reservation : v.Reservations()) {
+        if (reservation->Annotation("allot.gpu/closed") || reservation->finished()) continue;
+        held.push_back(reservation->Annotation("run.ai/reserve_for_gpu_index").Str());
+        replaced += former.contains(reservation->meta.uid) ? 0 : 1;
+      }
+      return replaced == 2 || std::set(held.begin(), held.end()).size() < held.size();
+    }));
+    ASSERT_THAT(held, ::testing::UnorderedElementsAre("GPU-node-0-0", "GPU-node-0-1"));
+  }
 }
 
 TEST_F(SimulatedRecovery, ANodeWithNoMemoryToSpareIsSearchedInFull) {

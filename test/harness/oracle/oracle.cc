@@ -87,6 +87,8 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
 
 void Oracle::CheckBinding(const PodFacts& pod) {
   ++binds_;
+  if (std::set(pod.told.begin(), pod.told.end()).size() < pod.told.size() && !pod.gpu_groups.empty())
+    Violate(fmt::format("P1: pod {} was given one GPU under two groups", pod.meta().Key()));
   for (const std::string& group : pod.gpu_groups) {
     const bool reserved = std::ranges::any_of(pods_, [&](const auto& entry) {
       const PodFacts& other = entry.second;
