@@ -4,31 +4,21 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "operator/base/text.h"
 
 namespace allot {
 
 std::optional<WallTime> ParseTime(std::string_view text) {
-  if (text.size() < 20 || text[10] != 'T') return std::nullopt;
-  bool valid = true;
-  const auto field = [&](std::size_t at, std::size_t digits) {
-    const auto value = ParseInt(text.substr(at, digits));
-    valid = valid && value && *value >= 0;
-    return static_cast<int>(value.value_or(0));
-  };
-  const auto clock = [&](std::size_t at) {
-    return std::chrono::hours(field(at, 2)) + std::chrono::minutes(field(at + 3, 2));
-  };
-  const auto date = std::chrono::year(field(0, 4)) / field(5, 2) / field(8, 2);
-  if (!date.ok()) return std::nullopt;
-  WallTime time = std::chrono::sys_days(date) + clock(11) + std::chrono::seconds(field(17, 2));
-  if (text.back() != 'Z') {
-    const std::size_t sign = text.size() - 6;
-    if (sign < 19 || (text[sign] != '+' && text[sign] != '-')) return std::nullopt;
-    time += text[sign] == '+' ? -clock(sign + 1) : clock(sign + 1);
-  }
-  return valid ? std::optional(time) : std::nullopt;
+  const std::string terminated(text);
+  std::tm parts{};
+  const char* rest = strptime(terminated.c_str(), "%Y-%m-%dT%T", &parts);
+  if (rest != nullptr) rest = strptime(rest + std::strspn(rest, ".0123456789"), "%z", &parts);
+  if (rest == nullptr || *rest != '\0') return std::nullopt;
+  const std::tm given = parts;  // timegm drops the offset, and makes 30 February a day in March.
+  const WallTime time(std::chrono::seconds(timegm(&parts) - given.tm_gmtoff));
+  return parts.tm_mday == given.tm_mday ? std::optional(time) : std::nullopt;
 }
 
 std::string FormatTime(WallTime time) {
