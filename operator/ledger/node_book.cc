@@ -62,6 +62,10 @@ std::string_view UuidOfGroup(const Gpu& group, const PodPtr& primary) {
 
 }  // namespace
 
+bool Booking::HasGrantOn(std::string_view device) const {
+  return std::ranges::count(grants, device, &Grant::device) > 0;
+}
+
 Load& Load::operator+=(const Load& other) {
   return *this = {memory + other.memory, cores + other.cores, slots + other.slots};
 }
@@ -134,13 +138,10 @@ bool NodeBook::Overfull() const {
 bool NodeBook::UsedOutside(const Gpu& group, std::string_view uuid) const {
   return std::ranges::any_of(bookings, [&](const Booking* booking) {
     if (std::ranges::count(booking->Uuids(), uuid) == 0) return false;
-    const auto has = [booking](const Gpu& gpu) {
-      return std::ranges::count(booking->grants, gpu.id, &Grant::device) > 0;
-    };
     const auto rival = [&](const Gpu& gpu) {
-      return gpu.id != group.id && has(gpu) && HoldersIn(gpu, uuid) > 0;
+      return gpu.id != group.id && booking->HasGrantOn(gpu.id) && HoldersIn(gpu, uuid) > 0;
     };
-    return !has(group) || std::ranges::any_of(gpus, rival);
+    return !booking->HasGrantOn(group.id) || std::ranges::any_of(gpus, rival);
   });
 }
 

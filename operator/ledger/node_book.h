@@ -29,6 +29,7 @@ struct Booking {
   [[nodiscard]] const std::vector<std::string>& Uuids() const {
     return pod->bound() && pod->sharing ? pod->sharing->uuids : uuids;
   }
+  [[nodiscard]] bool HasGrantOn(std::string_view device) const;
 };
 
 struct Load {

@@ -46,9 +46,8 @@ std::vector<PodPtr> Vacator::UsersOf(const Pod& reservation) const {
   const Reservation& held = *reservation.reservation;
   std::vector<PodPtr> users;
   for (const Booking* booking : context_.ledger.FindNode(reservation.node)->bookings) {
-    const bool uses = booking->Uuids().empty()
-                          ? std::ranges::count(booking->grants, held.group, &Grant::device) > 0
-                          : std::ranges::count(booking->Uuids(), held.uuid) > 0;
+    const bool uses = booking->Uuids().empty() ? booking->HasGrantOn(held.group)
+                                               : std::ranges::count(booking->Uuids(), held.uuid) > 0;
     if (uses && booking->stage == Stage::kBound && booking->pod->alive()) users.push_back(booking->pod);
   }
   return users;
