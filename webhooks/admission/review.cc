@@ -21,7 +21,7 @@ HttpResponse Allow(JsonView request, const Approval& approval) {
   return Answer(request, [&approval](JsonWriter& response) {
     response.Text("allowed").Raw("true");
     if (!approval.patch.empty())
-      response.Field("patchType", "JSONPatch").Text("patch").Plain(Base64Encode(approval.patch.Text()));
+      response.Field("patchType", "JSONPatch").PlainField("patch", Base64Encode(approval.patch.Text()));
     if (!approval.warnings.empty()) response.Text("warnings").Raw(Dump(approval.warnings));
   });
 }

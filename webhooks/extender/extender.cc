@@ -39,7 +39,7 @@ std::string RefusalJson(const std::vector<NamedNode>& nodes, const Wait& wait) {
                           : index                        ? wait.by_node[*index]
                                                          : Reason::kUnknownNode;
     // The API server has validated the names that the ledger knows.
-    (index ? reply.Plain(name) : reply.Text(name)).Plain(TextOf(reason));
+    index ? reply.PlainField(name, TextOf(reason)) : reply.Field(name, TextOf(reason));
   }
   return reply.EndObject().EndObject().Done();
 }
