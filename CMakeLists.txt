@@ -38,6 +38,7 @@ if(MOLD)
 endif()
 if(ALLOT_SANITIZE)
   add_compile_options(-fsanitize=${ALLOT_SANITIZE} -fno-sanitize-recover=all -gline-tables-only)
+  add_compile_options(-fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/test/sanitizer-ignorelist.txt)
   add_link_options(-fsanitize=${ALLOT_SANITIZE})
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
@@ -88,9 +89,6 @@ target_link_libraries(allot_cli PRIVATE CLI11::CLI11)
 if(ALLOT_SANITIZE)
   # cpprestsdk's headers cast between stream buffers of char and of unsigned char.
   target_compile_options(allot_runtime PRIVATE -fno-sanitize=vptr)
-  # RapidJSON adds to a null pointer to see whether its empty stack has room.
-  target_compile_options(allot_base PRIVATE -fno-sanitize=pointer-overflow)
-  target_compile_options(allot_webhooks PRIVATE -fno-sanitize=pointer-overflow)
 endif()
 
 add_executable(allot operator/cli/main.cc)

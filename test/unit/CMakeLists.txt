@@ -1,7 +1,5 @@
 find_package(rapidcheck QUIET)
 allot_test(runtime_test "base;runtime" unit allot_runtime OpenSSL::SSL)
-# It includes RapidJSON, which adds to a null pointer to see whether its empty stack has room.
-set_source_files_properties(base/json_writer_test.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
 allot_test(unit_test "codec;install;ledger;placement;webhooks" unit allot_cli allot_oracle rapidcheck)
 allot_test(simulate_test simulate unit allot_simulate)
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-layers WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
