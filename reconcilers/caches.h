@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <list>
 #include <vector>
 
@@ -19,11 +20,14 @@ struct Caches {
   Caches(Api& api, const Settings& settings, Schedulers schedulers = Schedulers::kOurs);
 
   [[nodiscard]] std::vector<Reflector*> All();
+  // Each has been listed; or if it holds rules, has been refused, which Unreadable then says.
   [[nodiscard]] bool Synced();
+  // Why some kind that holds rules cannot be read, or empty.
+  [[nodiscard]] std::string Unreadable() const;
   // Keeps the cluster in step with the caches for as long as the result lives.
   [[nodiscard]] std::vector<Subscription> Feed(Cluster& cluster);
   // The part of that which no object announces.
-  void NoteGangKinds(Cluster& cluster) const;
+  void NoteStanding(Cluster& cluster) const;
   // What the GPU Operator has set the nodes up for, if it is installed.
   [[nodiscard]] std::optional<Injection> OperatorInjection() const;
 
@@ -33,10 +37,14 @@ struct Caches {
   Cache<Namespace> namespaces;
   Cache<Queue> queues;
   Cache<DisruptionBudget> budgets;
+  Cache<NamespaceQuota> quotas;
   Cache<ResourceSlice> slices;
   Cache<ResourceClaim> claims;
   Cache<ClusterPolicy> policies;
   std::list<Cache<GangSpec>> gang_specs;  // In the order of GangKinds.
+
+ private:
+  [[nodiscard]] std::array<const Reflector*, 5> Rules() const { return {&queues, &budgets, &quotas, &slices, &claims}; }
 };
 
 }  // namespace allot

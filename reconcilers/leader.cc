@@ -30,7 +30,10 @@ Task<Result<>> FenceOrNote(Services services, Meta pod, std::vector<Booking>& un
 Task<std::vector<Booking>> TakeOver(Services services) {
   Caches& caches = services.caches;
   Loop& loop = services.api.loop();
-  co_await caches.pods.Refresh();
+  while (!co_await caches.pods.Refresh()) co_await Sleep(loop, 100ms);
+  // What the last leader booked or bound is to count in full, however late these watches are.
+  while (!co_await caches.requests.Refresh()) co_await Sleep(loop, 100ms);
+  std::ignore = co_await caches.claims.Refresh();
   std::vector<Meta> attempted;
   caches.pods.ForEach([&attempted](const PodPtr& pod) {
     if (pod->has_attempt && !pod->bound()) attempted.push_back(pod->meta);

@@ -32,7 +32,7 @@ struct Leader {
   Claims claims{context};
   Binder binder;
   Scheduler scheduler{context};
-  BindCalls bind_calls{context, scheduler.holds(), claims};
+  BindCalls bind_calls{context, scheduler.holds(), scheduler.requests(), claims};
   GangKeeper gang_keeper{context};
   Vacator vacator{context};
   Rejections rejections{context};

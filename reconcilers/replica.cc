@@ -8,11 +8,16 @@ namespace {
 
 constexpr Metric kLeading{"allot_leader", "One if this replica leads and has taken over."};
 
+Elector::Options TellingOf(const Caches& caches, Elector::Options election) {
+  election.trouble = [&caches] { return caches.Unreadable(); };
+  return election;
+}
+
 }  // namespace
 
 Replica::Replica(Api& api, const Settings& settings, Metrics& metrics, Elector::Options election)
     : caches_(api, settings),
-      elector_(api, std::move(election), [this](bool leading) { OnLeadership(leading); }),
+      elector_(api, TellingOf(caches_, std::move(election)), [this](bool leading) { OnLeadership(leading); }),
       services_{settings, api, caches_, elector_, metrics},
       scope_(api.loop()) {
   metrics.Set(kLeading, {}, 0);

@@ -77,9 +77,13 @@ settings:
     defaultCores: 0
   dra:
     drivers: [gpu.nvidia.com]
+  maxGracePeriod: 10m
+  allGpuPods:
+    enabled: false
+    exceptNamespaces: [kube-system, gpu-operator, nvidia-gpu-operator]
   gang:
     deadline: 120s
-    starvationAfter: 5m
+    starvationAfter: 5m  # For single pods too. settings.starvationAfter overrides it.
   autoscaling:
     enabled: false
     namespace: allot-placeholders

@@ -39,6 +39,7 @@ Node ReadNode(JsonView object, const Settings& settings) {
       .allocatable = ReadResourceList(object["status"]["allocatable"]),
       .pod_slots = Allocatable(object, "pods"),
       .constraints = std::hash<std::string>{}(labels.Dump() + object["spec"].Dump()),
+      .traits = ReadNodeTraits(object),
       .unschedulable = object["spec"]["unschedulable"].IsTrue(),
       .headroom_mib = settings.reservation.headroom_mib,
       // KAI does not know of that memory, and would choose the node again if it were refused for it.
@@ -47,6 +48,8 @@ Node ReadNode(JsonView object, const Settings& settings) {
       .cordoned =
           SplitList(annotations[keys::kCordon].Str() + "," + annotations["hami.io/device-cordon"].Str())};
   if (node.allocatable.memory == 0) node.reservation_memory = 0;  // A node written by hand may leave it out.
+  node.closed = std::ranges::any_of(node.traits.taints,
+                                    [](const Taint& taint) { return taint.key.starts_with("node.kubernetes.io/"); });
   ReadTypicalGpu(object["metadata"], settings, node);
   for (const auto& [name, amount] : object["status"]["allocatable"].Fields()) {
     if (keys::IsVgpuResource(name) && Allocatable(object, name) == 0) node.withdrawn.emplace_back(name);

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "operator/base/json.h"
-#include "operator/placement/reclaim.h"
+#include "operator/placement/plan.h"
 
 // Grants, attempts and eviction plans, as annotations store them.
 namespace allot {
@@ -17,6 +17,7 @@ namespace allot {
 // Nothing for a bare token, as release 9886710 wrote.
 [[nodiscard]] std::optional<Booking> ReadAttempt(std::string_view json, const PodPtr& pod);
 
+// A plan that is too large for a pod's annotations is stored as its size alone, and a successor plans anew.
 [[nodiscard]] std::string PlanJson(const Plan& plan);
 // `find` gives the pod with that key and UID, or null. Victims that are gone are left out; a plan that has
 // lost a preemptor reads as none.

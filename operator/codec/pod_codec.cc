@@ -1,5 +1,8 @@
+#include <climits>
+
 #include "operator/backends/registry.h"
 #include "operator/base/text.h"
+#include "operator/codec/peer_codec.h"
 #include "operator/codec/pod_group.h"
 #include "operator/codec/reads.h"
 #include "operator/codec/resource_list.h"
@@ -72,6 +75,7 @@ std::shared_ptr<const Sharing> ReadSharing(const PodView& view, const Result<Par
     sharing.request.asks = {{.memory = Share::Fraction(kMillion)}};
   }
   sharing.request.backend = backend.value_or(parsed ? parsed->syntax : Backend());
+  sharing.counts_whole = !sharing.request.backend->uses_groups || view.annotations[keys::kCountsWhole];
   sharing.uuids = SplitList(view.annotations[keys::kDevices].View());
   RulesOf(sharing.request.backend).ReadGrants(view, settings, sharing);
   return std::make_shared<const Sharing>(std::move(sharing));
@@ -88,16 +92,26 @@ bool IsPreemptible(const PodView& view, const Pod& pod) {
   return true;
 }
 
+Labels ReadScopes(const PodView& view, const Pod& pod) {
+  Labels scopes;
+  scopes.Add(view.spec["activeDeadlineSeconds"] ? "Terminating" : "NotTerminating", "");
+  scopes.Add(pod.requests.cpu_milli == 0 && pod.requests.memory == 0 ? "BestEffort" : "NotBestEffort", "");
+  if (const JsonView name = view.spec["priorityClassName"]) scopes.Add("PriorityClass", name.View());
+  return scopes;
+}
+
 std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod& pod,
                                                  const Result<ParsedRequest>& parsed, bool ours) {
-  constexpr std::string_view kRequired = "requiredDuringSchedulingIgnoredDuringExecution";
   const JsonView affinity = view.spec["affinity"];
   Scheduling scheduling{.queue = ReadQueueName(view),
                         .foreign = !ours,
                         .may_preempt = view.spec["preemptionPolicy"].View() != "Never",
                         .preemptible = IsPreemptible(view, pod),
-                        .excludes_peers = affinity["podAntiAffinity"][kRequired].Size() > 0,
+                        .grace = 1s * view.spec["terminationGracePeriodSeconds"].IntUpTo(INT_MAX),
+                        .scopes = ReadScopes(view, pod),
                         .plan = view.annotations[keys::kPlan].Str()};
+  scheduling.marked_late = !scheduling.preemptible && view.annotations[keys::kBoundPreemptible];
+  if (!pod.bound()) scheduling.wishes = ReadNodeWishes(view.spec);
   if (parsed) {
     scheduling.node_policy = parsed->node_policy;
     scheduling.models = parsed->models;
@@ -107,12 +121,6 @@ std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod&
   }
   for (const JsonView constraint : view.spec["topologySpreadConstraints"].Items()) {
     scheduling.soft_preferences |= constraint["whenUnsatisfiable"].View() == "ScheduleAnyway";
-  }
-  for (const JsonView term : affinity["podAffinity"][kRequired].Items())
-    scheduling.needs.push_back(ReadSelector(term["labelSelector"]));
-  for (const ContainerView& container : view.containers) {
-    for (const JsonView port : container.json["ports"].Items())
-      scheduling.excludes_peers |= port["hostPort"].Int() > 0;
   }
   // A workload's pods are created and listed in a row, and can share one copy.
   thread_local std::shared_ptr<const Scheduling> last;
@@ -174,6 +182,8 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
           .labels = ReadLabels(view.labels)};
   pod.started = ParseTime(FindCondition(view.status, "PodScheduled")["lastTransitionTime"].View())
                     .value_or(pod.meta.created);
+  if (pod.meta.deleting)
+    pod.gone_by = ParseTime(view.metadata["deletionTimestamp"].View()).value_or(WallTime());
   pod.reservation = ReadReservation(view, pod, settings);
   if (pod.reservation) return pod;
 
@@ -187,27 +197,13 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
                     view.spec["schedulerName"].View() == settings.SchedulerName() &&
                     pod.meta.ns != settings.autoscaling.ns;
   if (ours || schedulers == Schedulers::kAll) pod.scheduling = ReadScheduling(view, pod, parsed, ours);
+  pod.peers = ReadPeerRules(view, pod);
   ReadGroup(view, settings, pod);
   ReadClaims(view, pod);
   for (const JsonView volume : view.spec["volumes"].Items()) {
     pod.has_volume_claims |= volume["persistentVolumeClaim"] || volume["ephemeral"];
   }
   return pod;
-}
-
-Namespace ReadNamespace(JsonView object) {
-  const JsonView label = object["metadata"]["labels"][keys::kBackend];
-  return {ReadMeta(object), (label ? label : object["metadata"]["annotations"][keys::kBackend]).Str()};
-}
-
-DisruptionBudget ReadDisruptionBudget(JsonView object) {
-  DisruptionBudget budget{.meta = ReadMeta(object)};
-  if (const JsonView selector = object["spec"]["selector"]) budget.selector = ReadSelector(selector);
-  // Until the controller has seen the current spec, the API server allows no eviction.
-  if (object["status"]["observedGeneration"].Int() >= object["metadata"]["generation"].Int()) {
-    budget.allowed = object["status"]["disruptionsAllowed"].Int().value_or(0);
-  }
-  return budget;
 }
 
 }  // namespace allot

@@ -26,11 +26,7 @@ enum class Schedulers {
 // Of the one that the GPU Operator follows, if there is any.
 [[nodiscard]] std::optional<Injection> InjectionOf(std::vector<ClusterPolicy> policies);
 [[nodiscard]] DisruptionBudget ReadDisruptionBudget(JsonView object);
-
-struct Namespace {
-  Meta meta;
-  std::string backend;  // Its override, unchecked.
-};
+[[nodiscard]] NamespaceQuota ReadNamespaceQuota(JsonView object, const Settings& settings);
 [[nodiscard]] Namespace ReadNamespace(JsonView object);
 
 }  // namespace allot

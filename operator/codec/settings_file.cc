@@ -136,7 +136,11 @@ Setters SettersOf(Settings& s) {
       {"hami.defaultCores", Number(s.hami.default_cores, 0, 100)},
       {"dra.drivers", List(s.dra.drivers)},
       {"gang.deadline", Span(s.gang.deadline, 1s)},
-      {"gang.starvationAfter", Span(s.gang.starvation_after, 1s)},
+      {"gang.starvationAfter", Span(s.starvation_after, 1s)},
+      {"starvationAfter", Span(s.starvation_after, 1s)},
+      {"maxGracePeriod", Span(s.max_grace_period, 1s)},
+      {"allGpuPods.enabled", Flag(s.all_gpu_pods.enabled)},
+      {"allGpuPods.exceptNamespaces", List(s.all_gpu_pods.except_namespaces)},
       {"autoscaling.enabled", Flag(s.autoscaling.enabled)},
       {"autoscaling.namespace", Name(s.autoscaling.ns)},
       {"lease.duration", Span(s.lease.duration, 2s)},
@@ -227,6 +231,8 @@ Result<> CheckTogether(const Settings& settings) {
     return Fail("backend is {}: with scheduler kai it must be reservation", settings.backend->name);
   if (settings.pod_group_device_spread)
     return Fail("podGroupDeviceSpread is true: with scheduler kai, Allot does not choose the GPUs");
+  if (settings.all_gpu_pods.enabled)
+    return Fail("allGpuPods.enabled is true: with scheduler kai, Allot has no queues to charge them to");
   if (settings.autoscaling.enabled)
     return Fail("autoscaling.enabled is true: with scheduler kai, KAI's node-scale-adjuster does that");
   return {};

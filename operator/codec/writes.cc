@@ -34,11 +34,13 @@ Json IdlePod(const std::string& name, std::string_view command, std::int64_t gpu
 
 }  // namespace
 
-std::string EvictionJson(const Meta& pod) {
+std::string EvictionJson(const Meta& pod, std::optional<Duration> grace) {
+  Json options{{"preconditions", Preconditions(pod.uid, 0)}};
+  if (grace) options["gracePeriodSeconds"] = *grace / 1s;
   return Dump({{"apiVersion", "policy/v1"},
                {"kind", "Eviction"},
                {"metadata", {{"name", pod.name}, {"namespace", pod.ns}}},
-               {"deleteOptions", {{"preconditions", Preconditions(pod.uid, 0)}}}});
+               {"deleteOptions", options}});
 }
 
 std::string BindingJson(const Meta& pod, const std::string& node, const Annotations& annotations) {

@@ -13,7 +13,7 @@ namespace allot {
 
 using Annotations = std::map<std::string, std::string>;
 
-[[nodiscard]] std::string EvictionJson(const Meta& pod);
+[[nodiscard]] std::string EvictionJson(const Meta& pod, std::optional<Duration> grace = {});
 [[nodiscard]] std::string BindingJson(const Meta& pod, const std::string& node,
                                       const Annotations& annotations);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "operator/explain/amount_text.h"
-#include "operator/explain/what_if.h"
+#include "operator/explain/standing.h"
 #include "operator/ledger/audit.h"
 #include "operator/placement/reclaim.h"
 
@@ -113,15 +113,13 @@ class Explainer {
     const auto with_nodes = [this](const PodPtr& pod) {
       return PendingPod{pod, NodesOpenTo(snapshot_, *pod)};
     };
-    const QueueTree queues(cluster_);
-    const auto request = RequestOf(cluster_, queues, with_nodes(pod_), with_nodes);
+    const auto request = RequestOf(cluster_, with_nodes(pod_), with_nodes);
     const Reason reason = request ? Reason::kFits : request.error().reason;
     if (reason == Reason::kBadRequest) return ExplainBadRequest();
     if (reason == Reason::kQueueForbidden || reason == Reason::kQueueMissing)
-      return ExplainBadQueue(queues, reason);
+      return ExplainBadQueue(reason);
+    if (reason == Reason::kRulesUnreadable) return ExplainUnreadable();
     if (LacksAClaim()) return;
-    if (reason == Reason::kQueueLimit)
-      return ExplainClaimsOverLimit({snapshot_, Request{.members = {with_nodes(pod_)}}, *pod_});
     if (!request) return ExplainUnreadyGang(request.error());
     gang_ = cluster_.GangOf(*pod_);
     if (!gang_ && !pod_->gang_source.empty() &&
@@ -138,7 +136,13 @@ class Explainer {
                                         : pod_->sharing->error);
   }
 
-  void ExplainBadQueue(const QueueTree& queues, Reason reason) {
+  void ExplainUnreadable() {
+    Remedy("give Allot's ServiceAccount that right back, or install the CRD; `allot install` does both");
+    Answer("RulesUnreadable", "Allot places and evicts nothing while it cannot read its rules: {}.", cluster_.unreadable);
+  }
+
+  void ExplainBadQueue(Reason reason) {
+    const QueueBook& queues = cluster_.queues;
     if (reason == Reason::kQueueForbidden) {
       Remedy("add {} to spec.namespaces of that queue and its parents, or use another queue", pod_->meta.ns);
       Answer("QueueForbidden", "Namespace {} may not use queue {}.", pod_->meta.ns, out_.queue);
@@ -147,8 +151,8 @@ class Explainer {
       Answer("QueueMissing", "A parent of queue {} does not exist, or its parents form a cycle.", out_.queue);
     } else {
       const auto nearest = std::ranges::min_element(
-          queues.accounts(), {}, [this](const auto& known) { return Distance(known.first, out_.queue); });
-      Remedy("create that Queue, or name one that exists, such as {}", nearest->first);
+          queues.accounts(), {}, [this](const Account& known) { return Distance(known.name, out_.queue); });
+      Remedy("create that Queue, or name one that exists, such as {}", nearest->name);
       Answer("QueueMissing", "Queue {} does not exist.", out_.queue);
     }
   }
@@ -174,6 +178,11 @@ class Explainer {
              pod_->gang_source);
       return;
     }
+    if (wait.reason == Reason::kGangTooLarge) {
+      Remedy("split the work into smaller gangs");
+      Answer("GangTooLarge", "Gang {} has a minimum above {}, the largest that Allot starts.", pod_->group_key, kLargestGang);
+      return;
+    }
     Remedy("create or ungate {}", Counted(wait.gang_size - wait.gang_present, "more member"));
     Remedy("lower the gang's minimum to {}", wait.gang_present);
     Answer("GangIncomplete", "Gang {} needs {} members, and has {} that could be scheduled.", pod_->group_key,
@@ -182,7 +191,8 @@ class Explainer {
 
   void ExplainRoom(const WhatIf& what_if) {
     if (const std::vector<Booking> places = what_if.Place(needed_); !places.empty()) {
-      if (!LacksDevices(*what_if.members().front().nodes)) ExplainFit(places.front().node);
+      if (!LacksDevices(*what_if.members().front().nodes)) return ExplainFit(places.front().node);
+      if (depth_ == Depth::kFull && pod_->scheduling && out_.cause == "NoRoom") ExplainReclaim(what_if);
       return;
     }
     const NodeSurvey survey = SurveyNodes(snapshot_, pod_, seen_.wishes);
@@ -221,13 +231,6 @@ class Explainer {
       Note("A GPU on {} takes no new pods, as its reservation is being evicted.", SomeOf(drained));
   }
 
-  // Such a pod does not get as far as the nodes, and nothing is evicted for it.
-  void ExplainClaimsOverLimit(const WhatIf& what_if) {
-    if (IsOverLimit(what_if)) return;
-    Remedy("raise that limit; `allot queues` shows it");
-    Answer("QueueLimit", "Its claims would take queue {}, or a parent of it, past its limit.", out_.queue);
-  }
-
   bool MeetsACordon(const WhatIf& what_if) {
     const NodePtr node = what_if.CordonInTheWay();
     if (!node) return false;
@@ -249,7 +252,7 @@ class Explainer {
       Remedy("if this lasts, run `allot doctor`");
     } else {
       Answer("Fits", "By the books it fits on node {}, yet the scheduler turned it away.", node);
-      Note("Ports, volumes, pod affinity, topology spread and room held for other pods are not judged here.");
+      Note("Volumes, device selectors and room that is held or kept for other pods are not judged here.");
     }
   }
 
@@ -288,16 +291,31 @@ class Explainer {
     const std::vector<WhatIf::Overrun> overruns = what_if.Overruns();
     if (overruns.empty()) return false;
     std::vector<std::string> raises;
-    raises.reserve(overruns.size());
-    for (const auto& [queue, resource, limit, used, needed] : overruns) {
-      raises.push_back(
-          fmt::format("the {} limit of queue {} to {}", resource, queue, FormatAmount(resource, needed)));
+    for (const auto& [cap, needed] : overruns) {
+      const std::string amount = FormatAmount(cap.resource, needed);
+      if (cap.reason == Reason::kQueueLimit)
+        raises.push_back(fmt::format("the {} limit of queue {} to {}", cap.resource, cap.holder, amount));
+      if (cap.reason == Reason::kNamespaceQuota)
+        raises.push_back(fmt::format("ResourceQuota {} to {} {}", cap.holder, amount, cap.resource));
+      if (cap.reason == Reason::kQuotaOfOthers)
+        raises.push_back(fmt::format("the {} quota of queue {} to {}", cap.resource, cap.holder, amount));
     }
     Remedy("raise {}", Join(raises, " and "));
-    const auto& [queue, resource, limit, used, needed] = overruns.front();
-    return Answer("QueueLimit", "Queue {} uses {} of its {} limit of {}, and {} needs {} more.", queue,
-                  FormatAmount(resource, used), resource, FormatAmount(resource, limit),
-                  needed_ > 1 ? "the gang" : "the pod", FormatAmount(resource, needed - used));
+    const auto& [cap, needed] = overruns.front();
+    const std::string used = FormatAmount(cap.resource, cap.used);
+    const std::string most = FormatAmount(cap.resource, cap.most);
+    const std::string needs = fmt::format("{} needs {} more", needed_ > 1 ? "the gang" : "the pod",
+                                          FormatAmount(cap.resource, needed - cap.used));
+    if (cap.reason == Reason::kQueueLimit)
+      return Answer("QueueLimit", "Queue {} uses {} of its {} limit of {}, and {}.", cap.holder, used, cap.resource, most, needs);
+    if (cap.reason == Reason::kNamespaceQuota) {
+      return Answer("NamespaceQuota", "Namespace {} uses {} of the {} {} in ResourceQuota {}, and {}.", pod_->meta.ns,
+                    used, most, cap.resource, cap.holder, needs);
+    }
+    Remedy("let it be evicted: preemptible, in a reclaimable queue, and under no budget that allows no disruption");
+    return Answer("QuotaOfOthers",
+                  "It can never be evicted. Queue {} has {} {} of such work, other queues' quotas leave it {}, and {}.",
+                  cap.holder, used, cap.resource, most, needs);
   }
 
   bool GangDoesNotFit(const WhatIf& what_if) {
@@ -310,19 +328,24 @@ class Explainer {
   }
 
   void ExplainReclaim(const WhatIf& what_if) {
-    NoteQuota();
+    const auto shares = std::make_shared<const FairShares>(cluster_);
+    NoteAll(QuotaNotes(cluster_, *shares, *pod_));
+    NoteAll(LineNotes(snapshot_, shares, *pod_));
     if (!pod_->scheduling->may_preempt) return Note("It may evict nobody: its preemptionPolicy is Never.");
-    const auto queued = [](const PendingPod& pending) { return pending.pod->scheduling != nullptr; };
-    if (!std::ranges::all_of(what_if.members(), queued)) return;
-    const std::optional<Plan> plan =
-        PlanReclaim(cluster_, what_if.members(), needed_, snapshot_.packer, snapshot_.now);
-    if (!plan && cluster_.queues.empty())
-      return Note(
-          "No eviction would make room, short of a pod that its priority or disruption budget protects.");
-    if (!plan)
-      return Note(
-          "No eviction would make room, short of taking a queue below its quota or a pod that its priority, "
-          "minRuntime or disruption budget protects.");
+    std::vector<PendingPod> members = what_if.members();
+    for (PendingPod& member : members) {
+      if (!member.pod->scheduling) return;
+      member.vouched = false;
+      if (!member.pod->claims.empty()) member = Widen(cluster_, {member.pod, std::make_shared<const NodeSet>()});
+    }
+    const std::optional<Plan> plan = PlanReclaim(cluster_, *shares, members, needed_, snapshot_.packer, snapshot_.now);
+    if (!plan) {
+      Note("No eviction would make room, short of {}.",
+           cluster_.queues.empty()
+               ? "a pod that its priority or disruption budget protects"
+               : "taking a queue below its quota or a pod that its priority, minRuntime or disruption budget protects");
+      return NoteAll(ProtectionNotes(snapshot_, *shares, std::span(members).first(needed_)));
+    }
     std::vector<std::string> victims;
     for (const Victim& victim : plan->victims) {
       const std::string cause = victim.with_gang ? "with its gang"
@@ -340,16 +363,7 @@ class Explainer {
     }
   }
 
-  void NoteQuota() {
-    QueueTree queues(cluster_);
-    queues.ShareOut();
-    const QueueTree::Account* account = queues.Find(out_.queue);
-    if (account == nullptr || !queues.Rations(*account, "gpu")) return;
-    const auto gpus = [](const Amounts& amounts) { return ShareText(AmountOf(amounts, "gpu")); };
-    Note("Queue {} uses {} GPUs of a quota of {} (fair share {}), so the pod by itself would {}.", out_.queue,
-         gpus(account->used), gpus(account->quota), gpus(account->fair_share),
-         queues.WithinQuota(*pod_) ? "be within quota" : "have to borrow");
-  }
+  void NoteAll(std::vector<std::string> notes) { std::ranges::move(notes, std::back_inserter(out_.notes)); }
 
   Snapshot& snapshot_;
   Cluster& cluster_;

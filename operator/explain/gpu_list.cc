@@ -123,10 +123,10 @@ std::vector<GpuRow> RowsOfNode(const NodeBook& book) {
 // What the claim takes of this one GPU, if it holds no other; else all that is in use there.
 std::int64_t ShareOfClaim(const DraBook& dra, const DraGpu& gpu, const std::string& key) {
   const ResourceClaimPtr claim = dra.FindClaim(key);
-  return gpu.claims.size() > 1 && claim->devices.size() == 1 ? dra.ChargeOf(*claim)[gpu.model] : gpu.used;
+  return gpu.claims.size() > 1 && claim->devices.size() == 1 ? dra.ChargeOf(*claim).Of("gpu") : gpu.used;
 }
 
-void AddDraGpus(const Cluster& cluster, const NodeBook& book, ClaimUsers& users, std::vector<GpuRow>& rows) {
+void AddDraGpus(const Cluster& cluster, const NodeBook& book, std::vector<GpuRow>& rows) {
   for (const DraGpu& gpu : book.dra_gpus) {
     GpuRow row{.node = gpu.node,
                .id = gpu.uuid.empty() ? gpu.id : gpu.uuid,
@@ -139,7 +139,7 @@ void AddDraGpus(const Cluster& cluster, const NodeBook& book, ClaimUsers& users,
                .share = gpu.used};
     for (const std::string& claim : gpu.claims) {
       const std::int64_t share = ShareOfClaim(cluster.ledger.dra(), gpu, claim);
-      for (const PodPtr& pod : users[claim]) {
+      for (const PodPtr& pod : PodsUsing(cluster.ledger, claim)) {
         if (std::ranges::count(row.holdings, pod, &Holding::pod) == 0)
           row.holdings.push_back({pod, share, ToMib(share * gpu.mib)});
       }
@@ -160,9 +160,8 @@ std::vector<std::string> GpuRow::Queues() const {
 
 std::vector<GpuRow> ListGpus(const Cluster& cluster) {
   std::map<std::string, std::vector<GpuRow>> by_node;
-  ClaimUsers users = UsersOfClaims(cluster.ledger);
   for (const auto& book : cluster.ledger.nodes()) {
-    if (book) AddDraGpus(cluster, *book, users, by_node[book->name] = RowsOfNode(*book));
+    if (book) AddDraGpus(cluster, *book, by_node[book->name] = RowsOfNode(*book));
   }
   std::vector<GpuRow> all;
   for (auto& [node, rows] : by_node) {

@@ -17,7 +17,7 @@ SeenPod SeePod(JsonView object, const Settings& settings) {
 }
 
 SeenNode SeeNode(JsonView object, const Settings& settings) {
-  return {ReadMeta(object), std::make_shared<const Node>(ReadNode(object, settings)), ReadNodeTraits(object),
+  return {ReadMeta(object), std::make_shared<const Node>(ReadNode(object, settings)),
           object["status"]["nodeInfo"]["osImage"].Str(),
           object["status"]["nodeInfo"]["containerRuntimeVersion"].Str()};
 }

@@ -26,7 +26,6 @@ struct SeenPod {
 struct SeenNode {
   Meta meta;
   NodePtr node;
-  NodeTraits traits;
   std::string os_image;
   std::string runtime;  // "containerd://2.1.4"
 };
@@ -45,10 +44,13 @@ struct Objects {
   std::vector<QueuePtr> queues;
   std::vector<ForeignQueuePtr> foreign_queues;
   std::vector<DisruptionBudgetPtr> budgets;
+  std::vector<NamespaceQuotaPtr> quotas;
+  std::vector<NamespacePtr> namespaces;
   std::vector<ResourceSlicePtr> slices;
   std::vector<ResourceClaimPtr> claims;
   std::vector<GangSpecPtr> gang_specs;
   std::set<std::string, std::less<>> gang_kinds;
+  std::string unreadable;  // What the operator says that it cannot read.
 };
 
 }  // namespace allot::inspect

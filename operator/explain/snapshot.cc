@@ -47,10 +47,13 @@ Snapshot::Snapshot(Objects objects, const Settings& settings, WallTime now)
   for (const auto& [key, seen] : pods) cluster.Observe(BookedForm(*seen));
   ObserveQueues(objects, *this);
   for (const DisruptionBudgetPtr& budget : objects.budgets) cluster.Observe(budget);
+  for (const NamespacePtr& ns : objects.namespaces) cluster.Observe(ns);
+  for (const NamespaceQuotaPtr& quota : objects.quotas) cluster.Observe(quota);
   for (const ResourceSlicePtr& slice : objects.slices) cluster.Observe(slice);
   for (const ResourceClaimPtr& claim : objects.claims) cluster.Observe(claim);
   for (const GangSpecPtr& spec : objects.gang_specs) cluster.Observe(spec);
   cluster.gang_kinds = std::move(objects.gang_kinds);
+  cluster.unreadable = std::move(objects.unreadable);
 
   std::ranges::sort(objects.requests, {}, [](const BindRequestPtr& request) {
     return std::tie(request->meta.created, request->meta.ns, request->meta.name);

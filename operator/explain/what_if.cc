@@ -5,7 +5,7 @@
 
 #include "operator/backends/registry.h"
 #include "operator/explain/amount_text.h"
-#include "operator/placement/quota.h"
+#include "operator/placement/departure.h"
 
 namespace allot::inspect {
 namespace {
@@ -69,7 +69,7 @@ std::shared_ptr<const NodeSet> NodesOpenTo(const Snapshot& snapshot, const Pod& 
   NodeSet open{std::vector<bool>(ledger.nodes().size()), ledger.revision()};
   const NodeWishes& wishes = snapshot.pods.at(pod.meta.Key())->wishes;
   for (const auto& [name, node] : snapshot.nodes)
-    open.members[ledger.FindNode(name)->index] = Exclusions(wishes, node->traits).empty();
+    open.members[ledger.FindNode(name)->index] = Exclusions(wishes, node->node->traits).empty();
   return std::make_shared<const NodeSet>(std::move(open));
 }
 
@@ -100,24 +100,16 @@ std::size_t WhatIf::MostThatFit() const {
 
 std::vector<WhatIf::Overrun> WhatIf::Overruns() const {
   Cluster& cluster = snapshot_.cluster;
-  if (!pod().scheduling || cluster.queues.empty()) return {};
-  auto queues = std::exchange(cluster.queues, {});
-  std::vector<Booking> places = Place(request_.needed);
-  cluster.queues = std::move(queues);
-  if (places.empty()) return {};
-
-  const QueueTree before(cluster);
+  const std::vector<Cap> before = CapsOf(cluster, pod());
+  if (before.empty()) return {};
+  Request uncapped = request_;
+  for (PendingPod& member : uncapped.members) member.capped = false;
   const Ledger::Transaction trial(cluster.ledger);
-  for (Booking& place : places) cluster.ledger.Assume(std::move(place));
-  const QueueTree after(cluster);
+  for (Booking& place : PlacesFor(uncapped)) cluster.ledger.Assume(std::move(place));
+  const std::vector<Cap> after = CapsOf(cluster, pod());
   std::vector<Overrun> overruns;
-  for (const auto* account = after.Find(pod().scheduling->queue); account != nullptr;
-       account = account->parent) {
-    for (const auto& [resource, limit] : account->queue->limit) {
-      const std::int64_t used = AmountOf(before.Find(account->name)->used, resource);
-      const std::int64_t needed = AmountOf(account->used, resource);
-      if (needed > limit && needed > used) overruns.push_back({account->name, resource, limit, used, needed});
-    }
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    if (!before[i].Admits(after[i].used - before[i].used)) overruns.push_back({before[i], after[i].used});
   }
   return overruns;
 }
@@ -227,7 +219,7 @@ void WhatIf::OpenNodes(std::vector<std::string>& remedies) const {
   const NodeWishes& wishes = snapshot_.pods.at(pod().meta.Key())->wishes;
   std::map<std::string, std::vector<std::size_t>> by_remedy;
   for (const auto& [name, node] : snapshot_.nodes) {
-    const std::vector<Exclusion> exclusions = Exclusions(wishes, node->traits);
+    const std::vector<Exclusion> exclusions = Exclusions(wishes, node->node->traits);
     if (exclusions.size() == 1) by_remedy[exclusions.front().remedy].push_back(ledger.FindNode(name)->index);
   }
   for (const auto& [remedy, indexes] : by_remedy) {
@@ -247,8 +239,7 @@ void WhatIf::OpenNodes(std::vector<std::string>& remedies) const {
 // Finds the smallest pod whose end would make the room.
 void WhatIf::EndOnePod(std::vector<std::string>& remedies) const {
   Ledger& ledger = snapshot_.cluster.ledger;
-  Fitter fitter = FitterWithinLimits(snapshot_.cluster, request_.members.front().pod, snapshot_.packer,
-                                     When::kAfterCleanup);
+  Fitter fitter(snapshot_.cluster, request_.members.front(), snapshot_.packer, When::kAfterCleanup);
   std::optional<Booking> best;
   std::pair<std::int64_t, std::int64_t> best_size;
   for (const auto& book : ledger.nodes()) {
@@ -256,11 +247,13 @@ void WhatIf::EndOnePod(std::vector<std::string>& remedies) const {
     std::vector<PodPtr> others;
     for (const Booking* booking : book->bookings) others.push_back(booking->pod);
     for (const PodPtr& other : others) {
-      const std::pair size(AmountOf(ledger.ChargeOf(*ledger.Find(other->meta.uid)), "gpu"),
+      const std::pair size(ledger.ChargeOf(*ledger.Find(other->meta.uid)).Of("gpu"),
                            other->requests.cpu_milli);
-      if (best && size >= best_size) continue;
+      if ((best && size >= best_size) || DepartureOf(snapshot_.cluster, *other, snapshot_.now) == Departure::kStuck)
+        continue;
       const Ledger::Transaction trial(ledger);
       ledger.Release(other->meta.uid);
+      fitter.RereadCaps();
       if (fitter.Try(*book) != Reason::kFits) continue;
       best = {other, book->name};
       best_size = size;

@@ -25,13 +25,10 @@ class WhatIf {
   [[nodiscard]] std::size_t MostThatFit() const;
 
   struct Overrun {
-    std::string queue;
-    std::string resource;
-    std::int64_t limit = 0;
-    std::int64_t used = 0;
-    std::int64_t needed = 0;  // The limit under which they would run.
+    Cap cap;
+    std::int64_t needed = 0;  // How high it would have to be for them to run.
   };
-  // Empty unless queue limits are all that is in the way.
+  // Empty unless caps are all that is in the way.
   [[nodiscard]] std::vector<Overrun> Overruns() const;
 
   // A node on which they would run if its GPUs were not cordoned, or null.

@@ -8,6 +8,7 @@
 #include "operator/explain/gpu_list.h"
 #include "operator/ledger/audit.h"
 #include "operator/model/keys.h"
+#include "operator/runtime/kube/elector.h"
 #include "reconcilers/caches.h"
 
 namespace allot::inspect {
@@ -99,7 +100,7 @@ Checkup CheckDevicePlugin(const Snapshot& snapshot) {
     const Node& node = *seen->node;
     const bool offers = node.allocatable.gpus > 0 || std::ranges::any_of(node.devices, &Device::healthy);
     const bool has_gpus = !node.typical.model.empty() || !node.backend->uses_groups ||
-                          seen->traits.labels.Find("nvidia.com/gpu.present") == "true";
+                          seen->node->traits.labels.Find("nvidia.com/gpu.present") == "true";
     if (!node.problems.empty() ||
         (node.backend->uses_groups ? has_gpus && !offering.contains(name) : !offers))
       silent.push_back(name);
@@ -160,8 +161,8 @@ Checkup CheckInjection(const Settings& settings, std::optional<Injection> follow
 
 Checkup CheckNodePlatforms(const Snapshot& snapshot, Injection injection) {
   const auto on_gke_plugin = SharingNodesWhere(snapshot, [](const SeenNode& node) {
-    return node.traits.labels.Find("cloud.google.com/gke-accelerator") &&
-           node.traits.labels.Find("gke-no-default-nvidia-gpu-device-plugin") != "true";
+    return node.node->traits.labels.Find("cloud.google.com/gke-accelerator") &&
+           node.node->traits.labels.Find("gke-no-default-nvidia-gpu-device-plugin") != "true";
   });
   if (!on_gke_plugin.empty()) {
     return {kFailure, "GKE's own device plugin cannot give a share its GPU on " + SomeOf(on_gke_plugin),
@@ -190,11 +191,11 @@ Checkup CheckTaints(const Snapshot& snapshot) {
     return !tolerated && !taint.key.starts_with("node.kubernetes.io/");  // Those pass.
   };
   const auto open = SharingNodesWhere(snapshot, [&](const SeenNode& node) {
-    return std::ranges::none_of(node.traits.taints, keeps_shares_off);
+    return std::ranges::none_of(node.node->traits.taints, keeps_shares_off);
   });
   const auto all = SharingNodesWhere(snapshot, [](const SeenNode&) { return true; });
   if (!open.empty() || all.empty()) return {kOk, "no toleration is needed to share a GPU"};
-  const Taint& taint = *std::ranges::find_if(snapshot.nodes.at(all.front())->traits.taints, keeps_shares_off);
+  const Taint& taint = *std::ranges::find_if(snapshot.nodes.at(all.front())->node->traits.taints, keeps_shares_off);
   return {kWarning, fmt::format("every GPU node is tainted, {} with {}", all.front(), Quote(taint.key)),
           taint.key == keys::kWholeGpu && taint.effect == "NoSchedule"
               ? "set tolerateGpuTaint to true"
@@ -261,6 +262,15 @@ Checkup CheckCordons(const Snapshot& snapshot) {
       kWarning, "no reservation or vGPU plugin has reported " + SomeOf(unseen),
       "see that the node's annotation allot.gpu/cordon has a UUID from nvidia-smi -L. Until a reservation "
       "holds that GPU, the node takes no whole-GPU pods. DRA ignores cordons"};
+}
+
+Checkup CheckQuotaReach(const Snapshot& snapshot) {
+  const Settings& settings = snapshot.settings;
+  if (settings.scheduler != Settings::Scheduler::kAllot || snapshot.cluster.queues.empty() || !snapshot.queue_origin.empty())
+    return {kOk, "Allot has no queues to get round"};
+  if (settings.all_gpu_pods.enabled) return {kOk, "every pod that asks for a GPU is charged to a queue"};
+  return {kWarning, "a pod gets round its queue by asking another scheduler for whole GPUs or a claim",
+          "set allGpuPods.enabled to true"};
 }
 
 Task<Checkup> CheckRivalWebhooks(Api& api) {
@@ -336,6 +346,10 @@ Task<Checkup> CheckLease(Api& api, const Snapshot& snapshot, std::string name) {
     co_return Checkup{
         kFailure, fmt::format("{} last renewed Lease {} {}s ago", holder, KeyOf(ns, name), age / 1s), fix};
   }
+  if (const JsonView trouble = lease["metadata"]["annotations"][kLeaderTrouble]) {
+    co_return Checkup{kFailure, fmt::format("{} places and evicts nothing: {}", holder, trouble.View()),
+                      fmt::format("restore its rights and its CRDs; to do that, {}", kInstall)};
+  }
   co_return Checkup{kOk, fmt::format("{} holds Lease {}", holder, KeyOf(ns, name))};
 }
 
@@ -369,6 +383,7 @@ Task<std::vector<Checkup>> Examine(Api& api, const Snapshot& snapshot, std::stri
   record("drains", co_await CheckDrains(api, snapshot));
   record("GPU labels", CheckGpuLabels(snapshot));
   record("GPU cordons", CheckCordons(snapshot));
+  record("queues", CheckQuotaReach(snapshot));
   record("rival webhooks", co_await CheckRivalWebhooks(api));
   record("rival binders", CheckRivalBinders(snapshot));
   record("webhook", co_await CheckWebhook(api, settings.ns, std::move(ns)));

@@ -1,6 +1,7 @@
 #include "operator/inspect/live_source.h"
 
 #include "operator/codec/pod_group.h"
+#include "operator/runtime/kube/elector.h"
 
 namespace allot::inspect {
 namespace {
@@ -40,8 +41,8 @@ LiveSource::LiveSource(EventLoop& loop, std::unique_ptr<Transport> transport, co
       caches_(api_, settings_, Schedulers::kAll),
       nodes_(api_, {{kNodes}}, [this](JsonView node) { return SeeNode(node, settings_); }),
       pods_(api_, {{kPods}}, [this](JsonView pod) { return SeePod(pod, settings_); }),
-      kai_queues_(api_, {.versions = {{"scheduling.run.ai/v2", "queues"}}, .optional = true}, ReadKaiQueue),
-      volcano_queues_(api_, {.versions = {{"scheduling.volcano.sh/v1beta1", "queues"}}, .optional = true},
+      kai_queues_(api_, {.versions = {{"scheduling.run.ai/v2", "queues"}}, .optional = true, .dispensable = true}, ReadKaiQueue),
+      volcano_queues_(api_, {.versions = {{"scheduling.volcano.sh/v1beta1", "queues"}}, .optional = true, .dispensable = true},
                       ReadVolcanoQueue),
       scope_(loop) {}
 
@@ -49,6 +50,8 @@ Result<> LiveSource::List(Wanted wanted) {
   for (Reflector* reflector : Reflectors(wanted)) {
     if (const Result<> listed = loop_.Await(reflector->List()); !listed) return Fail(listed);
   }
+  const ApiResponse lease = loop_.Await(api_.Get(kLeases.Path(settings_.ns, "allot")));
+  unreadable_ = JsonDocument(lease.body)["metadata"]["annotations"][kLeaderTrouble].Str();
   return {};
 }
 
@@ -75,11 +78,14 @@ Objects LiveSource::Current() const {
   AppendAll(caches_.requests, objects.requests);
   AppendAll(caches_.queues, objects.queues);
   AppendAll(caches_.budgets, objects.budgets);
+  AppendAll(caches_.quotas, objects.quotas);
+  AppendAll(caches_.namespaces, objects.namespaces);
   AppendAll(caches_.slices, objects.slices);
   AppendAll(caches_.claims, objects.claims);
   for (const Cache<GangSpec>& specs : caches_.gang_specs) AppendAll(specs, objects.gang_specs);
   Cluster kinds(settings_);
-  caches_.NoteGangKinds(kinds);
+  caches_.NoteStanding(kinds);
+  objects.unreadable = unreadable_;
   objects.gang_kinds = std::move(kinds.gang_kinds);
   return objects;
 }
@@ -88,8 +94,7 @@ std::vector<Reflector*> LiveSource::Reflectors(Wanted wanted) {
   std::vector<Reflector*> all{&kai_queues_, &volcano_queues_};
   if (wanted == Wanted::kForeignQueues) return all;
   for (Reflector* cache : caches_.All()) {
-    if (cache != &caches_.pods && cache != &caches_.nodes && cache != &caches_.namespaces &&
-        cache != &caches_.policies)
+    if (cache != &caches_.pods && cache != &caches_.nodes && cache != &caches_.policies)
       all.push_back(cache);
   }
   all.insert(all.end(), {&nodes_, &pods_});

@@ -47,6 +47,7 @@ class LiveSource {
   Cache<ForeignQueue> kai_queues_;
   Cache<ForeignQueue> volcano_queues_;
   std::string trouble_;
+  std::string unreadable_;  // As the operator said at the last List.
   Scope scope_;
 };
 

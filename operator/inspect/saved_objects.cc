@@ -46,7 +46,7 @@ std::string Repaired(JsonView object, const std::string& ns, const std::string& 
 }
 
 std::string NamespaceOf(const SavedObjects::Object& object) {
-  if (object.kind == "Node" || object.kind == "Queue" || object.kind == "ResourceSlice") return {};
+  if (object.kind == "Node" || object.kind == "Queue" || object.kind == "ResourceSlice" || object.kind == "Namespace") return {};
   const std::string_view ns = object.json["metadata"]["namespace"].View();
   return std::string(ns.empty() ? "default" : ns);
 }
@@ -58,7 +58,7 @@ Result<> CheckType(const SavedObjects::Object& object) {
     return Fail("kind is {}: it must be ASCII letters and digits only", Quote(kind));
   }
   for (const char* known : {"List", "Node", "Pod", "Queue", "BindRequest", "ResourceSlice", "ResourceClaim",
-                            "PodDisruptionBudget", "PodGroup", "ConfigMap"}) {
+                            "PodDisruptionBudget", "ResourceQuota", "PodGroup", "ConfigMap"}) {
     if (kind != known && Lower(kind) == Lower(known))
       return Fail("kind is {}; did you mean {}?", Quote(kind), known);
   }

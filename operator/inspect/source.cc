@@ -32,6 +32,8 @@ void DecodeSaved(const SavedObjects::Object& saved, const Settings& settings, Ob
   if (type == "scheduling.run.ai/Queue") return Keep(ReadKaiQueue(saved.json), objects.foreign_queues);
   if (type == "scheduling.volcano.sh/Queue")
     return Keep(ReadVolcanoQueue(saved.json), objects.foreign_queues);
+  if (type == "v1/Namespace") return Keep(ReadNamespace(saved.json), objects.namespaces);
+  if (type == "v1/ResourceQuota") return Keep(ReadNamespaceQuota(saved.json, settings), objects.quotas);
   if (type == "policy/PodDisruptionBudget") return Keep(ReadDisruptionBudget(saved.json), objects.budgets);
   if (type == "resource.k8s.io/ResourceSlice") return Keep(ReadResourceSlice(saved.json), objects.slices);
   if (type == "resource.k8s.io/ResourceClaim")

@@ -89,10 +89,11 @@ void AuditNode(const Cluster& cluster, const NodeBook& book, std::vector<Finding
   AuditLock(cluster, book, findings);
 }
 
-void AuditDra(const NodeBook& book, ClaimUsers& users, std::vector<Finding>& findings) {
+void AuditDra(const Ledger& ledger, const NodeBook& book, std::vector<Finding>& findings) {
   for (const DraGpu& gpu : book.dra_gpus) {
     std::vector<PodPtr> pods;
-    for (const std::string& claim : gpu.claims) std::ranges::copy(users[claim], std::back_inserter(pods));
+    for (const std::string& claim : gpu.claims)
+      std::ranges::copy(PodsUsing(ledger, claim), std::back_inserter(pods));
     if (gpu.oversubscribed) {
       findings.push_back(
           {Kind::kOverfull, gpu.node, gpu.id,
@@ -129,23 +130,20 @@ std::string_view Finding::reason() const {
 
 std::vector<Finding> Audit(const Cluster& cluster) {
   std::vector<Finding> findings;
-  ClaimUsers users = UsersOfClaims(cluster.ledger);
   for (const auto& book : cluster.ledger.nodes()) {
     if (book && book->node) AuditNode(cluster, *book, findings);
-    if (book) AuditDra(*book, users, findings);
+    if (book) AuditDra(cluster.ledger, *book, findings);
   }
   return findings;
 }
 
-ClaimUsers UsersOfClaims(const Ledger& ledger) {
-  ClaimUsers users;
-  for (const std::string& uid : ledger.claim_users()) {
-    const Booking& booking = *ledger.Find(uid);
-    if (booking.stage != Stage::kBound) continue;
-    for (const ClaimRef& claim : booking.pod->claims)
-      users[KeyOf(booking.pod->meta.ns, claim.object)].push_back(booking.pod);
+std::vector<PodPtr> PodsUsing(const Ledger& ledger, const std::string& claim) {
+  std::vector<PodPtr> pods;
+  for (const Booking* user : ledger.accounts().UsersOf(claim)) {
+    if (user->stage == Stage::kBound) pods.push_back(user->pod);
   }
-  return users;
+  std::ranges::sort(pods, ByUid());
+  return pods;
 }
 
 }  // namespace allot

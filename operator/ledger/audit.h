@@ -35,8 +35,7 @@ struct Finding {
 // Judges one moment. An orphaned reservation or a dead lock is normal for the instant before its cleanup.
 [[nodiscard]] std::vector<Finding> Audit(const Cluster& cluster);
 
-// The live pods that use each ResourceClaim, by the claim's key.
-using ClaimUsers = std::map<std::string, std::vector<PodPtr>>;
-[[nodiscard]] ClaimUsers UsersOfClaims(const Ledger& ledger);
+// The bound pods that use the claim, in a fixed order.
+[[nodiscard]] std::vector<PodPtr> PodsUsing(const Ledger& ledger, const std::string& claim);
 
 }  // namespace allot

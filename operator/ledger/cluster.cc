@@ -6,10 +6,11 @@ namespace allot {
 
 void Cluster::Observe(const PodPtr& pod) {
   ledger.Observe(pod);
-  if (!pod->group_key.empty()) {
-    auto& members = members_[pod->group_key];
-    members.erase(pod);  // Its earlier version.
-    members.insert(pod);
+  LeaveGroup(*pod);  // Its earlier version.
+  if (!pod->group_key.empty() && pod->phase != Phase::kFailed) {
+    Group& group = groups_[pod->group_key];
+    (pod->finished() ? group.succeeded : group.unfinished).insert(pod);
+    if (!pod->finished()) group.Count(*pod, +1);
   }
   if (pod->scheduling && pod->bindable()) {
     pending_[pod->meta.uid] = pod;
@@ -25,11 +26,39 @@ void Cluster::Forget(const Pod& pod) {
 }
 
 void Cluster::LeaveGroup(const Pod& pod) {
-  if (const auto group = members_.find(pod.group_key); group != members_.end()) {
-    if (const auto member = group->second.find(&pod); member != group->second.end())
-      group->second.erase(member);
-    if (group->second.empty()) members_.erase(group);
+  const auto found = groups_.find(pod.group_key);
+  if (found == groups_.end()) return;
+  Group& group = found->second;
+  if (const auto member = group.unfinished.find(&pod); member != group.unfinished.end())
+    group.Count(*group.unfinished.extract(member).value(), -1);
+  if (const auto member = group.succeeded.find(&pod); member != group.succeeded.end())
+    group.succeeded.erase(member);
+  if (group.unfinished.empty() && group.succeeded.empty()) groups_.erase(found);
+}
+
+void Cluster::Group::Count(const Pod& pod, int sign) {
+  with_claims += pod.has_volume_claims || !pod.claims.empty() ? sign : 0;
+  const std::pair minimum(pod.min_member, pod.gang_source);
+  const int saying_so = minimums[minimum] += sign;
+  if (saying_so == 0) minimums.erase(minimum);
+}
+
+void Cluster::Observe(const DisruptionBudgetPtr& budget) {
+  budgets[budget->meta.ns][budget->meta.name] = budget;
+  NoteShields(budget->meta.ns);
+}
+
+void Cluster::Forget(const DisruptionBudget& budget) {
+  budgets[budget.meta.ns].erase(budget.meta.name);
+  NoteShields(budget.meta.ns);
+}
+
+void Cluster::NoteShields(const std::string& ns) {
+  std::vector<Selector> shields;
+  for (const auto& [name, budget] : budgets[ns]) {
+    if (budget->absolute && budget->selector) shields.push_back(*budget->selector);
   }
+  ledger.SetShields(ns, std::move(shields));
 }
 
 std::optional<Gang> Cluster::GangOf(const Pod& pod) const {
@@ -37,45 +66,42 @@ std::optional<Gang> Cluster::GangOf(const Pod& pod) const {
 }
 
 std::optional<Gang> Cluster::FindGang(const std::string& key) const {
-  const auto group = members_.find(key);
-  if (group == members_.end()) return std::nullopt;
+  const auto found = groups_.find(key);
+  if (found == groups_.end()) return std::nullopt;
+  const Group& group = found->second;
+  const Ledger::Progress progress = ledger.ProgressOf(key);
+  Gang gang{.key = key,
+            .members = &group.unfinished,
+            .finishing = progress.finishing > 0,
+            .has_claims = group.with_claims > 0,
+            .bound = progress.At(Stage::kBound),
+            .held = progress.At(Stage::kHeld),
+            .requested = progress.At(Stage::kRequested)};
+  for (const auto& [minimum, count] : group.minimums) RaiseMinimum(gang, minimum.first, minimum.second);
+
   // A rerun may reuse the name while the last run's finished pods are still there. Those were bound before
   // any of this run's existed, and have another owner.
-  const Pod* oldest = nullptr;
-  for (const PodPtr& pod : group->second) {
-    if (!pod->finished() && (oldest == nullptr || pod->meta.created < oldest->meta.created))
-      oldest = pod.get();
-  }
-  const auto of_earlier_run = [oldest](const Pod& pod) {
-    return oldest != nullptr && pod.started < oldest->meta.created &&
-           (pod.owner == 0 || pod.owner != oldest->owner);
-  };
-  Gang gang{.key = key};
-  for (const PodPtr& pod : group->second) {
-    if (pod->phase == Phase::kFailed || (pod->finished() && of_earlier_run(*pod))) continue;
-    gang.members.push_back(pod);
-    gang.min_member = std::max(gang.min_member, pod->min_member);
-    if (pod->min_member == 0 && !pod->gang_source.empty()) {
-      if (const auto spec = gang_specs_.find(pod->gang_source); spec != gang_specs_.end()) {
-        gang.min_member = std::max(gang.min_member, spec->second->min_member);
-      } else if (gang_kinds.contains(Split(pod->gang_source, '/').front())) {
-        gang.spec_missing = true;
-      }
-    }
-
-    const Booking* entry = ledger.Find(pod->meta.uid);
-    if (pod->phase == Phase::kSucceeded) {
-      // A terminating pod that exits cleanly reads as Succeeded too, but its work is not done.
-      gang.succeeded += pod->meta.deleting ? 0 : 1;
-    } else if (entry != nullptr && !pod->meta.deleting && entry->stage != Stage::kNominated) {
-      ++(entry->stage == Stage::kBound ? gang.bound : gang.booked);
-      gang.finishing = gang.finishing || pod->gang_finishing;
-    }
+  const Pod* oldest = group.unfinished.empty() ? nullptr : group.unfinished.begin()->get();
+  for (const PodPtr& pod : group.succeeded) {
+    if (oldest != nullptr && pod->started < oldest->meta.created && (pod->owner == 0 || pod->owner != oldest->owner))
+      continue;
+    RaiseMinimum(gang, pod->min_member, pod->gang_source);
+    // A terminating pod that exits cleanly reads as Succeeded too, but its work is not done.
+    gang.succeeded += pod->meta.deleting ? 0 : 1;
   }
   if (gang.min_member <= 1 && !gang.spec_missing) return std::nullopt;
-  std::ranges::sort(gang.members, {},
-                    [](const PodPtr& pod) { return std::tie(pod->meta.created, pod->meta.name); });
   return gang;
+}
+
+void Cluster::RaiseMinimum(Gang& gang, int minimum, const std::string& source) const {
+  if (minimum == 0 && !source.empty()) {
+    if (const auto spec = gang_specs_.find(source); spec != gang_specs_.end()) {
+      minimum = spec->second->min_member;
+    } else if (gang_kinds.contains(Split(source, '/').front())) {
+      gang.spec_missing = true;
+    }
+  }
+  gang.min_member = std::max(gang.min_member, minimum);
 }
 
 }  // namespace allot

@@ -35,7 +35,7 @@ std::int64_t PartOf(std::int64_t bytes, std::int64_t total) {
 
 std::set<std::string> DraBook::Observe(const ResourceSlicePtr& slice) {
   if (!IsGpuDriver(slice->driver)) return {};
-  charges_.clear();
+  holdings_.clear();
   const std::string key = KeyOf(slice->driver, slice->pool);
   pools_[key].slices[slice->meta.name] = slice;
   return {key};
@@ -43,7 +43,7 @@ std::set<std::string> DraBook::Observe(const ResourceSlicePtr& slice) {
 
 std::set<std::string> DraBook::Forget(const ResourceSlice& slice) {
   if (!IsGpuDriver(slice.driver)) return {};
-  charges_.clear();
+  holdings_.clear();
   const std::string key = KeyOf(slice.driver, slice.pool);
   pools_[key].slices.erase(slice.meta.name);
   DropIfEmpty(key);
@@ -53,6 +53,9 @@ std::set<std::string> DraBook::Forget(const ResourceSlice& slice) {
 std::set<std::string> DraBook::Observe(const ResourceClaimPtr& claim) {
   std::set<std::string> changed = Forget(*claim);
   claims_[claim->meta.Key()] = claim;
+  for (const ResourceClaim::Allocation& result : claim->devices) {
+    if (IsGpuDriver(result.driver)) kinds_.insert(result.kind);
+  }
   for (const std::string& key : PoolsOf(*claim)) {
     pools_[key].claims[claim->meta.Key()] = claim;
     changed.insert(key);
@@ -61,9 +64,12 @@ std::set<std::string> DraBook::Observe(const ResourceClaimPtr& claim) {
 }
 
 std::set<std::string> DraBook::Forget(const ResourceClaim& claim) {
-  charges_.erase(claim.meta.Key());
+  holdings_.erase(claim.meta.Key());
   const auto known = claims_.extract(claim.meta.Key());
   if (!known) return {};
+  for (const ResourceClaim::Allocation& result : known.mapped()->devices) {
+    if (IsGpuDriver(result.driver)) kinds_.erase(kinds_.find(result.kind));
+  }
   std::set<std::string> changed = PoolsOf(*known.mapped());
   for (const std::string& key : changed) {
     pools_[key].claims.erase(known.key());
@@ -98,16 +104,25 @@ std::string DraBook::RivalOf(const ResourceClaim& claim) const {
   return {};
 }
 
-std::map<std::string, std::int64_t> DraBook::ChargeOf(const ResourceClaim& claim) const {
-  if (!claim.allocated) return {{"", claim.gpus_wanted * kMillion}};
-  const auto [known, fresh] = charges_.try_emplace(claim.meta.Key());
-  std::map<std::string, std::int64_t>& by_model = known->second;
-  if (!fresh) return by_model;
-  for (const std::string& key : PoolsOf(claim)) {
-    if (!pools_.contains(key)) continue;
-    for (const DraGpu& gpu : Survey(key, pools_.at(key), &claim)) by_model[gpu.model] += gpu.used;
+std::vector<std::string> DraBook::ClaimsIn(const std::string& pool) const {
+  std::vector<std::string> keys;
+  if (!pools_.contains(pool)) return keys;
+  for (const auto& [key, claim] : pools_.at(pool).claims) keys.push_back(key);
+  return keys;
+}
+
+Usage DraBook::ChargeOf(const ResourceClaim& claim, std::int64_t parts) const {
+  Usage charge;
+  if (!claim.allocated) charge.AddGpus({}, ExpectedCharge(claim) / parts);
+  const auto [held, fresh] = holdings_.try_emplace(claim.meta.Key());
+  for (const std::string& key : fresh ? PoolsOf(claim) : std::set<std::string>()) {
+    if (pools_.contains(key))
+      std::ranges::move(Survey(key, pools_.at(key), &claim), std::back_inserter(held->second));
+    std::erase_if(held->second, [](const DraGpu& gpu) { return gpu.used == 0; });
   }
-  return by_model;
+  for (const DraGpu& gpu : held->second)
+    charge.AddGpus({.model = gpu.model, .mib = std::min(gpu.mib, kMaxGpuMib)}, gpu.used / parts);
+  return charge;
 }
 
 std::vector<DraGpu> DraBook::Survey(const std::string& key, const Pool& pool, const ResourceClaim* only) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "operator/model/dra.h"
-#include "operator/model/request.h"
+#include "operator/model/usage.h"
 
 namespace allot {
 
@@ -22,6 +22,12 @@ struct DraGpu {
   std::vector<std::string> claims;  // Keys.
   bool oversubscribed = false;      // Allocated twice, or beyond its capacity.
 };
+
+// In millionths of a GPU. How a class's selectors are met, and which alternative is taken, shows only in an
+// allocation, so this may be too little.
+[[nodiscard]] inline std::int64_t ExpectedCharge(const ResourceClaim& claim) {
+  return std::max(claim.gpus_wanted * kMillion, claim.last_charge);
+}
 
 // The ledger's record of what DRA drivers publish, and of the claims on it. A device is in use while any
 // claim's allocation names it, whatever reservedFor says, and counts once however many do.
@@ -42,8 +48,11 @@ class DraBook {
   [[nodiscard]] std::string RivalOf(const ResourceClaim& claim) const;
   // The keys of the pools in which it holds a GPU.
   [[nodiscard]] std::set<std::string> PoolsOf(const ResourceClaim& claim) const;
-  // Millionths of a GPU by model: what the claim holds, or if it is not allocated, what it asks for.
-  [[nodiscard]] std::map<std::string, std::int64_t> ChargeOf(const ResourceClaim& claim) const;
+  [[nodiscard]] std::vector<std::string> ClaimsIn(const std::string& pool) const;
+  // Whether some GPU has been allocated to a request of that kind.
+  [[nodiscard]] bool ServesKind(std::size_t kind) const { return kinds_.contains(kind); }
+  // What the claim holds, or if it is not allocated, is expected to. Or one of so many equal parts of that.
+  [[nodiscard]] Usage ChargeOf(const ResourceClaim& claim, std::int64_t parts = 1) const;
 
  private:
   struct Pool {
@@ -59,8 +68,8 @@ class DraBook {
   std::vector<std::string> drivers_;
   std::map<std::string, Pool> pools_;  // By "<driver>/<pool>".
   std::map<std::string, ResourceClaimPtr> claims_;
-  mutable std::map<std::string, std::map<std::string, std::int64_t>>
-      charges_;  // Remembered answers, by claim.
+  std::multiset<std::size_t> kinds_;                            // Of the allocations of GPUs.
+  mutable std::map<std::string, std::vector<DraGpu>> holdings_;  // Remembered answers, by claim.
 };
 
 }  // namespace allot

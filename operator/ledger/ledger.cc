@@ -2,22 +2,10 @@
 
 #include <algorithm>
 #include <cassert>
+#include <limits>
 
 namespace allot {
 namespace {
-
-// Calls `charge(model, millionths)` for each GPU, or batch of whole GPUs, that the booking holds.
-template <typename Visit>
-void ForEachGpuCharge(const Booking& booking, const NodeBook& book, Visit charge) {
-  if (const std::int64_t whole = std::min<std::int64_t>(booking.pod->requests.gpus, 1024); whole > 0) {
-    charge(book.node ? book.node->typical.model : std::string(), whole * kMillion);
-  }
-  if (booking.grants.empty()) return;
-  for (const Gpu& gpu : book.gpus) {
-    const auto tenant = std::ranges::find(gpu.tenants, &booking, &Tenant::booking);
-    if (tenant != gpu.tenants.end()) charge(gpu.device.model, GpuCharge(tenant->load, gpu.device));
-  }
-}
 
 bool TakesTheSameRoom(const Booking& a, const Booking& b) {
   const bool has_init = std::ranges::count(a.grants, ContainerKind::kInit, &Grant::kind) > 0;
@@ -28,8 +16,13 @@ bool TakesTheSameRoom(const Booking& a, const Booking& b) {
 
 bool OffersTheSameRoom(const Node& a, const Node& b) {
   return a.allocatable == b.allocatable && a.pod_slots == b.pod_slots && a.backend == b.backend &&
-         a.typical == b.typical && a.shareable == b.shareable && a.unschedulable == b.unschedulable &&
+         a.typical == b.typical && a.shareable == b.shareable && a.unschedulable == b.unschedulable && a.closed == b.closed &&
          a.cordoned == b.cordoned && a.withdrawn == b.withdrawn && a.devices == b.devices;
+}
+
+void NoteSize(std::vector<Device>& sizes, const Device& gpu) {
+  const Device size{.mib = gpu.mib, .cores = gpu.cores, .unit_mib = gpu.unit_mib, .rounding = gpu.rounding};
+  if (std::ranges::count(sizes, size) == 0) sizes.push_back(size);
 }
 
 }  // namespace
@@ -57,6 +50,7 @@ void Ledger::Forget(const Pod& pod) {
   } else {
     Release(pod.meta.uid);
   }
+  if (pod.peers) peers_.DropUnused();
   DropIfEmpty(pod.node);
 }
 
@@ -68,6 +62,20 @@ void Ledger::Forget(const Node& node) {
   for (const auto& book : nodes_) {
     if (book && !book->node) DropIfEmpty(book->name);
   }
+}
+
+void Ledger::SetShields(const std::string& ns, std::vector<Selector> shields) {
+  assert(depth_ == 0);
+  const auto known = accounts_.shields.find(ns);
+  if (known == accounts_.shields.end() ? shields.empty() : known->second == shields) return;
+  const auto enter_all = [&](int sign) {
+    for (const auto& [uid, entry] : entries_) {
+      if (entry->pod->scheduling && entry->pod->meta.ns == ns) accounts_.Enter(*entry, BookOf(entry->node), sign);
+    }
+  };
+  enter_all(-1);
+  accounts_.shields[ns] = std::move(shields);
+  enter_all(+1);
 }
 
 void Ledger::SetRefuses(std::string_view node, bool NodeBook::* refusal, bool refuses) {
@@ -136,17 +144,13 @@ std::span<const NodeBook* const> Ledger::NodesOfGroup(std::string_view group) co
   return found == groups_.end() ? std::span<const NodeBook* const>() : found->second;
 }
 
-Amounts Ledger::ChargeOf(const Booking& booking) const {
-  Amounts amounts{{"cpu", booking.pod->requests.cpu_milli}, {"memory", booking.pod->requests.memory}};
-  ForEachGpuCharge(booking, *FindNode(booking.node), [&amounts](const std::string& model, std::int64_t gpu) {
-    amounts["gpu"] += gpu;
-    amounts["gpu/" + model] += gpu;
-  });
-  return amounts;
+Ledger::Progress Ledger::ProgressOf(const std::string& group_key) const {
+  const auto found = progress_.find(group_key);
+  return found == progress_.end() ? Progress() : found->second;
 }
 
-bool Ledger::HasPriorityBelow(std::int32_t priority) const {
-  return !priorities_.empty() && priorities_.begin()->first < priority;
+std::int32_t Ledger::LowestPriority() const {
+  return priorities_.empty() ? std::numeric_limits<std::int32_t>::max() : priorities_.begin()->first;
 }
 
 NodeBook& Ledger::BookOf(const std::string& name) {
@@ -191,25 +195,21 @@ std::unique_ptr<Booking> Ledger::Swap(const PodPtr& pod, std::unique_ptr<Booking
 
 void Ledger::Account(const Booking& booking, const NodeBook& book, int sign) {
   const Pod& pod = *booking.pod;
-  const auto list = [&](std::set<std::string>& uids) {
-    if (sign > 0) {
-      uids.insert(pod.meta.uid);
-    } else {
-      uids.erase(pod.meta.uid);
-    }
-  };
-  if (pod.meta.deleting) list(terminating_);
-  if (!pod.claims.empty()) list(claim_users_);
-  if (!pod.scheduling) return;
-  const int at_priority = priorities_[pod.priority] += sign;
-  if (at_priority == 0) priorities_.erase(pod.priority);
-  Usage& usage = usage_[pod.scheduling->queue];
-  usage.cpu_milli += sign * pod.requests.cpu_milli;
-  usage.memory += sign * pod.requests.memory;
-  ForEachGpuCharge(booking, book, [&](const std::string& model, std::int64_t gpu) {
-    usage.gpu += sign * gpu;
-    usage.gpu_by_model[model] += sign * gpu;
-  });
+  accounts_.Enter(booking, book, sign);
+  peers_.Count(pod, book.index, sign);
+  if (pod.scheduling) {
+    const int at_priority = priorities_[pod.priority] += sign;
+    if (at_priority == 0) priorities_.erase(pod.priority);
+  }
+  if (pod.meta.deleting) {
+    terminating_.erase(pod.meta.uid);
+    if (sign > 0) terminating_.insert(pod.meta.uid);
+  } else if (!pod.group_key.empty()) {
+    Progress& progress = progress_[pod.group_key];
+    progress.at[static_cast<std::size_t>(booking.stage)] += sign;
+    if (pod.gang_finishing && booking.stage != Stage::kNominated) progress.finishing += sign;
+    if (progress.at == Progress().at) progress_.erase(pod.group_key);
+  }
 }
 
 void Ledger::IndexGroup(const std::string& group, const NodeBook& book) {
@@ -227,14 +227,19 @@ void Ledger::IndexGroup(const std::string& group, const NodeBook& book) {
 void Ledger::SetNode(NodeBook& book, NodePtr node) {
   assert(depth_ == 0);
   if (!node || !book.node || node->constraints != book.node->constraints) {
-    book.constraints_revision = ++revision_;
+    nodes_revision_ = book.constraints_revision = ++revision_;
     freed_.insert(book.index);
   }
   if (node && book.node && OffersTheSameRoom(*node, *book.node)) {
     book.node = std::move(node);
     return;
   }
+  accounts_.Offer(book, -1);
   Rebuild(book, [&] { book.node = std::move(node); });
+  accounts_.Offer(book, +1);
+  nodes_revision_ = revision_;
+  if (book.node && book.node->allocatable.gpus > 0) NoteSize(gpu_sizes_, book.node->typical);
+  for (const Gpu& gpu : book.gpus) NoteSize(gpu_sizes_, gpu.device);
 }
 
 void Ledger::SetReservation(const Pod& pod, PodPtr current) {
@@ -259,16 +264,36 @@ void Ledger::SeatPools(const std::set<std::string>& pools) {
   assert(depth_ == 0);
   for (const std::string& pool : pools) {
     const auto former = node_of_pool_.extract(pool);
-    if (former)
-      std::erase_if(BookOf(former.mapped()).dra_gpus, [&](const DraGpu& gpu) { return gpu.pool == pool; });
+    if (former) {
+      NodeBook& book = BookOf(former.mapped());
+      accounts_.Offer(book, -1);
+      std::erase_if(book.dra_gpus, [&](const DraGpu& gpu) { return gpu.pool == pool; });
+      accounts_.Offer(book, +1);
+    }
     if (std::vector<DraGpu> gpus = dra_.GpusOf(pool); !gpus.empty()) {
       NodeBook& book = BookOf(node_of_pool_[pool] = gpus.front().node);
+      accounts_.Offer(book, -1);
       std::ranges::move(gpus, std::back_inserter(book.dra_gpus));
       std::ranges::sort(book.dra_gpus, {}, &DraGpu::id);
+      accounts_.Offer(book, +1);
+      freed_.insert(book.index);
     }
     if (former) DropIfEmpty(former.mapped());
     ++revision_;
   }
+}
+
+void Ledger::SeatDevices(const std::set<std::string>& pools) {
+  SeatPools(pools);
+  for (const std::string& pool : pools) {
+    for (const std::string& claim : dra_.ClaimsIn(pool)) accounts_.Rebill(claim);
+    nodes_revision_ = revision_;
+  }
+}
+
+void Ledger::SeatClaim(const Meta& claim, const std::set<std::string>& pools) {
+  SeatPools(pools);
+  accounts_.Rebill(claim.Key());
 }
 
 void Ledger::NoteLasting(const Booking* previous, const Booking* next) {

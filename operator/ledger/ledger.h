@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <memory>
@@ -11,8 +12,8 @@
 #include <vector>
 
 #include "operator/base/text.h"
-#include "operator/ledger/node_book.h"
-#include "operator/model/queue.h"
+#include "operator/ledger/accounts.h"
+#include "operator/ledger/peer_book.h"
 
 namespace allot {
 
@@ -23,12 +24,11 @@ class Ledger {
  public:
   class Transaction;
 
-  // What the pods of one queue hold, its children's aside.
-  struct Usage {
-    __int128 gpu = 0;  // Wide, because these sums span the cluster.
-    __int128 cpu_milli = 0;
-    __int128 memory = 0;
-    std::map<std::string, std::int64_t, std::less<>> gpu_by_model;
+  // How many of one PodGroup's entries are at each stage. Those that are terminating are left out.
+  struct Progress {
+    std::array<int, 4> at{};  // By Stage.
+    int finishing = 0;        // Those past nomination that say that a member has succeeded.
+    [[nodiscard]] int At(Stage stage) const { return at[static_cast<std::size_t>(stage)]; }
   };
 
   explicit Ledger(std::vector<std::string> dra_drivers) : dra_(std::move(dra_drivers)) {}
@@ -40,10 +40,18 @@ class Ledger {
   void Forget(const Pod& pod);
   void Observe(const NodePtr& node);
   void Forget(const Node& node);
-  void Observe(const ResourceSlicePtr& slice) { SeatPools(dra_.Observe(slice)); }
-  void Forget(const ResourceSlice& slice) { SeatPools(dra_.Forget(slice)); }
-  void Observe(const ResourceClaimPtr& claim) { SeatPools(dra_.Observe(claim)); }
-  void Forget(const ResourceClaim& claim) { SeatPools(dra_.Forget(claim)); }
+  void Observe(const ResourceSlicePtr& slice) { SeatDevices(dra_.Observe(slice)); }
+  void Forget(const ResourceSlice& slice) { SeatDevices(dra_.Forget(slice)); }
+  void Observe(const ResourceClaimPtr& claim) { SeatClaim(claim->meta, dra_.Observe(claim)); }
+  void Forget(const ResourceClaim& claim) { SeatClaim(claim.meta, dra_.Forget(claim)); }
+  void Observe(const QueuePtr& queue) { accounts_.queues.Observe(queue); }
+  void Forget(const Queue& queue) { accounts_.queues.Forget(queue); }
+  void Observe(const NamespaceQuotaPtr& quota) { accounts_.namespaces.Observe(quota); }
+  void Forget(const NamespaceQuota& quota) { accounts_.namespaces.Forget(quota); }
+  void Observe(const NamespacePtr& ns) { peers_.Observe(ns); }
+  void Forget(const Namespace& ns) { peers_.Forget(ns); }
+  // Which of the namespace's pods a disruption budget keeps from ever being evicted.
+  void SetShields(const std::string& ns, std::vector<Selector> shields);
   // `refusal` is NodeBook::refuses_reservations or NodeBook::refuses_pods.
   void SetRefuses(std::string_view node, bool NodeBook::* refusal, bool refuses);
 
@@ -56,6 +64,12 @@ class Ledger {
   void MarkBound(Booking booking);
   // A pod that holds nothing is no error.
   void Release(std::string_view uid);
+  template <typename Predicate>
+  void ReleaseIf(const NodeBook& book, Predicate chosen) {
+    for (std::size_t i = book.bookings.size(); i-- > 0;) {
+      if (chosen(*book.bookings[i])) Release(book.bookings[i]->pod->meta.uid);
+    }
+  }
   // Supposes that the pod is there, at the booking's stage. Only in a transaction that will be undone.
   void Assume(Booking booking);
 
@@ -74,16 +88,23 @@ class Ledger {
   // The claims behind NodeBook::dra_gpus.
   [[nodiscard]] const DraBook& dra() const { return dra_; }
 
-  [[nodiscard]] const std::map<std::string, Usage, std::less<>>& usage() const { return usage_; }
-  [[nodiscard]] Amounts ChargeOf(const Booking& booking) const;
-  // UIDs of the entries that are terminating, and of those that use ResourceClaims.
+  [[nodiscard]] const Accounts& accounts() const { return accounts_; }
+  [[nodiscard]] const PeerBook& peers() const { return peers_; }
+  [[nodiscard]] Usage ChargeOf(const Booking& booking) const {
+    return accounts_.ChargeOf(booking, *FindNode(booking.node));
+  }
+  [[nodiscard]] Progress ProgressOf(const std::string& group_key) const;
+  // One of each size of GPU that nodes have had, for pricing a share before it has a place.
+  [[nodiscard]] const std::vector<Device>& gpu_sizes() const { return gpu_sizes_; }
+  // UIDs of the entries that are terminating.
   [[nodiscard]] const std::set<std::string>& terminating() const { return terminating_; }
-  [[nodiscard]] const std::set<std::string>& claim_users() const { return claim_users_; }
-  // Whether any pod that Allot schedules has a lower priority.
-  [[nodiscard]] bool HasPriorityBelow(std::int32_t priority) const;
+  // The lowest of any pod that Allot schedules, or the highest possible if there is none.
+  [[nodiscard]] std::int32_t LowestPriority() const;
 
   // Rises with every lasting change. A discarded trial is none.
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
+  // The revision at which a node last came, went, or changed in what it is or has.
+  [[nodiscard]] std::uint64_t nodes_revision() const { return nodes_revision_; }
   // The indexes of nodes that may have gained room since the last call.
   [[nodiscard]] std::set<std::size_t> TakeFreedNodes() { return std::exchange(freed_, {}); }
   [[nodiscard]] bool has_freed_nodes() const { return !freed_.empty(); }
@@ -106,6 +127,8 @@ class Ledger {
   void SetNode(NodeBook& book, NodePtr node);
   void SetReservation(const Pod& pod, PodPtr current);
   void SeatPools(const std::set<std::string>& pools);
+  void SeatDevices(const std::set<std::string>& pools);
+  void SeatClaim(const Meta& claim, const std::set<std::string>& pools);
   void NoteLasting(const Booking* previous, const Booking* next);
   void DropIfEmpty(const std::string& name);
 
@@ -119,12 +142,15 @@ class Ledger {
   DraBook dra_;
   std::map<std::string, std::string> node_of_pool_;
   std::unordered_map<std::string, std::vector<const NodeBook*>, StringHash, std::equal_to<>> groups_;
-  std::map<std::string, Usage, std::less<>> usage_;
+  Accounts accounts_{dra_};
+  PeerBook peers_;
+  std::vector<Device> gpu_sizes_;
+  std::unordered_map<std::string, Progress> progress_;  // By group key.
   std::map<std::int32_t, int> priorities_;
   std::set<std::string> terminating_;
-  std::set<std::string> claim_users_;
   std::set<std::size_t> freed_;
   std::uint64_t revision_ = 0;
+  std::uint64_t nodes_revision_ = 0;
   std::vector<Undo> undo_;
   int depth_ = 0;
 };

@@ -9,6 +9,8 @@
 
 namespace allot {
 
+inline constexpr std::string_view kDeleteProtection = "resource.kubernetes.io/delete-protection";
+
 struct DraDevice {
   std::string name;
   std::string uuid;
@@ -36,10 +38,20 @@ struct ResourceClaim {
     std::string device;
     bool shared = false;  // It takes `bytes` of a device that allows several allocations.
     std::int64_t bytes = 0;
+    std::size_t kind = 0;  // That of its request, or zero.
+  };
+  // Some devices that it asks for. Of alternatives, the first.
+  struct Request {
+    std::size_t kind = 0;  // A digest of what a device must be. Any that served one serves all of that kind.
+    std::int64_t count = 1;
+    bool any_gpu = false;  // Every whole GPU serves it.
   };
 
   Meta meta;
+  std::vector<Request> requests;
+  bool intricate = false;  // Whether it can be allocated takes more than counting devices.
   std::int64_t gpus_wanted = 0;
+  std::int64_t last_charge = 0;  // In millionths: the GPUs in an allocation that Allot had to give back.
   bool allocated = false;
   std::string node;  // If the allocation names one.
   std::vector<Allocation> devices;
@@ -47,6 +59,9 @@ struct ResourceClaim {
   std::vector<Meta> reserved_by_binder;  // Those of them that Allot put there.
   std::vector<std::string> finalizers;
   bool abandoned = false;  // Marked by Allot after a failed bind.
+  // It has the finalizer with which Kubernetes frees the allocation when the claim's last pod ends. Without
+  // that it was allocated by hand, perhaps to keep a GPU out of use.
+  bool freed_with_pods = false;
 };
 
 using ResourceSlicePtr = std::shared_ptr<const ResourceSlice>;

@@ -26,6 +26,7 @@ inline constexpr Key kCordon = "allot.gpu/cordon";       // Node annotation: GPU
 // Stamped by admission.
 inline constexpr Key kPodGroupKey = "allot.gpu/pod-group-key";
 inline constexpr Key kWiredFor = "allot.gpu/wired-for";
+inline constexpr Key kCountsWhole = "allot.gpu/counts-whole";  // It was written as a number of vGPUs.
 
 // Written by the reconcilers on users' pods.
 inline constexpr Key kGroup = "runai-gpu-group";         // Label; also on reservations.
@@ -34,6 +35,7 @@ inline constexpr Key kAttempt = "allot.gpu/attempt";
 inline constexpr Key kWake = "allot.gpu/wake";
 inline constexpr Key kPlan = "allot.gpu/plan";
 inline constexpr Key kGangFinishing = "allot.gpu/gang-finishing";
+inline constexpr Key kBoundPreemptible = "allot.gpu/bound-preemptible";
 inline constexpr Key kDevices = "allot.gpu/devices";
 inline constexpr Key kVisibleDevices =
     "allot.gpu/visible-devices";  // As the runtime wants them: UUIDs or CDI.
@@ -50,6 +52,7 @@ inline constexpr Key kGrants = "allot.gpu/grants";
 
 // On ResourceClaims: a failed bind of ours has left this allocation behind.
 inline constexpr Key kAbandoned = "allot.gpu/abandoned";
+inline constexpr Key kLastCharge = "allot.gpu/last-charge";  // The GPUs in that allocation.
 // Also on them, beside kAttempt: the UIDs of the pods that the binder has reserved the claim for.
 inline constexpr Key kReservedFor = "allot.gpu/reserved-for";
 

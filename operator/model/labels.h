@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@ class Labels {
   void Add(std::string_view key, std::string_view value);
   void ShrinkToFit() { packed_.shrink_to_fit(); }
   [[nodiscard]] std::optional<std::string_view> Find(std::string_view key) const;
+  auto operator<=>(const Labels&) const = default;
 
  private:
   std::string packed_;  // "key=value," repeated. Valid labels contain neither mark.

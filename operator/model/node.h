@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "operator/base/meta.h"
+#include "operator/model/node_wishes.h"
 #include "operator/model/request.h"
 #include "operator/model/resources.h"
 
@@ -55,7 +56,9 @@ struct Node {
   std::vector<std::string> withdrawn;  // The vGPU resources that it lists as zero.
   std::int64_t pod_slots = 0;
   std::size_t constraints = 0;  // A digest of labels, taints and cordon: what kube-scheduler filters by.
+  NodeTraits traits;
   bool unschedulable = false;
+  bool closed = false;  // Cordoned or unwell, so that its free room is nobody's to have.
 
   Backend backend;
   // With reservations the kubelet picks the GPU, so all look alike until one is held.

@@ -7,6 +7,7 @@
 #include "operator/base/meta.h"
 #include "operator/model/labels.h"
 #include "operator/model/node.h"
+#include "operator/model/peer_rules.h"
 #include "operator/model/request.h"
 #include "operator/model/resources.h"
 
@@ -23,6 +24,7 @@ struct Sharing {
   std::vector<std::string> uuids;   // The GPUs it was told to use.
   bool unconsumed = false;          // The vGPU plugin has yet to empty its work list.
   bool wired = false;               // By Allot's admission.
+  bool counts_whole = false;        // Each share is one of the GPUs in its namespace's quota.
   std::string config_map;           // The one it reads its GPUs from, if KAI's admission wired it.
   std::string container;            // The one that gets them, on the reservation backend.
   int init_containers = 0;
@@ -50,9 +52,11 @@ struct Scheduling {
   bool foreign = false;  // Another scheduler places it, and it is read only to be explained.
   bool may_preempt = true;
   bool preemptible = true;
+  bool marked_late = false;       // It became non-preemptible only after it was bound.
   bool soft_preferences = false;  // Preferred affinity or ScheduleAnyway, which kube-scheduler scores.
-  bool excludes_peers = false;    // Required anti-affinity or host ports.
-  std::vector<Selector> needs;    // Required pod affinity.
+  Duration grace{};               // How long it may take to terminate.
+  Labels scopes;                  // The scopes of ResourceQuotas that it is in.
+  NodeWishes wishes;              // Only while it is unbound.
   std::string plan;               // The stored reclaim plan, as written.
   bool operator==(const Scheduling&) const = default;
 };
@@ -78,6 +82,7 @@ struct Pod {
   std::int32_t min_member = 0;  // From the pod itself; zero if it does not say.
   std::size_t owner = 0;        // A digest of its controller's UID; zero if it has none.
   WallTime started;
+  WallTime gone_by;  // The end of its grace period, if it is terminating.
   Resources requests;
   Labels labels;
   std::string group_key;    // "<namespace>/<name>" of its PodGroup, if it has one.
@@ -86,6 +91,7 @@ struct Pod {
   std::shared_ptr<const Sharing> sharing;
   std::shared_ptr<const Reservation> reservation;
   std::shared_ptr<const Scheduling> scheduling;
+  std::shared_ptr<const PeerRules> peers;
 
   [[nodiscard]] bool bound() const { return !node.empty(); }
   [[nodiscard]] bool finished() const { return phase == Phase::kSucceeded || phase == Phase::kFailed; }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 namespace allot {
-namespace {
 
 Selector::Operator ReadOperator(std::string_view name) {
   if (name == "NotIn") return Selector::Operator::kNotIn;
@@ -12,8 +11,6 @@ Selector::Operator ReadOperator(std::string_view name) {
   if (name == "Gt") return Selector::Operator::kGreater;
   return name == "Lt" ? Selector::Operator::kLess : Selector::Operator::kIn;
 }
-
-}  // namespace
 
 JsonView ContainerView::Resource(std::string_view name) const {
   const JsonView resources = json["resources"];

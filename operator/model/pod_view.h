@@ -38,6 +38,7 @@ struct PodView {
 // How much of the resource a node offers.
 [[nodiscard]] std::int64_t Allocatable(JsonView node, std::string_view resource);
 [[nodiscard]] Labels ReadLabels(JsonView labels);
+[[nodiscard]] Selector::Operator ReadOperator(std::string_view name);
 // A metav1.LabelSelector or a NodeSelectorTerm.
 [[nodiscard]] Selector ReadSelector(JsonView selector);
 

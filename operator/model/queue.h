@@ -16,13 +16,20 @@ namespace allot {
 // "memory" in bytes.
 using Amounts = std::map<std::string, std::int64_t, std::less<>>;
 
+// Further keys, which only a namespace's quota has: GPUs in millionths, their memory in MiB, and their cores
+// in percent of one GPU's.
+inline constexpr std::string_view kGpuCount = "GPUs";
+inline constexpr std::string_view kGpuMib = "MiB of GPU memory";
+inline constexpr std::string_view kGpuCores = "percent of GPU cores";
+
 [[nodiscard]] inline std::int64_t AmountOf(const Amounts& amounts, std::string_view resource) {
   const auto found = amounts.find(resource);
   return found == amounts.end() ? 0 : found->second;
 }
 
 [[nodiscard]] inline Scale ScaleOf(std::string_view resource) {
-  return resource == "memory" ? Scale::kUnits : resource == "cpu" ? Scale::kThousandths : Scale::kMillionths;
+  if (resource == "memory" || resource == kGpuMib || resource == kGpuCores) return Scale::kUnits;
+  return resource == "cpu" ? Scale::kThousandths : Scale::kMillionths;
 }
 
 // As its quantity.
@@ -61,6 +68,8 @@ struct Queue {
   }
 };
 
+inline constexpr int kLargestGang = 5000;
+
 // A PodGroup object or a workload, reduced to what it says about a gang.
 struct GangSpec {
   Meta meta;
@@ -72,10 +81,26 @@ struct DisruptionBudget {
   Meta meta;
   std::optional<Selector> selector;  // None selects no pod.
   std::int64_t allowed = 0;
+  bool absolute = false;  // It allows no disruption, however many of its pods are healthy.
+};
+
+// What a ResourceQuota says about GPUs.
+struct NamespaceQuota {
+  Meta meta;
+  Amounts hard;
+  Selector scopes;  // Over Scheduling::scopes.
+};
+
+struct Namespace {
+  Meta meta;
+  Labels labels;
+  std::string backend;  // Its override, unchecked.
 };
 
 using QueuePtr = std::shared_ptr<const Queue>;
 using GangSpecPtr = std::shared_ptr<const GangSpec>;
+using NamespaceQuotaPtr = std::shared_ptr<const NamespaceQuota>;
+using NamespacePtr = std::shared_ptr<const Namespace>;
 using DisruptionBudgetPtr = std::shared_ptr<const DisruptionBudget>;
 
 }  // namespace allot

@@ -29,6 +29,8 @@ struct Settings {
   bool tolerate_gpu_taint = true;
   bool memory_limit_variable = false;
   bool block_visible_devices = false;
+  Duration starvation_after = 5min;   // Before room is kept for a waiting pod or gang.
+  Duration max_grace_period = 10min;  // For a pod that is evicted to make room.
 
   struct {
     std::string ns = "kai-resource-reservation";  // `namespace` in the file.
@@ -64,9 +66,15 @@ struct Settings {
   } dra;
 
   struct {
-    Duration deadline = 120s;          // For a partly bound gang to become whole.
-    Duration starvation_after = 5min;  // Before nodes are kept for a waiting gang.
+    Duration deadline = 120s;  // For a partly bound gang to become whole.
   } gang;
+
+  // Every pod that asks for a GPU is moved to Allot's scheduler, whichever it names.
+  struct {
+    bool enabled = false;
+    // NVIDIA's GPU Operator tests each node with a pod that names it.
+    std::vector<std::string> except_namespaces{"kube-system", "gpu-operator", "nvidia-gpu-operator"};
+  } all_gpu_pods;
 
   struct {
     bool enabled = false;

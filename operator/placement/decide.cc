@@ -5,40 +5,47 @@
 namespace allot {
 namespace {
 
-Reason CheckPod(const QueueTree& queues, const Pod& pod) {
+Reason CheckPod(const Cluster& cluster, const Pod& pod) {
   if (pod.sharing) {
     const bool needs_wiring = pod.scheduling && !pod.scheduling->foreign;
     if (!pod.sharing->error.empty() || (needs_wiring && !pod.sharing->wired)) return Reason::kBadRequest;
   }
-  return queues.Admit(pod);
+  return Admit(cluster, pod);
 }
 
 }  // namespace
 
-tl::expected<Request, Wait> RequestOf(const Cluster& cluster, const QueueTree& queues,
-                                      const PendingPod& pending, const MemberLookup& lookup) {
+tl::expected<Request, Wait> RequestOf(const Cluster& cluster,
+                                      const PendingPod& pending, const MemberLookup& lookup, int most_known) {
   const Pod& pod = *pending.pod;
-  if (const Reason reason = CheckPod(queues, pod); reason != Reason::kFits)
+  if (const Reason reason = CheckPod(cluster, pod); reason != Reason::kFits)
     return tl::unexpected(Wait{reason});
   const std::optional<Gang> gang = cluster.GangOf(pod);
   if (gang && gang->spec_missing) return tl::unexpected(Wait{Reason::kGangSpecMissing});
   if (!gang || gang->Missing() == 0) return Request{pod.meta.uid, {pending}};
+  if (gang->min_member > kLargestGang) return tl::unexpected(Wait{Reason::kGangTooLarge});
+  const auto incomplete = [&gang](int known) {
+    return tl::unexpected(Wait{.reason = Reason::kGangIncomplete,
+                               .gang_size = gang->min_member,
+                               .gang_present = gang->min_member - gang->Missing() + known});
+  };
+  if (most_known < gang->Missing()) return incomplete(most_known);
 
   Request request{.key = gang->key,
                   .needed = static_cast<std::size_t>(gang->Missing()),
                   .is_gang = true,
                   .partial = gang->Partial()};
-  for (const PodPtr& member : gang->members) {
+  for (const PodPtr& member : *gang->members) {
     const Booking* entry = cluster.ledger.Find(member->meta.uid);
     if (!member->bindable() || (entry != nullptr && entry->stage != Stage::kNominated)) continue;
     std::optional<PendingPod> known = lookup(member);
-    if (known && CheckPod(queues, *member) == Reason::kFits) request.members.push_back(*std::move(known));
+    if (!known || CheckPod(cluster, *member) != Reason::kFits) continue;
+    // kube-scheduler has judged its rules as if the other members were nowhere.
+    if (member->peers && member->claims.empty()) known = Widen(cluster, *std::move(known));
+    request.members.push_back(*std::move(known));
   }
   if (request.members.size() >= request.needed) return request;
-  const int absent = static_cast<int>(request.needed - request.members.size());
-  return tl::unexpected(Wait{.reason = Reason::kGangIncomplete,
-                             .gang_size = gang->min_member,
-                             .gang_present = gang->min_member - absent});
+  return incomplete(static_cast<int>(request.members.size()));
 }
 
 Decision Decide(Cluster& cluster, const Request& request, Packer& packer, When when) {
@@ -61,19 +68,12 @@ std::vector<Reason> DecideEachNode(const Cluster& cluster, const PodPtr& pod, Pa
 }
 
 Reason QueueObstacle(const Cluster& cluster, const Pod& pod) {
-  if (cluster.queues.empty()) return Reason::kFits;
-  const QueueTree queues(cluster);
-  if (const Reason reason = queues.Admit(pod); reason != Reason::kFits) return reason;
-  const Amounts headroom = queues.Headroom(pod);
-  // A share's price depends on the GPU that it gets, so it counts as the least there is.
-  const Amounts least{{"gpu", pod.sharing ? 1 : pod.requests.gpus * kMillion},
-                      {"cpu", pod.requests.cpu_milli},
-                      {"memory", pod.requests.memory}};
-  const auto exceeds = [&headroom](const auto& wanted) {
-    const auto left = headroom.find(wanted.first);
-    return left != headroom.end() && wanted.second > std::max<std::int64_t>(left->second, 0);
-  };
-  return std::ranges::any_of(least, exceeds) ? Reason::kQueueLimit : Reason::kFits;
+  if (const Reason reason = Admit(cluster, pod); reason != Reason::kFits) return reason;
+  std::vector<Cap> caps = CapsOf(cluster, pod);
+  // What other queues' quotas leave grows with the cluster.
+  std::erase_if(caps, [](const Cap& cap) { return cap.reason == Reason::kQuotaOfOthers; });
+  const Cap* passed = caps.empty() ? nullptr : FirstPassed(caps, LeastPrice(cluster, pod));
+  return passed != nullptr ? passed->reason : Reason::kFits;
 }
 
 }  // namespace allot

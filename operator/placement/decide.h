@@ -2,8 +2,8 @@
 
 #include <functional>
 #include <variant>
-#include "operator/placement/place.h"
-#include "operator/placement/quota.h"
+
+#include "operator/placement/gang_search.h"
 
 namespace allot {
 
@@ -35,8 +35,10 @@ using Decision = std::variant<Place, Wait>;
 using MemberLookup = std::function<std::optional<PendingPod>(const PodPtr& member)>;
 
 // What must be placed for the pod to run, unless its request, its queue or its gang holds it back.
-[[nodiscard]] tl::expected<Request, Wait> RequestOf(const Cluster& cluster, const QueueTree& queues,
-                                                    const PendingPod& pending, const MemberLookup& lookup);
+// `most_known` bounds how many members `lookup` knows, which saves going through a gang that is still arriving.
+[[nodiscard]] tl::expected<Request, Wait> RequestOf(const Cluster& cluster,
+                                                    const PendingPod& pending, const MemberLookup& lookup,
+ int most_known = kLargestGang);
 
 // The one judge of whether pods run, for the scheduler, its events, `why` and the dashboard alike. The
 // members must have no entry in the ledger, which is left as it was.
@@ -47,7 +49,7 @@ using MemberLookup = std::function<std::optional<PendingPod>(const PodPtr& membe
 [[nodiscard]] std::vector<Reason> DecideEachNode(const Cluster& cluster, const PodPtr& pod, Packer& packer,
                                                  When when);
 
-// Why the pod's queue would stop it even on a new, empty node, or kFits.
+// Why the pod's queue or namespace would stop it even on a new, empty node, or kFits.
 [[nodiscard]] Reason QueueObstacle(const Cluster& cluster, const Pod& pod);
 
 }  // namespace allot

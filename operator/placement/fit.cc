@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "operator/model/keys.h"
+#include "operator/placement/device_fit.h"
 
 namespace allot {
 namespace {
@@ -44,9 +45,48 @@ bool MatchesPin(const GpuRequest& request, const Gpu& group) {
                                       : group.id == request.pinned_group;
 }
 
+bool CouldEverFit(const Cluster& cluster, const Pod& pod, const NodeSize& size) {
+  const Node& node = *size.node;
+  const Resources& total = size.allocatable;
+  const auto lacking = [&total](const auto& wanted) {
+    return !keys::IsVgpuResource(wanted.first) && wanted.second > total.Extended(wanted.first);
+  };
+  if (pod.requests.cpu_milli > total.cpu_milli || pod.requests.memory > total.memory ||
+      pod.requests.gpus > total.gpus || std::ranges::any_of(pod.requests.extended, lacking))
+    return false;
+  std::int64_t devices = 0;
+  for (const ClaimRef& ref : pod.claims) {
+    const ResourceClaimPtr claim = cluster.ledger.dra().FindClaim(KeyOf(pod.meta.ns, ref.object));
+    if (!claim) return false;
+    devices += claim->gpus_wanted;
+  }
+  if (devices > size.dra_gpus || (pod.requests.gpus > 0 && !Accepts(pod, node.typical))) return false;
+  if (!pod.sharing) return true;
+  if (!pod.sharing->error.empty() || !pod.Uses(node.backend)) return false;
+  return std::ranges::all_of(pod.sharing->request.asks, [&](const Ask& ask) {
+    const auto serves = [&](const Device& device) {
+      return (!pod.scheduling || AllowsModel(pod.scheduling->models, device.model)) &&
+             (device.mib == 0 || device.Size(ask.memory) <= device.Capacity());
+    };
+    if (!node.backend->uses_groups) return std::ranges::count_if(node.devices, serves) >= ask.count;
+    return node.shareable && total.gpus >= ask.count && serves(node.typical);
+  });
+}
+
 Fitter::Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, When when)
     : cluster_(cluster), pod_(std::move(pod)), packer_(packer), when_(when) {
   if (pod_->sharing) ranked_.resize(pod_->sharing->request.asks.size());
+}
+
+Fitter::Fitter(const Cluster& cluster, const PendingPod& pending, Packer& packer, When when)
+    : Fitter(cluster, pending.pod, packer, when) {
+  if (pending.capped) caps_ = CapsOf(cluster, *pod_);
+  if (pending.ruled && peers_.emplace(cluster, *pod_).empty()) peers_.reset();
+  if (!pod_->claims.empty()) devices_vouched_ = pending.vouched;
+}
+
+void Fitter::RereadCaps() {
+  if (!caps_.empty()) caps_ = CapsOf(cluster_, *pod_);
 }
 
 Reason Fitter::Try(const NodeBook& book) {
@@ -141,7 +181,8 @@ Reason Fitter::CheckNode(const NodeBook& book) {
       !scarce.empty() && !keys::IsVgpuResource(scarce)) {
     return Reason::kExtendedResource;
   }
-  return Reason::kFits;
+  if (devices_vouched_ && !HasDevicesFor(cluster_.ledger, book, *pod_, *devices_vouched_)) return Reason::kDevices;
+  return peers_ ? peers_->Check(book) : Reason::kFits;
 }
 
 Reason Fitter::CheckGpu(const Gpu& gpu) const {
@@ -208,7 +249,7 @@ Reason Fitter::CheckEmptyGpus() const {
 }
 
 Reason Fitter::CheckChosen() const {
-  return ScarceResource(*book_, *pod_).empty() ? CheckHeadroom() : Reason::kExtendedResource;
+  return ScarceResource(*book_, *pod_).empty() ? CheckCaps() : Reason::kExtendedResource;
 }
 
 std::int64_t Fitter::FreeMemory() const {
@@ -216,21 +257,15 @@ std::int64_t Fitter::FreeMemory() const {
          (when_ == When::kAfterCleanup ? book_->idle_memory : 0);
 }
 
-Reason Fitter::CheckHeadroom() const {
-  for (const auto& [resource, left] : headroom_) {
-    std::int64_t wanted = resource == "cpu"      ? pod_->requests.cpu_milli
-                          : resource == "memory" ? pod_->requests.memory
-                                                 : 0;
-    const auto charge = [&](const Device& device, std::int64_t gpu) {
-      if (resource == "gpu" || (resource.starts_with("gpu/") && resource.substr(4) == device.model))
-        wanted += gpu;
-    };
-    charge(book_->node->typical, pod_->requests.gpus * kMillion);
-    for (const Candidate& candidate : candidates_)
-      charge(*candidate.device, GpuCharge(candidate.own.Peak(), *candidate.device));
-    if (Exceeds(wanted, left)) return Reason::kQueueLimit;
+Reason Fitter::CheckCaps() const {
+  if (caps_.empty()) return Reason::kFits;
+  Usage charge = PriceOfClaims(cluster_, *pod_, book_->dra_gpus.empty() ? "" : book_->dra_gpus.front().model);
+  charge.AddRequests(pod_->requests, book_->node->typical);
+  for (const Candidate& candidate : candidates_) {
+    if (const Load load = candidate.own.Peak(); load.slots > 0) AddShareTo(charge, *pod_, *candidate.device, load);
   }
-  return Reason::kFits;
+  const Cap* passed = FirstPassed(caps_, charge);
+  return passed != nullptr ? passed->reason : Reason::kFits;
 }
 
 bool Fitter::Vacating(const Gpu& gpu) const {

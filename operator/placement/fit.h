@@ -6,7 +6,8 @@
 
 #include "operator/ledger/cluster.h"
 #include "operator/placement/packing.h"
-#include "operator/placement/reason.h"
+#include "operator/placement/peer_fit.h"
+#include "operator/placement/quota.h"
 
 namespace allot {
 
@@ -18,14 +19,27 @@ enum class When {
   kAfterCleanup,  // Once idle reservations have been cleaned up.
 };
 
+// A pod that is looking for a place.
+struct PendingPod {
+  PodPtr pod;
+  NodeSetPtr nodes;
+  bool vouched = true;  // By kube-scheduler, for all those nodes.
+  // False to ask what room there is whatever its queue and namespace allow, or the rules between pods.
+  bool capped = true;
+  bool ruled = true;
+};
+
 // Tries one pod against node after node. It reads the ledger and changes nothing. If the pod already has
 // an entry, release that first, or it competes with itself.
 class Fitter {
  public:
+  // Checks for room alone.
   Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, When when = When::kNow);
+  // Also checks the caps on the pod, the rules between pods, and DRA devices.
+  Fitter(const Cluster& cluster, const PendingPod& pending, Packer& packer, When when = When::kNow);
 
-  // What the pod's queue may still take. Resources that are not named are unlimited.
-  void SetHeadroom(Amounts headroom) { headroom_ = std::move(headroom); }
+  // After a change to the ledger, which all else follows by itself.
+  void RereadCaps();
 
   // Chooses GPUs on the node, or says why there are none.
   [[nodiscard]] Reason Try(const NodeBook& book);
@@ -53,7 +67,7 @@ class Fitter {
   [[nodiscard]] Reason CheckRoom(const Candidate& candidate, const Ask& ask) const;
   [[nodiscard]] Reason CheckEmptyGpus() const;
   [[nodiscard]] Reason CheckChosen() const;
-  [[nodiscard]] Reason CheckHeadroom() const;
+  [[nodiscard]] Reason CheckCaps() const;
   [[nodiscard]] std::int64_t FreeMemory() const;
   [[nodiscard]] bool Vacating(const Gpu& gpu) const;
   [[nodiscard]] bool PlainlyFull() const;
@@ -66,7 +80,9 @@ class Fitter {
   const PodPtr pod_;
   Packer& packer_;
   const When when_;
-  Amounts headroom_;
+  std::vector<Cap> caps_;
+  std::optional<PeerFit> peers_;
+  std::optional<bool> devices_vouched_;  // Unset if they are not checked.
 
   // Kept between nodes, so that a scan allocates nothing.
   const NodeBook* book_ = nullptr;
@@ -85,28 +101,7 @@ class Fitter {
 // The first extended resource of which the node's kubelet has too little left for the pod, or empty.
 [[nodiscard]] std::string_view ScarceResource(const NodeBook& book, const Pod& pod);
 
-// The nodes that passed kube-scheduler's own filters for a pod.
-struct NodeSet {
-  std::vector<bool> members;   // By NodeBook::index.
-  std::uint64_t revision = 0;  // Of the ledger, when it said so.
-
-  [[nodiscard]] bool Contains(std::size_t index) const { return index < members.size() && members[index]; }
-  [[nodiscard]] bool Contains(const NodeBook& book) const {
-    return Contains(book.index) && book.opened <= revision;
-  }
-  // And the node's labels and taints have not changed since.
-  [[nodiscard]] bool StillContains(const NodeBook& book) const {
-    return Contains(book) && book.constraints_revision <= revision;
-  }
-  [[nodiscard]] static NodeSet All(const Ledger& ledger) {
-    return {std::vector<bool>(ledger.nodes().size(), true), ledger.revision()};
-  }
-};
-
-// A pod that is looking for a place.
-struct PendingPod {
-  PodPtr pod;
-  std::shared_ptr<const NodeSet> nodes;
-};
+// Whether the pod would fit on such a node if it were empty. It errs towards yes.
+[[nodiscard]] bool CouldEverFit(const Cluster& cluster, const Pod& pod, const NodeSize& size);
 
 }  // namespace allot

@@ -180,6 +180,8 @@ void Packer::Survey(const Ledger& ledger) {
   state_->appraisals = Appraisals(MakeForecast(state_->mix, ledger));
 }
 
+bool Packer::Spreads(const Pod& pod) const { return NodePolicyOf(pod, state_->policy) == Policy::kSpread; }
+
 double Packer::GpuCost(const NodeBook& book, const Pod& pod, const Pick& pick) {
   const Pricer pricer(state_->appraisals, pod.sharing->request.gpu_policy.value_or(state_->policy), pod);
   const Appraisal& node = state_->appraisals.Of(book);

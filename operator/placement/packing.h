@@ -39,6 +39,9 @@ class Packer {
   // compare.
   void Survey(const Ledger& ledger);
 
+  // Whether the pod is to go to the emptiest node.
+  [[nodiscard]] bool Spreads(const Pod& pod) const;
+
   // Lower is better. GpuCost compares the GPUs of one node; NodeCost compares nodes, given all the picks.
   [[nodiscard]] double GpuCost(const NodeBook& book, const Pod& pod, const Pick& pick);
   [[nodiscard]] double NodeCost(const NodeBook& book, const Pod& pod, std::span<const Pick> picks);

@@ -5,260 +5,164 @@
 namespace allot {
 namespace {
 
-using Account = QueueTree::Account;
-
-constexpr std::int64_t kMaxTotal = std::int64_t{1} << 61;
-
-std::int64_t Capped(__int128 amount) {
-  return static_cast<std::int64_t>(std::min<__int128>(amount, kMaxTotal));
+// What must stay within the account's reach: its quota, and whatever firm work it has beyond that. Children
+// whose quotas add up to more than their parent's cannot claim the excess.
+std::int64_t ClaimOf(const Account& account, const std::string& resource) {
+  const std::int64_t quota = AmountOf(account.quota, resource);
+  std::int64_t claims = 0;
+  std::int64_t quotas = 0;
+  for (const Account* child : account.children) {
+    claims += ClaimOf(*child, resource);
+    quotas += AmountOf(child->quota, resource);
+  }
+  return std::max({quota, account.firm.Of(resource), claims - std::max<std::int64_t>(quotas - quota, 0)});
 }
 
-// Less what the queue's own limit, and those below it, would not let through.
-std::int64_t UsableDemand(const std::string& resource, const Account& account) {
-  std::int64_t demand = AmountOf(account.demand, resource);
-  for (const Account* child : account.children)
-    demand -= std::min(demand, AmountOf(child->demand, resource) - UsableDemand(resource, *child));
-  const auto limit = account.queue->limit.find(resource);
-  return limit == account.queue->limit.end() ? demand : std::min(demand, limit->second);
+// The most firm work that the account may hold: its quota, or what its siblings' claims leave.
+std::int64_t FirmAllowance(const Cluster& cluster, const Account& account, const std::string& resource) {
+  const Account* parent = account.parent;
+  std::int64_t quota = AmountOf(account.quota, resource);
+  std::int64_t unclaimed = parent != nullptr ? FirmAllowance(cluster, *parent, resource)
+                                             : cluster.ledger.accounts().capacity().Of(resource);
+  if (parent != nullptr) quota = std::min(quota, unclaimed);
+  std::int64_t claimed = 0;
+  for (const Account* sibling : parent != nullptr ? parent->children : cluster.queues.roots())
+    claimed += sibling == &account ? 0 : ClaimOf(*sibling, resource);
+  return std::max(quota, unclaimed - claimed);
 }
 
-// Each sibling first gets its quota, as far as it needs it. The rest is poured out by weight until every
-// demand is met or nothing is left.
-void Divide(const std::string& resource, std::int64_t available, const std::vector<Account*>& siblings) {
-  const auto unmet = [&resource](const Account* account) {
-    return UsableDemand(resource, *account) - AmountOf(account->fair_share, resource);
+// Whether some other queue has a quota of it, without which firm work takes from nobody.
+bool OthersClaim(const Cluster& cluster, const Account& account, const std::string& resource) {
+  const auto claims = [&](const Account* sibling) {
+    return sibling != &account && AmountOf(sibling->quota, resource) > 0;
   };
-  for (Account* account : siblings) {
-    const std::int64_t guaranteed = std::min(unmet(account), AmountOf(account->quota, resource));
-    account->fair_share[resource] = guaranteed;
-    available -= guaranteed;
+  if (account.parent == nullptr) return std::ranges::any_of(cluster.queues.roots(), claims);
+  return std::ranges::any_of(account.parent->children, claims) || OthersClaim(cluster, *account.parent, resource);
+}
+
+void AddFirmCaps(const Cluster& cluster, const Account& account, std::vector<Cap>& caps) {
+  for (const std::string& resource : cluster.queues.rationed()) {
+    if ((!resource.starts_with("gpu") && !Rations(account, resource)) || !OthersClaim(cluster, account, resource))
+      continue;
+    caps.push_back({Reason::kQuotaOfOthers, account.name, resource, FirmAllowance(cluster, account, resource),
+                    account.firm.Of(resource)});
   }
-  for (std::int64_t poured = 1; available > 0 && poured > 0; available -= poured) {
-    __int128 weights = 0;
-    for (const Account* account : siblings) weights += unmet(account) > 0 ? account->queue->weight : 0;
-    poured = 0;
-    for (Account* account : siblings) {
-      if (weights == 0 || unmet(account) <= 0) continue;
-      const std::int64_t part = std::min(
-          unmet(account), Capped(static_cast<__int128>(available) * account->queue->weight / weights));
-      account->fair_share[resource] += part;
-      poured += part;
-    }
-  }
-  for (Account* account : siblings) Divide(resource, account->fair_share[resource], account->children);
 }
 
 }  // namespace
 
-void AddTo(Amounts& total, const Amounts& more) {
-  for (const auto& [resource, amount] : more) total[resource] = std::min(total[resource] + amount, kMaxTotal);
-}
-
-QueueTree::QueueTree(const Cluster& cluster) : cluster_(cluster) {
-  if (cluster.queues.empty()) return;
-  Link();
-  for (const auto& [queue, usage] : cluster.ledger.usage()) {
-    Amounts used{
-        {"gpu", Capped(usage.gpu)}, {"cpu", Capped(usage.cpu_milli)}, {"memory", Capped(usage.memory)}};
-    for (const auto& [model, gpu] : usage.gpu_by_model) used["gpu/" + model] = gpu;
-    Charge(queue, used, &Account::used);
-  }
-  for (const std::string& uid : cluster.ledger.claim_users()) {
-    const Pod& pod = *cluster.ledger.Find(uid)->pod;
-    if (pod.scheduling) Charge(pod.scheduling->queue, ClaimCharge(pod, paid_claims_), &Account::used);
-  }
-}
-
-void QueueTree::Link() {
-  for (const auto& [name, queue] : cluster_.queues)
-    accounts_[name] = {.name = name, .queue = queue, .quota = queue->quota};
-  accounts_.try_emplace(std::string(kDefaultQueue),
-                        Account{std::string(kDefaultQueue), std::make_shared<Queue>()});
-
-  for (auto& [name, account] : accounts_) {
-    const Account* top = &account;
-    for (std::size_t depth = 0; top != nullptr && !top->queue->parent.empty(); ++depth) {
-      top = depth < accounts_.size() ? Find(top->queue->parent) : nullptr;
-    }
-    account.rooted = top != nullptr;
-    if (account.rooted && !account.queue->parent.empty()) {
-      account.parent = &accounts_.at(account.queue->parent);
-      account.parent->children.push_back(&account);
-    }
-    for (const auto& [resource, amount] : account.queue->quota) {
-      // Quotas of single models add up to the quota of GPUs, unless that is given too.
-      if (resource.starts_with("gpu/") && !account.queue->quota.contains("gpu"))
-        account.quota["gpu"] += amount;
-    }
-    for (const auto& [resource, amount] : account.quota) rationed_.insert(resource);
-  }
-}
-
-void QueueTree::Charge(std::string_view queue, const Amounts& amounts, Amounts Account::* column) {
-  const auto found = accounts_.find(queue);
-  if (found == accounts_.end()) return;
-  for (Account* account = &found->second; account != nullptr; account = account->parent)
-    AddTo(account->*column, amounts);
-}
-
-// A claim is paid for once, by the first of its pods.
-Amounts QueueTree::ClaimCharge(const Pod& pod, std::set<std::string>& paid) const {
-  Amounts charge;
-  for (const ClaimRef& ref : pod.claims) {
-    const ResourceClaimPtr claim = cluster_.ledger.dra().FindClaim(KeyOf(pod.meta.ns, ref.object));
-    if (!claim || paid_claims_.contains(claim->meta.uid) || !paid.insert(claim->meta.uid).second) continue;
-    for (const auto& [model, gpu] : cluster_.ledger.dra().ChargeOf(*claim))
-      AddTo(charge, {{"gpu", gpu}, {"gpu/" + model, gpu}});
-  }
-  return charge;
-}
-
-Amounts QueueTree::Capacity() {
-  std::int64_t cpu = 0;
-  __int128 memory = 0;
-  std::map<std::string_view, std::int64_t> gpus;
-  const auto add = [&](const Device& device, std::int64_t count) {
-    gpus[device.model] += count;
-    if (count > 0 && device.mib > largest_gpu_.mib) largest_gpu_ = device;
-  };
-  for (const auto& book : cluster_.ledger.nodes()) {
-    if (!book) continue;
-    for (const DraGpu& gpu : book->dra_gpus) ++gpus[gpu.model];
-    if (!book->node) continue;
-    const Node& node = *book->node;
-    cpu += node.allocatable.cpu_milli;
-    memory += node.allocatable.memory;
-    add(node.typical, node.allocatable.gpus);
-    for (const Device& device : node.devices) add(device, 1);
-  }
-  Amounts capacity{{"cpu", cpu}, {"memory", Capped(memory)}};
-  for (const auto& [model, whole] : gpus) {
-    capacity["gpu"] += whole * kMillion;
-    capacity[std::string("gpu/").append(model)] += whole * kMillion;
-  }
-  return capacity;
-}
-
-void QueueTree::ShareOut() {
-  const Amounts capacity = Capacity();
-  std::vector<Account*> roots;
-  for (auto& [name, account] : accounts_) {
-    account.demand = account.used;
-    if (account.rooted && account.parent == nullptr) roots.push_back(&account);
-  }
-  for (const auto& [uid, pod] : cluster_.pending()) {
-    const auto found = accounts_.find(pod->scheduling->queue);
-    if (found == accounts_.end()) continue;
-    for (Account* account = &found->second; account != nullptr; account = account->parent) ++account->pending;
-    if (cluster_.ledger.Find(uid) != nullptr || Admit(*pod) != Reason::kFits) continue;
-    Amounts wanted = Estimate(*pod);
-    for (const std::string& resource : rationed_) {
-      if (resource.starts_with("gpu/") && AllowsModel(pod->scheduling->models, resource.substr(4))) {
-        wanted[resource] = AmountOf(wanted, "gpu");
-      }
-    }
-    Charge(found->first, wanted, &Account::demand);
-  }
-  for (const std::string& resource : rationed_) Divide(resource, AmountOf(capacity, resource), roots);
-}
-
-const Account* QueueTree::Find(std::string_view name) const {
-  const auto found = accounts_.find(name);
-  return found == accounts_.end() ? nullptr : &found->second;
-}
-
-Reason QueueTree::Admit(const Pod& pod) const {
-  if (accounts_.empty() || !pod.scheduling) return Reason::kFits;
-  const Account* leaf = Find(pod.scheduling->queue);
-  if (leaf == nullptr || !leaf->rooted) return Reason::kQueueMissing;
-  for (const Account* account = leaf; account != nullptr; account = account->parent) {
+Reason Admit(const Cluster& cluster, const Pod& pod) {
+  if (!pod.scheduling) return Reason::kFits;
+  if (!cluster.unreadable.empty()) return Reason::kRulesUnreadable;
+  if (cluster.queues.empty()) return Reason::kFits;
+  const Account* named = cluster.queues.Find(pod.scheduling->queue);
+  if (named == nullptr || !named->rooted) return Reason::kQueueMissing;
+  for (const Account* account = named; account != nullptr; account = account->parent) {
     const std::vector<std::string>& allowed = account->queue->namespaces;
     if (!allowed.empty() && std::ranges::count(allowed, pod.meta.ns) == 0) return Reason::kQueueForbidden;
-  }
-  // Nodes have no part in choosing a claim's devices, so those are checked here.
-  std::set<std::string> paid;
-  const Amounts claims = ClaimCharge(pod, paid);
-  const bool unseen = std::ranges::any_of(pod.claims, [&](const ClaimRef& ref) {
-    return !ref.object.empty() && !cluster_.ledger.dra().FindClaim(KeyOf(pod.meta.ns, ref.object));
-  });
-  for (const auto& [resource, left] : pod.claims.empty() ? Amounts() : Headroom(pod)) {
-    if ((unseen && resource.starts_with("gpu")) || (left < 0 && AmountOf(claims, resource) > 0))
-      return Reason::kQueueLimit;
   }
   return Reason::kFits;
 }
 
-Amounts QueueTree::Headroom(const Pod& pod) const {
-  Amounts headroom;
-  if (!pod.scheduling) return headroom;
-  std::set<std::string> paid;
-  const Amounts claims = ClaimCharge(pod, paid);
-  for (const Account* account = Find(pod.scheduling->queue); account != nullptr; account = account->parent) {
-    for (const auto& [resource, limit] : account->queue->limit) {
-      const std::int64_t left = limit - AmountOf(account->used, resource) - AmountOf(claims, resource);
-      std::int64_t& least = headroom.try_emplace(resource, left).first->second;
-      least = std::min(least, left);
+std::vector<Cap> CapsOf(const Cluster& cluster, const Pod& pod) {
+  std::vector<Cap> caps;
+  if (!pod.scheduling) return caps;
+  const Accounts& accounts = cluster.ledger.accounts();
+  const Account* leaf = cluster.queues.LeafOf(pod.scheduling->queue);
+  for (const Account* account = leaf; account != nullptr; account = account->parent) {
+    for (const auto& [resource, limit] : account->queue->limit)
+      caps.push_back({Reason::kQueueLimit, account->name, resource, limit, account->used.Of(resource)});
+  }
+  for (const auto& [quota, used] : accounts.namespaces.AllowancesOf(pod)) {
+    for (const auto& [resource, hard] : quota->hard)
+      caps.push_back({Reason::kNamespaceQuota, quota->meta.name, resource, hard, used.Of(resource)});
+  }
+  bool firm = leaf != nullptr && accounts.IsFirm(pod);
+  for (const Account* account = leaf; account != nullptr; account = account->parent) {
+    firm = firm || !account->queue->reclaimable;
+    if (firm) AddFirmCaps(cluster, *account, caps);
+  }
+  return caps;
+}
+
+bool IsUnder(const Cluster& cluster, const Pod& other, const Cap& cap, const Pod& pod) {
+  if (!other.scheduling) return false;
+  if (cap.reason == Reason::kNamespaceQuota) return other.meta.ns == pod.meta.ns;
+  for (const Account* account = cluster.queues.Find(other.scheduling->queue); account != nullptr;
+       account = account->parent) {
+    if (account->name == cap.holder) return true;
+  }
+  return false;
+}
+
+const Cap* FirstPassed(std::span<const Cap> caps, const Usage& charge, std::int64_t count) {
+  const auto passed =
+      std::ranges::find_if(caps, [&](const Cap& cap) { return !cap.Admits(count * charge.Of(cap.resource)); });
+  return passed == caps.end() ? nullptr : &*passed;
+}
+
+std::optional<Cap> CapPassedBy(const Cluster& cluster, const Booking& entry) {
+  for (const Cap& cap : CapsOf(cluster, *entry.pod)) {
+    if (cap.used > cap.most && cluster.ledger.ChargeOf(entry).Of(cap.resource) > 0) return cap;
+  }
+  return std::nullopt;
+}
+
+std::string DescribePassed(const Cap& cap) {
+  const std::string used = FormatAmount(cap.resource, cap.used);
+  const std::string most = FormatAmount(cap.resource, cap.most);
+  if (cap.reason == Reason::kQueueLimit)
+    return fmt::format("queue {} would hold {} of its {} limit of {}", cap.holder, used, cap.resource, most);
+  if (cap.reason == Reason::kNamespaceQuota)
+    return fmt::format("ResourceQuota {} allows {} {}, and this makes {}", cap.holder, most, cap.resource, used);
+  return fmt::format("queue {} would hold {} {} that can never be evicted, and other queues' quotas leave {}",
+                     cap.holder, used, cap.resource, most);
+}
+
+Usage PriceOn(const Cluster& cluster, const Pod& pod, const Device& device) {
+  Usage price = PriceOfClaims(cluster, pod, device.model);
+  price.AddRequests(pod.requests, device);
+  if (!pod.sharing) return price;
+  // As if its containers shared their GPUs, which costs least.
+  std::vector<PodLoad> loads;
+  for (const Ask& ask : pod.sharing->request.asks) {
+    loads.resize(std::max<std::size_t>(loads.size(), ask.count));
+    for (PodLoad& load : std::span(loads).first(ask.count))
+      load.Add(ask.kind, {device.Size(ask.memory), ask.cores, 1});
+  }
+  for (const PodLoad& load : loads) AddShareTo(price, pod, device, load.Peak());
+  return price;
+}
+
+Usage PriceOfClaims(const Cluster& cluster, const Pod& pod, const std::string& model) {
+  Usage price;
+  const auto pays = [&pod](const Booking* user) {
+    return pod.scheduling && user->pod->scheduling && user->pod->scheduling->queue == pod.scheduling->queue;
+  };
+  for (const ClaimRef& ref : pod.claims) {
+    const std::string key = KeyOf(pod.meta.ns, ref.object);
+    const ResourceClaimPtr claim = cluster.ledger.dra().FindClaim(key);
+    if (!claim || std::ranges::any_of(cluster.ledger.accounts().UsersOf(key), pays)) continue;
+    if (claim->allocated) {
+      price.Add(cluster.ledger.dra().ChargeOf(*claim));
+    } else {
+      price.AddGpus({.model = model}, ExpectedCharge(*claim));
     }
   }
-  return headroom;
+  return price;
 }
 
-Amounts QueueTree::Estimate(const Pod& pod) const {
-  std::set<std::string> paid;
-  std::int64_t gpu =
-      std::min<std::int64_t>(pod.requests.gpus, 1024) * kMillion + AmountOf(ClaimCharge(pod, paid), "gpu");
-  if (pod.sharing) {
-    for (const Ask& ask : pod.sharing->request.asks) {
-      gpu += ask.count * GpuCharge({largest_gpu_.Size(ask.memory), ask.cores, 1}, largest_gpu_);
-    }
+Usage LeastPrice(const Cluster& cluster, const Pod& pod) {
+  // A GPU of unknown size has no price in MiB, and nobody can say what part of it an amount is.
+  Usage least = PriceOn(cluster, pod, {.mib = kMaxGpuMib, .cores = 1 << 20});
+  bool first = true;
+  for (const Device& size : cluster.ledger.gpu_sizes()) {
+    if (size.mib == 0) continue;
+    const Usage price = PriceOn(cluster, pod, size);
+    std::exchange(first, false) ? void(least = price) : least.LowerTo(price);
   }
-  return {{"gpu", gpu}, {"cpu", pod.requests.cpu_milli}, {"memory", pod.requests.memory}};
-}
-
-bool QueueTree::Rations(const Account& account, const std::string& resource) const {
-  return account.quota.contains(resource) || (resource == "gpu" && rationed_.contains(resource));
-}
-
-bool QueueTree::WithinQuota(const Pod& pod) const {
-  bool guaranteed = false;
-  for (const auto& [resource, amount] : Estimate(pod)) {
-    for (const Account* account = Find(pod.scheduling->queue); account != nullptr;
-         account = account->parent) {
-      if (amount == 0 || !Rations(*account, resource)) continue;
-      if (AmountOf(account->used, resource) + amount > AmountOf(account->quota, resource)) return false;
-      guaranteed = true;
-    }
-  }
-  return guaranteed;
-}
-
-double QueueTree::Satisfaction(std::string_view queue) const {
-  double largest = 0;
-  const Account* account = Find(queue);
-  if (account == nullptr) return largest;
-  for (const auto& [resource, share] : account->fair_share) {
-    if (!Rations(*account, resource)) continue;
-    largest = std::max(
-        largest, static_cast<double>(AmountOf(account->used, resource)) / static_cast<double>(share + 1));
-  }
-  return largest;
-}
-
-QueueStatus QueueTree::StatusOf(const Account& account) const {
-  QueueStatus status{.pending = account.pending};
-  if (!account.rooted) status.message = "a parent queue is missing, or the parents form a cycle";
-  std::set<std::string> shown{"gpu", "cpu", "memory"};
-  for (const Amounts* named : {&account.quota, &account.queue->limit}) {
-    for (const auto& [resource, amount] : *named) shown.insert(resource);
-  }
-  for (const std::string& resource : shown) {
-    status.used[resource] = AmountOf(account.used, resource);
-    if (!Rations(account, resource)) continue;
-    status.borrowed[resource] =
-        std::max<std::int64_t>(status.used[resource] - AmountOf(account.quota, resource), 0);
-    status.fair_share[resource] = AmountOf(account.fair_share, resource);
-  }
-  return status;
+  if (first) least.LowerTo(PriceOn(cluster, pod, {}));
+  return least;
 }
 
 std::vector<std::string> FindCycle(const Queue& queue,

@@ -1,75 +1,53 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "operator/ledger/cluster.h"
 #include "operator/placement/reason.h"
 
+// What a pod's queue and namespace allow it to take.
 namespace allot {
 
-// The queues as a tree, with what each holds at the moment of construction.
-class QueueTree {
- public:
-  struct Account {
-    std::string name;
-    QueuePtr queue;
-    Account* parent = nullptr;
-    std::vector<Account*> children;
-    bool rooted = false;  // False if an ancestor is missing or the parents form a cycle.
-    Amounts quota;
-    // These include the queues below.
-    Amounts used;
-    Amounts demand;      // Used, and wanted by pending pods. Set by ShareOut, as are the next two.
-    Amounts fair_share;  // Its quota as far as it needs it, and its part of what others leave idle.
-    std::int64_t pending = 0;
-  };
+using Account = QueueBook::Account;
 
-  explicit QueueTree(const Cluster& cluster);
-  QueueTree(const QueueTree&) = delete;
+// One bound on what a pod may take.
+struct Cap {
+  Reason reason = Reason::kQueueLimit;  // One for which IsLimit holds.
+  std::string_view holder;              // The queue or the ResourceQuota.
+  std::string_view resource;
+  std::int64_t most = 0;
+  std::int64_t used = 0;
 
-  // Divides the cluster among the queues. Takes time in proportion to nodes and pending pods.
-  void ShareOut();
-
-  [[nodiscard]] const Account* Find(std::string_view name) const;
-  [[nodiscard]] const std::map<std::string, Account, std::less<>>& accounts() const { return accounts_; }
-  // The resources that some queue has a quota of.
-  [[nodiscard]] const std::set<std::string>& rationed() const { return rationed_; }
-
-  // Whether the pod may use the queue it names. With no Queue objects, every pod may.
-  [[nodiscard]] Reason Admit(const Pod& pod) const;
-  // What the pod may take before its queue or an ancestor reaches a limit, after paying for its claims.
-  [[nodiscard]] Amounts Headroom(const Pod& pod) const;
-  // What the pod will cost. A request in MiB is priced on the cluster's largest GPU. Needs ShareOut.
-  [[nodiscard]] Amounts Estimate(const Pod& pod) const;
-  // Whether its queue and all ancestors would stay within their quotas. Needs ShareOut.
-  [[nodiscard]] bool WithinQuota(const Pod& pod) const;
-  // The largest part of its fair share that the queue uses: the neediest go first. Needs ShareOut.
-  [[nodiscard]] double Satisfaction(std::string_view queue) const;
-  [[nodiscard]] QueueStatus StatusOf(const Account& account) const;
-
-  // Whether the account's right to room depends on this resource.
-  [[nodiscard]] bool Rations(const Account& account, const std::string& resource) const;
-
- private:
-  void Link();
-  void Charge(std::string_view queue, const Amounts& amounts, Amounts Account::* column);
-  [[nodiscard]] Amounts ClaimCharge(const Pod& pod, std::set<std::string>& paid) const;
-  [[nodiscard]] Amounts Capacity();
-
-  const Cluster& cluster_;
-  std::map<std::string, Account, std::less<>> accounts_;
-  std::set<std::string> rationed_;
-  std::set<std::string> paid_claims_;
-  Device largest_gpu_;
+  // As in kube-scheduler, asking for none of a resource is within even a cap that has been passed.
+  [[nodiscard]] bool Admits(std::int64_t more) const { return more <= 0 || used + more <= most; }
 };
+
+// Whether the pod may use the queue it names. With no Queue objects, every pod may.
+[[nodiscard]] Reason Admit(const Cluster& cluster, const Pod& pod);
+
+// The limits of its queue and those above it, its namespace's quotas and, if it can never be evicted, what
+// other queues' quotas leave. Valid until one of those objects changes.
+[[nodiscard]] std::vector<Cap> CapsOf(const Cluster& cluster, const Pod& pod);
+// Whether that other pod counts against one of this pod's caps.
+[[nodiscard]] bool IsUnder(const Cluster& cluster, const Pod& other, const Cap& cap, const Pod& pod);
+// The first that `count` such charges would pass, or null.
+[[nodiscard]] const Cap* FirstPassed(std::span<const Cap> caps, const Usage& charge, std::int64_t count = 1);
+// A cap that the ledger's entry, which is counted as used already, helps to pass.
+[[nodiscard]] std::optional<Cap> CapPassedBy(const Cluster& cluster, const Booking& entry);
+// "queue a would hold 3 of its gpu limit of 2".
+[[nodiscard]] std::string DescribePassed(const Cap& cap);
+
+// What the pod would cost with GPUs like this one, less the claims that its queue pays for already.
+[[nodiscard]] Usage PriceOn(const Cluster& cluster, const Pod& pod, const Device& device);
+// The same for its claims alone.
+[[nodiscard]] Usage PriceOfClaims(const Cluster& cluster, const Pod& pod, const std::string& model);
+// On the GPUs where it costs least, of whichever model.
+[[nodiscard]] Usage LeastPrice(const Cluster& cluster, const Pod& pod);
 
 // The chain of parents from `queue` back to itself, if storing it would close a cycle.
 [[nodiscard]] std::vector<std::string> FindCycle(const Queue& queue,
                                                  const std::map<std::string, QueuePtr, std::less<>>& others);
-
-void AddTo(Amounts& total, const Amounts& more);
 
 }  // namespace allot

@@ -21,7 +21,12 @@ enum class Reason : std::uint8_t {
   kReservationBackoff,
   kKubeletBackoff,
   kGpusWithdrawn,
-  kKeptForGang,
+  kKept,
+  kHostPort,
+  kPodAffinity,
+  kPodAntiAffinity,
+  kTopologySpread,
+  kDevices,
   // Its GPUs.
   kGpuMemoryUnknown,
   kGpuModel,
@@ -34,15 +39,31 @@ enum class Reason : std::uint8_t {
   // The pod, wherever it might go.
   kNoNode,
   kBadRequest,
+  kRulesUnreadable,
   kQueueMissing,
   kQueueForbidden,
   kQueueLimit,
+  kNamespaceQuota,
+  kQuotaOfOthers,
   kGangSpecMissing,
+  kGangTooLarge,
   kGangIncomplete,
   kGangDoesNotFit,
+  kInLine,
   kReclaiming,
   kPlacedElsewhere,
 };
+
+// Whether it is a cap on what the pod's queue or namespace may hold.
+[[nodiscard]] constexpr bool IsLimit(Reason reason) {
+  return reason == Reason::kQueueLimit || reason == Reason::kNamespaceQuota || reason == Reason::kQuotaOfOthers;
+}
+
+// Whether it can end only by a change to that node itself.
+[[nodiscard]] constexpr bool IsAboutNode(Reason reason) {
+  return reason < Reason::kGroupElsewhere && reason != Reason::kKept && reason != Reason::kPodAffinity &&
+         reason != Reason::kPodAntiAffinity && reason != Reason::kTopologySpread;
+}
 
 // A constant text. kube-scheduler retries without pause for as long as a reason keeps changing, so numbers
 // belong in events and `allot why`.
@@ -62,7 +83,12 @@ enum class Reason : std::uint8_t {
     case Reason::kReservationBackoff: return "a GPU reservation failed here a moment ago";
     case Reason::kKubeletBackoff: return "the kubelet rejected a pod a moment ago";
     case Reason::kGpusWithdrawn: return "the device plugin offers no healthy GPU";
-    case Reason::kKeptForGang: return "kept free for a gang that has waited long";
+    case Reason::kKept: return "kept free for a pod or gang that has waited long";
+    case Reason::kHostPort: return "a host port is taken";
+    case Reason::kPodAffinity: return "the required pod affinity is not met";
+    case Reason::kPodAntiAffinity: return "a required pod anti-affinity is not met";
+    case Reason::kTopologySpread: return "a topology spread constraint is not met";
+    case Reason::kDevices: return "not enough free DRA devices";
     case Reason::kGpuMemoryUnknown: return "GPU memory is unknown (no nvidia.com/gpu.memory label)";
     case Reason::kGpuModel: return "no GPU of an allowed model or UUID";
     case Reason::kGpuUnusable: return "GPU is unhealthy, cordoned, in MIG mode or closed to new pods";
@@ -73,12 +99,18 @@ enum class Reason : std::uint8_t {
     case Reason::kGroupElsewhere: return "the GPU group is on another node";
     case Reason::kNoNode: return "no node takes the pod";
     case Reason::kBadRequest: return "the pod's GPU request is invalid or did not pass Allot's admission";
+    case Reason::kRulesUnreadable: return "Allot cannot read its queues, quotas or budgets; see the pod's events";
     case Reason::kQueueMissing: return "the pod's queue, or a parent of it, does not exist";
     case Reason::kQueueForbidden: return "the pod's namespace may not use its queue";
     case Reason::kQueueLimit: return "the pod's queue is at its limit";
+    case Reason::kNamespaceQuota: return "the pod's namespace is at its ResourceQuota for GPUs";
+    case Reason::kQuotaOfOthers:
+      return "the pod can never be evicted, and the room beyond its queue's quota is other queues'";
+    case Reason::kGangTooLarge: return "the pod's gang has a minimum above 5000";
     case Reason::kGangSpecMissing: return "waiting for the pod's PodGroup or workload object";
     case Reason::kGangIncomplete: return "waiting for the other members of the pod's gang";
     case Reason::kGangDoesNotFit: return "the pod's gang does not fit as a whole";
+    case Reason::kInLine: return "waiting for the pods that are ahead in line";
     case Reason::kReclaiming: return "waiting for evicted or terminating pods to leave";
     case Reason::kPlacedElsewhere: return "the pod has its place on another node";
   }

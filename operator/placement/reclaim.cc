@@ -1,204 +1,132 @@
 #include "operator/placement/reclaim.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include "operator/placement/victim_bound.h"
+#include "operator/placement/victim_search.h"
 
 namespace allot {
 namespace {
 
-constexpr int kStepsPerSearch = 4000;
 constexpr std::size_t kLargestExactGangSearch = 24;  // Possible victims.
+constexpr std::size_t kMostMemberByMember = 16;
+constexpr std::size_t kDomainsToPlanIn = 8;
+constexpr int kTrialsPerPod = 256;
+constexpr std::size_t kNodesPastFirstPlan = 1000;
+constexpr std::size_t kSparePayers = 16;
 
-// Takes out the pods that are leaving whatever this preemptor does, except those in `keep`.
-void ReleaseLeavers(Cluster& cluster, std::span<const Victim> keep = {}) {
-  std::set<std::string> leaving = cluster.condemned;
-  for (const Victim& victim : keep) leaving.erase(victim.pod->meta.uid);
-  leaving.insert(cluster.ledger.terminating().begin(), cluster.ledger.terminating().end());
-  for (const std::string& uid : leaving) cluster.ledger.Release(uid);
-}
-
-std::vector<PodPtr> PodsOf(std::span<const Victim> victims) {
-  std::vector<PodPtr> pods;
-  for (const Victim& victim : victims) pods.push_back(victim.pod);
-  return pods;
-}
-
-// Finds the cheapest victims among some candidates. It starts with all of them evicted and decides for one
-// after another, dearest first, to put it back or not. So the first answer is the greedy one, and the steps
-// that remain go to improving it.
-class VictimSearch {
- public:
-  VictimSearch(Ledger& ledger, VictimRules& rules, std::function<bool()> fits)
-      : ledger_(ledger), rules_(rules), fits_(std::move(fits)) {}
-
-  // `settled` are victims already. Only an answer cheaper than `to_beat` is returned. `fewest` is a lower
-  // bound on how many candidates it takes.
-  std::optional<std::vector<Victim>> Run(std::span<const Booking* const> candidates,
-                                         std::vector<PodPtr> settled, std::optional<EvictionCost> to_beat,
-                                         std::size_t fewest) {
-    for (const Booking* booking : candidates) {
-      rules_.Note(*booking);
-      candidates_.push_back(*booking);
-    }
-    // Among equals the newest goes, having the least work to lose.
-    std::ranges::sort(candidates_, {}, [](const Booking& booking) {
-      const Pod& pod = *booking.pod;
-      return std::tuple(-std::int64_t{pod.priority}, pod.started, std::string_view(pod.meta.name));
-    });
-    to_beat_ = to_beat;
-    chosen_ = std::move(settled);
-    if (!candidates_.empty()) floor_ = {candidates_.back().pod->priority, chosen_.size() + fewest};
-
-    const Ledger::Transaction trial(ledger_);
-    for (const Booking& booking : candidates_) ledger_.Release(booking.pod->meta.uid);
-    const auto start = rules_.Complete(chosen_);
-    if (start && fits_()) Decide(0, *start);
-    return std::move(best_);
-  }
-
- private:
-  void Decide(std::size_t next, const std::vector<Victim>& victims) {
-    if (--steps_ < 0 || (to_beat_ && (CostOf(victims) >= *to_beat_ || *to_beat_ <= floor_))) return;
-    if (next == candidates_.size()) {
-      best_ = victims;
-      to_beat_ = CostOf(victims);
-      return;
-    }
-    {
-      const Ledger::Transaction put_back(ledger_);
-      ledger_.Assume(candidates_[next]);
-      if (fits_()) Decide(next + 1, victims);
-    }
-    chosen_.push_back(candidates_[next].pod);
-    if (const auto more = rules_.Complete(chosen_)) Decide(next + 1, *more);
-    chosen_.pop_back();
-  }
-
-  Ledger& ledger_;
-  VictimRules& rules_;
-  const std::function<bool()> fits_;
-  std::vector<Booking> candidates_;
-  std::vector<PodPtr> chosen_;
-  std::optional<EvictionCost> to_beat_;
-  EvictionCost floor_;
-  std::optional<std::vector<Victim>> best_;
-  int steps_ = kStepsPerSearch;
-};
-
-// Whether the preemptors fit in the plan's places, with exactly these pods evicted.
-bool FitsWithout(Cluster& cluster, const std::vector<Booking>& places, std::span<const Victim> victims,
-                 Packer& packer) {
-  const Ledger::Transaction trial(cluster.ledger);
-  for (const Victim& victim : victims) cluster.ledger.Release(victim.pod->meta.uid);
-  return std::ranges::all_of(places, [&](const Booking& place) {
-    const NodeBook* book = cluster.ledger.FindNode(place.node);
-    Fitter fitter = FitterWithinLimits(cluster, place.pod, packer, When::kAfterCleanup);
-    if (book == nullptr || fitter.Verify(*book, place.grants) != Reason::kFits) return false;
-    cluster.ledger.Assume(place);
-    return true;
-  });
-}
-
-// The victims less one: a single pod, or a gang that goes whole.
-std::vector<Victim> Sparing(std::vector<Victim> victims, const Victim& spared) {
-  std::erase_if(victims, [&spared](const Victim& victim) {
-    return victim.pod == spared.pod || (spared.with_gang && victim.pod->group_key == spared.pod->group_key);
-  });
-  return victims;
-}
+using Victims = std::vector<Victim>;
 
 class Planner {
  public:
-  Planner(Cluster& cluster, std::span<const PendingPod> preemptors, std::size_t needed, Packer& packer,
-          WallTime now, std::vector<Trial>* trials)
+  Planner(Cluster& cluster, VictimRules& rules, const std::vector<PendingPod>& preemptors, std::size_t needed,
+          Packer& packer, WallTime now, std::vector<Trial>* trials)
       : cluster_(cluster),
-        preemptors_(preemptors.begin(), preemptors.end()),
+        ledger_(cluster.ledger),
+        rules_(rules),
+        preemptors_(preemptors),
         needed_(needed),
         packer_(packer),
-        rules_(cluster, preemptors.first(needed), now),
-        limited_(!QueueTree(cluster).Headroom(*preemptors.front().pod).empty()),
+        now_(now),
         trials_(trials) {}
 
   std::optional<Plan> Run() {
-    if (Plan plan{.places = Place()}; !plan.places.empty()) return plan;
-    const auto may_preempt = [](const PendingPod& preemptor) {
-      return preemptor.pod->scheduling->may_preempt;
-    };
-    // Whether such members could all be placed is known only to kube-scheduler.
-    const auto excludes_peers = [](const PendingPod& preemptor) {
-      return preemptor.pod->scheduling->excludes_peers;
-    };
-    if (!std::ranges::all_of(preemptors_, may_preempt)) return std::nullopt;
-    if (needed_ > 1 && std::ranges::any_of(preemptors_, excludes_peers)) return std::nullopt;
-
-    std::optional<Plan> plan = MemberByMember();
+    std::optional<Plan> plan = needed_ > kMostMemberByMember ? NodeByNode() : MemberByMember();
+    // A later member's victims can upset the spread of an earlier one.
+    if (plan && !Fits(cluster_, *plan, packer_)) plan.reset();
     if (plan) PutBackUnneeded(*plan);
     if (preemptors_.size() > 1) SearchWholeGang(plan);
     return plan;
   }
 
  private:
-  std::vector<Booking> Place() {
-    return PlaceGang(cluster_, preemptors_, needed_, packer_, When::kAfterCleanup);
+  struct Found {
+    const NodeBook* book = nullptr;
+    Victims victims;  // With the earlier ones.
+  };
+
+  std::vector<Booking> Place() { return PlaceGang(cluster_, preemptors_, needed_, packer_, When::kAfterCleanup); }
+
+  void Release(std::span<const Victim> victims) {
+    for (const Victim& victim : victims) ledger_.Release(victim.pod->meta.uid);
   }
 
   std::optional<Plan> MemberByMember() {
-    const Ledger::Transaction preemptor_trial(cluster_.ledger);
+    const Ledger::Transaction preemptor_trial(ledger_);
     Plan plan;
     for (std::size_t i = 0; i < preemptors_.size() && plan.places.size() < needed_; ++i) {
-      if (preemptors_.size() - i < needed_ - plan.places.size()) break;
+      if (preemptors_.size() - i < needed_ - plan.places.size() || i > 2 * kMostMemberByMember) break;
       std::optional<Booking> place =
-          i > 0 ? PlacePod(cluster_, preemptors_[i], packer_, When::kAfterCleanup) : std::nullopt;
-      if (!place) place = EvictOnCheapestNode(preemptors_[i], plan.victims);
+          needed_ > 1 ? PlacePod(cluster_, preemptors_[i], packer_, When::kAfterCleanup) : std::nullopt;
+      if (!place) place = EvictFor(preemptors_[i], plan.victims);
       if (!place) continue;
-      cluster_.ledger.Assume(*place);
+      ledger_.Assume(*place);
       plan.places.push_back(std::move(*place));
     }
     return plan.places.size() == needed_ ? std::optional(std::move(plan)) : std::nullopt;
   }
 
-  // Each node is tried in a transaction of its own. Only the winner's evictions reach the preemptor's.
-  std::optional<Booking> EvictOnCheapestNode(const PendingPod& preemptor, std::vector<Victim>& victims) {
-    Fitter fitter(cluster_, preemptor.pod, packer_, When::kAfterCleanup);
-    const auto fits_on = [&](const NodeBook& book) {
-      if (limited_) fitter.SetHeadroom(QueueTree(cluster_).Headroom(*preemptor.pod));
-      return fitter.Try(book) == Reason::kFits;
-    };
+  // Adds to the victims, and takes them out of the ledger.
+  std::optional<Booking> EvictFor(const PendingPod& preemptor, Victims& victims) {
+    std::optional<Found> best = OnCheapestNode(preemptor, victims);
+    // What stands in its way need not be on the node that it goes to.
+    if (std::optional<Found> other = FromAnywhere(preemptor, victims);
+        other && (!best || CostOf(other->victims) < CostOf(best->victims)))
+      best = std::move(other);
+    if (!best) return std::nullopt;
+
+    Ledger::Transaction evictions(ledger_);
+    Release(best->victims);
+    Fitter fitter(cluster_, preemptor, packer_, When::kAfterCleanup);
+    if (fitter.Try(*best->book) != Reason::kFits) return std::nullopt;
+    evictions.Commit();
+    victims = std::move(best->victims);
+    return fitter.Take(Stage::kHeld);
+  }
+
+  // Each node is tried in a transaction of its own, with victims on that node alone.
+  std::optional<Found> OnCheapestNode(const PendingPod& preemptor, const Victims& victims) {
+    Fitter fitter(cluster_, preemptor, packer_, When::kAfterCleanup);
     const EvictionCost settled = CostOf(victims);
-    const NodeBook* best_node = nullptr;
-    std::optional<std::vector<Victim>> best;
+    const EvictionCost unbeatable{std::max<std::int64_t>(settled.priority, ledger_.LowestPriority()),
+                                  settled.count + 1};
+    std::optional<Found> best;
+    std::optional<EvictionCost> to_beat;
     std::vector<const Booking*> takeable;
-    for (const auto& book : cluster_.ledger.nodes()) {
-      if (!book || !book->node || !preemptor.nodes->StillContains(*book)) continue;
-      const std::optional<EvictionCost> to_beat = best ? std::optional(CostOf(*best)) : std::nullopt;
+    const auto& books = ledger_.nodes();
+    // Where not every node can be tried, each plan begins at another.
+    const std::size_t start = books.size() > kTrialsPerPod ? now_.time_since_epoch().count() : 0;
+    int trials_left = kTrialsPerPod;
+    for (std::size_t i = 0, end = books.size(); i < end && trials_left > 0; ++i) {
+      const NodeBook* book = books[(start + i) % books.size()].get();
+      if (book == nullptr || !book->node || !preemptor.nodes->StillContains(*book)) continue;
       takeable.clear();
       for (const Booking* booking : book->bookings) {
         if ((!to_beat || booking->pod->priority <= to_beat->priority) && rules_.MayTake(*booking))
           takeable.push_back(booking);
       }
-      const std::size_t fewest = FewestVictims(*book, *preemptor.pod, takeable);
+      const std::size_t fewest = takeable.empty() ? kImpossible : FewestVictims(*book, *preemptor.pod, takeable);
       if (fewest == kImpossible ||
           (to_beat && !CouldBeat(*to_beat, settled, *book, *preemptor.pod, takeable, fewest)))
         continue;
 
-      auto found = VictimSearch(cluster_.ledger, rules_, [&] {
-                     return fits_on(*book);
-                   }).Run(takeable, PodsOf(victims), to_beat, fewest);
+      --trials_left;
+      auto found = SearchVictims(ledger_, rules_, FitsOn(fitter, *book), takeable, victims, to_beat, fewest);
       if (trials_ != nullptr) trials_->push_back({book->name, takeable.size(), found.has_value()});
       if (!found) continue;
-      best = std::move(found);
-      best_node = book.get();
+      if (!best) end = std::min(end, i + kNodesPastFirstPlan);
+      to_beat = CostOf(*found);
+      best = {book, *std::move(found)};
+      if (*to_beat <= unbeatable) break;
     }
-    if (!best) return std::nullopt;
+    return best;
+  }
 
-    Ledger::Transaction node_trial(cluster_.ledger);
-    for (const Victim& victim : *best) cluster_.ledger.Release(victim.pod->meta.uid);
-    if (!fits_on(*best_node)) return std::nullopt;
-    node_trial.Commit();
-    victims = std::move(*best);
-    return fitter.Take(Stage::kHeld);
+  static std::function<bool()> FitsOn(Fitter& fitter, const NodeBook& book) {
+    return [&fitter, &book] {
+      fitter.RereadCaps();
+      return fitter.Try(book) == Reason::kFits;
+    };
   }
 
   static bool CouldBeat(EvictionCost best, EvictionCost settled, const NodeBook& book, const Pod& pod,
@@ -210,97 +138,247 @@ class Planner {
            FewestVictims(book, pod, takeable) != kImpossible;
   }
 
-  // Victims taken for a later member can make those of an earlier one unnecessary.
-  void PutBackUnneeded(Plan& plan) {
-    std::vector<Victim> dearest_first = plan.victims;
-    std::ranges::sort(dearest_first, std::greater(),
-                      [](const Victim& victim) { return victim.pod->priority; });
-    for (const Victim& victim : dearest_first) {
-      std::vector<Victim> rest = Sparing(plan.victims, victim);
-      if (rest.size() == plan.victims.size()) continue;
-      if (FitsWithout(cluster_, plan.places, rest, packer_)) {
-        plan.victims = std::move(rest);
-      } else if (plan.victims.size() <= kLargestExactGangSearch && needed_ > 1) {
-        if (std::optional<Plan> smaller = PlanWith(std::move(rest))) plan = std::move(*smaller);
+  // First finds a node by its room alone. Then looks all over the cluster for the pods that fill the
+  // preemptor's caps, or that a rule between pods sets against it there.
+  std::optional<Found> FromAnywhere(const PendingPod& preemptor, const Victims& victims) {
+    const Pod& pod = *preemptor.pod;
+    const std::vector<Cap> caps = CapsOf(cluster_, pod);
+    if (caps.empty() && PeerFit(cluster_, pod).empty()) return std::nullopt;
+    std::optional<Found> best;
+    for (const bool ruled : {true, false}) {
+      PendingPod unbound = preemptor;
+      unbound.capped = false;
+      unbound.ruled = ruled;
+      if (ruled ? caps.empty() : PeerFit(cluster_, pod).empty()) continue;
+      for (int tries = ruled ? 1 : kDomainsToPlanIn; tries > 0; --tries) {
+        const std::optional<Booking> free = PlacePod(cluster_, unbound, packer_, When::kAfterCleanup);
+        std::optional<Found> found = free ? Found{ledger_.FindNode(free->node), victims} : OnCheapestNode(unbound, victims);
+        if (!found) break;
+        auto others = std::make_shared<NodeSet>(*unbound.nodes);
+        others->Remove(found->book->index);
+        unbound.nodes = std::move(others);
+        if (ClearTheWay(preemptor, *found) && (!best || CostOf(found->victims) < CostOf(best->victims)))
+          best = std::move(found);
       }
+    }
+    return best;
+  }
+
+  bool ClearTheWay(const PendingPod& preemptor, Found& found) {
+    const Ledger::Transaction trial(ledger_);
+    Release(found.victims);
+    Fitter fitter(cluster_, preemptor, packer_, When::kAfterCleanup);
+    if (fitter.Try(*found.book) == Reason::kFits) return true;
+    std::optional<Victims> all = SearchVictims(ledger_, rules_, FitsOn(fitter, *found.book),
+                                               InTheWay(*preemptor.pod, *found.book), found.victims, {}, 1);
+    if (all) found.victims = *std::move(all);
+    return all.has_value();
+  }
+
+  // The possible victims that the rules between pods count against it there; and of those under the caps that
+  // it would pass, the cheapest: twice as many as it takes, and some to spare.
+  std::vector<const Booking*> InTheWay(const Pod& pod, const NodeBook& target) {
+    const Node& node = *target.node;
+    const Usage price = PriceOn(cluster_, pod, node.devices.empty() ? node.typical : node.devices.front());
+    std::vector<Cap> caps = CapsOf(cluster_, pod);
+    std::erase_if(caps, [&price](const Cap& cap) { return cap.Admits(price.Of(cap.resource)); });
+    const PeerFit peers(cluster_, pod);
+    std::vector<const Booking*> found;
+    std::vector<const Booking*> payers;
+    for (const auto& book : ledger_.nodes()) {
+      if (!book || (caps.empty() && peers.empty())) continue;
+      for (const Booking* booking : book->bookings) {
+        const auto holds_it = [&](const Cap& cap) { return IsUnder(cluster_, *booking->pod, cap, pod); };
+        const bool opposes = peers.Opposes(*booking->pod, *book, target);
+        if ((opposes || std::ranges::any_of(caps, holds_it)) && rules_.MayTake(*booking))
+          (opposes ? found : payers).push_back(booking);
+      }
+    }
+    std::ranges::sort(payers, std::greater(), [](const Booking* booking) { return DearnessOf(*booking->pod); });
+    Usage freed;
+    const auto covered = [&](const Cap& cap) {
+      return freed.Of(cap.resource) >= 2 * (cap.used + price.Of(cap.resource) - cap.most);
+    };
+    for (std::size_t spare = 0; const Booking* payer : payers) {
+      if (std::ranges::all_of(caps, covered) && ++spare > kSparePayers) break;
+      rules_.Note(*payer);
+      if (!rules_.Complete({&payer->pod, 1})) continue;
+      freed.Add(ledger_.ChargeOf(*payer));
+      found.push_back(payer);
+    }
+    return found;
+  }
+
+  // Fills the room that there is, and then empties the cheapest nodes as far as the rules allow, one by one.
+  std::optional<Plan> NodeByNode() {
+    const Ledger::Transaction preemptor_trial(ledger_);
+    std::vector<std::pair<EvictionCost, const NodeBook*>> books;
+    for (const auto& book : ledger_.nodes()) {
+      if (!book || !book->node) continue;
+      EvictionCost cost;
+      for (const Booking* booking : book->bookings) {
+        if (rules_.MayTake(*booking))
+          cost = {std::max<std::int64_t>(cost.priority, booking->pod->priority), cost.count + 1};
+      }
+      books.emplace_back(cost, book.get());
+    }
+    std::ranges::sort(books, {}, [](const auto& book) { return std::pair(book.first, book.second->index); });
+
+    Plan plan;
+    // The smallest, as far as there are more than are needed.
+    const std::span<const PendingPod> members = std::span(preemptors_).last(needed_);
+    const auto fill = [&](const NodeBook& book) {
+      const std::size_t before = plan.places.size();
+      for (const PendingPod& member : members.subspan(before)) {
+        Fitter fitter(cluster_, member, packer_, When::kAfterCleanup);
+        if (!member.nodes->StillContains(book) || fitter.Try(book) != Reason::kFits) break;
+        ledger_.Assume(plan.places.emplace_back(fitter.Take(Stage::kHeld)));
+      }
+      return plan.places.size() > before;
+    };
+    for (const auto& [cost, book] : books) fill(*book);
+    std::map<std::string, int> refusals;  // By queue.
+    for (const auto& [cost, book] : books) {
+      if (plan.places.size() == needed_) break;
+      Victims victims = cost.count > 0 ? AllAllowedOn(*book, plan.victims, refusals) : Victims();
+      Ledger::Transaction evictions(ledger_);
+      Release(victims);
+      if (!fill(*book)) continue;
+      evictions.Commit();
+      if (!victims.empty()) plan.victims = std::move(victims);
+    }
+    return plan.places.size() == needed_ ? std::optional(std::move(plan)) : std::nullopt;
+  }
+
+  // The settled victims and as many more from the node as the rules allow, or none if that is no more. A queue
+  // that has refused several has given all that it has borrowed.
+  Victims AllAllowedOn(const NodeBook& book, const Victims& settled, std::map<std::string, int>& refusals) {
+    constexpr int kMostRefusals = 16;
+    std::vector<PodPtr> more;
+    for (const Booking* booking : book.bookings) {
+      if (rules_.ProtectionOf(*booking) != Protection::kNone || refusals[booking->pod->scheduling->queue] > kMostRefusals)
+        continue;
+      rules_.Note(*booking);
+      more.push_back(booking->pod);
+    }
+    if (more.empty()) return {};
+    std::vector<PodPtr> chosen = PodsOf(settled);
+    chosen.insert(chosen.end(), more.begin(), more.end());
+    if (std::optional<Victims> all = rules_.Complete(chosen)) return *std::move(all);
+
+    Victims allowed;
+    chosen.resize(settled.size());
+    for (const PodPtr& pod : more) {
+      chosen.push_back(pod);
+      if (std::optional<Victims> some = rules_.Complete(chosen)) {
+        allowed = *std::move(some);
+      } else {
+        ++refusals[pod->scheduling->queue];
+        chosen.pop_back();
+      }
+    }
+    return allowed;
+  }
+
+  // Victims taken for a later member can make those of an earlier one unnecessary, also by moving it.
+  void PutBackUnneeded(Plan& plan) {
+    plan = SpareUnneeded(cluster_, std::move(plan), packer_);
+    if (needed_ == 1 || plan.victims.size() > kLargestExactGangSearch) return;
+    for (const Victim& spared : Victims(plan.victims)) {
+      Victims rest = plan.victims;
+      std::erase_if(rest, [&spared](const Victim& victim) {
+        return victim.pod == spared.pod || (spared.with_gang && victim.pod->group_key == spared.pod->group_key);
+      });
+      if (rest.size() == plan.victims.size()) continue;
+      if (std::optional<Plan> smaller = PlanWith(std::move(rest)))
+        plan = SpareUnneeded(cluster_, *std::move(smaller), packer_);
     }
   }
 
   void SearchWholeGang(std::optional<Plan>& plan) {
+    if (needed_ > kMostMemberByMember) return;
     std::vector<const Booking*> takeable;
-    for (const auto& book : cluster_.ledger.nodes()) {
+    for (const auto& book : ledger_.nodes()) {
       if (!book) continue;
       std::ranges::copy_if(book->bookings, std::back_inserter(takeable),
                            [this](const Booking* booking) { return rules_.MayTake(*booking); });
       if (takeable.size() > kLargestExactGangSearch) return;
     }
     const std::optional<EvictionCost> to_beat = plan ? std::optional(CostOf(plan->victims)) : std::nullopt;
-    auto victims = VictimSearch(cluster_.ledger, rules_, [this] {
-                     return !Place().empty();
-                   }).Run(takeable, {}, to_beat, 1);
+    auto victims = SearchVictims(ledger_, rules_, [this] { return !Place().empty(); }, takeable, {}, to_beat, 1);
     std::optional<Plan> better = victims ? PlanWith(std::move(*victims)) : std::nullopt;
     if (!better) return;
     PutBackUnneeded(*better);
     plan = std::move(better);
   }
 
-  std::optional<Plan> PlanWith(std::vector<Victim> victims) {
-    const Ledger::Transaction trial(cluster_.ledger);
-    for (const Victim& victim : victims) cluster_.ledger.Release(victim.pod->meta.uid);
+  std::optional<Plan> PlanWith(Victims victims) {
+    const Ledger::Transaction trial(ledger_);
+    Release(victims);
     Plan plan{Place(), std::move(victims)};
     return plan.places.empty() ? std::nullopt : std::optional(std::move(plan));
   }
 
   Cluster& cluster_;
-  const std::vector<PendingPod> preemptors_;
+  Ledger& ledger_;
+  VictimRules& rules_;
+  const std::vector<PendingPod>& preemptors_;
   const std::size_t needed_;
   Packer& packer_;
-  VictimRules rules_;
-  const bool limited_;
+  const WallTime now_;
   std::vector<Trial>* trials_;
 };
 
-}  // namespace
-
-std::optional<Plan> PlanReclaim(Cluster& cluster, std::span<const PendingPod> preemptors, std::size_t needed,
-                                Packer& packer, WallTime now, std::vector<Trial>* trials) {
-  const Ledger::Transaction trial(cluster.ledger);
-  ReleaseLeavers(cluster);
-  std::optional<Plan> plan = Planner(cluster, preemptors, needed, packer, now, trials).Run();
-  if (plan) {
-    for (Booking& place : plan->places) place.stage = Stage::kNominated;
-  }
-  return plan;
-}
-
-bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<PendingPod>& preemptors, Packer& packer,
-                WallTime now) {
-  const Ledger::Transaction trial(cluster.ledger);
-  for (const Booking& place : plan.places) cluster.ledger.Release(place.pod->meta.uid);
-  ReleaseLeavers(cluster, plan.victims);
-  VictimRules rules(cluster, preemptors, now);
-
-  std::vector<Victim> remaining;
-  std::set<std::string> broken_gangs;  // Their eviction has begun, and stopping would leave half a gang.
-  for (const Victim& victim : plan.victims) {
-    if (const Booking* booking = cluster.ledger.Find(victim.pod->meta.uid)) {
-      rules.Note(*booking);
-      remaining.push_back(victim);
-    } else if (victim.with_gang) {
-      broken_gangs.insert(victim.pod->group_key);
+void LeaveOutStuckNodes(const Cluster& cluster, std::vector<PendingPod>& preemptors, WallTime now) {
+  for (const auto& book : cluster.ledger.nodes()) {
+    if (!book || !HasStuckReservation(cluster, *book, now)) continue;
+    for (PendingPod& preemptor : preemptors) {
+      auto others = std::make_shared<NodeSet>(*preemptor.nodes);
+      others->Remove(book->index);
+      preemptor.nodes = std::move(others);
     }
   }
-  const auto allowed = rules.Complete(PodsOf(remaining));
-  if (!allowed || allowed->size() != remaining.size()) return false;
-  if (!FitsWithout(cluster, plan.places, remaining, packer)) return false;
-  if (!remaining.empty() && broken_gangs.empty() &&
-      !PlaceGang(cluster, preemptors, preemptors.size(), packer, When::kAfterCleanup).empty()) {
-    return false;
+}
+
+std::int64_t AllGpus(const NodeBook& book) {
+  return UnsharedGpus(book.node->allocatable) + kMillion * (std::ssize(book.node->devices) + std::ssize(book.dra_gpus));
+}
+
+}  // namespace
+
+std::optional<Plan> PlanReclaim(Cluster& cluster, const FairShares& shares, std::vector<PendingPod> preemptors,
+                                std::size_t needed, Packer& packer, WallTime now, std::vector<Trial>* trials) {
+  const Ledger::Transaction trial(cluster.ledger);
+  ReleaseLeavers(cluster, now);
+  LeaveOutStuckNodes(cluster, preemptors, now);
+  SortForPlacing(preemptors);
+  std::optional<Plan> best = Plan{PlaceGang(cluster, preemptors, needed, packer, When::kAfterCleanup)};
+  if (best->places.empty()) {
+    best.reset();
+    const auto may_preempt = [](const PendingPod& preemptor) { return preemptor.pod->scheduling->may_preempt; };
+    if (!std::ranges::all_of(preemptors, may_preempt)) return std::nullopt;
+    VictimRules rules(cluster, shares, std::span(preemptors).first(needed), now);
+    ForEachDomain(cluster, preemptors, needed, AllGpus, kDomainsToPlanIn, [&](const auto& confined) {
+      std::optional<Plan> plan = Planner(cluster, rules, confined, needed, packer, now, trials).Run();
+      if (plan && (!best || CostOf(plan->victims) < CostOf(best->victims))) best = std::move(plan);
+      return false;
+    });
   }
-  return std::ranges::none_of(remaining, [&](const Victim& victim) {
-    if (broken_gangs.contains(victim.pod->group_key)) return false;
-    return FitsWithout(cluster, plan.places, Sparing(remaining, victim), packer);
-  });
+  for (Booking& place : best ? std::span(best->places) : std::span<Booking>()) place.stage = Stage::kNominated;
+  return best;
+}
+
+bool MayHaveVictims(const Cluster& cluster, const FairShares& shares, const Pod& pod) {
+  if (!pod.scheduling->may_preempt) return false;
+  const Account* leaf = cluster.queues.LeafOf(pod.scheduling->queue);
+  if (leaf == nullptr) return cluster.ledger.LowestPriority() < pod.priority;
+  const auto own = cluster.queues.holdings().find(pod.scheduling->queue);
+  if (own != cluster.queues.holdings().end() && !own->second.priorities.empty() &&
+      own->second.priorities.begin()->first < pod.priority)
+    return true;
+  // Whoever the lender is, the leaf must stay within what it is due.
+  const std::int64_t gpu = LeastPrice(cluster, pod).Of("gpu");
+  return gpu == 0 || WithinQuota(*leaf, "gpu", gpu) || leaf->used.Of("gpu") + gpu <= shares.Of(*leaf, "gpu");
 }
 
 }  // namespace allot

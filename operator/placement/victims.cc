@@ -1,19 +1,11 @@
 #include "operator/placement/victims.h"
 
 #include <algorithm>
+#include <ranges>
+
+#include "operator/placement/departure.h"
 
 namespace allot {
-namespace {
-
-std::vector<const QueueTree::Account*> PathToRoot(const QueueTree::Account* account) {
-  std::vector<const QueueTree::Account*> path;
-  for (; account != nullptr; account = account->parent) path.push_back(account);
-  return path;
-}
-
-bool IsGpuResource(std::string_view resource) { return resource.starts_with("gpu"); }
-
-}  // namespace
 
 EvictionCost CostOf(std::span<const Victim> victims) {
   EvictionCost cost{.count = victims.size()};
@@ -22,38 +14,56 @@ EvictionCost CostOf(std::span<const Victim> victims) {
   return cost;
 }
 
-VictimRules::VictimRules(const Cluster& cluster, std::span<const PendingPod> preemptors, WallTime now)
+VictimRules::VictimRules(const Cluster& cluster, const FairShares& shares,
+                         std::span<const PendingPod> preemptors, WallTime now)
     : cluster_(cluster),
+      shares_(shares),
       preemptors_(preemptors),
       now_(now),
       queue_(preemptors.front().pod->scheduling->queue),
-      queues_(cluster) {
-  queues_.ShareOut();
+      in_gang_(cluster.GangOf(*preemptors.front().pod)),
+      accounts_(cluster.queues.CopyAccounts()) {
+  const auto of_model = [](const std::string& resource) { return resource.starts_with("gpu/"); };
+  priced_by_gpu_ = std::ranges::any_of(cluster.queues.rationed(), of_model);
   for (const PendingPod& preemptor : preemptors) {
-    priority_ = std::min(priority_, preemptor.pod->priority);
-    for (const Selector& selector : preemptor.pod->scheduling->needs) needs_.push_back(&selector);
-    AddTo(wanted_, queues_.Estimate(*preemptor.pod));
+    const Pod& pod = *preemptor.pod;
+    priority_ = std::min(priority_, pod.priority);
+    if (pod.peers) peer_rules_.insert(pod.peers);
+    const auto in_mib = [](const Ask& ask) { return ask.memory.mib > 0; };
+    priced_by_gpu_ = priced_by_gpu_ || (pod.sharing && std::ranges::any_of(pod.sharing->request.asks, in_mib));
   }
 }
 
-bool VictimRules::MayTake(const Booking& booking) {
+Protection VictimRules::Shield(const Booking& booking) {
   const Pod& pod = *booking.pod;
-  if (booking.stage != Stage::kBound || !pod.scheduling || !pod.scheduling->preemptible) return false;
-  if (!cluster_.immovable.empty() && cluster_.immovable.contains(pod.meta.uid)) return false;
-  const std::string& queue = pod.scheduling->queue;
-  if (queue == queue_ || cluster_.queues.empty()) {
-    if (pod.priority >= priority_) return false;
-  } else if (!pod.claims.empty() || !RightOver(booking).granted) {
-    return false;
-  }
-  if (const Account* account = queues_.Find(queue); account != nullptr && account->queue->min_runtime > 0s) {
-    if (now_ - pod.started < account->queue->min_runtime) return false;
-  }
-  const Pod& preemptor = *preemptors_.front().pod;
-  if (!pod.group_key.empty() && pod.group_key == preemptor.group_key && cluster_.GangOf(preemptor))
-    return false;
-  return std::ranges::none_of(needs_,
-                              [&pod](const Selector* selector) { return selector->Matches(pod.labels); });
+  if (booking.stage != Stage::kBound || !pod.scheduling) return Protection::kNotOurs;
+  const Account* account = cluster_.queues.LeafOf(pod.scheduling->queue);
+  const Right* right = pod.scheduling->queue == queue_ || accounts_.empty() ? nullptr : &RightOver(booking, account);
+  if (right == nullptr && pod.priority >= priority_) return Protection::kPriority;
+  if (right != nullptr && right->unreclaimable) return Protection::kUnreclaimable;
+  if (right != nullptr && !right->granted) return Protection::kQuota;
+  // A mark that came after the pod had borrowed its room does not hold against a quota.
+  if (!pod.scheduling->preemptible && !(pod.scheduling->marked_late && right != nullptr && right->by_quota))
+    return Protection::kMarked;
+  if (DepartureOf(cluster_, pod, now_) == Departure::kStuck) return Protection::kStuck;
+  if (!cluster_.immovable.empty() && cluster_.immovable.contains(pod.meta.uid)) return Protection::kRefused;
+  if (account != nullptr && account->queue->min_runtime > 0s && now_ - pod.started < account->queue->min_runtime)
+    return Protection::kMinRuntime;
+  const auto attracted = [&](const std::shared_ptr<const PeerRules>& rules) {
+    return std::ranges::any_of(rules->affinity,
+                               [&](const PeerTerm& term) { return cluster_.ledger.peers().Selects(term, pod); });
+  };
+  const bool needed = (in_gang_ && pod.group_key == preemptors_.front().pod->group_key) ||
+                      std::ranges::any_of(peer_rules_, attracted);
+  return needed ? Protection::kNeeded : Protection::kNone;
+}
+
+Protection VictimRules::ProtectionOf(const Booking& booking) {
+  if (const Protection shield = Shield(booking); shield != Protection::kNone) return shield;
+  const std::vector<const DisruptionBudget*> budgets = BudgetsOf(*booking.pod);
+  // The Eviction API refuses a pod with two.
+  return budgets.size() > 1 || (!budgets.empty() && budgets.front()->allowed < 1) ? Protection::kBudget
+                                                                                  : Protection::kNone;
 }
 
 void VictimRules::Note(const Booking& booking) {
@@ -61,27 +71,34 @@ void VictimRules::Note(const Booking& booking) {
   const auto [entry, fresh] = noted_.try_emplace(pod.meta.uid);
   if (!fresh) return;
   Noted& noted = entry->second;
-  const std::vector<const DisruptionBudget*> budgets = BudgetsOf(pod);
-  noted.takeable = MayTake(booking) && budgets.size() <= 1;  // The Eviction API refuses a pod with two.
+  noted.takeable = ProtectionOf(booking) == Protection::kNone;
   if (!noted.takeable) return;
-  if (!budgets.empty()) noted.budget = budgets.front();
-  if (pod.scheduling->queue != queue_ && !cluster_.queues.empty()) {
-    noted.right = &RightOver(booking);
+  if (const std::vector<const DisruptionBudget*> budgets = BudgetsOf(pod); !budgets.empty())
+    noted.budget = budgets.front();
+  if (pod.scheduling->queue != queue_ && !accounts_.empty()) {
+    noted.right = &RightOver(booking, cluster_.queues.LeafOf(pod.scheduling->queue));
     noted.charge = cluster_.ledger.ChargeOf(booking);
   }
-
   if (gangs_.contains(pod.group_key)) return;
-  const std::optional<Gang> gang = cluster_.GangOf(pod);
-  if (!gang) return;
-  GangFacts& facts = gangs_[gang->key];
-  facts.surplus = gang->bound + gang->succeeded - gang->min_member;
-  for (const PodPtr& member : gang->members) {
+  if (const std::optional<Gang> gang = cluster_.GangOf(pod)) NoteGang(*gang);
+}
+
+void VictimRules::NoteGang(const Gang& gang) {
+  GangFacts& facts = gangs_[gang.key];
+  facts.surplus = gang.bound + gang.succeeded - gang.min_member;
+  std::vector<const Usage*> charges;
+  for (const PodPtr& member : *gang.members) {
     const Booking* place = cluster_.ledger.Find(member->meta.uid);
-    if (place == nullptr || !member->scheduling) continue;
+    if (place == nullptr || !member->scheduling || DepartureOf(cluster_, *member, now_) == Departure::kStuck)
+      continue;
     Note(*place);
+    const Noted& noted = noted_.at(member->meta.uid);
     facts.running.push_back(place->pod);
-    facts.whole_takeable = facts.whole_takeable && noted_.at(member->meta.uid).takeable;
+    facts.whole_takeable = facts.whole_takeable && noted.takeable;
+    charges.push_back(&noted.charge);
   }
+  std::ranges::sort(charges, std::greater(), [](const Usage* charge) { return charge->Of("gpu"); });
+  for (const Usage* charge : charges | std::views::drop(std::max(facts.surplus, 0))) facts.core.Add(*charge);
 }
 
 std::optional<std::vector<Victim>> VictimRules::Complete(std::span<const PodPtr> chosen) const {
@@ -100,57 +117,37 @@ std::optional<std::vector<Victim>> VictimRules::Complete(std::span<const PodPtr>
     if (gang == gangs_.end() || taken[pod->group_key] <= gang->second.surplus) add(pod, false);
   }
   for (const auto& [key, count] : taken) {
-    const GangFacts& gang = gangs_.at(std::string(key));
+    const GangFacts& gang = gangs_.find(key)->second;
     if (count <= gang.surplus) continue;
     if (!gang.whole_takeable) return std::nullopt;
     for (const PodPtr& member : gang.running) add(member, true);
   }
-  if (!WithinBudgets(victims) || !KeepsFloors(victims)) return std::nullopt;
+  if (!WithinBudgets(victims) || !AllBorrowed(victims)) return std::nullopt;
   return victims;
 }
 
-const VictimRules::Right& VictimRules::RightOver(const Booking& booking) {
-  // Only quotas of single models make the model matter, and most clusters have none.
-  static const std::string kAnyModel;
-  const auto first_model = queues_.rationed().lower_bound("gpu/");
-  const NodeBook* book = first_model != queues_.rationed().end() && first_model->starts_with("gpu/")
-                             ? cluster_.ledger.FindNode(booking.node)
-                             : nullptr;
-  const bool known = book != nullptr && book->node;
-  const std::string& model = !known                        ? kAnyModel
-                             : book->node->devices.empty() ? book->node->typical.model
-                                                           : book->node->devices.front().model;
-  const std::string& queue = booking.pod->scheduling->queue;
-  const auto [right, fresh] = rights_.try_emplace({queue, model});
-  if (fresh) right->second = ComputeRight(queue, model);
-  return right->second;
-}
-
-VictimRules::Right VictimRules::ComputeRight(const std::string& queue, const std::string& model) const {
-  std::vector<const Account*> takers = PathToRoot(queues_.Find(queue_));
-  Right right{.lenders = PathToRoot(queues_.Find(queue))};  // None if the queue was deleted: its pods stay.
-  while (!takers.empty() && !right.lenders.empty() && takers.back() == right.lenders.back()) {
-    takers.pop_back();
-    right.lenders.pop_back();
-  }
-  const auto lends = [](const Account* account) { return account->rooted && account->queue->reclaimable; };
-  if (right.lenders.empty() || !std::ranges::all_of(right.lenders, lends)) return right;
-
-  Amounts wanted = wanted_;
-  wanted["gpu/" + model] = AmountOf(wanted_, "gpu");
-  for (const auto& [resource, amount] : wanted) {
-    for (const Account* taker : takers) {
-      if (amount == 0 || !queues_.Rations(*taker, resource)) continue;
-      const std::int64_t after = AmountOf(taker->used, resource) + amount;
-      if (after > AmountOf(taker->quota, resource)) {
-        if (after > AmountOf(taker->fair_share, resource)) return right;
-        right.by_quota = false;
-      }
-      right.resources.push_back(resource);
+const Right& VictimRules::RightOver(const Booking& booking, const Account* lender) {
+  const NodeBook* book = priced_by_gpu_ ? cluster_.ledger.FindNode(booking.node) : nullptr;
+  const Device* gpu = book == nullptr || !book->node ? nullptr
+                      : book->node->devices.empty()  ? &book->node->typical
+                                                     : &book->node->devices.front();
+  std::pair<std::string_view, std::int64_t> kind;
+  if (gpu != nullptr) kind = {book->dra_gpus.empty() ? gpu->model : book->dra_gpus.front().model, gpu->mib};
+  const auto [known, new_kind] = claims_.try_emplace(kind);
+  Claim& claim = known->second;
+  for (const PendingPod& preemptor : new_kind ? preemptors_ : std::span<const PendingPod>()) {
+    if (gpu == nullptr) {
+      claim.wanted.Add(LeastPrice(cluster_, *preemptor.pod));
+    } else {
+      Device priced = *gpu;
+      priced.model = kind.first;
+      claim.wanted.Add(PriceOn(cluster_, *preemptor.pod, priced));
     }
   }
-  right.granted = !right.resources.empty();
-  return right;
+  const auto [right, fresh] = claim.rights.try_emplace(lender);
+  if (const Account* taker = fresh ? cluster_.queues.LeafOf(queue_) : nullptr; taker != nullptr && lender != nullptr)
+    right->second = RightToTake(cluster_, shares_, accounts_[taker->index], claim.wanted, accounts_[lender->index]);
+  return right->second;
 }
 
 bool VictimRules::WithinBudgets(std::span<const Victim> victims) const {
@@ -162,33 +159,30 @@ bool VictimRules::WithinBudgets(std::span<const Victim> victims) const {
   return true;
 }
 
-// A pod with GPUs is judged by GPUs alone when those are what the preemptors are short of. Otherwise a quota
-// of CPUs, which the same pod also uses, could protect borrowed GPUs for ever.
-bool VictimRules::KeepsFloors(std::span<const Victim> victims) const {
-  std::map<const Account*, Amounts> taken;
+// A pod or gang has borrowed its room if it would not fit under its queue's floors beside what stays.
+// One with GPUs is judged by GPUs alone when those are what the preemptors are short of. Otherwise a quota of
+// CPUs, which the same pod also uses, could protect borrowed GPUs for ever.
+bool VictimRules::AllBorrowed(std::span<const Victim> victims) const {
+  std::map<const Account*, Usage> taken;
   for (const Victim& victim : victims) {
     const Noted& noted = noted_.at(victim.pod->meta.uid);
     if (noted.right == nullptr) continue;
-    for (const Account* lender : noted.right->lenders) AddTo(taken[lender], noted.charge);
+    for (const Right::Lender& lender : noted.right->lenders) taken[lender.account].Add(noted.charge);
   }
-  return std::ranges::all_of(victims, [&](const Victim& victim) {
+  return taken.empty() || std::ranges::all_of(victims, [&](const Victim& victim) {
     const Noted& noted = noted_.at(victim.pod->meta.uid);
     if (noted.right == nullptr) return true;
-    const Right& right = *noted.right;
-    const bool by_gpus =
-        AmountOf(noted.charge, "gpu") > 0 && std::ranges::any_of(right.resources, IsGpuResource);
-    bool borrowed = false;
-    for (const auto& [resource, amount] : noted.charge) {
-      if (amount == 0 || (by_gpus && !IsGpuResource(resource))) continue;
-      const bool contested = std::ranges::count(right.resources, resource) > 0;
-      borrowed = borrowed || contested;
-      for (const Account* lender : right.lenders) {
-        const std::int64_t due = contested && !right.by_quota ? AmountOf(lender->fair_share, resource) : 0;
-        const std::int64_t left = AmountOf(lender->used, resource) - AmountOf(taken.at(lender), resource);
-        if (left < std::max(due, AmountOf(lender->quota, resource))) return false;
+    const Usage& unit = victim.with_gang ? gangs_.at(victim.pod->group_key).core : noted.charge;
+    const auto uses = [&unit](const std::string& resource) { return unit.Of(resource) > 0; };
+    const auto is_gpu = [](const std::string& resource) { return resource.starts_with("gpu"); };
+    const bool by_gpus = unit.Of("gpu") > 0 && std::ranges::any_of(noted.right->resources, is_gpu);
+    for (const auto& [account, floors] : noted.right->lenders) {
+      for (const auto& [resource, floor] : floors) {
+        const std::int64_t stays = account->used.Of(resource) - taken.at(account).Of(resource);
+        if (uses(resource) && (!by_gpus || is_gpu(resource)) && stays + unit.Of(resource) <= floor) return false;
       }
     }
-    return borrowed || victim.with_gang;
+    return std::ranges::any_of(noted.right->resources, uses);
   });
 }
 

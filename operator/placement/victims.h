@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "operator/placement/fit.h"
-#include "operator/placement/quota.h"
+#include "operator/placement/rights.h"
 
 namespace allot {
 
@@ -32,59 +32,77 @@ struct EvictionCost {
 
 [[nodiscard]] EvictionCost CostOf(std::span<const Victim> victims);
 
+// Why a pod may not be evicted for some preemptors.
+enum class Protection {
+  kNone,
+  kNotOurs,  // Another scheduler's, or not bound yet.
+  kPriority,
+  kQuota,  // Its queue has borrowed nothing that the preemptors' has a right to.
+  kUnreclaimable,
+  kMarked,
+  kStuck,
+  kRefused,  // Its eviction was, a moment ago.
+  kMinRuntime,
+  kNeeded,  // By the preemptors' gang or affinity.
+  kBudget,
+};
+
 // Whom some preemptors may evict. All rules apply together, and a set that is allowed stays allowed without
 // any one of its members, which is what lets a search prune.
 class VictimRules {
  public:
   // Judges by the ledger as it is now, so pods that are leaving anyway should be out of it.
-  VictimRules(const Cluster& cluster, std::span<const PendingPod> preemptors, WallTime now);
+  VictimRules(const Cluster& cluster, const FairShares& shares, std::span<const PendingPod> preemptors,
+              WallTime now);
 
-  // Whether the pod may be a victim at all.
-  [[nodiscard]] bool MayTake(const Booking& booking);
+  // Whether the pod may be a victim at all. Budgets are left to Complete, since few pods get that far.
+  [[nodiscard]] bool MayTake(const Booking& booking) { return Shield(booking) == Protection::kNone; }
+  // With its own budget.
+  [[nodiscard]] Protection ProtectionOf(const Booking& booking);
   // Records what Complete needs to know. Call it before a trial takes the pod out of the ledger.
   void Note(const Booking& booking);
   // These pods and the rest of any gang that they would break, unless budgets or quotas forbid that many.
   [[nodiscard]] std::optional<std::vector<Victim>> Complete(std::span<const PodPtr> chosen) const;
 
  private:
-  using Account = QueueTree::Account;
-
-  // The preemptors' right to take from one queue on one model of GPU.
-  struct Right {
-    bool granted = false;
-    bool by_quota = true;                 // Else only by fair share, which leaves victims theirs too.
-    std::vector<std::string> resources;   // Those the preemptors are short of.
-    std::vector<const Account*> lenders;  // The victim's queue and its ancestors, below the common one.
-  };
   struct Noted {
-    Amounts charge;
+    Usage charge;
     const Right* right = nullptr;  // Null within the preemptors' own queue.
     const DisruptionBudget* budget = nullptr;
     bool takeable = false;
+  };
+  // What the preemptors would cost on one kind of GPU, and so may take.
+  struct Claim {
+    Usage wanted;
+    std::unordered_map<const Account*, Right> rights;  // By the lender.
   };
   struct GangFacts {
     int surplus = 0;
     bool whole_takeable = true;
     std::vector<PodPtr> running;
+    Usage core;  // What the cheapest of them cost that make up its minimum.
   };
 
-  const Right& RightOver(const Booking& booking);
-  [[nodiscard]] Right ComputeRight(const std::string& queue, const std::string& model) const;
+  [[nodiscard]] Protection Shield(const Booking& booking);
+  const Right& RightOver(const Booking& booking, const Account* lender);
+  void NoteGang(const Gang& gang);
   [[nodiscard]] bool WithinBudgets(std::span<const Victim> victims) const;
-  [[nodiscard]] bool KeepsFloors(std::span<const Victim> victims) const;
+  [[nodiscard]] bool AllBorrowed(std::span<const Victim> victims) const;
   [[nodiscard]] std::vector<const DisruptionBudget*> BudgetsOf(const Pod& pod) const;
 
   const Cluster& cluster_;
+  const FairShares& shares_;
   const std::span<const PendingPod> preemptors_;
   const WallTime now_;
   const std::string queue_;
+  const bool in_gang_;
+  bool priced_by_gpu_ = false;  // Whether it matters which GPUs a victim is on.
   std::int32_t priority_ = std::numeric_limits<std::int32_t>::max();
-  std::vector<const Selector*> needs_;
-  QueueTree queues_;
-  Amounts wanted_;
-  std::map<std::pair<std::string_view, std::string_view>, Right> rights_;
+  std::set<std::shared_ptr<const PeerRules>> peer_rules_;
+  const std::vector<Account> accounts_;  // As they are before any trial.
+  std::map<std::pair<std::string_view, std::int64_t>, Claim> claims_;  // By the GPUs' model and size.
   std::unordered_map<std::string, Noted> noted_;
-  std::map<std::string, GangFacts> gangs_;
+  std::map<std::string, GangFacts, std::less<>> gangs_;
 };
 
 }  // namespace allot

@@ -1,6 +1,9 @@
 #include "operator/server/operator_server.h"
 
-#include <atomic>
+#include <malloc.h>
+
+#include <future>
+#include <mutex>
 
 #include "operator/base/log.h"
 #include "operator/base/process.h"
@@ -21,6 +24,8 @@ constexpr Metric kAdmissionSeconds{"allot_admission_duration_seconds", "Time to 
 constexpr Metric kWatchLag{
     "allot_watch_lag_seconds",
     "How long the pod watch last took to show one of Allot's own writes, or has been taking."};
+constexpr Metric kRulesUnreadable{
+    "allot_rules_unreadable", "One while queues, quotas, budgets or claims cannot be listed, so that nothing is placed."};
 
 class OperatorServer {
  public:
@@ -66,7 +71,8 @@ class OperatorServer {
     FeedAdmission();
     scope_.Spawn(KeepCertificates(api_, certificate_options_,
                                   std::bind_front(&OperatorServer::UseCertificates, this)));
-    scope_.Spawn(BecomeReady());
+    scope_.Spawn(KeepReadiness());
+    scope_.Spawn(GiveMemoryBack());
     loop_.OnTermination([this] {
       if (!std::exchange(stopping_, true)) scope_.Spawn(Stop());
     });
@@ -105,16 +111,40 @@ class OperatorServer {
     peer_address_.clear();
   }
 
-  Task<> BecomeReady() {
+  Task<> KeepReadiness() {
     while (!client_identity_ || !replica_->caches().Synced()) co_await Sleep(loop_, 20ms);
-    ready_ = !stopping_;
-    log::Info("ready");
+    for (; !stopping_; co_await Sleep(loop_, 250ms)) {
+      const std::string unreadable = replica_->caches().Unreadable();
+      metrics_.Set(kRulesUnreadable, {}, unreadable.empty() ? 0 : 1);
+      if (!SetUnready(unreadable)) continue;
+      unreadable.empty() ? log::Info("ready") : log::Error("placing and evicting nothing", {{"error", unreadable}});
+    }
+  }
+
+  // True if that is a change.
+  bool SetUnready(const std::string& why) {
+    const std::lock_guard lock(unready_mutex_);
+    return std::exchange(unready_, why) != why;
+  }
+
+  // The allocator keeps what a burst has taken unless it is asked, so it is asked once the pods are fewer, and
+  // again when their connections and timers have had time to go.
+  Task<> GiveMemoryBack() {
+    std::size_t most = 0;
+    for (int trims_due = 0;; co_await Sleep(loop_, 10s)) {
+      const std::size_t pods = replica_->caches().pods.size();
+      most = std::max(most, pods);
+      if (most - pods > 100 + pods / 4) std::tie(most, trims_due) = std::pair(pods, 15);
+      if (trims_due == 0) continue;
+      --trims_due;
+      malloc_trim(0);
+    }
   }
 
   // The Lease goes first, so that a standby leads while this replica still passes calls on to it.
   Task<> Stop() {
     log::Info("stopping");
-    ready_ = false;
+    SetUnready("stopping");
     scope_.Spawn(replica_->elector().Resign());
     co_await Sleep(loop_, std::max<Duration>(settings_.listen.drain_delay, 250ms));
     for (HttpServer* server : {webhook_.get(), extender_server_.get()}) {
@@ -127,8 +157,10 @@ class OperatorServer {
 
   // The three handlers run on the servers' threads. What needs the caches is handed to the loop.
   void OnHealth(HttpRequest request, Responder respond) {
-    if (request.path == "/readyz")
-      return respond(ready_ ? PlainResponse(200, "ready") : PlainResponse(503, "starting or stopping"));
+    if (request.path == "/readyz") {
+      const std::lock_guard lock(unready_mutex_);
+      return respond(unready_.empty() ? PlainResponse(200, "ready") : PlainResponse(503, unready_));
+    }
     if (request.path != "/healthz") return respond(PlainResponse(404, "the paths are /healthz and /readyz"));
     loop_.Post([respond] { respond(PlainResponse(200, "alive")); });  // Only if the loop turns.
   }
@@ -185,9 +217,14 @@ class OperatorServer {
     HttpResponse verdict = co_await authorizer_.Authorize(request.authorization, request.path);
     if (verdict.status != 200) co_return verdict;
     metrics_.Set(kWatchLag, {}, std::chrono::duration<double>(replica_->caches().pods.Lag()).count());
-    const Leader* leader = replica_->leader();
+    std::string gauges;
+    if (const Leader* leader = replica_->leader()) {
+      std::future<std::string> rendered = std::async(std::launch::async, leader->reporter.ReadGauges());
+      while (rendered.wait_for(0s) != std::future_status::ready) co_await Sleep(loop_, 2ms);
+      gauges = rendered.get();
+    }
     co_return HttpResponse{
-        .body = metrics_.Render() + (leader != nullptr ? leader->reporter.RenderGauges() : ""),
+        .body = metrics_.Render() + gauges,
         .content_type = "text/plain; version=0.0.4"};
   }
 
@@ -233,7 +270,8 @@ class OperatorServer {
   std::optional<TlsIdentity> client_identity_;
   std::string peer_address_;
   std::shared_ptr<Transport> peer_;
-  std::atomic<bool> ready_ = false;
+  std::mutex unready_mutex_;
+  std::string unready_ = "starting";  // Why, or empty if it is ready.
   bool stopping_ = false;
   std::optional<Replica> replica_;
   std::optional<Extender> extender_;

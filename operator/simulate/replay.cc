@@ -58,7 +58,7 @@ std::int64_t CountEmptyGpus(const Ledger& ledger) {
 std::int64_t BookAndCharge(Ledger& ledger, Booking booking) {
   const PodPtr pod = booking.pod;
   ledger.Hold(std::move(booking));
-  return ledger.ChargeOf(*ledger.Find(pod->meta.uid))["gpu"];
+  return ledger.ChargeOf(*ledger.Find(pod->meta.uid)).Of("gpu");
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "reconcilers/autoscaling/placeholders.h"
 
 #include "operator/codec/writes.h"
-#include "operator/placement/quota.h"
+#include "operator/placement/decide.h"
 
 namespace allot {
 namespace {
@@ -38,21 +38,16 @@ Task<> Placeholders::Run() {
 
 // The shares of one workload are added up, so that ten tenths ask for one GPU and not ten.
 std::map<std::string, PodPtr> Placeholders::Wanted() const {
-  QueueTree queues(context_.cluster);
-  queues.ShareOut();
   std::map<std::string, PodPtr> wanted;
   std::map<std::string, std::int64_t> spare;  // On the last GPU asked for, by workload.
   for (const auto& [uid, pod] : context_.cluster.pending()) {
     if (!pod->UsesGroups() || context_.ledger.Find(uid) != nullptr) continue;
     if (context_.loop.WallNow() - pod->meta.created < kPlaceholderAfter ||
-        queues.Admit(*pod) != Reason::kFits)
+        QueueObstacle(context_.cluster, *pod) != Reason::kFits)
       continue;
-    const std::int64_t share = queues.Estimate(*pod).at("gpu");
-    if (const Amounts headroom = queues.Headroom(*pod);
-        headroom.contains("gpu") && headroom.at("gpu") < share)
-      continue;
+    const std::int64_t share = LeastPrice(context_.cluster, *pod).Of("gpu");
     if (const std::optional<Gang> gang = context_.cluster.GangOf(*pod);
-        gang && std::ssize(gang->members) < gang->min_member)
+        gang && std::ssize(*gang->members) + gang->succeeded < gang->min_member)
       continue;
 
     const Ask& ask = pod->sharing->request.asks.front();

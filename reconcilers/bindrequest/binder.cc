@@ -4,6 +4,7 @@
 #include <cassert>
 
 #include "crds/bind_request_codec.h"
+#include "operator/placement/gang_search.h"
 #include "operator/placement/judge.h"
 #include "reconcilers/bindrequest/attempt.h"
 #include "reconcilers/bindrequest/volumes.h"
@@ -18,8 +19,9 @@ constexpr Metric kBindSeconds{"allot_bind_duration_seconds",
 
 // On top of the time that a reservation may take to start.
 constexpr Duration kBindPatience = 60s;
-// Waits end on an event. This is for the few causes that have none.
+// Waits end on an event. This is for the few causes that have none, and grows with the number waiting.
 constexpr Duration kBindPoll = 500ms;
+constexpr Duration kBindPollPerJob = 5ms;
 
 }  // namespace
 
@@ -27,7 +29,7 @@ Binder::Binder(Context& context, Reservations& reservations, const std::vector<B
     : context_(context),
       claims_(context),
       queue_(context.loop, "bindrequest", 16, [this](std::string key) { return Reconcile(std::move(key)); }),
-      drivers_(MakeDrivers(context, reservations, [this](const std::string& key) { queue_.Add(key); })) {
+      drivers_(MakeDrivers(context, reservations, resume_)) {
   for (const char* result : {"succeeded", "failed"}) context.metrics.Declare(kBinds, {{"result", result}});
   subscriptions_.push_back(
       context.caches.requests.Subscribe([this](const BindRequestPtr& before, const BindRequestPtr& after) {
@@ -85,7 +87,8 @@ Task<Reconciled> Binder::Reconcile(std::string key) {
       job.refusal =
           (step.kind == Step::Kind::kWaiting ? "gave up waiting for " : "gave up retrying: ") + step.why;
     } else if (!BoundPlace(*request)) {
-      co_return step.kind == Step::Kind::kWaiting ? Reconciled(Next::After(kBindPoll)) : Fail("{}", step.why);
+      if (step.kind != Step::Kind::kWaiting) co_return Fail("{}", step.why);
+      co_return Next::After(std::max<Duration>(kBindPoll, kBindPollPerJob * std::ssize(jobs_)));
     }
   }
   const std::string refusal = job.refusal;
@@ -112,7 +115,7 @@ Binder::Job& Binder::JobFor(const BindRequest& request) {
   const Instant now = context_.loop.Now();
   return jobs_
       .try_emplace(request.PodKey(),
-                   Job{request.meta.uid, now, now + context_.settings.reservation.timeout + kBindPatience})
+                   Job{request.meta.uid, now, now + context_.settings.reservation.timeout + kBindPatience, caps_.Begin()})
       .first->second;
 }
 
@@ -131,6 +134,7 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
 
   const Booking booking = *job.booking;
   BackendDriver& driver = DriverOf(booking);
+  std::ignore = caps_.Read(*booking.pod, job.ticket);  // Beside the rest.
   Step step = driver.Prepare(booking);
   // kube-scheduler has seen to the claims and volumes of the pods that come through it.
   if (!job.prepared && !booking.pod->scheduling && step.kind != Step::Kind::kRefused) {
@@ -141,7 +145,8 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
     if (!job.prepared) co_return prepared;
     if (context_.ledger.Find(booking.pod->meta.uid) == nullptr) co_return Step::Waiting("the pod to settle");
   }
-  if (step.done()) step = AwaitGang(*booking.pod);
+  if (step.done() && booking.pod->scheduling) step = co_await CheckCaps(job);
+  if (step.done()) step = AwaitGang(job);
   if (!step.done()) co_return step;
 
   if (const std::optional<std::string> first = driver.TakeTurn(booking)) {
@@ -157,6 +162,9 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
       reason != Reason::kFits) {
     driver.NoteMisfit(booking);
     co_return Step::Refused(fmt::format("no room on node {} any more: {}", booking.node, TextOf(reason)));
+  }
+  if (booking.pod->scheduling && !booking.pod->claims.empty()) {
+    if (step = caps_.Judge(*context_.ledger.Find(booking.pod->meta.uid)); !step.done()) co_return step;
   }
   Attempt attempt(context_, driver, request, booking);
   co_return co_await attempt.Run();
@@ -187,33 +195,30 @@ BackendDriver& Binder::DriverOf(const Booking& booking) const {
   return **found;
 }
 
-Step Binder::AwaitGang(const Pod& pod) {
+// What a claim costs shows only in its allocation, so that is read first.
+Task<Step> Binder::CheckCaps(Job& job) {
+  const PodPtr pod = job.booking->pod;
+  if (!job.prepared && !pod->claims.empty()) {
+    if (Step reserved = co_await claims_.Check(pod->meta, job.booking->node); !reserved.done()) co_return reserved;
+    job.prepared = true;
+  }
+  const Booking* entry = context_.ledger.Find(pod->meta.uid);
+  if (entry == nullptr) co_return Step::Waiting("the pod to settle");
+  const Step read = caps_.Read(*entry->pod, job.ticket);
+  co_return read.done() ? caps_.Judge(*entry) : read;
+}
+
+Step Binder::AwaitGang(Job& job) {
+  const Pod& pod = *job.booking->pod;
   const std::optional<Gang> gang = pod.scheduling ? context_.cluster.GangOf(pod) : std::nullopt;
-  if (gang && !gang->Started()) {
-    const auto open = [this](const Booking& booking) {
-      return std::ranges::all_of(booking.grants, [&](const Grant& grant) {
-        const Gpu* gpu = context_.ledger.FindGpu(booking.node, grant.device);
-        return gpu != nullptr && gpu->state == GpuState::kOpen;
-      });
-    };
-    const auto ready = std::ranges::count_if(gang->members, [&](const PodPtr& member) {
-      const Booking* booking = context_.ledger.Find(member->meta.uid);
-      return booking != nullptr && booking->stage == Stage::kRequested && member->bindable() &&
-             open(*booking);
-    });
-    if (gang->bound + gang->succeeded + ready < gang->min_member) {
-      // The others have been written off, and keeping this room would only block their next plan.
-      if (gang->Missing() > 0 && context_.loop.Now() - jobs_.at(pod.meta.Key()).began > 15s) {
-        return Step::Refused("other members of the pod's gang have no place");
-      }
-      at_barrier_[gang->key].insert(pod.meta.Key());
-      return Step::Waiting("the rest of the pod's gang");
-    }
-  }
-  if (auto waiting = at_barrier_.extract(pod.group_key)) {
-    for (const std::string& key : waiting.mapped()) queue_.Add(key);
-  }
-  return Step::Done();
+  if (!gang || barrier_.Pass(*gang, pod)) return Step::Done();
+  // The others have been written off, and keeping this room would only block their next plan.
+  if (gang->Missing() > 0 && context_.loop.Now() - job.began > 15s)
+    return Step::Refused("other members of the pod's gang have no place");
+  // A large gang gets more time for as long as its members keep coming.
+  if (std::cmp_greater(gang->min_member, kLargeGang))
+    job.deadline = std::max(job.deadline, barrier_.LastArrival(*gang) + kBindPatience);
+  return Step::Waiting("the rest of the pod's gang");
 }
 
 // Room is given back only once no Binding can land on it.
@@ -243,10 +248,7 @@ void Binder::EndJob(const std::string& key) {
   if (!job || !job.mapped().booking) return;
   const Booking& booking = *job.mapped().booking;
   DriverOf(booking).Release(booking);
-  if (const auto waiting = at_barrier_.find(booking.pod->group_key); waiting != at_barrier_.end()) {
-    waiting->second.erase(key);
-    if (waiting->second.empty()) at_barrier_.erase(waiting);
-  }
+  barrier_.Leave(*booking.pod);
 }
 
 Task<Reconciled> Binder::Conclude(BindRequestPtr request, Result<> outcome) {

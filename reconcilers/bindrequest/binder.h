@@ -1,10 +1,11 @@
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "operator/runtime/async/work_queue.h"
 #include "reconcilers/drivers.h"
+#include "reconcilers/gang/gang_barrier.h"
+#include "reconcilers/queue/cap_checks.h"
 #include "reconcilers/resourceclaim/allocator.h"
 
 namespace allot {
@@ -23,6 +24,7 @@ class Binder {
     std::string request_uid;
     Instant began;
     Instant deadline;
+    CapChecks::Ticket ticket = 0;
     std::optional<Booking> booking;  // Once there is room.
     bool prepared = false;           // Its claims and volumes.
     std::string first_in_line;       // While it waits for its turn.
@@ -36,7 +38,8 @@ class Binder {
   Task<Step> Advance(BindRequestPtr request, Job& job);
   Step Accept(const BindRequest& request, Job& job);
   [[nodiscard]] BackendDriver& DriverOf(const Booking& booking) const;
-  Step AwaitGang(const Pod& pod);
+  Task<Step> CheckCaps(Job& job);
+  Step AwaitGang(Job& job);
   Task<Result<>> RollBack(std::string key);
   void EndJob(const std::string& key);
   Task<Reconciled> Conclude(BindRequestPtr request, Result<> outcome);
@@ -46,8 +49,10 @@ class Binder {
   ClaimAllocator claims_;
   std::map<std::string, Job> jobs_;                          // By the pod's key.
   std::map<std::string, Instant> retry_at_;                  // By the request's UID, under a backoffLimit.
-  std::map<std::string, std::set<std::string>> at_barrier_;  // Pod keys, by gang.
   WorkQueue queue_;
+  const std::function<void(const std::string&)> resume_ = [this](const std::string& key) { queue_.Add(key); };
+  CapChecks caps_{context_, resume_};
+  GangBarrier barrier_{context_, resume_};
   const Drivers drivers_;
   std::vector<Subscription> subscriptions_;
 };

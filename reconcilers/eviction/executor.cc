@@ -13,7 +13,7 @@ Task<Result<>> Evict(Context& context, Eviction eviction) {
   const Meta& pod = eviction.pod;
   // Not retried on 429, which here means that a disruption budget is used up.
   const ApiResponse reply = co_await context.api.CallOnce(
-      {.method = "POST", .path = kPods.Path(pod.ns, pod.name) + "/eviction", .body = EvictionJson(pod)});
+      {.method = "POST", .path = kPods.Path(pod.ns, pod.name) + "/eviction", .body = EvictionJson(pod, eviction.grace)});
   co_await context.caches.pods.Fetch(pod.ns, pod.name);
   const PodPtr after = context.Current(pod);
   const bool reply_lost = reply.status == 0 || reply.status >= 500;

@@ -9,6 +9,7 @@ struct Eviction {
   Meta pod;
   std::string_view cause;  // A label of allot_evictions_total.
   std::string message;     // For the pod's event.
+  std::optional<Duration> grace;  // In place of the pod's own.
 };
 
 // Who is to be evicted as the caches now stand, in order. It is asked again before each eviction.

@@ -4,7 +4,7 @@
 
 #include "operator/codec/plan_codec.h"
 #include "operator/model/keys.h"
-#include "reconcilers/eviction/executor.h"
+#include "operator/placement/departure.h"
 #include "reconcilers/fence.h"
 
 namespace allot {
@@ -13,6 +13,7 @@ namespace {
 // How long a stored plan waits for kube-scheduler to ask about its preemptors again.
 constexpr Duration kRestoredPlanPatience = 20s;
 constexpr Duration kRefusalMemory = 15s;
+constexpr std::size_t kMostChecks = 16;  // For one plan.
 
 std::string ExplainEviction(const Plan& plan, const Victim& victim) {
   const Pod& preemptor = *plan.places.front().pod;
@@ -87,18 +88,17 @@ Task<Reconciled> Reclaimer::Reconcile(std::string key) {
   const Case current = cases_.at(key);
   const Verdict verdict = Check(current);
   if (verdict == Verdict::kUnsound) Drop(key);
-  if (verdict != Verdict::kSound || !NextVictim(current.plan)) co_return Next::After(1s);
+  if (verdict != Verdict::kSound || NextEvictions(current.plan).empty())
+    co_return Next::After(1s + 2ms * std::ssize(current.plan.places));
 
   stored_on_[key] = current.plan.places.front().pod->meta;
-  bool evicting = false;
-  const Result<> outcome =
-      co_await ExecutePlan(context_, StoreAndCatchUp(key, current), [&]() -> std::vector<Eviction> {
-        const std::optional<Victim> victim = NextVictim(current.plan);
-        evicting = victim && IsCurrent(key, current) && Check(current) == Verdict::kSound;
-        if (!evicting) return {};
-        return {{victim->pod->meta, victim->cause == Victim::Cause::kPriority ? "priority" : "reclaim",
-                 ExplainEviction(current.plan, *victim)}};
-      });
+  std::optional<std::vector<Eviction>> batch;
+  const Result<> outcome = co_await ExecutePlan(context_, StoreAndCatchUp(key, current), [&] {
+    if (!IsCurrent(key, current)) return std::vector<Eviction>();
+    if (!batch) batch = Check(current) == Verdict::kSound ? NextEvictions(current.plan) : std::vector<Eviction>();
+    return *batch;
+  });
+  const bool evicting = batch && !batch->empty();
   if (outcome || !IsCurrent(key, current)) co_return Next::After(0s);
   if (evicting || Check(current) == Verdict::kUnsound) Drop(key);
   co_return Fail(outcome);
@@ -135,14 +135,15 @@ Task<Result<>> Reclaimer::StoreAndCatchUp(std::string key, Case current) {
   }
   const Plan& plan = current.plan;
   Caches& caches = context_.caches;
-  co_await caches.queues.Refresh();
-  co_await caches.budgets.Refresh();
+  if (Result<> read = co_await caches.queues.Refresh(); !read) co_return read;
+  if (Result<> read = co_await caches.budgets.Refresh(); !read) co_return read;
   std::set<std::string> nodes;
   for (const Booking& place : plan.places) nodes.insert(place.node);
   for (const std::string& node : nodes) {
     if (Result<> read = co_await caches.nodes.Fetch("", node); !read) co_return read;
   }
   const Meta& preemptor = plan.places.front().pod->meta;
+  if (Result<> read = co_await caches.quotas.FetchAllIn(preemptor.ns); !read) co_return read;
   co_return co_await SyncThrough(context_,
                                  MetadataPatch::For(preemptor).Annotate(keys::kPlan, PlanJson(plan)));
 }
@@ -162,7 +163,7 @@ Task<Reconciled> Reclaimer::EraseStored(std::string key) {
 }
 
 Reclaimer::Verdict Reclaimer::Check(const Case& current) {
-  const QueueTree queues(context_.cluster);
+  if (!context_.caches.Unreadable().empty()) return Verdict::kUnsound;
   std::vector<PendingPod> preemptors;
   for (const Booking& place : current.plan.places) {
     const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
@@ -173,9 +174,7 @@ Reclaimer::Verdict Reclaimer::Check(const Case& current) {
       return context_.loop.Now() - current.began < kRestoredPlanPatience ? Verdict::kTooEarly
                                                                          : Verdict::kUnsound;
     if (!preemptor->nodes->StillContains(*context_.ledger.FindNode(place.node))) return Verdict::kUnsound;
-    if (const Reason admitted = queues.Admit(*entry->pod);
-        admitted != Reason::kFits && admitted != Reason::kQueueLimit)
-      return Verdict::kUnsound;
+    if (Admit(context_.cluster, *entry->pod) != Reason::kFits) return Verdict::kUnsound;
     preemptors.push_back(*preemptor);
   }
   const std::optional<Gang> gang = context_.cluster.GangOf(*preemptors.front().pod);
@@ -185,12 +184,21 @@ Reclaimer::Verdict Reclaimer::Check(const Case& current) {
              : Verdict::kUnsound;
 }
 
-std::optional<Victim> Reclaimer::NextVictim(const Plan& plan) const {
+std::vector<Eviction> Reclaimer::NextEvictions(const Plan& plan) const {
+  const Cluster& cluster = context_.cluster;
+  const std::size_t batch = (plan.victims.size() + kMostChecks - 1) / kMostChecks;
+  std::vector<Eviction> evictions;
   for (const Victim& victim : plan.victims) {
-    const Booking* entry = context_.ledger.Find(victim.pod->meta.uid);
-    if (entry != nullptr && !entry->pod->meta.deleting) return victim;
+    const Booking* entry = cluster.ledger.Find(victim.pod->meta.uid);
+    if (entry == nullptr || !entry->pod->scheduling) continue;
+    const Departure departure = DepartureOf(cluster, *entry->pod, context_.loop.WallNow());
+    if (departure == Departure::kLeaving || departure == Departure::kStuck) continue;
+    const bool slow = departure == Departure::kLingering || entry->pod->scheduling->grace > cluster.max_grace_period;
+    evictions.push_back({victim.pod->meta, victim.cause == Victim::Cause::kPriority ? "priority" : "reclaim",
+                         ExplainEviction(plan, victim), slow ? std::optional(cluster.max_grace_period) : std::nullopt});
+    if (evictions.size() == batch) break;
   }
-  return std::nullopt;
+  return evictions;
 }
 
 }  // namespace allot

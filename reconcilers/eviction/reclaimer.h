@@ -5,11 +5,11 @@
 #include "operator/placement/decide.h"
 #include "operator/placement/reclaim.h"
 #include "operator/runtime/async/work_queue.h"
-#include "reconcilers/context.h"
+#include "reconcilers/eviction/executor.h"
 
 namespace allot {
 
-// Carries out reclaim plans, one eviction at a time. Before each, the plan is stored on a preemptor, the
+// Carries out reclaim plans, one eviction at a time or, of a large plan, one batch. Before each, the plan is stored on a preemptor, the
 // caches are brought up to that write, and the plan and the Lease are checked again.
 class Reclaimer {
  public:
@@ -40,7 +40,7 @@ class Reclaimer {
   Task<Reconciled> EraseStored(std::string key);
   [[nodiscard]] bool IsCurrent(const std::string& key, const Case& current) const;
   [[nodiscard]] Verdict Check(const Case& current);
-  [[nodiscard]] std::optional<Victim> NextVictim(const Plan& plan) const;
+  [[nodiscard]] std::vector<Eviction> NextEvictions(const Plan& plan) const;
 
   Context& context_;
   const MemberLookup lookup_;

@@ -20,18 +20,24 @@ GangKeeper::GangKeeper(Context& context)
 
 Task<Reconciled> GangKeeper::Reconcile(std::string key) {
   const std::optional<Gang> gang = context_.cluster.FindGang(key);
-  if (gang && (gang->succeeded > 0 || finishing_.contains(key))) {
-    if (Result<> marked = co_await MarkFinishing(*gang); !marked) co_return Fail(marked);
+  if (gang && (gang->succeeded > 0 || finishing_.contains(key)) && context_.ledger.ProgressOf(key).finishing < gang->bound) {
+    if (Result<> marked = co_await MarkFinishing(Running(*gang)); !marked) co_return Fail(marked);
   }
   finishing_.erase(key);
   const std::optional<Gang> current = context_.cluster.FindGang(key);
-  if (!current || !current->Partial() || Running(*current).empty()) {
-    partial_since_.erase(key);
+  if (!current || !current->Partial()) {
+    partial_.erase(key);
     co_return Next::OnChange();
   }
   const Duration deadline = context_.settings.gang.deadline;
-  const Duration left =
-      partial_since_.try_emplace(key, context_.loop.Now()).first->second + deadline - context_.loop.Now();
+  // A large gang takes long to bind. Its time starts anew whenever it is more complete than ever.
+  Partial& partial = partial_[key];
+  if (current->bound > partial.most_bound) partial = {context_.loop.Now(), current->bound};
+  const Duration left = partial.since + deadline - context_.loop.Now();
+  if (left <= 0s && Running(*current).empty()) {
+    partial_.erase(key);
+    co_return Next::OnChange();
+  }
   if (left > 0s || Stranded(key).empty()) co_return Next::After(std::max<Duration>(left, 1s));
 
   const std::string message =
@@ -43,8 +49,8 @@ Task<Reconciled> GangKeeper::Reconcile(std::string key) {
   co_return outcome.map([] { return Next::After(1s); });
 }
 
-Task<Result<>> GangKeeper::MarkFinishing(Gang gang) {
-  for (const PodPtr& member : Running(gang)) {
+Task<Result<>> GangKeeper::MarkFinishing(std::vector<PodPtr> members) {
+  for (const PodPtr& member : members) {
     if (member->gang_finishing) continue;
     const Written reply = co_await context_.caches.pods.Patch(
         MetadataPatch::For(member->meta).Annotate(keys::kGangFinishing, "true"));
@@ -57,13 +63,13 @@ std::vector<PodPtr> GangKeeper::Stranded(const std::string& key) const {
   const std::optional<Gang> gang = context_.cluster.FindGang(key);
   if (!gang || !gang->Partial() || finishing_.contains(key)) return {};
   // Replacements that have their room get as long again, but not for ever: their binds may keep failing.
-  const bool overdue = context_.loop.Now() - partial_since_.at(key) >= 2 * context_.settings.gang.deadline;
+  const bool overdue = context_.loop.Now() - partial_.at(key).since >= 2 * context_.settings.gang.deadline;
   return gang->Missing() == 0 && !overdue ? std::vector<PodPtr>() : Running(*gang);
 }
 
 std::vector<PodPtr> GangKeeper::Running(const Gang& gang) const {
   std::vector<PodPtr> running;
-  for (const PodPtr& member : gang.members) {
+  for (const PodPtr& member : *gang.members) {
     if (member->scheduling && member->bound() && !member->finished() && !member->meta.deleting)
       running.push_back(member);
   }

@@ -16,14 +16,19 @@ class GangKeeper {
   explicit GangKeeper(Context& context);
 
  private:
+  struct Partial {
+    Instant since;
+    int most_bound = 0;
+  };
+
   Task<Reconciled> Reconcile(std::string key);
-  Task<Result<>> MarkFinishing(Gang gang);
+  Task<Result<>> MarkFinishing(std::vector<PodPtr> members);
   // The members to evict if the gang is partial, with no replacement on its way in.
   [[nodiscard]] std::vector<PodPtr> Stranded(const std::string& key) const;
   [[nodiscard]] std::vector<PodPtr> Running(const Gang& gang) const;
 
   Context& context_;
-  std::map<std::string, Instant> partial_since_;
+  std::map<std::string, Partial> partial_;
   std::set<std::string> finishing_;  // Not yet noted on the members.
   WorkQueue queue_;
   Subscription subscription_;

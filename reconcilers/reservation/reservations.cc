@@ -65,6 +65,7 @@ Reservations::Reservations(Context& context)
         for (const PodPtr& side : {before, after}) {
           if (side && side->reservation) Review(pod.node, side->reservation->group);
         }
+        if (after && after->reservation) DropStandIn(*after);
         if (!pod.sharing || !pod.bound() || (after && !after->finished())) return;
         for (const std::string& group : pod.sharing->groups) Review(pod.node, group);
       })),
@@ -206,7 +207,9 @@ Task<Reconciled> Reservations::Reconcile(std::string key) {
 Task<Reconciled> Reservations::Create(std::string node, std::string group) {
   if (Result<> leading = co_await context_.elector.Confirm(); !leading) co_return Fail(leading);
   const NodePtr host = context_.caches.nodes.Find(node);
-  if (!host || context_.ledger.FindGpu(node, group) == nullptr) co_return Next::OnChange();
+  const Gpu* gpu = context_.ledger.FindGpu(node, group);
+  // An earlier leader's may have come meanwhile.
+  if (!host || gpu == nullptr || std::ranges::any_of(gpu->reservations, &Pod::alive)) co_return Next::OnChange();
   const std::string name = FreeName(node, group);
   const Written reply = co_await Submit(host->meta, group);
   if (!reply.refused() && !reply.not_found())
@@ -230,13 +233,20 @@ Task<Written> Reservations::Submit(Meta node, std::string group) {
           .requests = {.memory = settings.reservation.memory_mib * kMebibyte},
           .reservation = std::make_shared<const Reservation>(Reservation{.group = group, .closed = true})});
   context_.ledger.Observe(in_flight);
-  submitting_.insert(KeyOf(node.name, group));
+  submitting_[KeyOf(node.name, group)] = in_flight;
   Written reply = co_await context_.caches.pods.Create(
       ns, name, ReservationJson(name, node, group, settings, context_.injection()));
   if (reply.ok()) context_.metrics.Count(kReservationsCreated);
   submitting_.erase(KeyOf(node.name, group));
   context_.ledger.Forget(*in_flight);
   co_return reply;
+}
+
+// The watch may show a reservation long before its creation is answered, and its GPU must not count twice.
+void Reservations::DropStandIn(const Pod& reservation) {
+  const auto stand_in = submitting_.find(KeyOf(reservation.node, reservation.reservation->group));
+  if (stand_in != submitting_.end() && stand_in->second->meta.name == reservation.meta.name)
+    context_.ledger.Forget(*stand_in->second);
 }
 
 Task<Reconciled> Reservations::AwaitUuid(PodPtr reservation) {

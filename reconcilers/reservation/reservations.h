@@ -51,6 +51,7 @@ class Reservations {
   Task<Reconciled> Reconcile(std::string key);
   Task<Reconciled> Create(std::string node, std::string group);
   Task<Written> Submit(Meta node, std::string group);
+  void DropStandIn(const Pod& reservation);
   Task<Reconciled> AwaitUuid(PodPtr reservation);
   Task<Reconciled> Open(PodPtr reservation);
   Task<Reconciled> Retire(PodPtr reservation);
@@ -69,7 +70,7 @@ class Reservations {
   Context& context_;
   Index<Pod> members_;  // By group label.
   std::map<std::string, Birth> births_;
-  std::set<std::string> submitting_;
+  std::map<std::string, PodPtr> submitting_;  // What stands in the ledger for each until it is seen.
   std::multiset<std::string> keeping_probes_;  // Nodes.
   NodeBackoff backoff_;
   WorkQueue queue_;

@@ -209,7 +209,7 @@ Task<Result<Meta>> ClaimAllocator::Release(Meta pod, std::string name) {
   bool freed = !claim.allocated && object["metadata"]["annotations"][keys::kReservedFor];
   if (std::ranges::count(claim.consumers, pod.uid) > 0) {
     const std::vector<Json> others = OtherConsumers(object.root(), pod);
-    freed = others.empty() && IsProtected(claim);
+    freed = others.empty() && claim.freed_with_pods;
     const Written written = co_await claims.Patch(
         claim.meta, ClaimStatusPatch(claim.meta.version, others, freed ? "null" : ""), "/status");
     if (!written.ok()) co_return Fail(written.Outcome("releasing claim"));

@@ -6,19 +6,10 @@
 #include "operator/model/keys.h"
 
 namespace allot {
-namespace {
-
-constexpr std::string_view kDeleteProtection = "resource.kubernetes.io/delete-protection";
-
-}  // namespace
-
-bool IsProtected(const ResourceClaim& claim) {
-  return std::ranges::count(claim.finalizers, kDeleteProtection) > 0;
-}
 
 std::vector<std::string> ProtectedFinalizers(const ResourceClaim& claim) {
   std::vector<std::string> finalizers = claim.finalizers;
-  if (!IsProtected(claim)) finalizers.emplace_back(kDeleteProtection);
+  if (!claim.freed_with_pods) finalizers.emplace_back(kDeleteProtection);
   return finalizers;
 }
 

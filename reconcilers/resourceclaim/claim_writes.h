@@ -9,9 +9,7 @@
 
 namespace allot {
 
-// Whether it has the finalizer with which Kubernetes frees the allocation when the claim's last pod ends.
-// Without that it was allocated by hand, perhaps to keep a GPU out of use.
-[[nodiscard]] bool IsProtected(const ResourceClaim& claim);
+// Its finalizers, with kDeleteProtection among them.
 [[nodiscard]] std::vector<std::string> ProtectedFinalizers(const ResourceClaim& claim);
 
 // Both fail if the claim has changed. `allocation` is JSON text; an empty `allocation` leaves it.

@@ -12,7 +12,7 @@ namespace {
 // A scheduler writes the allocation and the reservation together, so only a failed bind leaves a claim like
 // this.
 bool Unreserved(const ResourceClaim& claim) {
-  return claim.allocated && claim.consumers.empty() && IsProtected(claim);
+  return claim.allocated && claim.consumers.empty() && claim.freed_with_pods;
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ Task<Reconciled> Claims::Reconcile(std::string key) {
     if (!Unreserved(*claim)) co_return Next::OnChange();
     if (use != Use::kWanted) co_return Next::After(5s);
     const Written marked =
-        co_await claims.Patch(MetadataPatch::IfUnchanged(claim->meta).Annotate(keys::kAbandoned, "true"));
+        co_await claims.Patch(MarkAbandoned(MetadataPatch::IfUnchanged(claim->meta), *claim));
     co_return marked.Outcome("marking claim").map(Next::OnChange);
   }
   const bool in_use = use == Use::kBound;
@@ -83,13 +83,19 @@ Task<Result<>> Claims::Abandon(PodPtr pod) {
     if (Result<> read = co_await context_.caches.claims.Fetch(pod->meta.ns, ref.object); !read)
       co_return read;
     const ResourceClaimPtr claim = context_.caches.claims.Find(KeyOf(pod->meta.ns, ref.object));
-    if (!claim || !IsProtected(*claim)) continue;
+    if (!claim || !claim->freed_with_pods) continue;
     if (std::ranges::count(claim->consumers, pod->meta.uid) != 1 || UseOf(*claim) == Use::kBound) continue;
-    const Written marked = co_await context_.caches.claims.Patch(
-        MetadataPatch::For(claim->meta).Annotate(keys::kAbandoned, "true"));
+    const Written marked = co_await context_.caches.claims.Patch(MarkAbandoned(MetadataPatch::For(claim->meta), *claim));
     if (!marked.ok()) co_return marked.Outcome("marking claim");
   }
   co_return Result<>();
+}
+
+// A claim that turned out dearer than it looked keeps its price, so that its pod waits for that much.
+MetadataPatch Claims::MarkAbandoned(MetadataPatch patch, const ResourceClaim& claim) const {
+  const std::int64_t charge = context_.ledger.dra().ChargeOf(claim).Of("gpu");
+  if (charge > ExpectedCharge(claim)) patch.Annotate(keys::kLastCharge, FormatAmount("gpu", charge));
+  return patch.Annotate(keys::kAbandoned, "true");
 }
 
 Claims::Use Claims::UseOf(const ResourceClaim& claim) const {

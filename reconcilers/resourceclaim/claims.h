@@ -20,6 +20,7 @@ class Claims {
   enum class Use { kNone, kWanted, kBeingBound, kBound };
 
   Task<Reconciled> Reconcile(std::string key);
+  [[nodiscard]] MetadataPatch MarkAbandoned(MetadataPatch patch, const ResourceClaim& claim) const;
   [[nodiscard]] Use UseOf(const ResourceClaim& claim) const;
   void NoteDriver(const std::string& driver);
 

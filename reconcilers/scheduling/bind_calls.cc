@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "crds/bind_request_codec.h"
-#include "operator/placement/judge.h"
-
 namespace allot {
 namespace {
 
@@ -14,8 +11,8 @@ constexpr Duration kCallPatience = 105s;
 
 }  // namespace
 
-BindCalls::BindCalls(Context& context, Holds& holds, Claims& claims)
-    : context_(context), holds_(holds), claims_(claims) {
+BindCalls::BindCalls(Context& context, Holds& holds, RequestWriter& requests, Claims& claims)
+    : context_(context), holds_(holds), requests_(requests), claims_(claims) {
   subscriptions_.push_back(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
     if (!watchers_.empty()) Notify(Latest(before, after).meta.Key());
   }));
@@ -27,7 +24,11 @@ BindCalls::BindCalls(Context& context, Holds& holds, Claims& claims)
 
 Task<Result<>> BindCalls::Bind(Meta pod, std::string node) {
   const auto call = calling_.insert(pod.uid);
+  const PodPtr known = context_.Current(pod);
+  const std::string group = known ? known->group_key : "";
+  ++arrivals_[group].calls;
   Result<> outcome = co_await Serve(pod, std::move(node));
+  if (--arrivals_[group].calls == 0) arrivals_.erase(group);
   calling_.erase(call);
   // An error for a pod that is bound would mark it unscheduled for good.
   if (!outcome) co_await context_.caches.pods.Fetch(pod.ns, pod.name);
@@ -45,7 +46,7 @@ Task<Result<>> BindCalls::Serve(Meta pod, std::string node) {
   if (!current || !current->bindable()) co_return Fail("the pod is gone, or can no longer be bound");
   if (Result<> held = holds_.MoveTo(current, node); !held) co_return held;
   if (Result<> complete = co_await AwaitGang(current); !complete) co_return complete;
-  const Result<BindRequestPtr> request = co_await WriteRequest(pod);
+  const Result<BindRequestPtr> request = co_await requests_.Write(pod);
   if (!request) co_return Fail(request);
   co_return co_await AwaitOutcome(pod, *request, deadline);
 }
@@ -54,52 +55,33 @@ Task<Result<>> BindCalls::Serve(Meta pod, std::string node) {
 // come.
 Task<Result<>> BindCalls::AwaitGang(PodPtr pod) {
   if (!pod->MayBeInGang()) co_return Result<>();
-  const auto complete = [&] {
-    const std::optional<Gang> gang = context_.cluster.GangOf(*pod);
-    if (!gang || gang->Started()) return true;
-    const auto arrived = std::ranges::count_if(gang->members, [this](const PodPtr& member) {
-      const Booking* entry = context_.ledger.Find(member->meta.uid);
-      return entry != nullptr && (entry->stage == Stage::kRequested ||
-                                  (entry->stage == Stage::kHeld && calling_.contains(member->meta.uid)));
-    });
-    return gang->bound + gang->succeeded + arrived >= gang->min_member;
-  };
+  const auto complete = [&] { return HasArrived(*pod); };
   const auto withdrawn = [&] { return context_.ledger.Find(pod->meta.uid) == nullptr; };
   // Members are filtered one by one, so a large gang gets more time for as long as they keep arriving.
-  const bool repeated = calling_.count(pod->meta.uid) > 1;
-  if (const std::optional<Gang> gang = context_.cluster.GangOf(*pod); gang && !repeated) {
-    for (const PodPtr& member : gang->members) holds_.Renew(member->meta.uid);
-  }
+  if (calling_.count(pod->meta.uid) == 1) holds_.RenewGang(pod->group_key);
   if (complete()) holds_.gang_changed.Notify();
   co_await holds_.gang_changed.Until([&] { return withdrawn() || complete(); }, kCallPatience);
-  if (withdrawn() || !complete())
+  const bool passes = !withdrawn() && complete();
+  if (!passes)
     co_return Fail("not every member of gang {} could be placed", Quote(pod->group_key));
   holds_.Renew(pod->meta.uid);
   co_return Result<>();
 }
 
-Task<Result<BindRequestPtr>> BindCalls::WriteRequest(Meta pod) {
-  Cache<BindRequest>& requests = context_.caches.requests;
-  ApiResponse reply;
-  for (int tries = 0; tries < 5; ++tries) {
-    for (const BindRequestPtr& request : context_.requests_by_pod.Find(pod.Key())) {
-      if (request->pod_uid.empty() || request->pod_uid == pod.uid) co_return request;
-    }
-    const Booking* entry = context_.ledger.Find(pod.uid);
-    if (entry == nullptr || entry->stage != Stage::kHeld) co_return Fail("the pod's hold has lapsed");
-
-    if (const BindRequestPtr earlier = requests.Find(pod.Key())) {
-      // That of a failed try, or of an earlier pod with this name.
-      reply = co_await requests.Delete(earlier->meta);
-    } else {
-      reply = co_await requests.Create(pod.ns, pod.name,
-                                       BindRequestJson(*entry, PortionOf(context_.ledger, *entry)));
-      if (reply.ok())
-        co_return std::make_shared<const BindRequest>(ReadBindRequest(JsonDocument(reply.body).root()));
-    }
-    if (reply.refused()) break;
-  }
-  co_return Fail("writing the BindRequest: {}", reply.Message());
+// Going through the members is left until the counts say that it is worth it, and all that wait share the answer.
+bool BindCalls::HasArrived(const Pod& member) {
+  const std::optional<Gang> gang = context_.cluster.GangOf(member);
+  if (!gang || gang->Started()) return true;
+  const int lacking = gang->min_member - gang->bound - gang->succeeded - gang->requested;
+  if (lacking <= 0) return true;
+  const auto arrivals = arrivals_.find(gang->key);
+  if (arrivals == arrivals_.end() || std::min(arrivals->second.calls, gang->held) < lacking) return false;
+  if (arrivals->second.complete_at == context_.ledger.revision()) return true;
+  const auto calling = std::ranges::count_if(*gang->members, [this](const PodPtr& other) {
+    return calling_.contains(other->meta.uid) && context_.ledger.IsAt(other->meta.uid, Stage::kHeld);
+  });
+  if (calling >= lacking) arrivals->second.complete_at = context_.ledger.revision();
+  return calling >= lacking;
 }
 
 Task<Result<>> BindCalls::AwaitOutcome(Meta pod, BindRequestPtr request, Instant deadline) {

@@ -19,7 +19,7 @@ Holds::Holds(Context& context, Waker& waker)
       subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         if (after && after->bindable()) return;
         const Pod& pod = Latest(before, after);
-        if (deadlines_.erase(pod.meta.uid) > 0 && !pod.bound()) Withdraw(pod);
+        if (terms_.erase(pod.meta.uid) > 0 && !pod.bound()) Withdraw(pod);
       })) {}
 
 Result<> Holds::MoveTo(const PodPtr& pod, const std::string& node) {
@@ -30,14 +30,14 @@ Result<> Holds::MoveTo(const PodPtr& pod, const std::string& node) {
   // A pod with soft preferences was offered several nodes. Any other has lost its hold, or got it from an
   // earlier leader.
   const bool alone = pod->scheduling && !context_.cluster.GangOf(*pod) &&
-                     QueueTree(context_.cluster).Admit(*pod) == Reason::kFits;
+                     Admit(context_.cluster, *pod) == Reason::kFits;
   if (!alone || (entry != nullptr && entry->stage != Stage::kHeld) ||
       context_.ledger.FindNode(node) == nullptr)
     return Fail("the pod's hold has lapsed");
 
   Ledger::Transaction move(context_.ledger);
   context_.ledger.Release(pod->meta.uid);
-  Fitter fitter = FitterWithinLimits(context_.cluster, pod, context_.packer);
+  Fitter fitter(context_.cluster, PendingPod{pod}, context_.packer);
   if (const Reason reason = fitter.Try(*context_.ledger.FindNode(node)); reason != Reason::kFits)
     return Fail("node {}: {}", node, TextOf(reason));
   Take(fitter.Take(Stage::kHeld));
@@ -49,38 +49,46 @@ void Holds::Take(Booking booking) {
   const std::string uid = booking.pod->meta.uid;
   if (const PodPtr current = context_.Current(booking.pod->meta)) booking.pod = current;
   context_.ledger.Hold(std::move(booking));
-  Renew(uid);
+  terms_[uid] = {context_.loop.Now(), context_.loop.Now()};
 }
 
 void Holds::Renew(const std::string& uid) {
-  const Booking* entry = context_.ledger.Find(uid);
-  if (entry == nullptr || entry->stage != Stage::kHeld) return;
-  deadlines_[uid] = context_.loop.Now() + (entry->pod->has_volume_claims ? kHoldTimeWithVolumes : kHoldTime);
+  if (context_.ledger.IsAt(uid, Stage::kHeld)) terms_[uid] = {context_.loop.Now()};
 }
 
 void Holds::Withdraw(const Pod& pod) {
   const auto release = [this](const Pod& holder) {
     if (!context_.ledger.IsAt(holder.meta.uid, Stage::kHeld)) return;
     waker_.Wake(holder);
-    deadlines_.erase(holder.meta.uid);
+    terms_.erase(holder.meta.uid);
     context_.ledger.Release(holder.meta.uid);
   };
   release(pod);
   const std::optional<Gang> gang = context_.cluster.GangOf(pod);
   if (!gang || gang->Missing() == 0) return;
-  for (const PodPtr& member : gang->members) release(*member);
+  if (gang->held > 0) {
+    for (const PodPtr& member : *gang->members) release(*member);
+  }
   gang_changed.Notify();
 }
 
-void Holds::WithdrawLapsed() {
-  std::vector<std::string> lapsed;
-  for (const auto& [uid, deadline] : deadlines_) {
-    if (deadline <= context_.loop.Now()) lapsed.push_back(uid);
+void Holds::Review() {
+  const Instant now = context_.loop.Now();
+  std::erase_if(gangs_renewed_, [now](const auto& gang) { return gang.second + kHoldTimeWithVolumes < now; });
+  std::erase_if(terms_, [this](const auto& term) { return !context_.ledger.IsAt(term.first, Stage::kHeld); });
+  std::vector<PodPtr> lapsed;
+  for (auto& [uid, term] : terms_) {
+    const PodPtr& pod = context_.ledger.Find(uid)->pod;
+    const auto gang = gangs_renewed_.find(pod->group_key);
+    const Instant renewed = gang == gangs_renewed_.end() ? term.renewed : std::max(term.renewed, gang->second);
+    if (renewed + (pod->has_volume_claims ? kHoldTimeWithVolumes : kHoldTime) <= now) lapsed.push_back(pod);
+    // Its affinity or spread may have wanted the member that has come since, of which no event tells.
+    if (pod->peers && term.woken && *term.woken < renewed) {
+      term.woken = now;
+      waker_.Wake(*pod);
+    }
   }
-  for (const std::string& uid : lapsed) {
-    deadlines_.erase(uid);
-    if (const Booking* entry = context_.ledger.Find(uid)) Withdraw(*PodPtr(entry->pod));
-  }
+  for (const PodPtr& pod : lapsed) Withdraw(*pod);
 }
 
 }  // namespace allot

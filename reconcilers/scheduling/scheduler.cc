@@ -7,8 +7,6 @@ namespace {
 
 Verdict Refuse(Reason reason) { return tl::unexpected(Wait{reason}); }
 
-bool IsAboutNode(Reason reason) { return reason != Reason::kQueueLimit && reason != Reason::kGroupElsewhere; }
-
 }  // namespace
 
 Scheduler::Scheduler(Context& context)
@@ -23,15 +21,17 @@ Verdict Scheduler::Filter(const PendingPod& pending) {
   if (!pod.scheduling) return Refuse(Reason::kWholeGpus);  // A placeholder, which must stay unschedulable.
   if (const Booking* entry = context_.ledger.Find(uid);
       entry != nullptr && entry->stage != Stage::kNominated) {
-    if (entry->stage != Stage::kHeld || pending.nodes->Contains(*context_.ledger.FindNode(entry->node)))
+    const NodeBook& book = *context_.ledger.FindNode(entry->node);
+    // The rules between a gang's members may only want some of the others to go first.
+    const bool too_early = pod.peers && book.node && context_.cluster.GangOf(pod) &&
+                           context_.cluster.ReachOf(pod).nodes->Contains(book);
+    if (entry->stage != Stage::kHeld || pending.nodes->Contains(book) || too_early)
       return PassHeld(pending, *entry);
     context_.ledger.Release(uid);
   }
   if (!pod.bindable()) return Refuse(Reason::kPlacedElsewhere);
 
-  if (const auto earlier = waiting_.Find(uid); !earlier || earlier->nodes->members != pending.nodes->members)
-    turns_.ForgetFailure(pod.group_key);
-  waiting_.Add(pending);
+  if (waiting_.Add(pending)) turns_.ForgetFailure(pod.group_key);
   if (waiting_.size() > 1) turns_.GiveOutRoom(uid);
   return Admit(pending);
 }
@@ -42,18 +42,20 @@ Verdict Scheduler::Admit(const PendingPod& pending) {
   for (;;) {
     if (const Booking* entry = context_.ledger.Find(pod.meta.uid))
       return entry->stage == Stage::kNominated ? Refuse(Reason::kReclaiming) : PassHeld(pending, *entry);
-    const auto request = waiting_.RequestOf(QueueTree(context_.cluster), pending);
+    const std::optional<Gang> gang = context_.cluster.GangOf(pod);
+    if (std::optional<Wait> standing = gang ? turns_.StandingRefusal(*gang) : std::nullopt)
+      return tl::unexpected(*std::move(standing));
+    const auto request = waiting_.RequestOf(waiting_.Find(pod.meta.uid)->pending);
     if (!request) return tl::unexpected(request.error());
-    std::optional<Wait> wait =
-        request->is_gang ? turns_.StartGang(*request, pod) : turns_.Start(*request, pod.meta.uid);
-    if (!wait) continue;
-    if (!request->is_gang) waiting_.At(pod).anywhere = !std::ranges::all_of(wait->by_node, IsAboutNode);
-    return tl::unexpected(*std::move(wait));
+    if (std::optional<Wait> wait = turns_.Start(*request, pod)) return tl::unexpected(*std::move(wait));
   }
 }
 
 Verdict Scheduler::PassHeld(const PendingPod& pending, const Booking& entry) {
   const NodeBook* book = context_.ledger.FindNode(entry.node);
+  // The reason that it has had so far, so that kube-scheduler writes nothing to it while the binder does.
+  if (entry.stage != Stage::kBound && !pending.pod->has_attempt && requests_.NeedsNoCall(*pending.pod))
+    return Refuse(Reason::kGangIncomplete);
   if (!pending.nodes->Contains(*book)) {
     waiting_.Add(pending);  // Should its request fail, it will need waking.
     return Refuse(Reason::kPlacedElsewhere);

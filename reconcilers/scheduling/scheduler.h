@@ -15,6 +15,7 @@ class Scheduler {
   // Takes a hold and passes that one node. A pod with soft preferences passes every node that fits.
   [[nodiscard]] Verdict Filter(const PendingPod& pending);
   [[nodiscard]] Holds& holds() { return holds_; }
+  [[nodiscard]] RequestWriter& requests() { return requests_; }
 
  private:
   Verdict Admit(const PendingPod& pending);
@@ -24,7 +25,8 @@ class Scheduler {
   Waker waker_{context_};
   WaitingList waiting_{context_};
   Holds holds_{context_, waker_};
-  Turns turns_{context_, waiting_, holds_, waker_};
+  RequestWriter requests_{context_, holds_, waker_};
+  Turns turns_{context_, waiting_, holds_, requests_, waker_};
   Subscription subscription_;
 };
 

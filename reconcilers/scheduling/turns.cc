@@ -7,115 +7,210 @@ namespace {
 
 constexpr Duration kTick = 200ms;
 constexpr Duration kReplanAfter = 2s;
-constexpr int kPlansPerTick = 8;  // Filter calls wait while the loop plans.
+constexpr int kPlansPerTick = 8;
+// In estimated microseconds. Counted and not timed, so that a simulation replays.
+constexpr std::int64_t kSlice = 5000;
+constexpr std::size_t kMostFreedToTry = 64;  // With more, a search of all nodes is no dearer.
+constexpr int kMostTold = 200;
 
 }  // namespace
 
-Turns::Turns(Context& context, WaitingList& waiting, Holds& holds, Waker& waker)
+Turns::Turns(Context& context, WaitingList& waiting, Holds& holds, RequestWriter& requests, Waker& waker)
     : context_(context),
       waiting_(waiting),
       holds_(holds),
+      requests_(requests),
       waker_(waker),
       reclaimer_(context,
                  [this](const PodPtr& pod) {
-                   const std::optional<PendingPod> pending = waiting_.Find(pod->meta.uid);
-                   return pending ? std::optional(Narrow(*pending)) : std::nullopt;
+                   const WaitingList::Waiter* waiter = waiting_.Find(pod->meta.uid);
+                   return waiter != nullptr ? std::optional(Narrow(Widen(context_.cluster, waiter->pending)))
+                                            : std::nullopt;
                  }),
       scope_(context.loop) {
-  subscriptions_.push_back(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
-    const Pod& pod = Latest(before, after);
-    // Members that we bind were counted as booked already.
-    const bool bound_by_other = !pod.scheduling && pod.bound() && (!before || !before->bound());
-    if (pod.MayBeInGang() && (bound_by_other || !after)) rules_changed_ = true;
-  }));
-  const auto note_change = [this](const auto&, const auto&) { rules_changed_ = true; };
-  subscriptions_.push_back(
-      context.caches.queues.Subscribe([this](const QueuePtr& before, const QueuePtr& after) {
-        if (!before || !after || !before->HasSameSpec(*after)) rules_changed_ = true;
-      }));
-  subscriptions_.push_back(
-      context.caches.claims.Subscribe([this](const ResourceClaimPtr& before, const ResourceClaimPtr&) {
-        if (!before && !context_.cluster.queues.empty()) rules_changed_ = true;  // Its price was not known.
-      }));
-  for (Cache<GangSpec>& specs : context.caches.gang_specs)
-    subscriptions_.push_back(specs.Subscribe(note_change));
+  Subscribe();
   scope_.Spawn(Tick());
+}
+
+void Turns::Subscribe() {
+  Caches& caches = context_.caches;
+  const auto note_change = [this](const auto&, const auto&) { rules_changed_ = true; };
+  subscriptions_ = {
+      caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
+        const Pod& pod = Latest(before, after);
+        // Members that we bind were counted as booked already.
+        const bool bound_by_other = !pod.scheduling && pod.bound() && (!before || !before->bound());
+        if (pod.MayBeInGang() && (bound_by_other || !after)) rules_changed_ = true;
+      }),
+      caches.queues.Subscribe([this](const QueuePtr& before, const QueuePtr& after) {
+        if (!before || !after || !before->HasSameSpec(*after)) rules_changed_ = true;
+      }),
+      caches.quotas.Subscribe([this](const NamespaceQuotaPtr& before, const NamespaceQuotaPtr& after) {
+        if (before && (!after || before->hard != after->hard || before->scopes != after->scopes))
+          rules_changed_ = true;
+      }),
+      caches.budgets.Subscribe([this](const DisruptionBudgetPtr& before, const DisruptionBudgetPtr&) {
+        if (before && before->absolute) rules_changed_ = true;
+      })};
+  for (Cache<GangSpec>& specs : caches.gang_specs) subscriptions_.push_back(specs.Subscribe(note_change));
 }
 
 Task<> Turns::Tick() {
   for (;;) {
-    co_await Sleep(context_.loop, waiting_.size() == 0 ? 5 * kTick : kTick);
-    const auto kinds = context_.cluster.gang_kinds;
-    context_.caches.NoteGangKinds(context_.cluster);
-    if (kinds != context_.cluster.gang_kinds) rules_changed_ = true;
-    holds_.WithdrawLapsed();
-    if (waiting_.size() == 0) gang_failures_.clear();
-    waker_.WakeUnheard([this](const std::string& uid) { return waiting_.Find(uid).has_value(); });
-    if (starvation_.Review()) rules_changed_ = true;
+    const auto pending = std::ssize(context_.cluster.pending());
+    co_await Sleep(context_.loop, pending == 0 ? 5 * kTick : kTick + 1ms * pending / 20);
+    NoteStanding();
+    holds_.Review();
+    if (waiting_.size() == 0) failed_gangs_.clear();
+    waiting_.AdoptUnheard();
+    waker_.WakeUnheard([this](const std::string& uid) {
+      const WaitingList::Waiter* waiter = waiting_.Find(uid);
+      return waiter != nullptr && waiter->heard;
+    });
+    if (pending > kMostTold) co_await Sleep(context_.loop, 0s);
     GiveOutRoom("");
-    PlanEvictions();
+    for (const std::uint64_t round = rounds_begun_; round_ && rounds_begun_ == round; GiveOutRoom(""))
+      co_await Sleep(context_.loop, 0s);
+    co_await LookAfterWaiters();
+  }
+}
+
+void Turns::NoteStanding() {
+  Cluster& cluster = context_.cluster;
+  const std::pair before(cluster.gang_kinds, cluster.unreadable);
+  context_.caches.NoteStanding(cluster);
+  if (before != std::pair(cluster.gang_kinds, cluster.unreadable)) rules_changed_ = true;
+  if (cluster.unreadable.empty()) return;
+  for (int told = 0; const auto& [uid, pod] : cluster.pending()) {
+    if (++told > kMostTold) break;
+    context_.events.Warning("Pod", pod->meta, "RulesUnreadable",
+                            "Allot places and evicts nothing for now: " + cluster.unreadable);
   }
 }
 
 void Turns::GiveOutRoom(const std::string& asking) {
-  if (!context_.ledger.has_freed_nodes() && !rules_changed_) return;
-  const std::set<std::size_t> freed = context_.ledger.TakeFreedNodes();
-  const bool anywhere = std::exchange(rules_changed_, false);
-  if (anywhere) gang_failures_.clear();
-  std::vector<Request> requests = waiting_.Requests();
-  std::erase_if(requests, [&](const Request& request) { return !MayHaveRoom(request, freed) && !anywhere; });
-
-  // Every start changes how well its queue is served, and so the order of the rest.
-  bool ranked = false;
-  for (std::span<Request> rest = requests; !rest.empty(); rest = rest.subspan(1)) {
-    if (!ranked && rest.size() > 1) waiting_.Rank(rest);
-    ranked = Start(rest.front(), asking).has_value() || context_.cluster.queues.empty();
-  }
-}
-
-bool Turns::MayHaveRoom(const Request& request, const std::set<std::size_t>& freed) {
-  bool may = request.is_gang || reclaimer_.Find(request.key) != nullptr;
-  for (const PendingPod& member : request.members) {
-    may = may || waiting_.At(*member.pod).anywhere;
-    Fitter fitter(context_.cluster, member.pod, context_.packer);
-    for (const std::size_t index : freed) {
-      const NodeBook* book = context_.ledger.nodes()[index].get();
-      if (book == nullptr) continue;
-      // The node is new or changed since the pod was last filtered. kube-scheduler may have tried it already,
-      // before we had heard, and will not again by itself.
-      const bool unasked = book->constraints_revision > member.nodes->revision;
-      if (unasked &&
-          (fitter.Try(*book) == Reason::kFits || (member.nodes->Contains(*book) && CouldEvict(*member.pod))))
-        waker_.Wake(*member.pod);
-      may = may || (member.nodes->StillContains(*book) && fitter.Try(*book) == Reason::kFits);
+  for (std::int64_t spent = 0; spent < kSlice;) {
+    if (round_) {
+      spent += Advance(*round_, asking);
+      continue;
     }
+    if (!context_.ledger.has_freed_nodes() && !rules_changed_) return;
+    const std::set<std::size_t> freed = context_.ledger.TakeFreedNodes();
+    rules_changed_ = false;
+    failed_gangs_.clear();
+    round_.emplace(Round{{freed.begin(), freed.end()}, waiting_.Requests()});
+    ++rounds_begun_;
+    spent += 1 + std::ssize(waiting_);
   }
-  return may;
 }
 
-std::optional<Wait> Turns::Start(const Request& request, const std::string& asking) {
+std::int64_t Turns::Advance(Round& round, const std::string& asking) {
+  const auto trying = static_cast<std::int64_t>(2 + round.freed.size() / 4);
+  if (!round.unsifted.empty()) {
+    Request request = std::move(round.unsifted.back());
+    round.unsifted.pop_back();
+    for (const PendingPod& member : request.members) WakeForChangedNodes(member, round.freed);
+    const auto members = std::ssize(request.members);
+    if (MayHaveRoom(request, round.freed)) round.hopeful.push_back(std::move(request));
+    return members * std::min<std::int64_t>(trying, 20);
+  }
+  if (!round.line && !round.hopeful.empty()) {
+    const auto count = std::ssize(round.hopeful);
+    round.line.emplace(context_.cluster, shares_.Get(), std::exchange(round.hopeful, {}));
+    return count;
+  }
+  const std::optional<Request> next = round.line ? round.line->Next() : std::nullopt;
+  if (!next) {
+    round_.reset();
+    return 1;
+  }
+  // Those before it may have taken all that was freed.
+  const std::optional<Request> request = AsItIsNow(*next);
+  if (!request || !MayHaveRoom(*request, round.freed)) return std::min<std::int64_t>(trying, 20);
+  Offer(*request, asking);
+  return std::ssize(request->members) * (10 + std::ssize(context_.ledger.nodes()) / 8);
+}
+
+bool Turns::MayHaveRoom(const Request& request, std::span<const std::size_t> freed) {
+  const WaitingList::Waiter* waiter = waiting_.Find(request.first().meta.uid);
+  if (waiter == nullptr) return false;
+  if (request.is_gang || reclaimer_.Find(request.key) != nullptr) return true;
+  if (!waiter->heard) return false;
+  if (waiter->anywhere) return QueueObstacle(context_.cluster, request.first()) == Reason::kFits;
+  if (freed.size() > kMostFreedToTry) return true;
+  Fitter fitter(context_.cluster, waiter->pending.pod, context_.packer);
+  return std::ranges::any_of(freed, [&](std::size_t index) {
+    const NodeBook* book = context_.ledger.nodes()[index].get();
+    return book != nullptr && waiter->pending.nodes->StillContains(*book) && fitter.Try(*book) == Reason::kFits;
+  });
+}
+
+// A node is new or changed since the pod was last filtered. kube-scheduler may have tried it already, before we
+// had heard, and will not again by itself.
+void Turns::WakeForChangedNodes(const PendingPod& member, std::span<const std::size_t> freed) {
+  if (member.nodes->revision >= context_.ledger.nodes_revision() || member.nodes->members.empty()) return;
+  Fitter fitter(context_.cluster, member.pod, context_.packer);
+  const auto worth_asking = [&](std::size_t index) {
+    const NodeBook* book = context_.ledger.nodes()[index].get();
+    return book != nullptr && book->constraints_revision > member.nodes->revision &&
+           (fitter.Try(*book) == Reason::kFits ||
+            (member.nodes->Contains(*book) && MayHaveVictims(context_.cluster, *shares_.Get(), *member.pod)));
+  };
+  if (freed.size() > kMostFreedToTry || std::ranges::any_of(freed, worth_asking)) waker_.Wake(*member.pod);
+}
+
+std::optional<Request> Turns::AsItIsNow(const Request& request) const {
+  for (const PendingPod& member : request.members) {
+    const WaitingList::Waiter* waiter = waiting_.Find(member.pod->meta.uid);
+    const Booking* entry = context_.ledger.Find(member.pod->meta.uid);
+    if (waiter == nullptr || (entry != nullptr && entry->stage != Stage::kNominated)) continue;
+    tl::expected<Request, Wait> now = waiting_.RequestOf(waiter->pending);
+    return now ? std::optional(*std::move(now)) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+std::optional<Wait> Turns::StandingRefusal(const Gang& gang) const {
+  if (gang.Missing() == 0 || !context_.cluster.unreadable.empty()) return std::nullopt;
+  if (reclaimer_.Find(gang.key) != nullptr) return Wait{Reason::kReclaiming};
+  return failed_gangs_.contains(gang.key) ? std::optional(Wait{Reason::kGangDoesNotFit}) : std::nullopt;
+}
+
+std::optional<Wait> Turns::Start(const Request& request, const Pod& asking) {
+  std::optional<Wait> wait = Offer(request, asking.meta.uid, /*in_turn=*/!round_);
+  if (wait && request.is_gang) holds_.Withdraw(asking);
+  return wait;
+}
+
+std::optional<Wait> Turns::Offer(const Request& request, const std::string& asking, bool in_turn) {
   Decision decision = Choose(request);
-  if (Wait* wait = std::get_if<Wait>(&decision)) return std::move(*wait);
+  if (Wait* wait = std::get_if<Wait>(&decision)) {
+    if (request.is_gang) failed_gangs_.insert(request.key);
+    const NodeSet& offered = *request.members.front().nodes;
+    bool anywhere = false;
+    for (std::size_t i = 0; i < wait->by_node.size(); ++i)
+      anywhere = anywhere || (offered.Contains(i) && !IsAboutNode(wait->by_node[i]));
+    waiting_.Find(request.first().meta.uid)->anywhere = anywhere || request.is_gang;
+    return std::move(*wait);
+  }
+  if (!in_turn) {
+    rules_changed_ = true;  // For the next round.
+    return Wait{Reason::kInLine};
+  }
   for (Booking& place : std::get<Place>(decision).bookings) {
-    if (place.pod->meta.uid != asking) waker_.Wake(*place.pod);
-    waiting_.Remove(place.pod->meta.uid);
+    const PodPtr pod = place.pod;
+    waiting_.Remove(pod->meta.uid);
     holds_.Take(std::move(place));
+    if (requests_.NeedsNoCall(*pod)) {
+      requests_.WriteUnasked(*pod);
+    } else if (pod->meta.uid != asking) {
+      waker_.Wake(*pod);
+    }
   }
   reclaimer_.Drop(request.key);
   // Members beyond the minimum were waiting for the gang, not for room.
   if (request.members.size() > request.needed) rules_changed_ = true;
   return std::nullopt;
-}
-
-std::optional<Wait> Turns::StartGang(const Request& request, const Pod& asking) {
-  if (reclaimer_.Find(request.key) != nullptr) return Wait{Reason::kReclaiming};
-  const auto failure = gang_failures_.find(request.key);
-  const bool failed_before = failure != gang_failures_.end() && failure->second == context_.ledger.revision();
-  std::optional<Wait> wait = failed_before ? Wait{Reason::kGangDoesNotFit} : Start(request, asking.meta.uid);
-  if (!wait) return std::nullopt;
-  holds_.Withdraw(asking);
-  gang_failures_[request.key] = context_.ledger.revision();
-  return wait;
 }
 
 // The places of the request's plan if those are free by now, or else any.
@@ -138,43 +233,69 @@ Decision Turns::Choose(const Request& request) {
   return Decide(context_.cluster, starvation_.Narrow(request), context_.packer);
 }
 
-bool Turns::CouldEvict(const Pod& pod) const {
-  return pod.scheduling->may_preempt &&
-         (!context_.cluster.queues.empty() || context_.ledger.HasPriorityBelow(pod.priority));
-}
-
 bool Turns::VictimsAreGone(const Plan& plan) const {
   return std::ranges::none_of(plan.victims, [this](const Victim& victim) {
     return context_.ledger.Find(victim.pod->meta.uid) != nullptr;
   });
 }
 
-void Turns::PlanEvictions() {
-  const Instant now = context_.loop.Now();
+// Keeps room for those that have waited long, and plans evictions. Each costly step has a turn of the loop.
+Task<> Turns::LookAfterWaiters() {
+  const bool crowded = waiting_.size() > kMostTold;
+  const auto pause = [&] { return Sleep(context_.loop, 0s); };
+  if (crowded) co_await pause();
   std::vector<Request> requests = waiting_.Requests();
-  std::erase_if(requests, [&](const Request& request) {
-    // The room may have come free before its preemptor asked, as when the plan is an earlier leader's.
-    if (const Plan* plan = reclaimer_.Find(request.key)) {
-      if (VictimsAreGone(*plan)) Start(request, "");
-      return true;
-    }
-    const auto booked = [this](const PendingPod& member) {
-      return context_.ledger.Find(member.pod->meta.uid) != nullptr;
-    };
-    return !CouldEvict(request.first()) || waiting_.At(request.first()).next_plan > now ||
-           std::ranges::any_of(request.members, booked);
+  const auto ranked = [&](auto chosen) {
+    std::vector<Request> some;
+    std::ranges::copy_if(requests, std::back_inserter(some), chosen);
+    return some.empty() ? std::nullopt : std::optional(Line(context_.cluster, shares_.Get(), std::move(some)));
+  };
+  if (crowded) co_await pause();
+  std::vector<Request> overdue;
+  std::optional<Line> line = ranked([this](const Request& request) { return starvation_.IsOverdue(request); });
+  while (std::optional<Request> next = line ? line->Next() : std::nullopt) overdue.push_back(*std::move(next));
+  if (crowded) co_await pause();
+  if (starvation_.Review(overdue)) rules_changed_ = true;
+
+  if (crowded) co_await pause();
+  const Instant now = context_.loop.Now();
+  std::optional<Line> preemptors = ranked([&](const Request& request) {
+    const WaitingList::Waiter* waiter = waiting_.Find(request.first().meta.uid);
+    return waiter != nullptr && (reclaimer_.Find(request.key) != nullptr ||
+                                 (waiter->next_plan <= now && MayHaveVictims(context_.cluster, *shares_.Get(), request.first())));
   });
-  if (requests.empty()) return;
-  waiting_.Rank(requests);
-  // The longer the list, the rarer each one's turn, so that those at its end get theirs.
-  const Duration pause = std::max<Duration>(kReplanAfter, 2 * kTick * std::ssize(waiting_) / kPlansPerTick);
-  for (const Request& request :
-       std::span(requests).first(std::min<std::size_t>(requests.size(), kPlansPerTick))) {
-    waiting_.At(request.first()).next_plan = now + pause;
-    std::optional<Plan> plan = PlanReclaim(context_.cluster, starvation_.Narrow(request).members,
-                                           request.needed, context_.packer, context_.loop.WallNow());
-    if (plan) reclaimer_.Start(request.key, std::move(*plan));
+  for (int plans = 0; plans < kPlansPerTick && preemptors;) {
+    const std::optional<Request> next = preemptors->Next();
+    if (!next) break;
+    const Plan* plan = reclaimer_.Find(next->key);
+    if (plan != nullptr && !VictimsAreGone(*plan)) continue;
+    plans += plan == nullptr ? 1 : 0;
+    if (crowded || context_.ledger.nodes().size() > kMostTold) co_await pause();
+    if (const std::optional<Request> request = AsItIsNow(*next)) PlanEvictions(*request);
   }
+}
+
+void Turns::PlanEvictions(const Request& request) {
+  // The room may have come free before its preemptor asked, as when the plan is an earlier leader's.
+  if (reclaimer_.Find(request.key) != nullptr) return void(Offer(request, ""));
+  const auto booked = [this](const PendingPod& member) { return context_.ledger.Find(member.pod->meta.uid) != nullptr; };
+  if (std::ranges::any_of(request.members, booked)) return;
+  // The longer the list, the rarer each one's turn, so that those at its end get theirs.
+  const Duration tick = kTick + 1ms * std::ssize(waiting_) / 20;
+  WaitingList::Waiter& waiter = *waiting_.Find(request.first().meta.uid);
+  waiter.next_plan = context_.loop.Now() + std::max<Duration>(kReplanAfter, 2 * tick * std::ssize(waiting_) / kPlansPerTick);
+
+  Request widened = request;
+  for (PendingPod& member : widened.members) member = Widen(context_.cluster, std::move(member));
+  std::optional<Plan> plan = PlanReclaim(context_.cluster, *shares_.Get(), starvation_.Narrow(widened).members,
+                                         request.needed, context_.packer, context_.loop.WallNow());
+  if (!plan) return;
+  // With nobody to evict, Allot has no reason to think that it knows better than kube-scheduler.
+  const auto offered = [this](const Booking& place) {
+    return waiting_.Find(place.pod->meta.uid)->pending.nodes->Contains(*context_.ledger.FindNode(place.node));
+  };
+  if (!plan->victims.empty() || std::ranges::all_of(plan->places, offered))
+    reclaimer_.Start(request.key, *std::move(plan));
 }
 
 }  // namespace allot

@@ -1,43 +1,64 @@
 #pragma once
 
+#include "operator/placement/line.h"
 #include "reconcilers/eviction/reclaimer.h"
-#include "reconcilers/gang/starvation_guard.h"
-#include "reconcilers/scheduling/holds.h"
+#include "reconcilers/scheduling/request_writer.h"
+#include "reconcilers/scheduling/starvation_guard.h"
 
 namespace allot {
 
 // Whose turn it is. When room appears it is held for the first of the waiting pods, which are then woken.
-// Where none appears, evictions are planned.
+// Where none appears, evictions are planned. Both go a slice at a time, however many pods wait, since the same
+// loop renews the Lease.
 class Turns {
  public:
-  Turns(Context& context, WaitingList& waiting, Holds& holds, Waker& waker);
+  Turns(Context& context, WaitingList& waiting, Holds& holds, RequestWriter& requests, Waker& waker);
 
-  // `asking` is the UID of a pod that needs no waking, since kube-scheduler is asking about it now.
+  // Does one slice. `asking` is the UID of a pod that needs no waking, since kube-scheduler is asking about it.
   void GiveOutRoom(const std::string& asking);
-  // Holds room for the request, or says why there is none.
-  std::optional<Wait> Start(const Request& request, const std::string& asking);
+  // Holds room for what kube-scheduler is asking about, unless others are still to be offered it; or says why not.
+  std::optional<Wait> Start(const Request& request, const Pod& asking);
+  // Why the gang cannot start, if nothing has changed since that was last tried: each member asks at every event.
+  [[nodiscard]] std::optional<Wait> StandingRefusal(const Gang& gang) const;
   // What the gang's members may use has changed, so its last failure no longer answers for it.
-  void ForgetFailure(const std::string& gang) { gang_failures_.erase(gang); }
-  // As Start, but a gang is tried once for each state of the ledger, though each member asks at every event.
-  std::optional<Wait> StartGang(const Request& request, const Pod& asking);
+  void ForgetFailure(const std::string& gang) { failed_gangs_.erase(gang); }
   [[nodiscard]] PendingPod Narrow(const PendingPod& pending) const { return starvation_.Narrow(pending); }
 
  private:
+  // One offer of the room that has come free to all that wait.
+  struct Round {
+    std::vector<std::size_t> freed;
+    std::vector<Request> unsifted;
+    std::vector<Request> hopeful;
+    std::optional<Line> line;  // Of those, once all are sifted.
+  };
+
+  void Subscribe();
   Task<> Tick();
-  [[nodiscard]] bool MayHaveRoom(const Request& request, const std::set<std::size_t>& freed);
+  void NoteStanding();
+  // Returns about how many microseconds that took.
+  std::int64_t Advance(Round& round, const std::string& asking);
+  [[nodiscard]] bool MayHaveRoom(const Request& request, std::span<const std::size_t> freed);
+  void WakeForChangedNodes(const PendingPod& member, std::span<const std::size_t> freed);
+  [[nodiscard]] std::optional<Request> AsItIsNow(const Request& request) const;
+  std::optional<Wait> Offer(const Request& request, const std::string& asking, bool in_turn = true);
   [[nodiscard]] Decision Choose(const Request& request);
-  [[nodiscard]] bool CouldEvict(const Pod& pod) const;
   [[nodiscard]] bool VictimsAreGone(const Plan& plan) const;
-  void PlanEvictions();
+  Task<> LookAfterWaiters();
+  void PlanEvictions(const Request& request);
 
   Context& context_;
   WaitingList& waiting_;
   Holds& holds_;
+  RequestWriter& requests_;
   Waker& waker_;
-  StarvationGuard starvation_{context_, waiting_};
+  RecentShares shares_{context_};
+  StarvationGuard starvation_{context_, shares_};
   Reclaimer reclaimer_;
-  std::map<std::string, std::uint64_t> gang_failures_;  // The ledger's revision when each last did not fit.
-  bool rules_changed_ = false;  // A queue or a gang's minimum, so that any waiting pod may now fit.
+  std::optional<Round> round_;
+  std::uint64_t rounds_begun_ = 0;
+  std::set<std::string> failed_gangs_;
+  bool rules_changed_ = false;  // A queue or a gang's minimum, so that a waiting pod may now fit where it did not.
   std::vector<Subscription> subscriptions_;
   Scope scope_;
 };

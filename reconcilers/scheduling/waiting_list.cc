@@ -1,70 +1,93 @@
 #include "reconcilers/scheduling/waiting_list.h"
 
-#include <algorithm>
-#include <tuple>
-
 namespace allot {
+namespace {
+
+constexpr Duration kUnheardAfter = 3s;
+
+}  // namespace
 
 WaitingList::WaitingList(Context& context)
     : context_(context),
       subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
-        if (!after || !after->bindable()) Remove(Latest(before, after).meta.uid);
+        const std::string& uid = Latest(before, after).meta.uid;
+        if (!after || !after->bindable() || (before && before->group_key != after->group_key)) return Remove(uid);
+        if (Waiter* waiter = Find(uid); waiter != nullptr && !waiter->heard) waiter->pending.pod = after;
       })) {}
 
-WaitingList::Waiter& WaitingList::Add(const PendingPod& pending) {
-  Waiter& waiter = waiters_[pending.pod->meta.uid];
-  waiter.pending = pending;
-  waiter.anywhere = true;
-  return waiter;
+bool WaitingList::Add(PendingPod pending) {
+  // Most pods are offered the same nodes. Sharing them saves memory, and makes comparing them free.
+  if (!last_offered_ || last_offered_->revision < context_.ledger.nodes_revision() ||
+      last_offered_->members != pending.nodes->members)
+    last_offered_ = pending.nodes;
+  pending.nodes = last_offered_;
+  const Waiter* earlier = Find(pending.pod->meta.uid);
+  const bool changed = earlier == nullptr || (earlier->pending.nodes != pending.nodes &&
+                                              earlier->pending.nodes->members != pending.nodes->members);
+  Waiter& waiter = Insert(pending);
+  waiter.anywhere = waiter.heard = true;
+  return changed;
 }
 
-std::optional<PendingPod> WaitingList::Find(const std::string& uid) const {
+void WaitingList::AdoptUnheard() {
+  const auto none = std::make_shared<const NodeSet>();
+  for (const auto& [uid, pod] : context_.cluster.pending()) {
+    if (waiters_.contains(uid) || context_.ledger.Find(uid) != nullptr || pod->has_volume_claims ||
+        context_.loop.WallNow() - pod->meta.created < kUnheardAfter)
+      continue;
+    if (pod->peers || !pod->claims.empty() || !context_.ledger.peers().Repelling(*pod).empty())
+      Insert({pod, none}).heard = false;
+  }
+}
+
+WaitingList::Waiter& WaitingList::Insert(const PendingPod& pending) {
+  const auto [waiter, fresh] = waiters_.try_emplace(pending.pod->meta.uid);
+  if (fresh) ++by_group_[pending.pod->group_key];
+  waiter->second.pending = pending;
+  return waiter->second;
+}
+
+void WaitingList::Remove(const std::string& uid) {
+  const auto waiter = waiters_.extract(uid);
+  if (!waiter) return;
+  const auto group = by_group_.find(waiter.mapped().pending.pod->group_key);
+  if (--group->second == 0) by_group_.erase(group);
+}
+
+WaitingList::Waiter* WaitingList::Find(const std::string& uid) {
   const auto found = waiters_.find(uid);
-  return found == waiters_.end() ? std::nullopt : std::optional(found->second.pending);
+  return found == waiters_.end() ? nullptr : &found->second;
 }
 
-tl::expected<Request, Wait> WaitingList::RequestOf(const QueueTree& queues, const PendingPod& pending) const {
-  return allot::RequestOf(context_.cluster, queues, pending,
-                          [this](const PodPtr& member) { return Find(member->meta.uid); });
+const WaitingList::Waiter* WaitingList::Find(const std::string& uid) const {
+  const auto found = waiters_.find(uid);
+  return found == waiters_.end() ? nullptr : &found->second;
+}
+
+tl::expected<Request, Wait> WaitingList::RequestOf(const PendingPod& pending) const {
+  const auto group = by_group_.find(pending.pod->group_key);
+  const auto lookup = [this](const PodPtr& member) {
+    const Waiter* waiter = Find(member->meta.uid);
+    return waiter != nullptr ? std::optional(waiter->pending) : std::nullopt;
+  };
+  return allot::RequestOf(context_.cluster, pending, lookup, group == by_group_.end() ? 0 : group->second);
 }
 
 std::vector<Request> WaitingList::Requests() const {
   std::vector<Request> requests;
-  if (waiters_.empty()) return requests;
-  const QueueTree queues(context_.cluster);
   std::set<std::string_view> judged_gangs;
   for (const auto& [uid, waiter] : waiters_) {
     const std::string& group = waiter.pending.pod->group_key;
+    if (waiter.pending.pod->MayBeInGang() && judged_gangs.contains(group)) continue;
     const Booking* entry = context_.ledger.Find(uid);
     if (entry != nullptr && entry->stage != Stage::kNominated) continue;
-    if (waiter.pending.pod->MayBeInGang() && judged_gangs.contains(group)) continue;
-    tl::expected<Request, Wait> request = RequestOf(queues, waiter.pending);
+    tl::expected<Request, Wait> request = RequestOf(waiter.pending);
     const Reason reason = request ? Reason::kFits : request.error().reason;
-    if ((request && request->is_gang) || reason == Reason::kGangIncomplete ||
-        reason == Reason::kGangSpecMissing)
+    if ((request && request->is_gang) || reason == Reason::kGangIncomplete || reason == Reason::kGangSpecMissing)
       judged_gangs.insert(group);
     if (request) requests.push_back(*std::move(request));
   }
   return requests;
-}
-
-void WaitingList::Rank(std::span<Request> requests) const {
-  QueueTree queues(context_.cluster);
-  queues.ShareOut();
-  std::map<std::string_view, double> served;
-  for (const Request& request : requests) {
-    const std::string& queue = request.first().scheduling->queue;
-    if (!served.contains(queue)) served[queue] = queues.Satisfaction(queue);
-  }
-  const auto nominated = [this](const PendingPod& member) {
-    return context_.ledger.Find(member.pod->meta.uid) != nullptr;
-  };
-  std::ranges::sort(requests, {}, [&](const Request& request) {
-    const Pod& pod = request.first();
-    return std::tuple(std::ranges::none_of(request.members, nominated), !request.partial,
-                      served.at(pod.scheduling->queue), -std::int64_t{pod.priority}, pod.meta.created,
-                      std::string_view(pod.meta.name), std::string_view(pod.meta.ns));
-  });
 }
 
 }  // namespace allot

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+
 #include "operator/placement/decide.h"
 #include "reconcilers/context.h"
 
@@ -12,29 +13,34 @@ class WaitingList {
  public:
   struct Waiter {
     PendingPod pending;
-    bool anywhere = false;  // What stopped it is not on a node, so room freed on any node may help.
+    bool anywhere = true;  // What stopped it is not on a node, so any change may help.
+    bool heard = true;     // Else kube-scheduler has found it no node, and so has not asked.
     Instant next_plan;
   };
 
   explicit WaitingList(Context& context);
 
-  Waiter& Add(const PendingPod& pending);
-  void Remove(const std::string& uid) { waiters_.erase(uid); }
-  [[nodiscard]] std::optional<PendingPod> Find(const std::string& uid) const;
-  [[nodiscard]] Waiter& At(const Pod& pod) { return waiters_.at(pod.meta.uid); }
+  // True if the pod is new here, or has been offered other nodes than before.
+  bool Add(PendingPod pending);
+  // Takes in the pods that other pods may be keeping off every node. Evictions could help those.
+  void AdoptUnheard();
+  void Remove(const std::string& uid);
+  // Null if it is not waiting.
+  [[nodiscard]] Waiter* Find(const std::string& uid);
+  [[nodiscard]] const Waiter* Find(const std::string& uid) const;
   [[nodiscard]] std::size_t size() const { return waiters_.size(); }
 
-  [[nodiscard]] tl::expected<Request, Wait> RequestOf(const QueueTree& queues,
-                                                      const PendingPod& pending) const;
+  [[nodiscard]] tl::expected<Request, Wait> RequestOf(const PendingPod& pending) const;
   // All that could start, given room. A gang is there once.
   [[nodiscard]] std::vector<Request> Requests() const;
-  // First those that room is being freed for, then replacements for partial gangs, then the queue that is
-  // worst served, then priority and age.
-  void Rank(std::span<Request> requests) const;
 
  private:
+  Waiter& Insert(const PendingPod& pending);
+
   Context& context_;
   std::map<std::string, Waiter> waiters_;  // By UID.
+  std::map<std::string, int> by_group_;    // How many.
+  NodeSetPtr last_offered_;
   Subscription subscription_;
 };
 

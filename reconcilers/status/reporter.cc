@@ -2,7 +2,7 @@
 
 #include "operator/ledger/audit.h"
 #include "operator/placement/node_room.h"
-#include "operator/placement/quota.h"
+#include "operator/placement/fair_share.h"
 
 namespace allot {
 namespace {
@@ -22,6 +22,46 @@ constexpr Metric kFindings{"allot_findings", "What an audit of the ledger finds 
 double InBaseUnits(std::string_view resource, std::int64_t amount) {
   return static_cast<double>(amount) / (resource == "memory" ? 1 : resource == "cpu" ? 1e3 : 1e6);
 }
+
+// Values for a Metrics, which are quicker to note than to set.
+class Samples {
+ public:
+  struct Label {
+    const char* name;
+    std::string value;
+  };
+  struct GpuSample {
+    std::string node, id, model;
+    std::int64_t mib = 0;
+    std::int64_t millionths = 0;
+    std::size_t pods = 0;
+  };
+
+  void Set(const Metric& gauge, std::vector<Label> labels, double value) {
+    others_.emplace_back(&gauge, std::move(labels), value);
+  }
+  void Set(GpuSample gpu) { gpus_.push_back(std::move(gpu)); }
+
+  [[nodiscard]] std::string Render() const {
+    Metrics gauges;
+    for (const GpuSample& gpu : gpus_) {
+      const Metrics::Labels labels{{"node", gpu.node}, {"gpu", gpu.id}, {"model", gpu.model}};
+      gauges.Set(kGpuMemoryBytes, labels, static_cast<double>(gpu.mib * kMebibyte));
+      gauges.Set(kGpuBooked, labels, InBaseUnits("gpu", gpu.millionths));
+      gauges.Set(kGpuPods, labels, static_cast<double>(gpu.pods));
+    }
+    for (const auto& [gauge, given, value] : others_) {
+      Metrics::Labels labels;
+      for (const Label& label : given) labels[label.name] = label.value;
+      gauges.Set(*gauge, labels, value);
+    }
+    return gauges.Render();
+  }
+
+ private:
+  std::deque<GpuSample> gpus_;
+  std::deque<std::tuple<const Metric*, std::vector<Label>, double>> others_;
+};
 
 }  // namespace
 
@@ -50,23 +90,15 @@ void Reporter::RaiseEvents() {
   }
 }
 
-std::string Reporter::RenderGauges() const {
-  Metrics gauges;
-  const auto set_gpu = [&gauges](const Metrics::Labels& labels, std::int64_t mib, std::int64_t millionths,
-                                 std::size_t pods) {
-    gauges.Set(kGpuMemoryBytes, labels, static_cast<double>(mib * kMebibyte));
-    gauges.Set(kGpuBooked, labels, InBaseUnits("gpu", millionths));
-    gauges.Set(kGpuPods, labels, static_cast<double>(pods));
-  };
+std::function<std::string()> Reporter::ReadGauges() const {
+  Samples gauges;
   std::map<std::string, std::int64_t> free_gpus;
-  ClaimUsers users = UsersOfClaims(context_.ledger);
   for (const auto& book : context_.ledger.nodes()) {
     if (!book) continue;
     for (const DraGpu& gpu : book->dra_gpus) {
       std::size_t pods = 0;
-      for (const std::string& claim : gpu.claims) pods += users[claim].size();
-      set_gpu({{"node", gpu.node}, {"gpu", gpu.uuid.empty() ? gpu.id : gpu.uuid}, {"model", gpu.model}},
-              gpu.mib, gpu.used, pods);
+      for (const std::string& claim : gpu.claims) pods += PodsUsing(context_.ledger, claim).size();
+      gauges.Set({gpu.node, gpu.uuid.empty() ? gpu.id : gpu.uuid, gpu.model, gpu.mib, gpu.used, pods});
       free_gpus[gpu.node] += gpu.used == 0 ? 1 : 0;
     }
     if (!book->node) continue;
@@ -78,20 +110,22 @@ std::string Reporter::RenderGauges() const {
       if (gpu.device.uuid.empty() ||
           (gpu.state == GpuState::kBlocker && book->UsedOutside(gpu, gpu.device.uuid)))
         continue;
-      set_gpu({{"node", book->name}, {"gpu", gpu.device.uuid}, {"model", gpu.device.model}}, gpu.device.mib,
-              GpuCharge(gpu.used, gpu.device), gpu.tenants.size());
+      gauges.Set({book->name, gpu.device.uuid, gpu.device.model, gpu.device.mib, GpuCharge(gpu.used, gpu.device),
+                  gpu.tenants.size()});
     }
   }
   for (const auto& [node, count] : free_gpus)
     gauges.Set(kNodeFreeGpus, {{"node", node}}, static_cast<double>(count));
 
-  QueueTree queues(context_.cluster);
-  queues.ShareOut();
-  for (const auto& [name, account] : queues.accounts()) {
-    gauges.Set(kQueuePending, {{"queue", name}}, static_cast<double>(account.pending));
+  const FairShares shares(context_.cluster);
+  for (const Account& account : context_.cluster.queues.accounts()) {
+    if (account.own_pods) continue;
+    const std::string& name = account.name;
+    const QueueStatus status = shares.StatusOf(account);
+    gauges.Set(kQueuePending, {{"queue", name}}, static_cast<double>(status.pending));
     for (const auto& [resource, amount] : account.quota)
       gauges.Set(kQueueQuota, {{"queue", name}, {"resource", resource}}, InBaseUnits(resource, amount));
-    for (const auto& [resource, amount] : queues.StatusOf(account).used) {
+    for (const auto& [resource, amount] : status.used) {
       gauges.Set(kQueueUsed, {{"queue", name}, {"resource", resource}}, InBaseUnits(resource, amount));
     }
   }
@@ -102,7 +136,7 @@ std::string Reporter::RenderGauges() const {
   for (const Finding& finding : Audit(context_.cluster)) ++findings[finding.reason()];
   for (const auto& [reason, count] : findings)
     gauges.Set(kFindings, {{"reason", std::string(reason)}}, count);
-  return gauges.Render();
+  return [gauges = std::move(gauges)] { return gauges.Render(); };
 }
 
 }  // namespace allot

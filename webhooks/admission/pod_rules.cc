@@ -16,7 +16,7 @@ constexpr std::array kUserAnnotations{keys::kBackend, keys::kPolicy,    keys::kS
 constexpr std::array kUserLabels{keys::kPodGroup, keys::kQueue};
 constexpr std::array kOperatorAnnotations{keys::kPodGroupKey,   keys::kWiredFor,     keys::kAttempt,
                                           keys::kWake,          keys::kPlan,         keys::kDevices,
-                                          keys::kGangFinishing, keys::kReceivedType, keys::kPredictedNuma};
+                                          keys::kGangFinishing, keys::kReceivedType, keys::kPredictedNuma, keys::kBoundPreemptible};
 
 bool AmongKeys(std::span<const keys::Key> known, std::string_view key) {
   return std::ranges::find(known, key) != known.end();
@@ -39,6 +39,22 @@ Result<Backend> ChooseBackend(const PodView& pod, std::string_view namespace_bac
                                 Join(std::span(names).first(names.size() - 1), ", "), names.back()));
 }
 
+// Which devices a claim is for shows only in its allocation, so any claim counts.
+bool MustComeThroughAllot(const PodView& pod, std::string_view ns, const Settings& settings) {
+  const auto& [enabled, except] = settings.all_gpu_pods;
+  if (!enabled || std::ranges::count(except, ns) > 0) return false;
+  const auto has_gpus = [](const ContainerView& container) {
+    for (const auto& [name, amount] : container.json["resources"]["limits"].Fields()) {
+      const bool gpu = name.starts_with(keys::kWholeGpu) || name.starts_with("nvidia.com/mig-") ||
+                       name.starts_with("volcano.sh/vgpu-") || name.starts_with("deviceclass.resource.kubernetes.io/");
+      if (gpu && amount.Scalar() != "0") return true;
+    }
+    return false;
+  };
+  return pod.spec["resourceClaims"].Size() > 0 || pod.annotations[keys::kFraction] ||
+         pod.annotations[keys::kMemory] || std::ranges::any_of(pod.containers, has_gpus);
+}
+
 bool AsksForSpread(const PodView& pod) {
   return pod.annotations[keys::kSpread].View() == "true" ||
          pod.annotations[keys::kVolcanoSpread].View() == "spread";
@@ -51,9 +67,9 @@ Result<> CheckGroupKeys(const PodView& pod, const Settings& settings, Admitted& 
       return Fail(R"({} is {}: it must be "true" or "false")", key, Quote(value.View()));
   }
   if (const JsonView minimum = pod.annotations[keys::kMinMember]) {
-    if (const auto count = ParseInt(Trim(minimum.View())); !(count >= 1 && count <= 100'000)) {
-      return Fail("{} is {}: it must be a whole number from 1 to 100000", keys::kMinMember,
-                  Quote(minimum.View()));
+    if (const auto count = ParseInt(Trim(minimum.View())); !(count >= 1 && count <= kLargestGang)) {
+      return Fail("{} is {}: it must be a whole number from 1 to {}", keys::kMinMember, Quote(minimum.View()),
+                  kLargestGang);
     }
     if (admitted.membership.name.empty())
       return Fail("{} is {}, but the pod is in no group: add the label {}", keys::kMinMember,
@@ -91,7 +107,7 @@ void WarnOfUnknownKeys(const PodView& pod, std::vector<std::string>& warnings) {
     for (const auto& [key, value] : (label ? pod.labels : pod.annotations).Fields()) {
       if (!key.starts_with("allot.gpu/") ||
           (label ? AmongKeys(kUserLabels, key)
-                 : AmongKeys(kUserAnnotations, key) || IsStampedAnnotation(key)))
+                 : AmongKeys(kUserAnnotations, key) || IsStampedAnnotation(key) || key == keys::kCountsWhole))
         continue;
       const bool misplaced = AmongKeys(kUserLabels, key) || AmongKeys(kUserAnnotations, key);
       warnings.push_back(fmt::format("{} {} has no effect: {}", label ? "label" : "annotation", Quote(key),
@@ -120,9 +136,16 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, std::string_v
   if (!backend) return Fail(backend);
   const std::string_view named = pod.spec["schedulerName"].View();
   const std::string_view scheduler = named.empty() ? "default-scheduler" : named;
-  const bool ours = scheduler == settings.SchedulerName() ||
+  const bool compelled = MustComeThroughAllot(pod, ns, settings);
+  const bool ours = compelled || scheduler == settings.SchedulerName() ||
                     std::ranges::count(settings.take_over_schedulers, scheduler) > 0;
   const bool placed = !pod.spec["nodeName"].View().empty();
+  if (compelled && placed) {
+    return Fail(
+        "spec.nodeName is {}: in this cluster a pod that may use a GPU gets it from Allot's scheduler; remove "
+        "nodeName, or use a nodeSelector",
+        Quote(pod.spec["nodeName"].View()));
+  }
   const bool fractional = pod.annotations[keys::kFraction] || pod.annotations[keys::kMemory];
   // A vGPU pod of another scheduler is that scheduler's to judge, and one that it has placed is only counted.
   const bool placed_by_other =

@@ -21,6 +21,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica of Allot leads, so no pod is being placed.
+      - alert: AllotCannotReadRules
+        expr: max(allot_rules_unreadable) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Allot may not list queues, quotas, budgets or claims, so it places nothing. Run `allot doctor`.
       - alert: AllotPromiseBroken
         expr: allot_findings{reason=~"GPUOverfull|ReservationLost|SpreadBroken|GPUOfferedTwice"} > 0
         for: 5m

@@ -11,7 +11,7 @@ rules:
   - {apiGroups: [""], resources: [pods, nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods/binding, pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [scheduling.run.ai], resources: [bindrequests], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [scheduling.run.ai], resources: [bindrequests/status], verbs: [patch]}

@@ -29,6 +29,27 @@ webhooks:
           'nvidia.com/gpumem', 'nvidia.com/gpumem-percentage', 'nvidia.com/gpucores',
           'volcano.sh/vgpu-number', 'volcano.sh/vgpu-memory', 'volcano.sh/vgpu-memory-percentage',
           'volcano.sh/vgpu-cores'])))
+  {{- if dig "allGpuPods" "enabled" false $settings }}
+  - name: all-gpu-pods.allot.gpu
+    {{- include "allot.webhook" (list $ "/mutate-pod") | nindent 4 }}
+    failurePolicy: Fail
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    {{- include "allot.otherNamespaces" . | nindent 4 }}
+      {{- with dig "allGpuPods" "exceptNamespaces" (list) $settings }}
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: {{- toYaml . | nindent 12 }}
+      {{- end }}
+    matchConditions:
+      - name: may-use-a-gpu
+        expression: >-
+          object.spec.?resourceClaims.orValue([]).size() > 0 ||
+          (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
+          c.?resources.?limits.orValue({}).exists(k, k.startsWith('nvidia.com/') ||
+          k.startsWith('deviceclass.resource.kubernetes.io/')))
+  {{- end }}
   # Where a namespace's label picks HAMi, a plain nvidia.com/gpu is one of its vGPUs.
   - name: hami-namespaces.allot.gpu
     {{- include "allot.webhook" (list $ "/mutate-pod") | nindent 4 }}

@@ -28,15 +28,33 @@ DraDevice ReadDraDevice(JsonView device, const std::string& driver) {
           .partition = attribute("type") == "mig" || !attribute("parentUUID").empty()};
 }
 
-// Which driver will serve a request is up to its DeviceClass. NVIDIA names its classes after its driver.
-std::int64_t GpusWanted(JsonView request, const Settings& settings) {
-  if (request["firstAvailable"]) request = request["firstAvailable"].First();
-  if (request["exactly"]) request = request["exactly"];
-  const std::string_view device_class = request["deviceClassName"].View();
-  const bool gpu = std::ranges::count(settings.dra.drivers, device_class) > 0;
-  return gpu && !request["adminAccess"].IsTrue()
-             ? std::clamp<std::int64_t>(request["count"].Int().value_or(1), 0, 1024)
-             : 0;
+// The selectors are in CEL, so all that can be told of them is whether two are the same.
+std::size_t KindOf(JsonView request) {
+  return std::hash<std::string>{}(request["deviceClassName"].Str() + request["selectors"].Dump() +
+                                  request["capacity"].Dump() + request["tolerations"].Dump());
+}
+
+// Returns the kind of each request and each of its alternatives, by the name that allocations give it.
+std::map<std::string, std::size_t> ReadRequests(JsonView devices, const Settings& settings,
+                                                ResourceClaim& claim) {
+  std::map<std::string, std::size_t> kinds;
+  claim.intricate = devices["constraints"].Size() > 0;
+  for (const JsonView request : devices["requests"].Items()) {
+    const JsonView alternatives = request["firstAvailable"];
+    const JsonView first = alternatives ? alternatives.First() : request["exactly"] ? request["exactly"] : request;
+    kinds[request["name"].Str()] = KindOf(first);
+    for (const JsonView other : alternatives.Items())
+      kinds[KeyOf(request["name"].View(), other["name"].View())] = KindOf(other);
+    if (first["adminAccess"].IsTrue()) continue;
+
+    // Which driver will serve a request is up to its DeviceClass. NVIDIA names its classes after its driver.
+    const bool gpu = std::ranges::count(settings.dra.drivers, first["deviceClassName"].View()) > 0;
+    const std::int64_t count = std::clamp<std::int64_t>(first["count"].Int().value_or(1), 0, 1024);
+    claim.gpus_wanted += gpu ? count : 0;
+    claim.intricate |= first["allocationMode"].View() == "All" || alternatives.Size() > 1;
+    claim.requests.push_back({KindOf(first), count, gpu && first["selectors"].Size() == 0 && !first["capacity"]});
+  }
+  return kinds;
 }
 
 }  // namespace
@@ -59,8 +77,10 @@ ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings) {
                       .allocated = static_cast<bool>(status["allocation"]),
                       .finalizers = object["metadata"]["finalizers"].Strings(),
                       .abandoned = static_cast<bool>(object["metadata"]["annotations"][keys::kAbandoned])};
-  for (const JsonView request : object["spec"]["devices"]["requests"].Items())
-    claim.gpus_wanted += GpusWanted(request, settings);
+  claim.freed_with_pods = std::ranges::count(claim.finalizers, kDeleteProtection) > 0;
+  claim.last_charge = std::clamp<std::int64_t>(
+      ParseQuantity(object["metadata"]["annotations"][keys::kLastCharge].View(), Scale::kMillionths).value_or(0),
+      0, 1024 * kMillion);
   const std::vector<std::string> flagged =
       SplitList(object["metadata"]["annotations"][keys::kReservedFor].View());
   for (const JsonView consumer : status["reservedFor"].Items()) {
@@ -68,7 +88,7 @@ ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings) {
     if (std::ranges::count(flagged, uid) > 0)
       claim.reserved_by_binder.push_back({claim.meta.ns, consumer["name"].Str(), uid});
   }
-  claim.devices = ReadAllocation(status["allocation"]);
+  claim.devices = ReadAllocation(status["allocation"], ReadRequests(object["spec"]["devices"], settings, claim));
   const JsonView named =
       status["allocation"]["nodeSelector"]["nodeSelectorTerms"].First()["matchFields"].First();
   if (named["operator"].View() == "In" && named["values"].Size() == 1)
@@ -76,7 +96,7 @@ ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings) {
   return claim;
 }
 
-std::vector<ResourceClaim::Allocation> ReadAllocation(JsonView allocation) {
+std::vector<ResourceClaim::Allocation> ReadAllocation(JsonView allocation, const std::map<std::string, std::size_t>& kinds) {
   std::vector<ResourceClaim::Allocation> devices;
   for (const JsonView result : allocation["devices"]["results"].Items()) {
     if (result["adminAccess"].IsTrue()) continue;
@@ -87,6 +107,8 @@ std::vector<ResourceClaim::Allocation> ReadAllocation(JsonView allocation) {
                        .shared = static_cast<bool>(result["shareID"]),
                        .bytes = BytesOf(consumed["memory"] ? consumed["memory"]
                                                            : consumed[result["driver"].Str() + "/memory"])});
+    if (const auto kind = kinds.find(result["request"].Str()); kind != kinds.end())
+      devices.back().kind = kind->second;
   }
   return devices;
 }

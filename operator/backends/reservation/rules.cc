@@ -32,7 +32,9 @@ void RestateRequest(const PodView& pod, const ParsedRequest& parsed, const Setti
   }
   if (ask.count > 1 || pod.annotations[keys::kDeviceCount])
     wiring.annotations[keys::kDeviceCount] = std::to_string(ask.count);
-  if (translated) wiring.annotations[keys::kContainerName] = pod.containers[ask.position].name();
+  if (!translated) return;
+  wiring.annotations[keys::kContainerName] = pod.containers[ask.position].name();
+  wiring.annotations[keys::kCountsWhole] = "true";  // The API server no longer sees the number.
 }
 
 class ReservedGpuRules final : public BackendRules {

@@ -68,6 +68,26 @@ Task<NamedMutex::Lock> NamedMutex::Acquire(std::string name) {
   });
 }
 
+Future<Semaphore::Permit> Semaphore::Acquire() {
+  Future<Permit> permit;
+  if (state_->free > 0) {
+    --state_->free;
+    permit.Resolver()(state_->Issue());
+  } else {
+    state_->waiters.push_back(permit.Resolver());
+  }
+  return permit;
+}
+
+// A waiter that has been cancelled drops its permit, which so passes to the next.
+Semaphore::Permit Semaphore::State::Issue() {
+  return {nullptr, [self = shared_from_this()](void*) {
+            if (self->waiters.empty()) return void(++self->free);
+            self->loop.Post([self, next = std::move(self->waiters.front())] { next(self->Issue()); });
+            self->waiters.pop_front();
+          }};
+}
+
 Duration Backoff(Loop& loop, int failures, Duration first, Duration limit) {
   const Duration full = std::min(limit, first * (std::int64_t{1} << std::clamp(failures - 1, 0, 20)));
   return full - Duration(loop.Random() % (full.count() / 4 + 1));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <list>
 #include <memory>
@@ -92,6 +93,28 @@ class NamedMutex {
  private:
   std::set<std::string> held_;
   Signal released_;
+};
+
+// Lets so many coroutines through at a time, in the order that they came.
+class Semaphore {
+ public:
+  using Permit = std::shared_ptr<void>;
+
+  Semaphore(Loop& loop, int permits) : state_(std::make_shared<State>(loop, permits)) {}
+
+  Future<Permit> Acquire();
+
+ private:
+  // Permits keep it, so they may outlive the semaphore.
+  struct State : std::enable_shared_from_this<State> {
+    State(Loop& loop, int free) : loop(loop), free(free) {}
+    Permit Issue();
+
+    Loop& loop;
+    int free;
+    std::deque<std::function<void(Permit)>> waiters;
+  };
+  std::shared_ptr<State> state_;
 };
 
 // `first`, doubled for each failure after the first up to `limit`, less up to a quarter at random.

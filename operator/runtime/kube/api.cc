@@ -42,7 +42,9 @@ Future<ApiResponse> Api::CallOnce(ApiRequest request) {
 Task<ApiResponse> Api::Call(ApiRequest request) {
   constexpr int kAttempts = 5;
   for (int attempt = 1;; ++attempt) {
+    Semaphore::Permit turn = co_await turns_.Acquire();
     ApiResponse response = co_await CallOnce(request);
+    turn.reset();
     const bool failed_read = request.method == "GET" && (response.status == 0 || response.status >= 500);
     if (attempt == kAttempts || (response.status != 429 && !failed_read)) co_return response;
     const Duration asked = std::min<Duration>(response.retry_after.value_or(0s), 30s);

@@ -30,7 +30,9 @@ class Api {
  public:
   Api(Loop& loop, Transport& transport) : loop_(loop), transport_(transport) {}
 
+  // Waits for its turn: each call under way takes a connection, and a share of the network's one thread.
   Task<ApiResponse> Call(ApiRequest request);
+  // Waits for nothing, which is why the Lease is renewed this way.
   Future<ApiResponse> CallOnce(ApiRequest request);
 
   Task<ApiResponse> Get(std::string path);
@@ -45,6 +47,7 @@ class Api {
  private:
   Loop& loop_;
   Transport& transport_;
+  Semaphore turns_{loop_, 32};
 };
 
 }  // namespace allot

@@ -69,6 +69,8 @@ class Cache final : public Reflector {
     return found == slots_.end() || found->gone ? nullptr : found->object;
   }
 
+  [[nodiscard]] std::size_t size() const { return slots_.size(); }
+
   template <typename Visit>
   void ForEach(Visit visit) const {
     for (const Slot& slot : slots_) {
@@ -110,6 +112,15 @@ class Cache final : public Reflector {
       co_return Fail("reading {} {}: {}", resource().plural, key, reply.Message());
     Offer(reply);
     if (reply.absent() && before) MarkGone(before->meta);
+    co_return Result<>();
+  }
+
+  // A consistent read of those in one namespace. It may leave some in the cache that are gone.
+  Task<Result<>> FetchAllIn(std::string ns) {
+    const ApiResponse reply = co_await api_.Get(resource().Path(ns));
+    if (!reply.ok()) co_return Fail("listing {}: {}", resource().plural, reply.Message());
+    const JsonDocument list(reply.body);
+    for (const JsonView item : list["items"].Items()) Offer(item);
     co_return Result<>();
   }
 

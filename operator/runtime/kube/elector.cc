@@ -73,6 +73,8 @@ Task<bool> Elector::Write(Record record) {
   lease["metadata"] = {{"name", options_.name},
                        {"resourceVersion", exists ? std::to_string(record.version) : ""},
                        {"annotations", {{kLeaderAddress, record.address}}}};
+  if (const std::string trouble = options_.trouble ? options_.trouble() : ""; !trouble.empty())
+    lease["metadata"]["annotations"][kLeaderTrouble] = trouble;
   lease["spec"] = {{"holderIdentity", record.holder},
                    {"leaseDurationSeconds", std::chrono::ceil<std::chrono::seconds>(record.duration).count()},
                    {"leaseTransitions", record.transitions},

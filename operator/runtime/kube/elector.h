@@ -10,6 +10,8 @@
 
 namespace allot {
 
+inline constexpr std::string_view kLeaderTrouble = "allot.gpu/trouble";  // An annotation of the Lease.
+
 // Leader election on a Lease. A lease is no lock: a process can pause for any time after it has checked.
 // Whatever must not be done by an old leader needs a fence, of which Confirm is one half.
 class Elector {
@@ -21,6 +23,7 @@ class Elector {
     std::string address;  // Where the others reach this replica.
     Duration duration = 15s;
     Duration poll = 500ms;
+    std::function<std::string()> trouble;  // What keeps this replica from working, for the Lease to tell.
   };
 
   // `changed` runs on the loop when a term begins or ends.

@@ -1,5 +1,6 @@
 #include "operator/runtime/kube/reflector.h"
 
+#include <bit>
 #include <limits>
 
 #include "operator/base/log.h"
@@ -24,7 +25,8 @@ Task<> Reflector::Run() {
     if (lists_done_ < lists_wanted_) {
       const Result<> listed = co_await List();
       failures = listed ? 0 : failures + 1;
-      if (!listed) log::Warning("list failed", {{"resource", resource().plural}, {"error", listed.error()}});
+      if (!listed && std::has_single_bit(static_cast<unsigned>(failures)))
+        log::Warning("list failed", {{"resource", resource().plural}, {"error", listed.error()}});
     } else if (!served_) {
       co_await interrupt_.Wait(kAbsentResourceRetry);
       lists_wanted_ = lists_begun_ + 1;
@@ -47,15 +49,22 @@ Task<Result<>> Reflector::List() {
     current_ = (current_ + 1) % source_.versions.size();
   }
   if (!response.ok()) {
-    if (!source_.optional || (!response.not_found() && response.status != 403)) {
-      co_return Fail("listing {}: {}", resource().plural, response.Message());
+    const bool forbidden = response.status == 403;
+    if (forbidden ? !source_.dispensable : !response.not_found() || !source_.optional) {
+      const Result<> failure = Fail("listing {}: {}", resource().plural, response.Message());
+      if (forbidden || response.not_found()) {
+        refusal_ = failure.error();
+        last_refused_ = list;
+        progress_.Notify();
+      }
+      co_return failure;
     }
-    if (response.status == 403 && !synced())
-      log::Warning("not allowed to list", {{"resource", resource().plural}});
+    if (forbidden && !synced()) log::Warning("not allowed to list", {{"resource", resource().plural}});
     served_ = false;
     Sweep(list, std::numeric_limits<Version>::max());
   }
   lists_done_ = list;
+  refusal_.clear();
   progress_.Notify();
   co_return Result<>();
 }
@@ -106,6 +115,7 @@ Task<Reflector::WatchEnd> Reflector::Watch() {
       },
       [&](const ApiResponse& response) {
         const bool gone = response.status == 410 || response.not_found();
+        if (response.status == 403) lists_wanted_ = lists_begun_ + 1;  // To learn whether all is forbidden.
         if (!response.ok())
           log::Debug("watch ended", {{"resource", resource().plural}, {"error", response.Message()}});
         finish(response.ok() ? WatchEnd::kTimedOut : gone ? WatchEnd::kMustList : WatchEnd::kFailed);
@@ -142,10 +152,17 @@ void Reflector::NoteAhead(Version version) {
   if (!ahead_) ahead_.emplace(version, api_.loop().Now());
 }
 
-Task<> Reflector::Refresh() {
-  const std::uint64_t wanted = lists_wanted_ = lists_begun_ + 1;
+Task<Result<>> Reflector::Refresh() {
+  Relist();
+  for (const std::uint64_t wanted = lists_wanted_; lists_done_ < wanted; co_await progress_.Wait(1min)) {
+    if (last_refused_ >= wanted) co_return Fail("{}", refusal_);
+  }
+  co_return Result<>();
+}
+
+void Reflector::Relist() {
+  lists_wanted_ = lists_begun_ + 1;
   interrupt_.Notify();
-  while (lists_done_ < wanted) co_await progress_.Wait(1min);
 }
 
 Task<bool> Reflector::CatchUp(Version version, Duration timeout) {

@@ -13,9 +13,10 @@ class Reflector {
  public:
   struct Source {
     std::vector<Resource> versions;  // The first that the server has is used.
-    bool optional = false;           // If it has none, or we may not read it, it counts as empty.
+    bool optional = false;           // If it has none, the kind counts as empty.
     std::string ns;                  // Empty for the whole cluster.
     std::string name;                // Empty for every object.
+    bool dispensable = false;        // It counts as empty too if we may not read it.
   };
 
   Reflector(Api& api, Source source);
@@ -26,8 +27,10 @@ class Reflector {
   // One LIST, for commands that want a snapshot.
   Task<Result<>> List();
 
-  // Done once a consistent LIST that began after this call has been applied. Callers share one LIST.
-  Task<> Refresh();
+  // Done once a consistent LIST that began after this call has been applied, or refused. Callers share one.
+  Task<Result<>> Refresh();
+  // The same, without waiting for it.
+  void Relist();
   // True once every change up to that version has been applied. Events come in order, so the mirror is then
   // as good as a consistent read made after that write, and costs the server nothing.
   Task<bool> CatchUp(Version version, Duration timeout);
@@ -39,6 +42,8 @@ class Reflector {
   // How long to give CatchUp before asking the server instead: no time, if the watch is known to be later.
   [[nodiscard]] Duration Patience() const { return Lag() < 2s ? Duration(2s) : Duration(); }
   [[nodiscard]] bool synced() const { return lists_done_ > 0; }
+  // Why the server turned down the last LIST, if it did. What the mirror holds may then be anything.
+  [[nodiscard]] const std::string& refusal() const { return refusal_; }
   [[nodiscard]] bool served() const { return served_; }
   [[nodiscard]] Version version() const { return version_; }
   [[nodiscard]] const Resource& resource() const { return source_.versions[current_]; }
@@ -71,6 +76,8 @@ class Reflector {
   std::uint64_t lists_begun_ = 0;
   std::uint64_t lists_done_ = 0;
   std::uint64_t lists_wanted_ = 1;
+  std::uint64_t last_refused_ = 0;
+  std::string refusal_;
   std::optional<std::pair<Version, Instant>> ahead_;
   Duration lag_{};
   Signal progress_;

@@ -174,7 +174,7 @@ void PlanOverFullNodes(benchmark::State& state, MakePod pending, std::size_t vic
        std::make_shared<NodeSet>(NodeSet::All(context.ledger))}};
   for ([[maybe_unused]] auto _ : state) {
     const std::optional<Plan> plan =
-        PlanReclaim(context.cluster, pending_pods, 1, context.packer, context.loop.WallNow());
+        PlanReclaim(context.cluster, FairShares(context.cluster), pending_pods, 1, context.packer, context.loop.WallNow());
     if ((plan ? plan->victims.size() : 0) != victims)
       state.SkipWithError("the plan has the wrong number of victims");
   }

@@ -14,7 +14,7 @@ using Json = nlohmann::json;
 
 bool ShapesTheChart(std::string_view setting) {
   constexpr auto kPrefixes = std::to_array<std::string_view>(
-      {"scheduler=", "backend=", "namespace=", "blockVisibleDevices=", "autoscaling.",
+      {"scheduler=", "backend=", "namespace=", "blockVisibleDevices=", "autoscaling.", "allGpuPods.",
        "reservation.namespace=", "reservation.serviceAccount=", "reservation.priorityClassName="});
   return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return setting.starts_with(prefix); });
 }

@@ -309,6 +309,8 @@ std::vector<std::string> Simulation::CompareWithRebuilt() {
   observe("pods", [&settings](JsonView pod) { return ReadPod(pod, settings); });
   observe("nodes", [&settings](JsonView node) { return ReadNode(node, settings); });
   observe("queues", ReadQueue);
+  observe("poddisruptionbudgets", ReadDisruptionBudget);
+  observe("resourcequotas", [&settings](JsonView quota) { return ReadNamespaceQuota(quota, settings); });
   observe("resourceslices", ReadResourceSlice);
   observe("resourceclaims", [&settings](JsonView claim) { return ReadResourceClaim(claim, settings); });
   if (const std::string live = Describe(Books().ledger); live != Describe(rebuilt.ledger)) {
@@ -322,10 +324,10 @@ std::vector<std::string> Simulation::CompareWithRebuilt() {
         book->node && !book->node->unschedulable && !(*api.Find("nodes", book->name))["spec"]["taints"];
   for (const auto& [uid, pod] : rebuilt.pending()) {
     const bool constrained = (*Pod(pod->meta.Key()))["spec"]["nodeSelector"] || !pod->claims.empty();
-    if (constrained || QueueTree(rebuilt).Admit(*pod) != Reason::kFits) continue;
+    if (constrained || allot::Admit(rebuilt, *pod) != Reason::kFits) continue;
     std::vector<PendingPod> members{{pod, nodes}};
     const std::optional<Gang> gang = rebuilt.GangOf(*pod);
-    for (const PodPtr& member : gang && gang->Missing() > 0 ? gang->members : std::vector<PodPtr>()) {
+    for (const PodPtr& member : gang && gang->Missing() > 0 ? *gang->members : std::set<PodPtr, ByAge>()) {
       if (member != pod && member->bindable()) members.push_back({member, nodes});
     }
     if (!PlaceGang(rebuilt, members, std::max(gang ? gang->Missing() : 1, 1), packer).empty()) {

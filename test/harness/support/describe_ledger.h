@@ -29,11 +29,13 @@ namespace allot::test {
       lines.push_back(
           fmt::format("{} device {} used={} claims={}", book->name, gpu.id, gpu.used, gpu.claims.size()));
   }
-  for (const auto& [queue, used] : ledger.usage()) {
-    if (used.gpu == 0 && used.cpu_milli == 0 && used.memory == 0) continue;
-    lines.push_back(
-        fmt::format("queue {} gpu={} cpu={} memory={}", queue, used.gpu, used.cpu_milli, used.memory));
-  }
+  const auto describe = [&lines](const std::string& what, const Usage& usage) {
+    for (const auto& [resource, amount] : usage.ToAmounts()) {
+      if (amount != 0) lines.push_back(fmt::format("{} {}={}", what, resource, amount));
+    }
+  };
+  for (const auto& [queue, holdings] : ledger.accounts().queues.holdings()) describe("queue " + queue, holdings.used);
+  describe("capacity", ledger.accounts().capacity());
   std::ranges::sort(lines);
   return Join(lines, "\n");
 }

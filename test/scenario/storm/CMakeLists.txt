@@ -5,27 +5,24 @@ target_link_libraries(allot_sim_main PUBLIC allot_simulation)
 add_executable(allot-sim)
 target_link_libraries(allot-sim PRIVATE allot_sim_main)
 
-function(mutate good bad)
-  string(REPLACE "${good}" "${bad}" changed "${mutated}")
-  if(changed STREQUAL mutated)
-    message(FATAL_ERROR "Mutant ${name}: ${file} no longer has: ${good}")
-  endif()
-  set(mutated "${changed}" PARENT_SCOPE)
-endfunction()
-
-# mutant(NAME FILE GOOD BAD PROMISE [GOOD BAD GOOD BAD])
-# builds the simulation with one fault put into a copy of FILE, and requires it
-# to find that PROMISE broken. The copy's symbols win over the library's, so the operator needs no switches.
-function(mutant name file good bad promise)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
-  file(READ ${PROJECT_SOURCE_DIR}/${file} mutated)
-  mutate("${good}" "${bad}")
-  if(ARGC GREATER 5)
-    mutate("${ARGV5}" "${ARGV6}")
-    mutate("${ARGV7}" "${ARGV8}")
-  endif()
-  file(CONFIGURE OUTPUT ${name}.cc CONTENT "@mutated@" @ONLY)
-  add_executable(mutant-${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+# mutant(NAME FILES GOOD BAD PROMISE [GOOD BAD])
+# builds the simulation with a fault put into a copy of each of one or two FILES, and requires it
+# to find that PROMISE broken. The copies' symbols win over the library's, so the operator needs no switches.
+function(mutant name files good bad promise)
+  add_executable(mutant-${name})
+  foreach(file ${files})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
+    file(READ ${PROJECT_SOURCE_DIR}/${file} original)
+    string(REPLACE "${good}" "${bad}" mutated "${original}")
+    if(mutated STREQUAL original)
+      message(FATAL_ERROR "Mutant ${name}: ${file} no longer has: ${good}")
+    endif()
+    get_filename_component(base ${file} NAME)
+    file(CONFIGURE OUTPUT ${name}-${base} CONTENT "@mutated@" @ONLY)
+    target_sources(mutant-${name} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}-${base})
+    set(good "${ARGV5}")
+    set(bad "${ARGV6}")
+  endforeach()
   target_compile_options(mutant-${name} PRIVATE -w -O0)
   target_link_libraries(mutant-${name} PRIVATE allot_sim_main)
   add_test(NAME mutant.${name} COMMAND mutant-${name} 1 6000 ${promise})
@@ -61,11 +58,10 @@ if(NOT CMAKE_UNITY_BUILD)
   mutant(keep-failed-bookings reconcilers/bindrequest/binder.cc
          "if (!bound) context_.ledger.Release(pod->meta.uid);" ""
          "P4:")
-  mutant(spare-nobody operator/placement/reclaim.cc
+  mutant(spare-nobody "operator/placement/victim_search.cc;operator/placement/plan.cc"
          "if (fits_()) Decide(next + 1, victims);" ""
          "P5:"
-         "if (plan) PutBackUnneeded(*plan);" ""
-         "return FitsWithout(cluster, plan.places, Sparing(remaining, victim), packer);" "return false;")
+         "if (!AssumeAll(cluster, places, packer)) continue;" "continue;")
   mutant(evict-a-whole-gang reconcilers/gang/gang_keeper.cc
          "->Partial()" "->Started()"
          "P5:")

@@ -154,7 +154,7 @@ class SmallCluster {
     }
     const std::string before = Describe(books_.cluster.ledger);
     const std::optional<Plan> plan =
-        PlanReclaim(books_.cluster, preemptors_, preemptors_.size(), books_.packer, books_.now);
+        PlanReclaim(books_.cluster, FairShares(books_.cluster), preemptors_, preemptors_.size(), books_.packer, books_.now);
     RC_ASSERT(Describe(books_.cluster.ledger) == before);
     RC_ASSERT(plan.has_value() == cheapest.has_value());
     if (!plan) return;

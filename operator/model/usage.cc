@@ -1,0 +1,92 @@
+#include "operator/model/usage.h"
+
+#include <algorithm>
+
+#include "operator/base/text.h"
+
+namespace allot {
+namespace {
+
+constexpr std::int64_t kMostGpus = 1024;  // For one pod or node, so that no sum overflows.
+
+std::int64_t Narrowed(__int128 sum) {
+  constexpr __int128 kMost = std::int64_t{1} << 61;
+  return static_cast<std::int64_t>(std::clamp(sum, -kMost, kMost));
+}
+
+}  // namespace
+
+std::int64_t UnsharedGpus(const Resources& resources) {
+  constexpr std::string_view kMig = "nvidia.com/mig-";
+  std::int64_t sevenths = 7 * std::min(resources.gpus, kMostGpus);
+  for (const auto& [name, count] : resources.extended) {
+    if (name == "nvidia.com/gpu.shared") sevenths += 7 * std::min(count, kMostGpus);
+    if (!name.starts_with(kMig)) continue;
+    const std::string_view profile = std::string_view(name).substr(kMig.size());  // "3g.20gb", "1c.3g.20gb"
+    const std::int64_t slices = ParseInt(profile.substr(0, profile.find_first_of("cg"))).value_or(7);
+    sevenths += std::clamp<std::int64_t>(slices, 1, 7) * std::min(count, kMostGpus);
+  }
+  return sevenths * kMillion / 7;
+}
+
+void Usage::AddRequests(const Resources& requests, const Device& device) {
+  cpu_milli_ += requests.cpu_milli;
+  memory_ += requests.memory;
+  AddGpus(device, UnsharedGpus(requests));
+}
+
+void Usage::AddShare(const Device& device, std::int64_t millionths, GpuMemory memory, int cores,
+                     std::int64_t count) {
+  gpu_ += millionths;
+  OfModel(device.model) += millionths;
+  gpu_count_ += count;
+  gpu_mib_ += device.mib > 0 ? memory / kMillion : 0;
+  gpu_cores_ += cores;
+}
+
+void Usage::AddGpus(const Device& device, std::int64_t millionths) {
+  if (millionths == 0) return;
+  AddShare(device, millionths, device.mib * millionths, static_cast<int>(100 * millionths / kMillion),
+           millionths);
+}
+
+void Usage::Add(const Usage& other, int sign) {
+  memory_ += sign * other.memory_;
+  cpu_milli_ += sign * other.cpu_milli_;
+  gpu_ += sign * other.gpu_;
+  gpu_count_ += sign * other.gpu_count_;
+  gpu_mib_ += sign * other.gpu_mib_;
+  gpu_cores_ += sign * other.gpu_cores_;
+  for (const auto& [model, millionths] : other.by_model_) OfModel(model) += sign * millionths;
+}
+
+void Usage::LowerTo(const Usage& other) {
+  for (const auto field : {&Usage::gpu_, &Usage::gpu_count_, &Usage::gpu_mib_, &Usage::gpu_cores_})
+    this->*field = std::min(this->*field, other.*field);
+}
+
+std::int64_t Usage::Of(std::string_view resource) const {
+  if (resource == "gpu") return gpu_;
+  if (resource == "cpu") return Narrowed(cpu_milli_);
+  if (resource == "memory") return Narrowed(memory_);
+  if (resource == kGpuCount) return gpu_count_;
+  if (resource == kGpuMib) return gpu_mib_;
+  if (resource == kGpuCores) return gpu_cores_;
+  for (const auto& [model, millionths] : by_model_) {
+    if (resource.starts_with("gpu/") && resource.substr(4) == model) return millionths;
+  }
+  return 0;
+}
+
+Amounts Usage::ToAmounts() const {
+  Amounts amounts{{"gpu", gpu_}, {"cpu", Of("cpu")}, {"memory", Of("memory")}};
+  for (const auto& [model, millionths] : by_model_) amounts["gpu/" + model] = millionths;
+  return amounts;
+}
+
+std::int64_t& Usage::OfModel(const std::string& model) {
+  const auto found = std::ranges::find(by_model_, model, &std::pair<std::string, std::int64_t>::first);
+  return (found == by_model_.end() ? by_model_.emplace_back(model, 0) : *found).second;
+}
+
+}  // namespace allot
