@@ -1,2 +1,1 @@
 allot_library(allot_simulation . allot_webhooks allot_testbed)
-target_link_libraries(allot_simulation PRIVATE nlohmann_json::nlohmann_json)

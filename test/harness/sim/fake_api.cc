@@ -1,17 +1,14 @@
 #include "test/harness/sim/fake_api.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
-#include "operator/base/json_value.h"
 #include "operator/base/text.h"
 #include "test/harness/support/builders.h"
+#include "test/harness/support/json_tree.h"
 
 namespace allot::test {
 namespace {
-
-using Tree = nlohmann::json;
 
 // Stands in for the version until the write has one, so that an object is serialised once.
 constexpr std::string_view kVersionSlot = "@version@";
@@ -32,9 +29,14 @@ std::string Unescape(std::string_view text) {
   return plain;
 }
 
-std::string Unversioned(Tree object) {
+std::string Unversioned(JsonTree object) {
   object["metadata"]["resourceVersion"] = kVersionSlot;
-  return object.dump();
+  return object.Dump();
+}
+
+std::string Versioned(std::string json, Version version) {
+  json.replace(json.find(kVersionSlot), kVersionSlot.size(), std::to_string(version));
+  return json;
 }
 
 bool Violates(JsonView preconditions, const Meta& meta) {
@@ -96,10 +98,8 @@ ApiResponse FakeApi::Handle(const ApiRequest& request) {
 
   const auto found = kinds_[route.kind].objects.find(route.Key());
   if (found == kinds_[route.kind].objects.end()) {
-    return {404, Dump({{"kind", "Status"},
-                       {"code", 404},
-                       {"message", route.Key() + " not found"},
-                       {"details", {{"name", route.name}}}})};
+    return {404, fmt::format(R"({{"kind":"Status","code":404,"message":{},"details":{{"name":{}}}}})",
+                             JsonString(route.Key() + " not found"), JsonString(route.name))};
   }
   if (request.method == "GET") return {200, found->second.json};
   const Stored stored = found->second;
@@ -136,53 +136,56 @@ ApiResponse FakeApi::List(const Route& route) {
 ApiResponse FakeApi::Create(const Route& route, const std::string& body) {
   const Result<std::string> admitted = admitter_ ? admitter_(route.kind, body) : body;
   if (!admitted) return Status(400, "admission webhook denied the request: " + admitted.error());
-  Tree object = Tree::parse(*admitted);
-  Tree& meta = object["metadata"];
-  const std::string key = KeyOf(route.ns, meta["name"].get<std::string>());
+  const JsonDocument given = MustParse(*admitted);
+  if (!given["metadata"]["name"]) return Status(422, "metadata.name: Required value");
+  JsonTree object(given.root());
+  JsonTree& meta = object["metadata"];
+  const std::string key = KeyOf(route.ns, given["metadata"]["name"].View());
   if (kinds_[route.kind].objects.contains(key)) return Status(409, key + " already exists");
   if (!route.ns.empty()) meta["namespace"] = route.ns;
   meta["uid"] = fmt::format("uid-{}", version_ + 1);
   meta["creationTimestamp"] = FormatTime(now_());
-  if (route.kind != "nodes") object.erase("status");
+  if (route.kind != "nodes") object.fields().erase("status");
   if (route.kind == "pods") object["status"]["phase"] = "Pending";
   return {201, Commit(route.kind, key, "ADDED", Unversioned(std::move(object))).body};
 }
 
 ApiResponse FakeApi::Update(const Route& route, const Stored& stored, const ApiRequest& request) {
-  const JsonDocument given(request.body);
+  const JsonDocument given = MustParse(request.body);
   const Meta& meta = stored.object->meta;
   if (const Version version = ReadVersion(given.root()); version != 0 && version != meta.version)
     return Status(409, "the object has been modified");
   if (Violates(given["metadata"], meta)) return Status(422, "metadata.uid: field is immutable");
 
-  const Tree before = Tree::parse(stored.json);
-  Tree after = request.method == "PUT" ? Tree::parse(request.body) : before;
-  if (request.method == "PATCH") after.merge_patch(Tree::parse(request.body));
+  const JsonView before = stored.object->document->root();
+  JsonTree after(request.method == "PUT" ? given.root() : before);
+  if (request.method == "PATCH") after.Merge(given.root());
   const auto keep = [&](const char* member) {
-    before.contains(member) ? void(after[member] = before[member]) : void(after.erase(member));
+    before[member] ? void(after[member] = before[member]) : void(after.fields().erase(member));
   };
   keep(route.subresource == "status" ? "spec" : "status");
   if (route.subresource == "status" && route.kind != "pods") keep("metadata");
-  for (const char* fixed : {"namespace", "uid", "creationTimestamp", "resourceVersion"}) {
-    if (before["metadata"].contains(fixed)) after["metadata"][fixed] = before["metadata"][fixed];
+  JsonTree::Fields& metadata = after["metadata"].fields();
+  for (const char* fixed : {"namespace", "uid", "creationTimestamp"}) {
+    if (const JsonView value = before["metadata"][fixed]) metadata[fixed] = value;
   }
   for (const char* map : {"labels", "annotations", "finalizers"}) {
-    if (after["metadata"].contains(map) && after["metadata"][map].empty()) after["metadata"].erase(map);
+    if (metadata.contains(map) && metadata[map].IsEmpty()) metadata.erase(map);
   }
-  if (!after["metadata"].contains("finalizers") &&
-      before["metadata"].value("deletionGracePeriodSeconds", 30) == 0)
-    return Commit(route.kind, route.Key(), "DELETED", Unversioned(std::move(after)));
-  return after == before ? ApiResponse{200, stored.json}
-                         : Commit(route.kind, route.Key(), "MODIFIED", Unversioned(std::move(after)));
+  const bool gone =
+      !metadata.contains("finalizers") && before["metadata"]["deletionGracePeriodSeconds"].Int() == 0;
+  const std::string json = Unversioned(std::move(after));
+  if (!gone && Versioned(json, meta.version) == stored.json) return {200, stored.json};
+  return Commit(route.kind, route.Key(), gone ? "DELETED" : "MODIFIED", json);
 }
 
 ApiResponse FakeApi::Delete(const Route& route, const Stored& stored, JsonView options, bool evicted) {
   const Object& object = *stored.object;
   if (Violates(options["preconditions"], object.meta)) return Status(409, "Precondition failed");
-  Tree tree = Tree::parse(stored.json);
+  JsonTree tree(stored.object->document->root());
   if (evicted && object.live())
-    tree["status"]["conditions"].push_back(
-        {{"type", "DisruptionTarget"}, {"status", "True"}, {"reason", "EvictionByEvictionAPI"}});
+    tree["status"]["conditions"].items().emplace_back(JsonTree::Fields{
+        {"type", "DisruptionTarget"}, {"status", "True"}, {"reason", "EvictionByEvictionAPI"}});
   const bool at_once = route.kind != "pods" || !object.live() || options["gracePeriodSeconds"].Int() == 0;
   if (at_once && !object["metadata"]["finalizers"])
     return Commit(route.kind, route.Key(), "DELETED", Unversioned(std::move(tree)));
@@ -200,12 +203,12 @@ ApiResponse FakeApi::Bind(const Route& route, const Stored& stored, JsonView bin
   if (!pod.node().empty()) return Status(409, "pod is already assigned to node");
   if (pod["spec"]["schedulingGates"].Size() > 0)
     return Status(409, "pod has non-empty .spec.schedulingGates");
-  Tree tree = Tree::parse(stored.json);
+  JsonTree tree(stored.object->document->root());
   tree["spec"]["nodeName"] = binding["target"]["name"].View();
-  tree["status"]["conditions"] = Tree::array(
-      {{{"type", "PodScheduled"}, {"status", "True"}, {"lastTransitionTime", FormatTime(now_())}}});
+  tree["status"]["conditions"] = JsonTree::Items{JsonTree::Fields{
+      {"type", "PodScheduled"}, {"status", "True"}, {"lastTransitionTime", FormatTime(now_())}}};
   for (const auto& [key, value] : binding["metadata"]["annotations"].Fields())
-    tree["metadata"]["annotations"][std::string(key)] = value.View();
+    tree["metadata"]["annotations"][key] = value.View();
   Commit(route.kind, route.Key(), "MODIFIED", Unversioned(std::move(tree)));
   return Status(201, "");
 }
@@ -223,7 +226,7 @@ ApiResponse FakeApi::Evict(const Route& route, const Stored& stored, JsonView ev
     const std::int64_t allowed = (*budget)["status"]["disruptionsAllowed"].Int().value_or(0);
     if (allowed == 0) return Status(429, "Cannot evict pod as it would violate the pod's disruption budget.");
     if (dry_run) continue;
-    Tree charged = Tree::parse(budget->document->root().Dump());
+    JsonTree charged(budget->document->root());
     charged["status"]["disruptionsAllowed"] = allowed - 1;
     Commit("poddisruptionbudgets", budget->meta.Key(), "MODIFIED", Unversioned(std::move(charged)));
   }
@@ -236,14 +239,12 @@ ApiResponse FakeApi::Evict(const Route& route, const Stored& stored, JsonView ev
 
 ApiResponse FakeApi::Commit(const std::string& kind_name, const std::string& key, std::string_view type,
                             const std::string& unversioned) {
-  std::string json = unversioned;
-  json.replace(json.find(kVersionSlot), kVersionSlot.size(), std::to_string(++version_));
+  std::string json = Versioned(unversioned, ++version_);
   digest_ = digest_ * 31 + std::hash<std::string>{}(json);
   Kind& kind = kinds_[kind_name];
   const ObjectPtr before = Find(kind_name, key);
   const ObjectPtr after = type == "DELETED" ? nullptr : std::make_shared<const Object>(json);
-  kind.objects.erase(key);
-  if (after) kind.objects[key] = {json, after};
+  after ? void(kind.objects[key] = {json, after}) : void(kind.objects.erase(key));
 
   const std::string& line =
       kind.history.emplace_back(version_, fmt::format(R"({{"type":"{}","object":{}}})", type, json)).second;

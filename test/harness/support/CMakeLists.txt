@@ -1,2 +1,3 @@
 allot_library(allot_test_support . allot_runtime)
-target_link_libraries(allot_test_support PRIVATE nlohmann_json::nlohmann_json)
+# The simulation spends much of its time here.
+set_source_files_properties(json_tree.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -2,26 +2,22 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
-#include "operator/base/json.h"
-#include "operator/base/json_value.h"
+#include "operator/base/json_writer.h"
 #include "operator/base/text.h"
+#include "test/harness/support/json_tree.h"
 
 namespace allot::test {
 
-using nlohmann::json;
+using Fields = JsonTree::Fields;
 
-std::string JsonString(std::string_view text) { return Dump(text); }
+std::string JsonString(std::string_view text) { return JsonWriter(text.size() + 2).Text(text).Done(); }
 
 std::string MergeJson(std::string_view text, std::string_view merge_patch) {
-  json object = json::parse(text);
-  object.merge_patch(json::parse(merge_patch));
-  return object.dump();
+  return JsonTree(MustParse(text).root()).Merge(MustParse(merge_patch).root()).Dump();
 }
 
 std::string PatchJson(std::string_view text, std::string_view json_patch) {
-  return json::parse(text).patch(json::parse(json_patch)).dump();
+  return JsonTree(MustParse(text).root()).Patch(MustParse(json_patch).root()).Dump();
 }
 
 std::string AnnotationPatch(std::string_view key, std::string_view value) {
@@ -87,9 +83,11 @@ MakePod& MakePod::Limit(std::string_view resource, std::string_view amount) {
 }
 
 MakePod& MakePod::MergeContainer(std::string_view merge_patch) {
-  json pod = json::parse(json_);
-  pod[json::json_pointer(container_)].merge_patch(json::parse(merge_patch));
-  json_ = pod.dump();
+  const JsonDocument before(json_);
+  const JsonDocument patch = MustParse(merge_patch);
+  JsonTree pod(before.root());
+  pod.At(container_).Merge(patch.root());
+  json_ = pod.Dump();
   return *this;
 }
 
@@ -99,40 +97,38 @@ MakePod& MakePod::Merge(std::string_view merge_patch) {
 }
 
 MakePod& MakePod::Append(const std::string& list, std::string_view name) {
-  json pod = json::parse(json_);
-  json& containers = pod["spec"][list];
+  const JsonDocument before(json_);
+  JsonTree pod(before.root());
+  JsonTree::Items& containers = pod["spec"][list].items();
   container_ = fmt::format("/spec/{}/{}", list, containers.size());
-  containers.push_back({{"name", name}, {"image", "registry.example.com/job"}});
-  json_ = pod.dump();
+  containers.emplace_back(Fields{{"name", name}, {"image", "registry.example.com/job"}});
+  json_ = pod.Dump();
   return *this;
 }
 
 std::string NodeSpec::Json() const {
-  json node = {{"apiVersion", "v1"}, {"kind", "Node"}};
-  node["metadata"] = {{"name", name},
-                      {"labels", {{"kubernetes.io/hostname", name}, {"kubernetes.io/os", "linux"}}}};
-  json allocatable = {
+  JsonTree node = Fields{{"apiVersion", "v1"}, {"kind", "Node"}};
+  node["metadata"]["name"] = name;
+  JsonTree& labels = node["metadata"]["labels"];
+  labels = Fields{{"kubernetes.io/hostname", name}, {"kubernetes.io/os", "linux"}};
+  Fields allocatable{
       {"cpu", fmt::format("{}m", cpu_milli)}, {"memory", fmt::format("{}Mi", memory_mib)}, {"pods", "110"}};
   if (gpus > 0) {
-    node["metadata"]["labels"].update({{"nvidia.com/gpu.count", std::to_string(gpus)},
-                                       {"nvidia.com/gpu.memory", std::to_string(gpu_mib)},
-                                       {"nvidia.com/gpu.product", model}});
+    labels["nvidia.com/gpu.count"] = std::to_string(gpus);
+    labels["nvidia.com/gpu.memory"] = std::to_string(gpu_mib);
+    labels["nvidia.com/gpu.product"] = model;
   }
   if (backend == "reservation") {
     allocatable["nvidia.com/gpu"] = std::to_string(gpus);
   } else if (backend == "hami") {
-    json devices = json::array();
+    std::vector<std::string> devices;
+    devices.reserve(gpus);
     for (int i = 0; i < gpus; ++i) {
-      devices.push_back({{"id", Uuid(i)},
-                         {"index", i},
-                         {"count", slots},
-                         {"devmem", gpu_mib},
-                         {"devcore", 100},
-                         {"type", model},
-                         {"mode", "hami-core"},
-                         {"health", true}});
+      devices.push_back(fmt::format(
+          R"({{"count":{},"devcore":100,"devmem":{},"health":true,"id":{},"index":{},"mode":"hami-core","type":{}}})",
+          slots, gpu_mib, JsonString(Uuid(i)), i, JsonString(model)));
     }
-    node["metadata"]["annotations"]["hami.io/node-nvidia-register"] = devices.dump();
+    node["metadata"]["annotations"]["hami.io/node-nvidia-register"] = "[" + Join(devices, ",") + "]";
     allocatable["nvidia.com/gpu"] = std::to_string(gpus * slots);
   } else if (backend == "volcano") {
     std::string devices;
@@ -143,9 +139,10 @@ std::string NodeSpec::Json() const {
     allocatable["volcano.sh/vgpu-memory"] = std::to_string(gpus * gpu_mib);
     allocatable["volcano.sh/vgpu-cores"] = std::to_string(gpus * 100);
   }
-  node["status"] = {{"allocatable", allocatable}, {"capacity", allocatable}};
-  node["status"]["conditions"].push_back({{"type", "Ready"}, {"status", "True"}, {"reason", "Simulated"}});
-  return node.dump();
+  node["status"] = Fields{{"allocatable", allocatable}, {"capacity", allocatable}};
+  node["status"]["conditions"].items().emplace_back(
+      Fields{{"type", "Ready"}, {"status", "True"}, {"reason", "Simulated"}});
+  return node.Dump();
 }
 
 std::string NodeSpec::SliceJson() const {
@@ -171,17 +168,19 @@ std::string QueueJson(std::string_view name, std::string_view spec) {
 
 std::string BindRequestFor(std::string_view pod, std::string_view uid, std::string_view node,
                            const std::vector<std::string>& groups, std::string_view portion) {
-  json request = {{"apiVersion", "scheduling.run.ai/v1alpha2"}, {"kind", "BindRequest"}};
-  request["metadata"] = {{"name", pod}, {"namespace", "default"}, {"labels", {{"selected-node", node}}}};
+  JsonTree request = Fields{{"apiVersion", "scheduling.run.ai/v1alpha2"}, {"kind", "BindRequest"}};
+  request["metadata"] =
+      Fields{{"name", pod}, {"namespace", "default"}, {"labels", Fields{{"selected-node", node}}}};
   if (!uid.empty())
-    request["metadata"]["ownerReferences"].push_back(
-        {{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod}, {"uid", uid}});
-  request["spec"] = {{"podName", pod},
-                     {"selectedNode", node},
-                     {"receivedResourceType", groups.empty() ? "Regular" : "Fraction"}};
-  request["spec"]["receivedGPU"] = {{"count", groups.size()}, {"portion", groups.empty() ? "0.00" : portion}};
-  if (!groups.empty()) request["spec"]["selectedGPUGroups"] = groups;
-  return request.dump();
+    request["metadata"]["ownerReferences"].items().emplace_back(
+        Fields{{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod}, {"uid", uid}});
+  request["spec"] = Fields{{"podName", pod},
+                           {"selectedNode", node},
+                           {"receivedResourceType", groups.empty() ? "Regular" : "Fraction"}};
+  request["spec"]["receivedGPU"] =
+      Fields{{"count", std::ssize(groups)}, {"portion", groups.empty() ? "0.00" : portion}};
+  if (!groups.empty()) request["spec"]["selectedGPUGroups"] = JsonTree::Items(groups.begin(), groups.end());
+  return request.Dump();
 }
 
 std::string ClaimJson(std::string_view name) {
