@@ -1,6 +1,11 @@
 #include "test/harness/sim/sim_transport.h"
 
 namespace allot::test {
+namespace {
+
+ApiResponse Silence() { return {.body = "connection reset"}; }
+
+}  // namespace
 
 struct SimTransport::Watch {
   std::string plural;
@@ -28,15 +33,18 @@ std::optional<ApiResponse> SimTransport::RefusalOf(const ApiRequest& request) co
   return std::nullopt;
 }
 
+void SimTransport::Deliver(std::function<void()> arrival, Duration travel) {
+  network_.Post([this, arrival = std::move(arrival)]() mutable { client_.Post(std::move(arrival)); }, travel);
+}
+
 void SimTransport::Send(ApiRequest request, std::function<void(ApiResponse)> done) {
   const Fate fate = weather.fate ? weather.fate(request) : Fate::kServed;
-  const auto reply = [this, done](ApiResponse response) {
-    network_.Post(
-        [this, done, response = std::move(response)] { client_.Post([done, response] { done(response); }); },
-        Latency());
+  // Called once.
+  auto reply = [this, done = std::move(done)](ApiResponse response) mutable {
+    Deliver([done = std::move(done), response = std::move(response)]() mutable { done(std::move(response)); },
+            Latency());
   };
   if (const std::optional<ApiResponse> refusal = RefusalOf(request)) return reply(*refusal);
-  const ApiResponse silence{.body = "connection reset"};
   if (fate == Fate::kConflict)
     return reply({409, R"({"kind":"Status","message":"the object has been modified"})"});
   if (fate == Fate::kForbidden) return reply({403, R"({"kind":"Status","message":"forbidden"})"});
@@ -46,15 +54,15 @@ void SimTransport::Send(ApiRequest request, std::function<void(ApiResponse)> don
 
   Duration travel = Latency();
   if (fate == Fate::kLandsLate) {
-    reply(silence);
+    reply(Silence());
     travel += clock_.UpTo(clock_.Chance(0.5) ? 100ms : 20s);
     weather.calm_after = std::max(weather.calm_after, clock_.Now() + travel);
   }
   network_.Post(
-      [this, fate, reply, silence, request = std::move(request)] {
+      [this, fate, reply = std::move(reply), request = std::move(request)]() mutable {
         if (fate == Fate::kSentTwice) api_.Handle(request);
-        const ApiResponse response = api_.Handle(request);
-        if (fate != Fate::kLandsLate) reply(fate == Fate::kReplyLost ? silence : response);
+        ApiResponse response = api_.Handle(request);
+        if (fate != Fate::kLandsLate) reply(fate == Fate::kReplyLost ? Silence() : std::move(response));
       },
       travel);
 }
@@ -81,10 +89,11 @@ std::unique_ptr<Transport::Stream> SimTransport::Open(ApiRequest request,
             std::max(open.last_arrival,
                      clock_.Now() + Latency() + (delay != weather.watch_delay.end() ? delay->second : 0s));
         weather.calm_after = std::max(weather.calm_after, open.last_arrival);
-        const auto deliver = [weak, event] {
-          if (const auto still = weak.lock(); still && still->sink) still->line(event);
-        };
-        network_.Post([this, deliver] { client_.Post(deliver); }, open.last_arrival - clock_.Now());
+        Deliver(
+            [weak, event = event] {
+              if (const auto still = weak.lock(); still && still->sink) still->line(event);
+            },
+            open.last_arrival - clock_.Now());
       });
   api_.Watch(request.path, watch->sink);
   watches_.remove_if([](const auto& weak) { return weak.expired(); });
@@ -98,7 +107,7 @@ void SimTransport::DropWatches(std::string_view plural) {
     if (!watch || !watch->sink || (!plural.empty() && watch->plural != plural)) continue;
     watch->sink.reset();
     client_.Post([weak] {
-      if (const auto still = weak.lock()) still->done({.body = "connection reset"});
+      if (const auto still = weak.lock()) still->done(Silence());
     });
   }
 }

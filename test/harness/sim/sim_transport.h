@@ -47,6 +47,7 @@ class SimTransport final : public Transport {
 
   [[nodiscard]] std::optional<ApiResponse> RefusalOf(const ApiRequest& request) const;
   [[nodiscard]] Duration Latency() { return 1ms + clock_.UpTo(3ms); }
+  void Deliver(std::function<void()> arrival, Duration travel);
 
   SimClock& clock_;
   Loop& network_;
