@@ -88,10 +88,11 @@ struct FakeApi::Route {
 };
 
 ApiResponse FakeApi::Handle(const ApiRequest& request) {
-  static const std::set<std::string> kServed{
-      "clusterpolicies",     "pods",   "nodes",          "namespaces",     "leases",        "events",
-      "bindrequests",        "queues", "resourceslices", "resourceclaims", "deviceclasses", "configmaps",
-      "poddisruptionbudgets"};
+  static const std::set<std::string> kServed{"clusterpolicies",      "pods",          "nodes",
+                                             "namespaces",           "leases",        "events",
+                                             "bindrequests",         "queues",        "resourceslices",
+                                             "resourceclaims",       "deviceclasses", "configmaps",
+                                             "poddisruptionbudgets", "resourcequotas"};
   const Route route(request.path);
   if (!kServed.contains(route.kind)) return Status(404, "the server could not find the requested resource");
   if (route.name.empty()) return request.method == "GET" ? List(route) : Create(route, request.body);
