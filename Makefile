@@ -2,6 +2,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 IMAGE ?= allot:0.1.0
 FUZZ_SECONDS ?= 300
+SEEDS ?= 1000000
 UNITY := -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 SANITIZED := unit_test runtime_test sim_test
 SOURCES = $(shell find operator crds reconcilers webhooks test -name '*.h' -o -name '*.cc')
@@ -64,9 +65,11 @@ lint-scripts: setup ## Check only the shell scripts and the dashboard's JavaScri
 	cd operator/dashboard && NODE_PATH=$(CURDIR)/.tools/lint/node_modules eslint --max-warnings 0 page
 	tsc --allowJs --checkJs --noEmit --strict --target es2022 operator/dashboard/page/page.js
 
-soak: $(BUILD)/build.ninja ## Simulate 100,000 seeds
-	$(NINJA) sim_test
-	ALLOT_SIM_SEEDS=100000 $(BUILD)/sim_test
+# A larger malloc cache saves about a tenth of the time.
+soak: $(BUILD)/build.ninja ## Simulate SEEDS seeds on all cores, a thousand at a time
+	$(NINJA) allot-sim
+	seq 1 1000 $(SEEDS) | GLIBC_TUNABLES=glibc.malloc.tcache_count=4000:glibc.malloc.mxfast=0 \
+		xargs -P "$$(nproc)" -I FIRST $(BUILD)/allot-sim FIRST 1000
 
 fuzz: build-fuzz/build.ninja ## Fuzz the parsers for FUZZ_SECONDS
 	ninja -C build-fuzz fuzz_parsers
