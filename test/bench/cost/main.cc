@@ -1,10 +1,13 @@
 // cost_bench: what Allot costs on a real control plane, beside KAI Scheduler and a plain kube-scheduler.
-// It reads $KAI_DIR, $REVIEW (a file) and $ONLY (some of admission,binding,scheduling).
+// It reads $KAI_DIR, $REVIEW (a file), $ONLY (some of admission,binding,scheduling,gang) and $GANGS (sizes,
+// by default 200,2000).
 #include "operator/base/digest.h"
 #include "operator/base/json.h"
 #include "operator/base/process.h"
+#include "operator/base/text.h"
 #include "test/bench/cost/admission_cost.h"
 #include "test/bench/cost/bind_cost.h"
+#include "test/bench/cost/gang_cost.h"
 #include "test/bench/cost/scheduling_speed.h"
 #include "test/bench/cost/workload.h"
 #include "test/e2e/kai/checked.h"
@@ -152,15 +155,58 @@ void CompareSchedulers() {
           [](const std::string& name) { return MakePod(name).Cpu("1").Fraction("0.5"); });
 }
 
+std::vector<int> GangSizes() {
+  const std::string given = GetEnv("GANGS");
+  if (given.empty()) return {200, 2000};
+  std::vector<int> sizes;
+  for (const std::string_view text : Split(given, ',')) {
+    const auto size = ParseInt(text).value_or(0);
+    if (size < 2 || size > 100'000) throw std::runtime_error("GANGS must list sizes from 2 to 100000");
+    sizes.push_back(static_cast<int>(size));
+  }
+  return sizes;
+}
+
+void CompareGangs() {
+  const auto row = [](std::string_view what, auto value) {
+    fmt::print("  {:<42}{:>12.2f}\n", what, static_cast<double>(value));
+  };
+  const std::vector<int> sizes = GangSizes();
+  double first_cpu = 0;
+  for (const int size : sizes) {
+    const GangCost cost = MeasureGang(size);
+    fmt::print("\nA gang of {}, of which {} were bound\n", size, cost.bound);
+    row("wall time, s", cost.seconds);
+    row("operator's CPU, s", cost.cpu_seconds);
+    if (first_cpu == 0) first_cpu = cost.cpu_seconds;
+    row(fmt::format("the same, over that for {}", sizes.front()), cost.cpu_seconds / first_cpu);
+    row("memory before, MiB", cost.before_mib);
+    row("peak memory, MiB", cost.peak_mib);
+    row("memory 30 s after deletion, MiB", cost.after_mib);
+    row("peak sockets", cost.peak_sockets);
+    row("Lease transitions", cost.lease_transitions);
+    row("GPUOverfull events", cost.overfull_events);
+    row("small pods meanwhile", cost.small_waits.size());
+    if (!cost.small_waits.empty()) {
+      row("their median wait, s", cost.small_waits[cost.small_waits.size() / 2]);
+      row("their longest wait, s", cost.small_waits.back());
+    }
+    row("load average", cost.load);
+    std::fflush(stdout);
+  }
+}
+
 void RunCostBench() {
-  if (!PartIsWanted("admission") && !PartIsWanted("binding") && !PartIsWanted("scheduling"))
-    throw std::runtime_error("ONLY must name some of admission, binding and scheduling");
+  if (!PartIsWanted("admission") && !PartIsWanted("binding") && !PartIsWanted("scheduling") &&
+      !PartIsWanted("gang"))
+    throw std::runtime_error("ONLY must name some of admission, binding, scheduling and gang");
   if (PartIsWanted("admission") || PartIsWanted("binding")) {
     const Comparison comparison;
     if (PartIsWanted("admission")) comparison.Admission();
     if (PartIsWanted("binding")) comparison.Binding();
   }
   if (PartIsWanted("scheduling")) CompareSchedulers();
+  if (PartIsWanted("gang")) CompareGangs();
 }
 
 }  // namespace

@@ -10,10 +10,15 @@
 namespace allot::test {
 namespace {
 
-std::string ProcFile(const Daemon& daemon, std::string_view name) {
+std::filesystem::path ProcPath(const Daemon& daemon, std::string_view name) {
   const auto pid = daemon.pid();
   if (!pid) throw std::runtime_error(fmt::format("{} is not running. {}", daemon.name(), daemon.LogTail()));
-  return ReadFile(fmt::format("/proc/{}/{}", *pid, name));
+  return fmt::format("/proc/{}/{}", *pid, name);
+}
+
+double StatusMib(const Daemon& daemon, std::string_view field) {
+  const std::string status = ReadFile(ProcPath(daemon, "status"));
+  return std::stod(status.substr(status.find(field) + field.size())) / 1024;
 }
 
 }  // namespace
@@ -25,16 +30,23 @@ double SecondsBetween(BenchClock::time_point from, BenchClock::time_point to) {
 double CpuSeconds(const Daemon& daemon) {
   // The fields of proc_pid_stat(5), counted from the one after the program's name.
   constexpr std::size_t kUserTicks = 11, kSystemTicks = 12;
-  const std::string stat = ProcFile(daemon, "stat");
+  const std::string stat = ReadFile(ProcPath(daemon, "stat"));
   const auto fields = Split(std::string_view(stat).substr(stat.rfind(") ") + 2), ' ');
   const auto ticks = ParseInt(fields.at(kUserTicks)).value() + ParseInt(fields.at(kSystemTicks)).value();
   return static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
-double PeakMib(const Daemon& daemon) {
-  constexpr std::string_view kField = "VmHWM:";
-  const std::string status = ProcFile(daemon, "status");
-  return std::stod(status.substr(status.find(kField) + kField.size())) / 1024;
+double PeakMib(const Daemon& daemon) { return StatusMib(daemon, "VmHWM:"); }
+
+double ResidentMib(const Daemon& daemon) { return StatusMib(daemon, "VmRSS:"); }
+
+int OpenSockets(const Daemon& daemon) {
+  int count = 0;
+  for (const auto& file : std::filesystem::directory_iterator(ProcPath(daemon, "fd"))) {
+    std::error_code closed_meanwhile;
+    count += file.is_socket(closed_meanwhile) ? 1 : 0;
+  }
+  return count;
 }
 
 double LoadAverage() { return std::stod(ReadFile("/proc/loadavg")); }
