@@ -20,7 +20,9 @@ Reflector::Source Needed(Resource resource, bool dispensable) {
 }
 
 std::vector<Resource> DraVersions(std::string_view plural) {
-  return {{"resource.k8s.io/v1", plural}, {"resource.k8s.io/v1beta2", plural}, {"resource.k8s.io/v1beta1", plural}};
+  return {{"resource.k8s.io/v1", plural},
+          {"resource.k8s.io/v1beta2", plural},
+          {"resource.k8s.io/v1beta1", plural}};
 }
 
 // Where Allot does not schedule, it applies no rules.
@@ -55,13 +57,15 @@ Caches::Caches(Api& api, const Settings& settings, Schedulers schedulers)
               ReadDisruptionBudget),
       quotas(api, Needed({"v1", "resourcequotas"}, AppliesNoRules(settings, schedulers)),
              [&settings](JsonView quota) { return ReadNamespaceQuota(quota, settings); }),
-      slices(api, Optional(DraVersions("resourceslices"), AppliesNoRules(settings, schedulers)), ReadResourceSlice),
+      slices(api, Optional(DraVersions("resourceslices"), AppliesNoRules(settings, schedulers)),
+             ReadResourceSlice),
       claims(api, Optional(DraVersions("resourceclaims"), AppliesNoRules(settings, schedulers)),
              [&settings](JsonView claim) { return ReadResourceClaim(claim, settings); }),
       policies(api, Optional({kClusterPolicies}, /*dispensable=*/true), ReadClusterPolicy) {
   for (const GangKind& kind : GangKinds()) {
-    gang_specs.emplace_back(api, Optional({{kind.group_version, kind.plural}}, AppliesNoRules(settings, schedulers)),
-                            [&kind](JsonView object) { return kind.Read(object); });
+    gang_specs.emplace_back(
+        api, Optional({{kind.group_version, kind.plural}}, AppliesNoRules(settings, schedulers)),
+        [&kind](JsonView object) { return kind.Read(object); });
   }
 }
 
@@ -75,9 +79,10 @@ std::vector<Reflector*> Caches::All() {
 // Someone else's broken CRD must not stop Allot. Until such a kind is listed, its gangs wait.
 bool Caches::Synced() {
   const std::vector<Reflector*> all = All();
-  return std::ranges::all_of(std::span(all).first(all.size() - gang_specs.size()), [this](const Reflector* cache) {
-    return cache->synced() || (!cache->refusal().empty() && std::ranges::count(Rules(), cache) > 0);
-  });
+  return std::ranges::all_of(
+      std::span(all).first(all.size() - gang_specs.size()), [this](const Reflector* cache) {
+        return cache->synced() || (!cache->refusal().empty() && std::ranges::count(Rules(), cache) > 0);
+      });
 }
 
 std::string Caches::Unreadable() const {

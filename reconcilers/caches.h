@@ -44,7 +44,9 @@ struct Caches {
   std::list<Cache<GangSpec>> gang_specs;  // In the order of GangKinds.
 
  private:
-  [[nodiscard]] std::array<const Reflector*, 5> Rules() const { return {&queues, &budgets, &quotas, &slices, &claims}; }
+  [[nodiscard]] std::array<const Reflector*, 5> Rules() const {
+    return {&queues, &budgets, &quotas, &slices, &claims};
+  }
 };
 
 }  // namespace allot

@@ -29,7 +29,7 @@ rules:
   - {apiGroups: [""], resources: [pods, nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods/binding, pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [scheduling.run.ai], resources: [bindrequests], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [scheduling.run.ai], resources: [bindrequests/status], verbs: [patch]}
@@ -258,6 +258,12 @@ data:
   # The setting reservation.image, where kustomize's `images` can reach it.
   allot-reservation-image: "allot:0.1.0"
   settings.yaml: |
+    allGpuPods:
+      enabled: false
+      exceptNamespaces:
+      - kube-system
+      - gpu-operator
+      - nvidia-gpu-operator
     autoscaling:
       enabled: false
       namespace: allot-placeholders
@@ -285,6 +291,7 @@ data:
     log:
       format: json
       level: info
+    maxGracePeriod: 10m
     memoryLimitVariable: false
     namespace: allot-system
     podGroupDeviceSpread: false
@@ -349,7 +356,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: allot, app.kubernetes.io/part-of: allot}
       annotations:
-        checksum/settings: "d0acb789d1e5e9acd4a5452be6f7958630c68e1210408c74e5e3b2d382422d0a"
+        checksum/settings: "dd05aba9bf57daea648a6ee79043d1b50cb045b27730ccddaf73bbf1b1956ab2"
     spec:
       serviceAccountName: allot
       enableServiceLinks: false

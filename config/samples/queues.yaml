@@ -56,28 +56,3 @@ spec:
   containers:
     - name: main
       image: registry.example.com/trainer:5.0
----
-# It borrows, so it may be evicted. The failure policy keeps that from counting against backoffLimit.
-apiVersion: batch/v1
-kind: Job
-metadata:
-  name: sweep
-spec:
-  parallelism: 4
-  completions: 16
-  podFailurePolicy:
-    rules:
-      - action: Ignore
-        onPodConditions:
-          - type: DisruptionTarget
-  template:
-    metadata:
-      labels:
-        allot.gpu/queue: research
-      annotations:
-        gpu-fraction: "0.5"
-    spec:
-      restartPolicy: Never
-      containers:
-        - name: main
-          image: registry.example.com/trainer:5.0

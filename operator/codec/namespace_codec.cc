@@ -19,6 +19,8 @@ DisruptionBudget ReadDisruptionBudget(JsonView object) {
   const std::string most = spec["maxUnavailable"].Scalar();
   DisruptionBudget budget{.meta = ReadMeta(object),
                           .absolute = most == "0" || most == "0%" || spec["minAvailable"].View() == "100%"};
+  const std::int64_t pods = object["status"]["expectedPods"].Int().value_or(0);
+  budget.absolute |= pods > 0 && object["status"]["desiredHealthy"].Int() >= pods;
   if (const JsonView selector = spec["selector"]) budget.selector = ReadSelector(selector);
   // Until the controller has seen the current spec, the API server allows no eviction.
   if (object["status"]["observedGeneration"].Int() >= object["metadata"]["generation"].Int()) {

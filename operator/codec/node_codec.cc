@@ -48,8 +48,8 @@ Node ReadNode(JsonView object, const Settings& settings) {
       .cordoned =
           SplitList(annotations[keys::kCordon].Str() + "," + annotations["hami.io/device-cordon"].Str())};
   if (node.allocatable.memory == 0) node.reservation_memory = 0;  // A node written by hand may leave it out.
-  node.closed = std::ranges::any_of(node.traits.taints,
-                                    [](const Taint& taint) { return taint.key.starts_with("node.kubernetes.io/"); });
+  node.closed = std::ranges::any_of(
+      node.traits.taints, [](const Taint& taint) { return taint.key.starts_with("node.kubernetes.io/"); });
   ReadTypicalGpu(object["metadata"], settings, node);
   for (const auto& [name, amount] : object["status"]["allocatable"].Fields()) {
     if (keys::IsVgpuResource(name) && Allocatable(object, name) == 0) node.withdrawn.emplace_back(name);

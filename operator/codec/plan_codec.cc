@@ -44,7 +44,9 @@ std::string PlanJson(const Plan& plan) {
   }
   constexpr std::size_t kMostBytes = 128 << 10;  // Half of what the API server allows for all annotations.
   std::string text = Dump(json);
-  return text.size() <= kMostBytes ? text : Dump({{"placeCount", plan.places.size()}, {"victimCount", plan.victims.size()}});
+  return text.size() <= kMostBytes
+             ? text
+             : Dump({{"placeCount", plan.places.size()}, {"victimCount", plan.victims.size()}});
 }
 
 std::vector<Grant> ReadGrants(JsonView list) {

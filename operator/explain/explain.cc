@@ -116,8 +116,7 @@ class Explainer {
     const auto request = RequestOf(cluster_, with_nodes(pod_), with_nodes);
     const Reason reason = request ? Reason::kFits : request.error().reason;
     if (reason == Reason::kBadRequest) return ExplainBadRequest();
-    if (reason == Reason::kQueueForbidden || reason == Reason::kQueueMissing)
-      return ExplainBadQueue(reason);
+    if (reason == Reason::kQueueForbidden || reason == Reason::kQueueMissing) return ExplainBadQueue(reason);
     if (reason == Reason::kRulesUnreadable) return ExplainUnreadable();
     if (LacksAClaim()) return;
     if (!request) return ExplainUnreadyGang(request.error());
@@ -138,7 +137,8 @@ class Explainer {
 
   void ExplainUnreadable() {
     Remedy("give Allot's ServiceAccount that right back, or install the CRD; `allot install` does both");
-    Answer("RulesUnreadable", "Allot places and evicts nothing while it cannot read its rules: {}.", cluster_.unreadable);
+    Answer("RulesUnreadable", "Allot places and evicts nothing while it cannot read its rules: {}.",
+           cluster_.unreadable);
   }
 
   void ExplainBadQueue(Reason reason) {
@@ -180,7 +180,8 @@ class Explainer {
     }
     if (wait.reason == Reason::kGangTooLarge) {
       Remedy("split the work into smaller gangs");
-      Answer("GangTooLarge", "Gang {} has a minimum above {}, the largest that Allot starts.", pod_->group_key, kLargestGang);
+      Answer("GangTooLarge", "Gang {} has a minimum above {}, the largest that Allot starts.",
+             pod_->group_key, kLargestGang);
       return;
     }
     Remedy("create or ungate {}", Counted(wait.gang_size - wait.gang_present, "more member"));
@@ -307,15 +308,19 @@ class Explainer {
     const std::string needs = fmt::format("{} needs {} more", needed_ > 1 ? "the gang" : "the pod",
                                           FormatAmount(cap.resource, needed - cap.used));
     if (cap.reason == Reason::kQueueLimit)
-      return Answer("QueueLimit", "Queue {} uses {} of its {} limit of {}, and {}.", cap.holder, used, cap.resource, most, needs);
+      return Answer("QueueLimit", "Queue {} uses {} of its {} limit of {}, and {}.", cap.holder, used,
+                    cap.resource, most, needs);
     if (cap.reason == Reason::kNamespaceQuota) {
-      return Answer("NamespaceQuota", "Namespace {} uses {} of the {} {} in ResourceQuota {}, and {}.", pod_->meta.ns,
-                    used, most, cap.resource, cap.holder, needs);
+      return Answer("NamespaceQuota", "Namespace {} uses {} of the {} {} in ResourceQuota {}, and {}.",
+                    pod_->meta.ns, used, most, cap.resource, cap.holder, needs);
     }
-    Remedy("let it be evicted: preemptible, in a reclaimable queue, and under no budget that allows no disruption");
-    return Answer("QuotaOfOthers",
-                  "It can never be evicted. Queue {} has {} {} of such work, other queues' quotas leave it {}, and {}.",
-                  cap.holder, used, cap.resource, most, needs);
+    Remedy(
+        "let it be evicted: preemptible, in a reclaimable queue, and under no budget that allows no "
+        "disruption");
+    return Answer(
+        "QuotaOfOthers",
+        "It can never be evicted. Queue {} has {} {} of such work, other queues' quotas leave it {}, and {}.",
+        cap.holder, used, cap.resource, most, needs);
   }
 
   bool GangDoesNotFit(const WhatIf& what_if) {
@@ -336,14 +341,16 @@ class Explainer {
     for (PendingPod& member : members) {
       if (!member.pod->scheduling) return;
       member.vouched = false;
-      if (!member.pod->claims.empty()) member = Widen(cluster_, {member.pod, std::make_shared<const NodeSet>()});
+      if (!member.pod->claims.empty())
+        member = Widen(cluster_, {member.pod, std::make_shared<const NodeSet>()});
     }
-    const std::optional<Plan> plan = PlanReclaim(cluster_, *shares, members, needed_, snapshot_.packer, snapshot_.now);
+    const std::optional<Plan> plan =
+        PlanReclaim(cluster_, *shares, members, needed_, snapshot_.packer, snapshot_.now);
     if (!plan) {
       Note("No eviction would make room, short of {}.",
-           cluster_.queues.empty()
-               ? "a pod that its priority or disruption budget protects"
-               : "taking a queue below its quota or a pod that its priority, minRuntime or disruption budget protects");
+           cluster_.queues.empty() ? "a pod that its priority or disruption budget protects"
+                                   : "taking a queue below its quota or a pod that its priority, minRuntime "
+                                     "or disruption budget protects");
       return NoteAll(ProtectionNotes(snapshot_, *shares, std::span(members).first(needed_)));
     }
     std::vector<std::string> victims;

@@ -76,7 +76,8 @@ NodeSurvey SurveyNodes(Snapshot& snapshot, const PodPtr& pod, const NodeWishes& 
   for (const auto& [name, node] : snapshot.nodes) {
     const NodeBook& book = *snapshot.cluster.ledger.FindNode(name);
     const Reason reason = Sharpen(survey.verdicts[book.index], *book.node, *pod);
-    if (const std::vector<Exclusion> exclusions = Exclusions(wishes, node->node->traits); !exclusions.empty()) {
+    if (const std::vector<Exclusion> exclusions = Exclusions(wishes, node->node->traits);
+        !exclusions.empty()) {
       by_reason[exclusions.front().reason].first.nodes.push_back(name);
       if (reason != Reason::kOtherBackend) tally.kept_off = name + ": " + exclusions.front().reason;
       continue;

@@ -10,8 +10,8 @@ namespace {
 void AddSubtree(const FairShares& shares, const Account& account, int depth, std::vector<QueueRow>& rows) {
   if (account.own_pods) return;
   const Queue& queue = *account.queue;
-  rows.push_back(
-      {account.name, queue.parent, depth, queue.weight, account.quota, queue.limit, shares.StatusOf(account)});
+  rows.push_back({account.name, queue.parent, depth, queue.weight, account.quota, queue.limit,
+                  shares.StatusOf(account)});
   for (const Account* child : account.children) AddSubtree(shares, *child, depth + 1, rows);
 }
 
@@ -24,11 +24,12 @@ void AddUndefined(const Cluster& cluster, std::vector<QueueRow>& rows) {
   for (const auto& [name, found] : named) {
     if (cluster.queues.Find(name) != nullptr) continue;
     const auto& [used, pending] = found;
-    rows.push_back({.name = name,
-                    .status = {.used = {{"cpu", used.Of("cpu")}, {"gpu", used.Of("gpu")}, {"memory", used.Of("memory")}},
-                               .pending = pending,
-                               .message = cluster.queues.empty() ? "no Queue exists, so nothing is rationed"
-                                                                 : "no such Queue, so its new pods wait"}});
+    rows.push_back(
+        {.name = name,
+         .status = {.used = {{"cpu", used.Of("cpu")}, {"gpu", used.Of("gpu")}, {"memory", used.Of("memory")}},
+                    .pending = pending,
+                    .message = cluster.queues.empty() ? "no Queue exists, so nothing is rationed"
+                                                      : "no such Queue, so its new pods wait"}});
   }
 }
 

@@ -24,7 +24,8 @@ std::string_view CauseOf(Protection protection) {
 std::string WhenOf(const Cluster& cluster, const Pod& pod, Protection protection) {
   if (protection == Protection::kStuck) return " (due at " + FormatTime(pod.gone_by) + ")";
   if (protection != Protection::kMinRuntime) return {};
-  return " (until " + FormatTime(pod.started + cluster.queues.Find(pod.scheduling->queue)->queue->min_runtime) + ")";
+  return " (until " +
+         FormatTime(pod.started + cluster.queues.Find(pod.scheduling->queue)->queue->min_runtime) + ")";
 }
 
 }  // namespace
@@ -40,17 +41,20 @@ std::vector<std::string> QuotaNotes(const Cluster& cluster, const FairShares& sh
   };
   const Account* full = leaf;
   while (full != nullptr && WithinQuota(*full, "gpu", price)) full = full->parent;
-  std::vector<std::string> notes{fmt::format("Queue {}, so the pod by itself would {}.",
-                                             describe(*cluster.queues.Find(leaf->name)),
-                                             full == nullptr && price > 0 ? "be within quota" : "have to borrow")};
-  if (full != nullptr && full->name != leaf->name) notes.push_back(fmt::format("Above it, queue {}.", describe(*full)));
+  std::vector<std::string> notes{
+      fmt::format("Queue {}, so the pod by itself would {}.", describe(*cluster.queues.Find(leaf->name)),
+                  full == nullptr && price > 0 ? "be within quota" : "have to borrow")};
+  if (full != nullptr && full->name != leaf->name)
+    notes.push_back(fmt::format("Above it, queue {}.", describe(*full)));
   return notes;
 }
 
-std::vector<std::string> LineNotes(const Snapshot& snapshot, std::shared_ptr<const FairShares> shares, const Pod& pod) {
+std::vector<std::string> LineNotes(const Snapshot& snapshot, std::shared_ptr<const FairShares> shares,
+                                   const Pod& pod) {
   const Cluster& cluster = snapshot.cluster;
   const auto with_nodes = [&cluster](const PodPtr& member) {
-    return member->scheduling ? std::optional(PendingPod{member, cluster.ReachOf(*member).nodes}) : std::nullopt;
+    return member->scheduling ? std::optional(PendingPod{member, cluster.ReachOf(*member).nodes})
+                              : std::nullopt;
   };
   std::vector<Request> requests;
   std::set<std::string> keys;
@@ -85,9 +89,11 @@ std::vector<std::string> ProtectionNotes(const Snapshot& snapshot, const FairSha
     if (!first.nodes->Contains(book) || !CouldEverFit(cluster, *first.pod, NodeSize::Of(book))) continue;
     for (const Booking* booking : book.bookings) {
       const Departure departure = DepartureOf(cluster, *booking->pod, snapshot.now);
-      const Protection protection = departure == Departure::kStuck ? Protection::kStuck : rules.ProtectionOf(*booking);
+      const Protection protection =
+          departure == Departure::kStuck ? Protection::kStuck : rules.ProtectionOf(*booking);
       if (departure != Departure::kLeaving && !CauseOf(protection).empty())
-        protected_pods[protection].push_back(booking->pod->meta.Key() + WhenOf(cluster, *booking->pod, protection));
+        protected_pods[protection].push_back(booking->pod->meta.Key() +
+                                             WhenOf(cluster, *booking->pod, protection));
     }
   }
   std::vector<std::string> notes;

@@ -249,7 +249,8 @@ void WhatIf::EndOnePod(std::vector<std::string>& remedies) const {
     for (const PodPtr& other : others) {
       const std::pair size(ledger.ChargeOf(*ledger.Find(other->meta.uid)).Of("gpu"),
                            other->requests.cpu_milli);
-      if ((best && size >= best_size) || DepartureOf(snapshot_.cluster, *other, snapshot_.now) == Departure::kStuck)
+      if ((best && size >= best_size) ||
+          DepartureOf(snapshot_.cluster, *other, snapshot_.now) == Departure::kStuck)
         continue;
       const Ledger::Transaction trial(ledger);
       ledger.Release(other->meta.uid);

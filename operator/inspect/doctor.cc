@@ -195,7 +195,8 @@ Checkup CheckTaints(const Snapshot& snapshot) {
   });
   const auto all = SharingNodesWhere(snapshot, [](const SeenNode&) { return true; });
   if (!open.empty() || all.empty()) return {kOk, "no toleration is needed to share a GPU"};
-  const Taint& taint = *std::ranges::find_if(snapshot.nodes.at(all.front())->node->traits.taints, keeps_shares_off);
+  const Taint& taint =
+      *std::ranges::find_if(snapshot.nodes.at(all.front())->node->traits.taints, keeps_shares_off);
   return {kWarning, fmt::format("every GPU node is tainted, {} with {}", all.front(), Quote(taint.key)),
           taint.key == keys::kWholeGpu && taint.effect == "NoSchedule"
               ? "set tolerateGpuTaint to true"
@@ -266,7 +267,8 @@ Checkup CheckCordons(const Snapshot& snapshot) {
 
 Checkup CheckQuotaReach(const Snapshot& snapshot) {
   const Settings& settings = snapshot.settings;
-  if (settings.scheduler != Settings::Scheduler::kAllot || snapshot.cluster.queues.empty() || !snapshot.queue_origin.empty())
+  if (settings.scheduler != Settings::Scheduler::kAllot || snapshot.cluster.queues.empty() ||
+      !snapshot.queue_origin.empty())
     return {kOk, "Allot has no queues to get round"};
   if (settings.all_gpu_pods.enabled) return {kOk, "every pod that asks for a GPU is charged to a queue"};
   return {kWarning, "a pod gets round its queue by asking another scheduler for whole GPUs or a claim",

@@ -41,9 +41,13 @@ LiveSource::LiveSource(EventLoop& loop, std::unique_ptr<Transport> transport, co
       caches_(api_, settings_, Schedulers::kAll),
       nodes_(api_, {{kNodes}}, [this](JsonView node) { return SeeNode(node, settings_); }),
       pods_(api_, {{kPods}}, [this](JsonView pod) { return SeePod(pod, settings_); }),
-      kai_queues_(api_, {.versions = {{"scheduling.run.ai/v2", "queues"}}, .optional = true, .dispensable = true}, ReadKaiQueue),
-      volcano_queues_(api_, {.versions = {{"scheduling.volcano.sh/v1beta1", "queues"}}, .optional = true, .dispensable = true},
-                      ReadVolcanoQueue),
+      kai_queues_(api_,
+                  {.versions = {{"scheduling.run.ai/v2", "queues"}}, .optional = true, .dispensable = true},
+                  ReadKaiQueue),
+      volcano_queues_(
+          api_,
+          {.versions = {{"scheduling.volcano.sh/v1beta1", "queues"}}, .optional = true, .dispensable = true},
+          ReadVolcanoQueue),
       scope_(loop) {}
 
 Result<> LiveSource::List(Wanted wanted) {
@@ -94,8 +98,7 @@ std::vector<Reflector*> LiveSource::Reflectors(Wanted wanted) {
   std::vector<Reflector*> all{&kai_queues_, &volcano_queues_};
   if (wanted == Wanted::kForeignQueues) return all;
   for (Reflector* cache : caches_.All()) {
-    if (cache != &caches_.pods && cache != &caches_.nodes && cache != &caches_.policies)
-      all.push_back(cache);
+    if (cache != &caches_.pods && cache != &caches_.nodes && cache != &caches_.policies) all.push_back(cache);
   }
   all.insert(all.end(), {&nodes_, &pods_});
   return all;

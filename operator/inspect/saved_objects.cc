@@ -46,7 +46,9 @@ std::string Repaired(JsonView object, const std::string& ns, const std::string& 
 }
 
 std::string NamespaceOf(const SavedObjects::Object& object) {
-  if (object.kind == "Node" || object.kind == "Queue" || object.kind == "ResourceSlice" || object.kind == "Namespace") return {};
+  if (object.kind == "Node" || object.kind == "Queue" || object.kind == "ResourceSlice" ||
+      object.kind == "Namespace")
+    return {};
   const std::string_view ns = object.json["metadata"]["namespace"].View();
   return std::string(ns.empty() ? "default" : ns);
 }

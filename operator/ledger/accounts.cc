@@ -19,7 +19,9 @@ Usage ChargeWithoutClaims(const Booking& booking, const NodeBook& book) {
 
 bool IsOpen(const NodeBook& book) { return book.node && !book.node->closed; }
 
-std::string_view QueueOf(const Pod& pod) { return pod.scheduling ? pod.scheduling->queue : std::string_view(); }
+std::string_view QueueOf(const Pod& pod) {
+  return pod.scheduling ? pod.scheduling->queue : std::string_view();
+}
 
 }  // namespace
 
@@ -65,7 +67,8 @@ void Accounts::Rebill(const std::string& key) {
   const ResourceClaimPtr object = dra_.FindClaim(key);
   if (!object) return;
   for (const Booking* user : claim.users) {
-    auto bill = std::ranges::find(claim.bills, QueueOf(*user->pod), [](const Bill& b) { return QueueOf(*b.payer); });
+    auto bill =
+        std::ranges::find(claim.bills, QueueOf(*user->pod), [](const Bill& b) { return QueueOf(*b.payer); });
     if (bill == claim.bills.end()) bill = claim.bills.insert(bill, {user->pod, dra_.ChargeOf(*object)});
     bill->firm = bill->firm || IsFirm(*user->pod);
   }
@@ -86,10 +89,14 @@ Usage Accounts::ChargeOf(const Booking& booking, const NodeBook& book) const {
 
 bool Accounts::IsFirm(const Pod& pod) const {
   if (!pod.scheduling) return false;
-  const auto shielded = shields.find(pod.meta.ns);
-  const auto covers = [&pod](const Selector& selector) { return selector.Matches(pod.labels); };
-  return !pod.scheduling->preemptible ||
-         (shielded != shields.end() && std::ranges::any_of(shielded->second, covers));
+  if (!pod.scheduling->preemptible) return true;
+  const auto in_namespace = shields.find(pod.meta.ns);
+  if (in_namespace == shields.end()) return false;
+  // The Eviction API refuses a pod under two budgets, and a gang leaves all at once.
+  bool covered = pod.MayBeInGang();
+  return std::ranges::any_of(in_namespace->second, [&](const Shield& shield) {
+    return shield.selector.Matches(pod.labels) && (shield.absolute || std::exchange(covered, true));
+  });
 }
 
 std::span<const Booking* const> Accounts::UsersOf(const std::string& claim) const {

@@ -11,6 +11,13 @@
 
 namespace allot {
 
+// What does not change about a disruption budget as its pods come and go.
+struct Shield {
+  Selector selector;
+  bool absolute = false;
+  bool operator==(const Shield&) const = default;
+};
+
 // Who pays for the ledger's entries: their queues and their namespaces. Only the ledger changes it.
 class Accounts {
  public:
@@ -33,8 +40,8 @@ class Accounts {
 
   QueueBook queues;
   NamespaceBook namespaces;
-  // By namespace: the selectors of its absolute budgets. No entry may be in the accounts while this changes.
-  std::map<std::string, std::vector<Selector>> shields;
+  // By namespace. None of its entries may be in the accounts while this changes.
+  std::map<std::string, std::vector<Shield>> shields;
 
  private:
   // A claim is paid for once by each queue whose pods use it.

@@ -54,9 +54,9 @@ void Cluster::Forget(const DisruptionBudget& budget) {
 }
 
 void Cluster::NoteShields(const std::string& ns) {
-  std::vector<Selector> shields;
+  std::vector<Shield> shields;
   for (const auto& [name, budget] : budgets[ns]) {
-    if (budget->absolute && budget->selector) shields.push_back(*budget->selector);
+    if (budget->selector) shields.push_back({*budget->selector, budget->absolute});
   }
   ledger.SetShields(ns, std::move(shields));
 }
@@ -83,7 +83,8 @@ std::optional<Gang> Cluster::FindGang(const std::string& key) const {
   // any of this run's existed, and have another owner.
   const Pod* oldest = group.unfinished.empty() ? nullptr : group.unfinished.begin()->get();
   for (const PodPtr& pod : group.succeeded) {
-    if (oldest != nullptr && pod->started < oldest->meta.created && (pod->owner == 0 || pod->owner != oldest->owner))
+    if (oldest != nullptr && pod->started < oldest->meta.created &&
+        (pod->owner == 0 || pod->owner != oldest->owner))
       continue;
     RaiseMinimum(gang, pod->min_member, pod->gang_source);
     // A terminating pod that exits cleanly reads as Succeeded too, but its work is not done.

@@ -68,7 +68,7 @@ class DraBook {
   std::vector<std::string> drivers_;
   std::map<std::string, Pool> pools_;  // By "<driver>/<pool>".
   std::map<std::string, ResourceClaimPtr> claims_;
-  std::multiset<std::size_t> kinds_;                            // Of the allocations of GPUs.
+  std::multiset<std::size_t> kinds_;                             // Of the allocations of GPUs.
   mutable std::map<std::string, std::vector<DraGpu>> holdings_;  // Remembered answers, by claim.
 };
 

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cassert>
 #include <limits>
+#include <ranges>
 
 namespace allot {
 namespace {
+
+constexpr std::size_t kRememberedNodeChanges = 256;
 
 bool TakesTheSameRoom(const Booking& a, const Booking& b) {
   const bool has_init = std::ranges::count(a.grants, ContainerKind::kInit, &Grant::kind) > 0;
@@ -16,8 +19,9 @@ bool TakesTheSameRoom(const Booking& a, const Booking& b) {
 
 bool OffersTheSameRoom(const Node& a, const Node& b) {
   return a.allocatable == b.allocatable && a.pod_slots == b.pod_slots && a.backend == b.backend &&
-         a.typical == b.typical && a.shareable == b.shareable && a.unschedulable == b.unschedulable && a.closed == b.closed &&
-         a.cordoned == b.cordoned && a.withdrawn == b.withdrawn && a.devices == b.devices;
+         a.typical == b.typical && a.shareable == b.shareable && a.unschedulable == b.unschedulable &&
+         a.closed == b.closed && a.cordoned == b.cordoned && a.withdrawn == b.withdrawn &&
+         a.devices == b.devices;
 }
 
 void NoteSize(std::vector<Device>& sizes, const Device& gpu) {
@@ -64,13 +68,14 @@ void Ledger::Forget(const Node& node) {
   }
 }
 
-void Ledger::SetShields(const std::string& ns, std::vector<Selector> shields) {
+void Ledger::SetShields(const std::string& ns, std::vector<Shield> shields) {
   assert(depth_ == 0);
   const auto known = accounts_.shields.find(ns);
   if (known == accounts_.shields.end() ? shields.empty() : known->second == shields) return;
   const auto enter_all = [&](int sign) {
     for (const auto& [uid, entry] : entries_) {
-      if (entry->pod->scheduling && entry->pod->meta.ns == ns) accounts_.Enter(*entry, BookOf(entry->node), sign);
+      if (entry->pod->scheduling && entry->pod->meta.ns == ns)
+        accounts_.Enter(*entry, BookOf(entry->node), sign);
     }
   };
   enter_all(-1);
@@ -201,6 +206,8 @@ void Ledger::Account(const Booking& booking, const NodeBook& book, int sign) {
     const int at_priority = priorities_[pod.priority] += sign;
     if (at_priority == 0) priorities_.erase(pod.priority);
   }
+  if (booking.stage == Stage::kNominated)
+    sign > 0 ? void(nominated_.insert(pod.meta.uid)) : void(nominated_.erase(pod.meta.uid));
   if (pod.meta.deleting) {
     terminating_.erase(pod.meta.uid);
     if (sign > 0) terminating_.insert(pod.meta.uid);
@@ -227,7 +234,8 @@ void Ledger::IndexGroup(const std::string& group, const NodeBook& book) {
 void Ledger::SetNode(NodeBook& book, NodePtr node) {
   assert(depth_ == 0);
   if (!node || !book.node || node->constraints != book.node->constraints) {
-    nodes_revision_ = book.constraints_revision = ++revision_;
+    book.constraints_revision = ++revision_;
+    NoteNodeChange(book);
     freed_.insert(book.index);
   }
   if (node && book.node && OffersTheSameRoom(*node, *book.node)) {
@@ -237,7 +245,7 @@ void Ledger::SetNode(NodeBook& book, NodePtr node) {
   accounts_.Offer(book, -1);
   Rebuild(book, [&] { book.node = std::move(node); });
   accounts_.Offer(book, +1);
-  nodes_revision_ = revision_;
+  NoteNodeChange(book);
   if (book.node && book.node->allocatable.gpus > 0) NoteSize(gpu_sizes_, book.node->typical);
   for (const Gpu& gpu : book.gpus) NoteSize(gpu_sizes_, gpu.device);
 }
@@ -287,13 +295,28 @@ void Ledger::SeatDevices(const std::set<std::string>& pools) {
   SeatPools(pools);
   for (const std::string& pool : pools) {
     for (const std::string& claim : dra_.ClaimsIn(pool)) accounts_.Rebill(claim);
-    nodes_revision_ = revision_;
+    if (const auto node = node_of_pool_.find(pool); node != node_of_pool_.end())
+      NoteNodeChange(BookOf(node->second));
   }
 }
 
 void Ledger::SeatClaim(const Meta& claim, const std::set<std::string>& pools) {
   SeatPools(pools);
   accounts_.Rebill(claim.Key());
+}
+
+void Ledger::NoteNodeChange(const NodeBook& book) {
+  node_changes_.emplace_back(revision_, book.index);
+  if (node_changes_.size() > kRememberedNodeChanges) node_changes_.pop_front();
+}
+
+std::optional<std::set<std::size_t>> Ledger::NodesChangedSince(std::uint64_t revision) const {
+  std::set<std::size_t> changed;
+  for (const auto& [when, index] : node_changes_ | std::views::reverse) {
+    if (when <= revision) return changed;
+    changed.insert(index);
+  }
+  return node_changes_.size() < kRememberedNodeChanges ? std::optional(changed) : std::nullopt;
 }
 
 void Ledger::NoteLasting(const Booking* previous, const Booking* next) {

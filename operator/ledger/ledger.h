@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -50,8 +51,8 @@ class Ledger {
   void Forget(const NamespaceQuota& quota) { accounts_.namespaces.Forget(quota); }
   void Observe(const NamespacePtr& ns) { peers_.Observe(ns); }
   void Forget(const Namespace& ns) { peers_.Forget(ns); }
-  // Which of the namespace's pods a disruption budget keeps from ever being evicted.
-  void SetShields(const std::string& ns, std::vector<Selector> shields);
+  // All of the namespace's disruption budgets.
+  void SetShields(const std::string& ns, std::vector<Shield> shields);
   // `refusal` is NodeBook::refuses_reservations or NodeBook::refuses_pods.
   void SetRefuses(std::string_view node, bool NodeBook::* refusal, bool refuses);
 
@@ -96,7 +97,8 @@ class Ledger {
   [[nodiscard]] Progress ProgressOf(const std::string& group_key) const;
   // One of each size of GPU that nodes have had, for pricing a share before it has a place.
   [[nodiscard]] const std::vector<Device>& gpu_sizes() const { return gpu_sizes_; }
-  // UIDs of the entries that are terminating.
+  // UIDs of the entries that are nominated, and of those that are terminating.
+  [[nodiscard]] const std::set<std::string>& nominated() const { return nominated_; }
   [[nodiscard]] const std::set<std::string>& terminating() const { return terminating_; }
   // The lowest of any pod that Allot schedules, or the highest possible if there is none.
   [[nodiscard]] std::int32_t LowestPriority() const;
@@ -104,7 +106,11 @@ class Ledger {
   // Rises with every lasting change. A discarded trial is none.
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
   // The revision at which a node last came, went, or changed in what it is or has.
-  [[nodiscard]] std::uint64_t nodes_revision() const { return nodes_revision_; }
+  [[nodiscard]] std::uint64_t nodes_revision() const {
+    return node_changes_.empty() ? 0 : node_changes_.back().first;
+  }
+  // The indexes of the nodes that have since that revision, unless they are too many to remember.
+  [[nodiscard]] std::optional<std::set<std::size_t>> NodesChangedSince(std::uint64_t revision) const;
   // The indexes of nodes that may have gained room since the last call.
   [[nodiscard]] std::set<std::size_t> TakeFreedNodes() { return std::exchange(freed_, {}); }
   [[nodiscard]] bool has_freed_nodes() const { return !freed_.empty(); }
@@ -129,6 +135,7 @@ class Ledger {
   void SeatPools(const std::set<std::string>& pools);
   void SeatDevices(const std::set<std::string>& pools);
   void SeatClaim(const Meta& claim, const std::set<std::string>& pools);
+  void NoteNodeChange(const NodeBook& book);
   void NoteLasting(const Booking* previous, const Booking* next);
   void DropIfEmpty(const std::string& name);
 
@@ -147,10 +154,11 @@ class Ledger {
   std::vector<Device> gpu_sizes_;
   std::unordered_map<std::string, Progress> progress_;  // By group key.
   std::map<std::int32_t, int> priorities_;
+  std::set<std::string> nominated_;
   std::set<std::string> terminating_;
   std::set<std::size_t> freed_;
   std::uint64_t revision_ = 0;
-  std::uint64_t nodes_revision_ = 0;
+  std::deque<std::pair<std::uint64_t, std::size_t>> node_changes_;  // The latest: revision and index.
   std::vector<Undo> undo_;
   int depth_ = 0;
 };

@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::size_t kMostRemembered = 16384;
 
-void TakeIn(std::vector<NodeSize>& sizes, const NodeBook& book) {
+void TakeIn(OpenNodes::Reach& reach, const NodeBook& book) {
+  std::vector<NodeSize>& sizes = reach.sizes;
   const Node& node = *book.node;
   const auto size = std::ranges::find_if(sizes, [&node](const NodeSize& known) {
     const Node& other = *known.node;
@@ -15,9 +16,16 @@ void TakeIn(std::vector<NodeSize>& sizes, const NodeBook& book) {
     return other.backend == node.backend && other.shareable == node.shareable &&
            alike(other.typical, node.typical) && std::ranges::equal(other.devices, node.devices, alike);
   });
-  if (size == sizes.end()) return sizes.push_back(NodeSize::Of(book));
+  if (size == sizes.end()) {
+    sizes.push_back(NodeSize::Of(book));
+    reach.largest.insert(book.index);
+    return;
+  }
+  const NodeSize before = *size;
   size->allocatable.RaiseTo(node.allocatable);
   size->dra_gpus = std::max(size->dra_gpus, std::ssize(book.dra_gpus));
+  if (size->allocatable != before.allocatable || size->dra_gpus != before.dra_gpus)
+    reach.largest.insert(book.index);
 }
 
 }  // namespace
@@ -27,16 +35,19 @@ const OpenNodes::Reach& OpenNodes::Of(const Ledger& ledger, const NodeWishes& wi
   Reach& reach = known_[wishes.digest];
   if (reach.nodes && reach.nodes->revision >= ledger.nodes_revision()) return reach;
 
-  NodeSet open{std::vector<bool>(ledger.nodes().size()), ledger.revision()};
-  reach.sizes.clear();
-  for (const auto& book : ledger.nodes()) {
-    if (!book || !book->node) continue;
-    const bool unchanged = reach.nodes && book->constraints_revision <= reach.nodes->revision;
-    const NodeTraits& traits = book->node->traits;
-    if (unchanged ? !reach.nodes->Contains(*book) : !wishes.Selects(traits) || !wishes.Tolerates(traits)) continue;
-    open.members[book->index] = true;
-    TakeIn(reach.sizes, *book);
-  }
+  const auto changed = reach.nodes ? ledger.NodesChangedSince(reach.nodes->revision) : std::nullopt;
+  const bool anew = !changed || std::ranges::find_first_of(*changed, reach.largest) != changed->end();
+  if (anew) reach = {};
+  NodeSet open{anew ? std::vector<bool>() : reach.nodes->members, ledger.revision()};
+  open.members.resize(ledger.nodes().size());
+  const auto look_at = [&](std::size_t index) {
+    const NodeBook* book = ledger.nodes()[index].get();
+    open.members[index] = book != nullptr && book->node && wishes.Selects(book->node->traits) &&
+                          wishes.Tolerates(book->node->traits);
+    if (open.members[index]) TakeIn(reach, *book);
+  };
+  for (std::size_t index = 0; anew && index < ledger.nodes().size(); ++index) look_at(index);
+  if (!anew) std::ranges::for_each(*changed, look_at);
   reach.nodes = std::make_shared<const NodeSet>(std::move(open));
   return reach;
 }

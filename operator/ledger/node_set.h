@@ -47,7 +47,8 @@ class OpenNodes {
  public:
   struct Reach {
     NodeSetPtr nodes;
-    std::vector<NodeSize> sizes;  // For each kind of GPU among them, the most of all else that any has.
+    std::vector<NodeSize> sizes;    // For each kind of GPU among them, the most of all else that any has.
+    std::set<std::size_t> largest;  // The nodes that those come from.
   };
 
   // Valid until the next call.

@@ -21,7 +21,10 @@ void PeerBook::Observe(const NamespacePtr& ns) {
   known = ns;
 }
 
-void PeerBook::Forget(const Namespace& ns) { namespaces_.erase(ns.meta.name); }
+void PeerBook::Forget(const Namespace& ns) {
+  namespaces_.erase(ns.meta.name);
+  selected_.clear();
+}
 
 void PeerBook::Count(const Pod& pod, std::size_t node, int sign) {
   for (const auto& [digest, tally] : selected_) CountIfSelected(*tally, pod, node, sign);

@@ -65,7 +65,8 @@ const QueueBook::Tree& QueueBook::Linked() const {
       top = depth < queues.size() ? tree_.Find(top->queue->parent) : nullptr;
     account.rooted = top != nullptr;
     if (account.rooted) account.parent = tree_.Find(account.queue->parent);
-    if (account.rooted) (account.parent != nullptr ? account.parent->children : tree_.roots).push_back(&account);
+    if (account.rooted)
+      (account.parent != nullptr ? account.parent->children : tree_.roots).push_back(&account);
     if (!account.rooted) account.quota = account.queue->quota;
   }
   tree_.rationed = {"gpu"};

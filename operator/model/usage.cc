@@ -65,6 +65,11 @@ void Usage::LowerTo(const Usage& other) {
     this->*field = std::min(this->*field, other.*field);
 }
 
+void Usage::RaiseTo(const Usage& other) {
+  for (const auto field : {&Usage::gpu_, &Usage::gpu_count_, &Usage::gpu_mib_, &Usage::gpu_cores_})
+    this->*field = std::max(this->*field, other.*field);
+}
+
 std::int64_t Usage::Of(std::string_view resource) const {
   if (resource == "gpu") return gpu_;
   if (resource == "cpu") return Narrowed(cpu_milli_);

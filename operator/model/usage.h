@@ -20,8 +20,11 @@ class Usage {
   // A part of one GPU, or several whole ones.
   void AddGpus(const Device& device, std::int64_t millionths);
   void Add(const Usage& other, int sign = 1);
-  // Takes the lesser of each amount of GPUs.
+  // Take the lesser, or the greater, of each amount of GPUs.
   void LowerTo(const Usage& other);
+  void RaiseTo(const Usage& other);
+  // As if all its GPUs were of this model too.
+  void SetAllOfModel(const std::string& model) { OfModel(model) = gpu_; }
 
   // By a key of Amounts.
   [[nodiscard]] std::int64_t Of(std::string_view resource) const;

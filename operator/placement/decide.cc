@@ -15,8 +15,8 @@ Reason CheckPod(const Cluster& cluster, const Pod& pod) {
 
 }  // namespace
 
-tl::expected<Request, Wait> RequestOf(const Cluster& cluster,
-                                      const PendingPod& pending, const MemberLookup& lookup, int most_known) {
+tl::expected<Request, Wait> RequestOf(const Cluster& cluster, const PendingPod& pending,
+                                      const MemberLookup& lookup, int most_known) {
   const Pod& pod = *pending.pod;
   if (const Reason reason = CheckPod(cluster, pod); reason != Reason::kFits)
     return tl::unexpected(Wait{reason});

@@ -35,10 +35,11 @@ using Decision = std::variant<Place, Wait>;
 using MemberLookup = std::function<std::optional<PendingPod>(const PodPtr& member)>;
 
 // What must be placed for the pod to run, unless its request, its queue or its gang holds it back.
-// `most_known` bounds how many members `lookup` knows, which saves going through a gang that is still arriving.
-[[nodiscard]] tl::expected<Request, Wait> RequestOf(const Cluster& cluster,
-                                                    const PendingPod& pending, const MemberLookup& lookup,
- int most_known = kLargestGang);
+// `most_known` bounds how many members `lookup` knows, which saves going through a gang that is still
+// arriving.
+[[nodiscard]] tl::expected<Request, Wait> RequestOf(const Cluster& cluster, const PendingPod& pending,
+                                                    const MemberLookup& lookup,
+                                                    int most_known = kLargestGang);
 
 // The one judge of whether pods run, for the scheduler, its events, `why` and the dashboard alike. The
 // members must have no entry in the ledger, which is left as it was.

@@ -11,7 +11,8 @@ using DeviceRequest = ResourceClaim::Request;
 std::vector<ResourceClaimPtr> ClaimsOf(const Ledger& ledger, const Pod& pod) {
   std::vector<ResourceClaimPtr> claims;
   claims.reserve(pod.claims.size());
-  for (const ClaimRef& ref : pod.claims) claims.push_back(ledger.dra().FindClaim(KeyOf(pod.meta.ns, ref.object)));
+  for (const ClaimRef& ref : pod.claims)
+    claims.push_back(ledger.dra().FindClaim(KeyOf(pod.meta.ns, ref.object)));
   return claims;
 }
 
@@ -25,7 +26,8 @@ struct Supply {
     std::set<ResourceClaimPtr> ending;
     const auto ends = [&](const std::string& key) {
       const ResourceClaimPtr claim = ledger.dra().FindClaim(key);
-      if (!claim->freed_with_pods || !ledger.accounts().UsersOf(key).empty() || std::ranges::count(own, claim) > 0)
+      if (!claim->freed_with_pods || !ledger.accounts().UsersOf(key).empty() ||
+          std::ranges::count(own, claim) > 0)
         return false;
       ending.insert(claim);
       return true;
@@ -40,7 +42,7 @@ struct Supply {
   }
 
   std::int64_t whole = 0;
-  std::int64_t unfilled = 0;                     // GPUs with room, which may or may not serve a selector.
+  std::int64_t unfilled = 0;                    // GPUs with room, which may or may not serve a selector.
   std::map<std::size_t, std::int64_t> by_kind;  // Those being freed, by the kind of request that they served.
 };
 
@@ -66,17 +68,20 @@ bool HasDevicesFor(const Ledger& ledger, const NodeBook& book, const Pod& pod, b
   for (const ResourceClaimPtr& claim : own) {
     if (!claim) continue;
     if (claim->allocated && !claim->node.empty() && claim->node != book.name) return false;
-    for (const DeviceRequest& request : claim->allocated ? std::span<const DeviceRequest>() : claim->requests) {
+    for (const DeviceRequest& request :
+         claim->allocated ? std::span<const DeviceRequest>() : claim->requests) {
       if (!IsForGpus(ledger, request)) continue;
       promised += request.count;
-      if (promised > (request.any_gpu ? supply.whole : supply.unfilled + supply.by_kind[request.kind])) return false;
+      if (promised > (request.any_gpu ? supply.whole : supply.unfilled + supply.by_kind[request.kind]))
+        return false;
     }
   }
   return true;
 }
 
 bool CanCountDevices(const Ledger& ledger, const NodeBook& book, const Pod& pod) {
-  const bool filled = std::ranges::all_of(book.dra_gpus, [](const DraGpu& gpu) { return gpu.used >= kMillion; });
+  const bool filled =
+      std::ranges::all_of(book.dra_gpus, [](const DraGpu& gpu) { return gpu.used >= kMillion; });
   const auto countable = [&](const DeviceRequest& request) {
     return request.any_gpu || (filled && IsForGpus(ledger, request));
   };

@@ -62,7 +62,8 @@ class Demand {
   void Count(const Pod& pod) {
     const Account* leaf = cluster_.queues.LeafOf(pod.scheduling->queue);
     if (leaf == nullptr) return;
-    for (const Account* account = leaf; account != nullptr; account = account->parent) ++pending[account->index];
+    for (const Account* account = leaf; account != nullptr; account = account->parent)
+      ++pending[account->index];
     if (cluster_.ledger.Find(pod.meta.uid) != nullptr || Admit(cluster_, pod) != Reason::kFits) return;
     const OpenNodes::Reach& reach = cluster_.ReachOf(pod);
     const auto large_enough = [&](const NodeSize& size) { return CouldEverFit(cluster_, pod, size); };
@@ -81,7 +82,9 @@ class Demand {
 
   // Unless the `at_once` of them that must start together are more than a cap or the cluster would ever hold.
   void Add(const Batch& batch, int at_once) {
-    const auto needed = [&](std::string_view resource) { return batch.price.Of(resource) / batch.able * at_once; };
+    const auto needed = [&](std::string_view resource) {
+      return batch.price.Of(resource) / batch.able * at_once;
+    };
     if (needed("gpu") > cluster_.ledger.accounts().capacity().Of("gpu")) return;
     for (const Account* account = batch.leaf; account != nullptr; account = account->parent) {
       for (const auto& [resource, limit] : account->queue->limit) {
@@ -98,7 +101,8 @@ class Demand {
     for (std::size_t i = 0; i < resources_.size(); ++i) {
       const std::string& resource = resources_[i];
       const bool of_model = resource.starts_with("gpu/");
-      if (of_model && !AllowsModel(batch.first->scheduling->models, std::string_view(resource).substr(4))) continue;
+      if (of_model && !AllowsModel(batch.first->scheduling->models, std::string_view(resource).substr(4)))
+        continue;
       std::int64_t& total = wanted_[batch.leaf->index * resources_.size() + i][firm ? 1 : 0];
       total = Sum(total, batch.price.Of(of_model ? "gpu" : resource));
     }
@@ -144,7 +148,9 @@ struct Division {
       available -= share[account->index] = std::min(usable[account->index], due);
       weights += account->queue->weight;
     }
-    const auto unmet = [this](const Account* account) { return usable[account->index] - share[account->index]; };
+    const auto unmet = [this](const Account* account) {
+      return usable[account->index] - share[account->index];
+    };
     std::ranges::sort(siblings, {}, [&](const Account* account) {
       const double weight = static_cast<double>(std::max<std::int64_t>(account->queue->weight, 1));
       return std::pair(static_cast<double>(unmet(account)) / weight, account->index);
@@ -191,7 +197,8 @@ FairShares::FairShares(const Cluster& cluster) {
     Division division{resource, zeros, zeros};
     for (const Account* root : cluster.queues.roots()) division.Gather(*root, demand, index);
     division.Divide(capacity.Of(resource), cluster.queues.roots());
-    for (const Account& account : accounts) entries[account.index].fair_share[resource] = division.share[account.index];
+    for (const Account& account : accounts)
+      entries[account.index].fair_share[resource] = division.share[account.index];
     ++index;
   }
   for (const Account& account : accounts) {
@@ -215,7 +222,8 @@ double FairShares::Satisfaction(const Account& account) const {
   double largest = 0;
   for (const auto& [resource, share] : EntryOf(account).fair_share) {
     if (Rations(account, resource))
-      largest = std::max(largest, static_cast<double>(account.used.Of(resource)) / static_cast<double>(share + 1));
+      largest =
+          std::max(largest, static_cast<double>(account.used.Of(resource)) / static_cast<double>(share + 1));
   }
   return largest;
 }
@@ -226,7 +234,8 @@ bool FairShares::Entitles(const Account& leaf, const Usage& more) const {
     const std::int64_t amount = more.Of(resource);
     for (const Account* account = &leaf; account != nullptr && amount > 0; account = account->parent) {
       if (!RationsFor(leaf, *account, resource)) continue;
-      if (account->used.Of(resource) + amount > Of(*account, resource) && !WithinQuota(*account, resource, amount))
+      if (account->used.Of(resource) + amount > Of(*account, resource) &&
+          !WithinQuota(*account, resource, amount))
         return false;
       entitled = true;
     }
@@ -261,7 +270,8 @@ bool RationsFor(const Account& leaf, const Account& account, std::string_view re
 
 bool WithinQuota(const Account& account, std::string_view resource, std::int64_t more) {
   const std::int64_t quota = AmountOf(account.quota, resource);
-  return account.used.Of(resource) + more <= quota || (more <= quota && Guaranteed(account, resource) + more <= quota);
+  return account.used.Of(resource) + more <= quota ||
+         (more <= quota && Guaranteed(account, resource) + more <= quota);
 }
 
 }  // namespace allot

@@ -181,7 +181,8 @@ Reason Fitter::CheckNode(const NodeBook& book) {
       !scarce.empty() && !keys::IsVgpuResource(scarce)) {
     return Reason::kExtendedResource;
   }
-  if (devices_vouched_ && !HasDevicesFor(cluster_.ledger, book, *pod_, *devices_vouched_)) return Reason::kDevices;
+  if (devices_vouched_ && !HasDevicesFor(cluster_.ledger, book, *pod_, *devices_vouched_))
+    return Reason::kDevices;
   return peers_ ? peers_->Check(book) : Reason::kFits;
 }
 
@@ -262,7 +263,8 @@ Reason Fitter::CheckCaps() const {
   Usage charge = PriceOfClaims(cluster_, *pod_, book_->dra_gpus.empty() ? "" : book_->dra_gpus.front().model);
   charge.AddRequests(pod_->requests, book_->node->typical);
   for (const Candidate& candidate : candidates_) {
-    if (const Load load = candidate.own.Peak(); load.slots > 0) AddShareTo(charge, *pod_, *candidate.device, load);
+    if (const Load load = candidate.own.Peak(); load.slots > 0)
+      AddShareTo(charge, *pod_, *candidate.device, load);
   }
   const Cap* passed = FirstPassed(caps_, charge);
   return passed != nullptr ? passed->reason : Reason::kFits;

@@ -53,7 +53,8 @@ class GangSearch {
     if (needed_ > kLargeGang && !placed_.empty() && !packer_.Spreads(*member.pod)) {
       const NodeBook& last = *cluster_.ledger.FindNode(placed_.back().node);
       Fitter fitter(cluster_, member, packer_, when_);
-      if (member.nodes->StillContains(last) && fitter.Try(last) == Reason::kFits) return fitter.Take(Stage::kHeld);
+      if (member.nodes->StillContains(last) && fitter.Try(last) == Reason::kFits)
+        return fitter.Take(Stage::kHeld);
     }
     return PlacePod(cluster_, member, packer_, when_);
   }
@@ -83,7 +84,8 @@ class GangSearch {
 // In millionths, and never too few.
 std::int64_t UnusedGpus(const NodeBook& book) {
   std::int64_t unused = (std::max<std::int64_t>(book.FreeGpus(), 0) + std::ssize(book.dra_gpus)) * kMillion;
-  for (const Gpu& gpu : book.gpus) unused += kMillion - GpuCharge({.memory = gpu.used.memory}, gpu.device) + 1;
+  for (const Gpu& gpu : book.gpus)
+    unused += kMillion - GpuCharge({.memory = gpu.used.memory}, gpu.device) + 1;
   return unused + UnsharedGpus({.extended = book.node->allocatable.extended});
 }
 
@@ -108,12 +110,16 @@ std::vector<PendingPod> ConfinedTo(std::vector<PendingPod> members, std::span<co
 
 void SortForPlacing(std::vector<PendingPod>& members) {
   const auto follows = [](const Pod& pod) {
-    const auto to_others = [&pod](const PeerTerm& term) { return !term.labels || !term.labels->Matches(pod.labels); };
+    const auto to_others = [&pod](const PeerTerm& term) {
+      return !term.labels || !term.labels->Matches(pod.labels);
+    };
     return pod.peers && std::ranges::any_of(pod.peers->affinity, to_others);
   };
   std::ranges::sort(members, [&](const PendingPod& a, const PendingPod& b) {
-    return std::tuple(follows(*a.pod), BulkOf(*b.pod), a.pod->meta.created, std::string_view(a.pod->meta.name)) <
-           std::tuple(follows(*b.pod), BulkOf(*a.pod), b.pod->meta.created, std::string_view(b.pod->meta.name));
+    return std::tuple(follows(*a.pod), BulkOf(*b.pod), a.pod->meta.created,
+                      std::string_view(a.pod->meta.name)) < std::tuple(follows(*b.pod), BulkOf(*a.pod),
+                                                                       b.pod->meta.created,
+                                                                       std::string_view(b.pod->meta.name));
   });
 }
 
@@ -162,7 +168,8 @@ std::vector<std::size_t> NodesToDrainFor(Cluster& cluster, const std::vector<Pen
                                          std::size_t needed, Packer& packer) {
   std::vector<const PendingPod*> unlike;
   for (const PendingPod& member : members) {
-    if (unlike.empty() || unlike.back()->nodes != member.nodes || BulkOf(*unlike.back()->pod) != BulkOf(*member.pod))
+    if (unlike.empty() || unlike.back()->nodes != member.nodes ||
+        BulkOf(*unlike.back()->pod) != BulkOf(*member.pod))
       unlike.push_back(&member);
   }
   std::vector<std::pair<std::size_t, const NodeBook*>> books;  // With how many pods would have to end.
@@ -170,7 +177,8 @@ std::vector<std::size_t> NodesToDrainFor(Cluster& cluster, const std::vector<Pen
     const auto suits = [&](const PendingPod* member) {
       return member->nodes->Contains(*book) && CouldEverFit(cluster, *member->pod, NodeSize::Of(*book));
     };
-    if (book && book->node && std::ranges::any_of(unlike, suits)) books.emplace_back(book->bookings.size(), book.get());
+    if (book && book->node && std::ranges::any_of(unlike, suits))
+      books.emplace_back(book->bookings.size(), book.get());
   }
   std::ranges::sort(books, {}, [](const auto& book) { return std::pair(book.first, book.second->index); });
   books.resize(std::min(books.size(), 64 + 2 * needed));

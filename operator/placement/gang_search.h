@@ -25,7 +25,8 @@ void ForEachDomain(const Cluster& cluster, const std::vector<PendingPod>& member
 
 // The indexes of the fewest-used nodes that would take the members if the pods that Allot placed there ended.
 // None if a bounded search finds no such nodes.
-[[nodiscard]] std::vector<std::size_t> NodesToDrainFor(Cluster& cluster, const std::vector<PendingPod>& members,
+[[nodiscard]] std::vector<std::size_t> NodesToDrainFor(Cluster& cluster,
+                                                       const std::vector<PendingPod>& members,
                                                        std::size_t needed, Packer& packer);
 
 }  // namespace allot

@@ -7,7 +7,8 @@ namespace {
 
 bool SharePorts(const Pod& a, const Pod& b) {
   return a.peers && b.peers &&
-         std::ranges::find_first_of(a.peers->ports, b.peers->ports, &PortUse::ClashesWith) != a.peers->ports.end();
+         std::ranges::find_first_of(a.peers->ports, b.peers->ports, &PortUse::ClashesWith) !=
+             a.peers->ports.end();
 }
 
 }  // namespace
@@ -23,13 +24,15 @@ PeerFit::PeerFit(const Cluster& cluster, const Pod& pod) : ledger_(cluster.ledge
   const std::vector<PeerTerm>& affinity = pod.peers->affinity;
   for (const PeerTerm& term : affinity)
     attracting_.push_back({book.Selected(affinity, false, ledger_.nodes()), term.topology_key});
-  attracts_itself_ = std::ranges::all_of(affinity, [&](const PeerTerm& term) { return book.Selects(term, pod); });
+  attracts_itself_ =
+      std::ranges::all_of(affinity, [&](const PeerTerm& term) { return book.Selects(term, pod); });
   for (const SpreadRule& rule : pod.peers->spread) spread_.push_back(SpreadDomains(rule));
 }
 
 Reason PeerFit::Check(const NodeBook& book) {
   const auto clashes = [this](const Booking* other) { return SharePorts(pod_, *other->pod); };
-  if (pod_.peers && !pod_.peers->ports.empty() && std::ranges::any_of(book.bookings, clashes)) return Reason::kHostPort;
+  if (pod_.peers && !pod_.peers->ports.empty() && std::ranges::any_of(book.bookings, clashes))
+    return Reason::kHostPort;
   for (Domains& domains : repelling_) {
     if (Count(domains, book) > 0) return Reason::kPodAntiAffinity;
   }
@@ -65,7 +68,8 @@ bool PeerFit::Opposes(const Pod& other, const NodeBook& book, const NodeBook& ta
   };
   const auto skews = [&](const SpreadRule& rule) { return sets_against(rule.term, other); };
   return repels(pod_, other) || repels(other, pod_) ||
-         (pod_.peers && std::ranges::any_of(pod_.peers->spread, skews)) || (&book == &target && SharePorts(pod_, other));
+         (pod_.peers && std::ranges::any_of(pod_.peers->spread, skews)) ||
+         (&book == &target && SharePorts(pod_, other));
 }
 
 std::string_view PeerFit::OpenDomainKey() const {
@@ -84,7 +88,8 @@ PeerFit::Domains PeerFit::SpreadDomains(const SpreadRule& rule) const {
     const auto labelled = [&traits](const SpreadRule& any) {
       return traits.labels.Find(any.term.topology_key).has_value();
     };
-    if (!std::ranges::all_of(pod_.peers->spread, labelled) || (rule.honors_affinity && !wishes.Selects(traits)) ||
+    if (!std::ranges::all_of(pod_.peers->spread, labelled) ||
+        (rule.honors_affinity && !wishes.Selects(traits)) ||
         (rule.honors_taints && !wishes.Tolerates(traits)))
       continue;
     domains.counted[book->index] = true;
@@ -102,7 +107,8 @@ std::optional<int> PeerFit::Count(Domains& domains, const NodeBook& book) const 
       if (!node || (!domains.counted.empty() && !domains.counted[index])) continue;
       if (const auto value = node->traits.labels.Find(domains.key)) domains.pods[*value] += count;
     }
-    const auto fewest = std::ranges::min_element(domains.pods, {}, [](const auto& domain) { return domain.second; });
+    const auto fewest =
+        std::ranges::min_element(domains.pods, {}, [](const auto& domain) { return domain.second; });
     domains.fewest = fewest == domains.pods.end() ? 0 : fewest->second;
   }
   const std::optional<std::string_view> value = book.node->traits.labels.Find(domains.key);

@@ -33,8 +33,9 @@ std::vector<std::vector<Booking>> UnitsOf(const Ledger& ledger, std::vector<Vict
   std::map<std::string_view, std::size_t> of_gang;
   for (const Victim& victim : victims) {
     if (broken.contains(victim.pod->group_key)) continue;
-    const std::size_t unit =
-        victim.with_gang ? of_gang.try_emplace(victim.pod->group_key, units.size()).first->second : units.size();
+    const std::size_t unit = victim.with_gang
+                                 ? of_gang.try_emplace(victim.pod->group_key, units.size()).first->second
+                                 : units.size();
     if (unit == units.size()) units.emplace_back();
     units[unit].push_back(*ledger.Find(victim.pod->meta.uid));
   }
@@ -99,8 +100,27 @@ Plan SpareUnneeded(Cluster& cluster, Plan plan, Packer& packer, const std::set<s
     put_back.Commit();
     for (const Booking& back : unit) spared.insert(back.pod->meta.uid);
   }
-  std::erase_if(plan.victims, [&spared](const Victim& victim) { return spared.contains(victim.pod->meta.uid); });
+  std::erase_if(plan.victims,
+                [&spared](const Victim& victim) { return spared.contains(victim.pod->meta.uid); });
   return plan;
+}
+
+bool IsRipe(Cluster& cluster, const Plan& plan, Packer& packer) {
+  Ledger& ledger = cluster.ledger;
+  const auto stays = [&ledger](const Victim& victim) { return ledger.Find(victim.pod->meta.uid) != nullptr; };
+  const auto nominated = [&ledger](const Booking& place) {
+    return ledger.IsAt(place.pod->meta.uid, Stage::kNominated);
+  };
+  if (std::ranges::any_of(plan.victims, stays) || !std::ranges::all_of(plan.places, nominated)) return false;
+  const Ledger::Transaction trial(ledger);
+  for (const Booking& place : plan.places) ledger.Release(place.pod->meta.uid);
+  return std::ranges::all_of(plan.places, [&](const Booking& place) {
+    if (VerifyBooking(cluster, place, packer) != Reason::kFits ||
+        PeerFit(cluster, *place.pod).Check(*ledger.FindNode(place.node)) != Reason::kFits)
+      return false;
+    ledger.Hold(place);
+    return !CapPassedBy(cluster, *ledger.Find(place.pod->meta.uid));
+  });
 }
 
 bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<PendingPod>& preemptors, Packer& packer,
@@ -135,7 +155,8 @@ bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<PendingPod
       rules.Note(booking);
       judged.push_back(victim.pod);
     } else if (const Protection protection = rules.ProtectionOf(booking);
-               protection != Protection::kNone && (protection != Protection::kQuota || !booking.pod->scheduling->preemptible)) {
+               protection != Protection::kNone &&
+               (protection != Protection::kQuota || !booking.pod->scheduling->preemptible)) {
       return false;
     }
   }

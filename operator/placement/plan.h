@@ -22,10 +22,13 @@ void ReleaseLeavers(Cluster& cluster, WallTime now, std::span<const Victim> keep
 // Whether the preemptors fit in the plan's places, with exactly its victims evicted.
 [[nodiscard]] bool Fits(Cluster& cluster, const Plan& plan, Packer& packer);
 
-// The plan, which must fit, without the victims that it does not need, dearest first. A gang that goes whole is
-// spared whole or not at all, and never if it is one of `broken`.
+// The plan, which must fit, without the victims that it does not need, dearest first. A gang that goes whole
+// is spared whole or not at all, and never if it is one of `broken`.
 [[nodiscard]] Plan SpareUnneeded(Cluster& cluster, Plan plan, Packer& packer,
                                  const std::set<std::string>& broken = {});
+
+// Whether the room that the plan's nominations wait for has come, so that they could be holds.
+[[nodiscard]] bool IsRipe(Cluster& cluster, const Plan& plan, Packer& packer);
 
 // Whether the plan, already booked as nominations, still holds: the rules allow the victims that have yet to
 // be evicted, each of them is needed, the preemptors fit once they are gone, and fit nowhere without that.

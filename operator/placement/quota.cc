@@ -37,12 +37,14 @@ bool OthersClaim(const Cluster& cluster, const Account& account, const std::stri
     return sibling != &account && AmountOf(sibling->quota, resource) > 0;
   };
   if (account.parent == nullptr) return std::ranges::any_of(cluster.queues.roots(), claims);
-  return std::ranges::any_of(account.parent->children, claims) || OthersClaim(cluster, *account.parent, resource);
+  return std::ranges::any_of(account.parent->children, claims) ||
+         OthersClaim(cluster, *account.parent, resource);
 }
 
 void AddFirmCaps(const Cluster& cluster, const Account& account, std::vector<Cap>& caps) {
   for (const std::string& resource : cluster.queues.rationed()) {
-    if ((!resource.starts_with("gpu") && !Rations(account, resource)) || !OthersClaim(cluster, account, resource))
+    if ((!resource.starts_with("gpu") && !Rations(account, resource)) ||
+        !OthersClaim(cluster, account, resource))
       continue;
     caps.push_back({Reason::kQuotaOfOthers, account.name, resource, FirmAllowance(cluster, account, resource),
                     account.firm.Of(resource)});
@@ -96,16 +98,22 @@ bool IsUnder(const Cluster& cluster, const Pod& other, const Cap& cap, const Pod
 }
 
 const Cap* FirstPassed(std::span<const Cap> caps, const Usage& charge, std::int64_t count) {
-  const auto passed =
-      std::ranges::find_if(caps, [&](const Cap& cap) { return !cap.Admits(count * charge.Of(cap.resource)); });
+  const auto passed = std::ranges::find_if(
+      caps, [&](const Cap& cap) { return !cap.Admits(count * charge.Of(cap.resource)); });
   return passed == caps.end() ? nullptr : &*passed;
 }
 
-std::optional<Cap> CapPassedBy(const Cluster& cluster, const Booking& entry) {
-  for (const Cap& cap : CapsOf(cluster, *entry.pod)) {
-    if (cap.used > cap.most && cluster.ledger.ChargeOf(entry).Of(cap.resource) > 0) return cap;
-  }
-  return std::nullopt;
+std::optional<Cap> CapPassedBy(Cluster& cluster, const Booking& entry) {
+  const auto passed = [&]() -> std::optional<Cap> {
+    for (const Cap& cap : CapsOf(cluster, *entry.pod)) {
+      if (cap.used > cap.most && cluster.ledger.ChargeOf(entry).Of(cap.resource) > 0) return cap;
+    }
+    return std::nullopt;
+  };
+  if (!passed()) return std::nullopt;
+  const Ledger::Transaction trial(cluster.ledger);
+  for (const std::string& uid : std::set(cluster.ledger.nominated())) cluster.ledger.Release(uid);
+  return passed();
 }
 
 std::string DescribePassed(const Cap& cap) {
@@ -114,7 +122,8 @@ std::string DescribePassed(const Cap& cap) {
   if (cap.reason == Reason::kQueueLimit)
     return fmt::format("queue {} would hold {} of its {} limit of {}", cap.holder, used, cap.resource, most);
   if (cap.reason == Reason::kNamespaceQuota)
-    return fmt::format("ResourceQuota {} allows {} {}, and this makes {}", cap.holder, most, cap.resource, used);
+    return fmt::format("ResourceQuota {} allows {} {}, and this makes {}", cap.holder, most, cap.resource,
+                       used);
   return fmt::format("queue {} would hold {} {} that can never be evicted, and other queues' quotas leave {}",
                      cap.holder, used, cap.resource, most);
 }
@@ -163,6 +172,19 @@ Usage LeastPrice(const Cluster& cluster, const Pod& pod) {
   }
   if (first) least.LowerTo(PriceOn(cluster, pod, {}));
   return least;
+}
+
+Usage MostPrice(const Cluster& cluster, const Pod& pod) {
+  Usage most = PriceOn(cluster, pod, {.mib = kMaxGpuMib});
+  for (bool first = true; const Device& size : cluster.ledger.gpu_sizes()) {
+    const Usage price = PriceOn(cluster, pod, size);
+    std::exchange(first, false) ? void(most = price) : most.RaiseTo(price);
+  }
+  for (const Cap& cap : CapsOf(cluster, pod)) {
+    if (cap.resource.starts_with("gpu/") && AllowsModel(pod.scheduling->models, cap.resource.substr(4)))
+      most.SetAllOfModel(std::string(cap.resource.substr(4)));
+  }
+  return most;
 }
 
 std::vector<std::string> FindCycle(const Queue& queue,

@@ -34,8 +34,9 @@ struct Cap {
 [[nodiscard]] bool IsUnder(const Cluster& cluster, const Pod& other, const Cap& cap, const Pod& pod);
 // The first that `count` such charges would pass, or null.
 [[nodiscard]] const Cap* FirstPassed(std::span<const Cap> caps, const Usage& charge, std::int64_t count = 1);
-// A cap that the ledger's entry, which is counted as used already, helps to pass.
-[[nodiscard]] std::optional<Cap> CapPassedBy(const Cluster& cluster, const Booking& entry);
+// A cap that the ledger's entry, which is past nomination and so counted as used, helps to pass. Nominations
+// are left out, since their victims are not.
+[[nodiscard]] std::optional<Cap> CapPassedBy(Cluster& cluster, const Booking& entry);
 // "queue a would hold 3 of its gpu limit of 2".
 [[nodiscard]] std::string DescribePassed(const Cap& cap);
 
@@ -45,6 +46,8 @@ struct Cap {
 [[nodiscard]] Usage PriceOfClaims(const Cluster& cluster, const Pod& pod, const std::string& model);
 // On the GPUs where it costs least, of whichever model.
 [[nodiscard]] Usage LeastPrice(const Cluster& cluster, const Pod& pod);
+// On those where it costs most, and as much of each model that it is capped on and may use.
+[[nodiscard]] Usage MostPrice(const Cluster& cluster, const Pod& pod);
 
 // The chain of parents from `queue` back to itself, if storing it would close a cycle.
 [[nodiscard]] std::vector<std::string> FindCycle(const Queue& queue,

@@ -56,7 +56,8 @@ enum class Reason : std::uint8_t {
 
 // Whether it is a cap on what the pod's queue or namespace may hold.
 [[nodiscard]] constexpr bool IsLimit(Reason reason) {
-  return reason == Reason::kQueueLimit || reason == Reason::kNamespaceQuota || reason == Reason::kQuotaOfOthers;
+  return reason == Reason::kQueueLimit || reason == Reason::kNamespaceQuota ||
+         reason == Reason::kQuotaOfOthers;
 }
 
 // Whether it can end only by a change to that node itself.
@@ -99,7 +100,8 @@ enum class Reason : std::uint8_t {
     case Reason::kGroupElsewhere: return "the GPU group is on another node";
     case Reason::kNoNode: return "no node takes the pod";
     case Reason::kBadRequest: return "the pod's GPU request is invalid or did not pass Allot's admission";
-    case Reason::kRulesUnreadable: return "Allot cannot read its queues, quotas or budgets; see the pod's events";
+    case Reason::kRulesUnreadable:
+      return "Allot cannot read its queues, quotas or budgets; see the pod's events";
     case Reason::kQueueMissing: return "the pod's queue, or a parent of it, does not exist";
     case Reason::kQueueForbidden: return "the pod's namespace may not use its queue";
     case Reason::kQueueLimit: return "the pod's queue is at its limit";

@@ -11,8 +11,9 @@ namespace {
 constexpr std::size_t kLargestExactGangSearch = 24;  // Possible victims.
 constexpr std::size_t kMostMemberByMember = 16;
 constexpr std::size_t kDomainsToPlanIn = 8;
-constexpr int kTrialsPerPod = 256;
-constexpr std::size_t kNodesPastFirstPlan = 1000;
+constexpr int kTrialsPerPod = 128;
+constexpr std::size_t kNodesPerPlan = 1000;
+constexpr std::size_t kMostPayersRanked = 1000;
 constexpr std::size_t kSparePayers = 16;
 
 using Victims = std::vector<Victim>;
@@ -45,7 +46,16 @@ class Planner {
     Victims victims;  // With the earlier ones.
   };
 
-  std::vector<Booking> Place() { return PlaceGang(cluster_, preemptors_, needed_, packer_, When::kAfterCleanup); }
+  std::vector<Booking> Place() {
+    return PlaceGang(cluster_, preemptors_, needed_, packer_, When::kAfterCleanup);
+  }
+
+  // Where not every node can be tried, each plan begins at another.
+  [[nodiscard]] const NodeBook* NthNode(std::size_t n) const {
+    const auto& books = ledger_.nodes();
+    const std::size_t start = books.size() > kTrialsPerPod ? now_.time_since_epoch().count() : 0;
+    return books[(start + n) % books.size()].get();
+  }
 
   void Release(std::span<const Victim> victims) {
     for (const Victim& victim : victims) ledger_.Release(victim.pod->meta.uid);
@@ -93,19 +103,19 @@ class Planner {
     std::optional<Found> best;
     std::optional<EvictionCost> to_beat;
     std::vector<const Booking*> takeable;
-    const auto& books = ledger_.nodes();
-    // Where not every node can be tried, each plan begins at another.
-    const std::size_t start = books.size() > kTrialsPerPod ? now_.time_since_epoch().count() : 0;
     int trials_left = kTrialsPerPod;
-    for (std::size_t i = 0, end = books.size(); i < end && trials_left > 0; ++i) {
-      const NodeBook* book = books[(start + i) % books.size()].get();
+    std::size_t nodes_left = std::max<std::size_t>(kNodesPerPlan / needed_, kTrialsPerPod);
+    for (std::size_t i = 0; i < ledger_.nodes().size() && trials_left > 0 && nodes_left > 0; ++i) {
+      const NodeBook* book = NthNode(i);
       if (book == nullptr || !book->node || !preemptor.nodes->StillContains(*book)) continue;
+      --nodes_left;
       takeable.clear();
       for (const Booking* booking : book->bookings) {
         if ((!to_beat || booking->pod->priority <= to_beat->priority) && rules_.MayTake(*booking))
           takeable.push_back(booking);
       }
-      const std::size_t fewest = takeable.empty() ? kImpossible : FewestVictims(*book, *preemptor.pod, takeable);
+      const std::size_t fewest =
+          takeable.empty() ? kImpossible : FewestVictims(*book, *preemptor.pod, takeable);
       if (fewest == kImpossible ||
           (to_beat && !CouldBeat(*to_beat, settled, *book, *preemptor.pod, takeable, fewest)))
         continue;
@@ -114,7 +124,6 @@ class Planner {
       auto found = SearchVictims(ledger_, rules_, FitsOn(fitter, *book), takeable, victims, to_beat, fewest);
       if (trials_ != nullptr) trials_->push_back({book->name, takeable.size(), found.has_value()});
       if (!found) continue;
-      if (!best) end = std::min(end, i + kNodesPastFirstPlan);
       to_beat = CostOf(*found);
       best = {book, *std::move(found)};
       if (*to_beat <= unbeatable) break;
@@ -143,16 +152,17 @@ class Planner {
   std::optional<Found> FromAnywhere(const PendingPod& preemptor, const Victims& victims) {
     const Pod& pod = *preemptor.pod;
     const std::vector<Cap> caps = CapsOf(cluster_, pod);
-    if (caps.empty() && PeerFit(cluster_, pod).empty()) return std::nullopt;
+    const bool capped = !caps.empty() && FirstPassed(caps, MostPrice(cluster_, pod)) != nullptr;
     std::optional<Found> best;
     for (const bool ruled : {true, false}) {
       PendingPod unbound = preemptor;
       unbound.capped = false;
       unbound.ruled = ruled;
-      if (ruled ? caps.empty() : PeerFit(cluster_, pod).empty()) continue;
+      if (ruled ? !capped : PeerFit(cluster_, pod).empty()) continue;
       for (int tries = ruled ? 1 : kDomainsToPlanIn; tries > 0; --tries) {
         const std::optional<Booking> free = PlacePod(cluster_, unbound, packer_, When::kAfterCleanup);
-        std::optional<Found> found = free ? Found{ledger_.FindNode(free->node), victims} : OnCheapestNode(unbound, victims);
+        std::optional<Found> found =
+            free ? Found{ledger_.FindNode(free->node), victims} : OnCheapestNode(unbound, victims);
         if (!found) break;
         auto others = std::make_shared<NodeSet>(*unbound.nodes);
         others->Remove(found->book->index);
@@ -169,32 +179,35 @@ class Planner {
     Release(found.victims);
     Fitter fitter(cluster_, preemptor, packer_, When::kAfterCleanup);
     if (fitter.Try(*found.book) == Reason::kFits) return true;
-    std::optional<Victims> all = SearchVictims(ledger_, rules_, FitsOn(fitter, *found.book),
-                                               InTheWay(*preemptor.pod, *found.book), found.victims, {}, 1);
+    std::optional<Victims> all = SearchVictims(
+        ledger_, rules_, FitsOn(fitter, *found.book),
+        InTheWay(*preemptor.pod, MostPrice(cluster_, *preemptor.pod), found.book), found.victims, {}, 1);
     if (all) found.victims = *std::move(all);
     return all.has_value();
   }
 
   // The possible victims that the rules between pods count against it there; and of those under the caps that
   // it would pass, the cheapest: twice as many as it takes, and some to spare.
-  std::vector<const Booking*> InTheWay(const Pod& pod, const NodeBook& target) {
-    const Node& node = *target.node;
-    const Usage price = PriceOn(cluster_, pod, node.devices.empty() ? node.typical : node.devices.front());
+  std::vector<const Booking*> InTheWay(const Pod& pod, const Usage& price, const NodeBook* target) {
     std::vector<Cap> caps = CapsOf(cluster_, pod);
     std::erase_if(caps, [&price](const Cap& cap) { return cap.Admits(price.Of(cap.resource)); });
     const PeerFit peers(cluster_, pod);
     std::vector<const Booking*> found;
     std::vector<const Booking*> payers;
-    for (const auto& book : ledger_.nodes()) {
-      if (!book || (caps.empty() && peers.empty())) continue;
+    const bool ruled = target != nullptr && !peers.empty();
+    const auto enough = [&] { return caps.empty() || payers.size() > kMostPayersRanked + 8 * needed_; };
+    for (std::size_t i = 0; i < ledger_.nodes().size() && (ruled || !enough()); ++i) {
+      const NodeBook* book = NthNode(i);
+      if (book == nullptr) continue;
       for (const Booking* booking : book->bookings) {
         const auto holds_it = [&](const Cap& cap) { return IsUnder(cluster_, *booking->pod, cap, pod); };
-        const bool opposes = peers.Opposes(*booking->pod, *book, target);
+        const bool opposes = ruled && peers.Opposes(*booking->pod, *book, *target);
         if ((opposes || std::ranges::any_of(caps, holds_it)) && rules_.MayTake(*booking))
           (opposes ? found : payers).push_back(booking);
       }
     }
-    std::ranges::sort(payers, std::greater(), [](const Booking* booking) { return DearnessOf(*booking->pod); });
+    std::ranges::sort(payers, std::greater(),
+                      [](const Booking* booking) { return DearnessOf(*booking->pod); });
     Usage freed;
     const auto covered = [&](const Cap& cap) {
       return freed.Of(cap.resource) >= 2 * (cap.used + price.Of(cap.resource) - cap.most);
@@ -209,7 +222,8 @@ class Planner {
     return found;
   }
 
-  // Fills the room that there is, and then empties the cheapest nodes as far as the rules allow, one by one.
+  // Clears the caps, fills the room that there is, and then empties the cheapest nodes as far as the rules
+  // allow, one by one.
   std::optional<Plan> NodeByNode() {
     const Ledger::Transaction preemptor_trial(ledger_);
     std::vector<std::pair<EvictionCost, const NodeBook*>> books;
@@ -236,11 +250,15 @@ class Planner {
       }
       return plan.places.size() > before;
     };
-    for (const auto& [cost, book] : books) fill(*book);
     std::map<std::string, int> refusals;  // By queue.
+    Usage price;
+    for (const PendingPod& member : members) price.Add(MostPrice(cluster_, *member.pod));
+    plan.victims = AllAllowed(InTheWay(*members.front().pod, price, nullptr), {}, refusals);
+    Release(plan.victims);
+    for (const auto& [cost, book] : books) fill(*book);
     for (const auto& [cost, book] : books) {
       if (plan.places.size() == needed_) break;
-      Victims victims = cost.count > 0 ? AllAllowedOn(*book, plan.victims, refusals) : Victims();
+      Victims victims = cost.count > 0 ? AllAllowed(book->bookings, plan.victims, refusals) : Victims();
       Ledger::Transaction evictions(ledger_);
       Release(victims);
       if (!fill(*book)) continue;
@@ -250,13 +268,15 @@ class Planner {
     return plan.places.size() == needed_ ? std::optional(std::move(plan)) : std::nullopt;
   }
 
-  // The settled victims and as many more from the node as the rules allow, or none if that is no more. A queue
-  // that has refused several has given all that it has borrowed.
-  Victims AllAllowedOn(const NodeBook& book, const Victims& settled, std::map<std::string, int>& refusals) {
+  // The settled victims and as many of these as the rules allow, or none if that is no more. A
+  // queue that has refused several has given all that it has borrowed.
+  Victims AllAllowed(std::span<const Booking* const> candidates, const Victims& settled,
+                     std::map<std::string, int>& refusals) {
     constexpr int kMostRefusals = 16;
     std::vector<PodPtr> more;
-    for (const Booking* booking : book.bookings) {
-      if (rules_.ProtectionOf(*booking) != Protection::kNone || refusals[booking->pod->scheduling->queue] > kMostRefusals)
+    for (const Booking* booking : candidates) {
+      if (rules_.ProtectionOf(*booking) != Protection::kNone ||
+          refusals[booking->pod->scheduling->queue] > kMostRefusals)
         continue;
       rules_.Note(*booking);
       more.push_back(booking->pod);
@@ -287,7 +307,8 @@ class Planner {
     for (const Victim& spared : Victims(plan.victims)) {
       Victims rest = plan.victims;
       std::erase_if(rest, [&spared](const Victim& victim) {
-        return victim.pod == spared.pod || (spared.with_gang && victim.pod->group_key == spared.pod->group_key);
+        return victim.pod == spared.pod ||
+               (spared.with_gang && victim.pod->group_key == spared.pod->group_key);
       });
       if (rest.size() == plan.victims.size()) continue;
       if (std::optional<Plan> smaller = PlanWith(std::move(rest)))
@@ -305,7 +326,8 @@ class Planner {
       if (takeable.size() > kLargestExactGangSearch) return;
     }
     const std::optional<EvictionCost> to_beat = plan ? std::optional(CostOf(plan->victims)) : std::nullopt;
-    auto victims = SearchVictims(ledger_, rules_, [this] { return !Place().empty(); }, takeable, {}, to_beat, 1);
+    auto victims =
+        SearchVictims(ledger_, rules_, [this] { return !Place().empty(); }, takeable, {}, to_beat, 1);
     std::optional<Plan> better = victims ? PlanWith(std::move(*victims)) : std::nullopt;
     if (!better) return;
     PutBackUnneeded(*better);
@@ -341,13 +363,15 @@ void LeaveOutStuckNodes(const Cluster& cluster, std::vector<PendingPod>& preempt
 }
 
 std::int64_t AllGpus(const NodeBook& book) {
-  return UnsharedGpus(book.node->allocatable) + kMillion * (std::ssize(book.node->devices) + std::ssize(book.dra_gpus));
+  return UnsharedGpus(book.node->allocatable) +
+         kMillion * (std::ssize(book.node->devices) + std::ssize(book.dra_gpus));
 }
 
 }  // namespace
 
-std::optional<Plan> PlanReclaim(Cluster& cluster, const FairShares& shares, std::vector<PendingPod> preemptors,
-                                std::size_t needed, Packer& packer, WallTime now, std::vector<Trial>* trials) {
+std::optional<Plan> PlanReclaim(Cluster& cluster, const FairShares& shares,
+                                std::vector<PendingPod> preemptors, std::size_t needed, Packer& packer,
+                                WallTime now, std::vector<Trial>* trials) {
   const Ledger::Transaction trial(cluster.ledger);
   ReleaseLeavers(cluster, now);
   LeaveOutStuckNodes(cluster, preemptors, now);
@@ -355,7 +379,9 @@ std::optional<Plan> PlanReclaim(Cluster& cluster, const FairShares& shares, std:
   std::optional<Plan> best = Plan{PlaceGang(cluster, preemptors, needed, packer, When::kAfterCleanup)};
   if (best->places.empty()) {
     best.reset();
-    const auto may_preempt = [](const PendingPod& preemptor) { return preemptor.pod->scheduling->may_preempt; };
+    const auto may_preempt = [](const PendingPod& preemptor) {
+      return preemptor.pod->scheduling->may_preempt;
+    };
     if (!std::ranges::all_of(preemptors, may_preempt)) return std::nullopt;
     VictimRules rules(cluster, shares, std::span(preemptors).first(needed), now);
     ForEachDomain(cluster, preemptors, needed, AllGpus, kDomainsToPlanIn, [&](const auto& confined) {
@@ -364,7 +390,8 @@ std::optional<Plan> PlanReclaim(Cluster& cluster, const FairShares& shares, std:
       return false;
     });
   }
-  for (Booking& place : best ? std::span(best->places) : std::span<Booking>()) place.stage = Stage::kNominated;
+  for (Booking& place : best ? std::span(best->places) : std::span<Booking>())
+    place.stage = Stage::kNominated;
   return best;
 }
 

@@ -19,7 +19,8 @@ struct Trial {
 // ones empty node after node.
 [[nodiscard]] std::optional<Plan> PlanReclaim(Cluster& cluster, const FairShares& shares,
                                               std::vector<PendingPod> preemptors, std::size_t needed,
-                                              Packer& packer, WallTime now, std::vector<Trial>* trials = nullptr);
+                                              Packer& packer, WallTime now,
+                                              std::vector<Trial>* trials = nullptr);
 
 // False only if no pod could be a victim for this one. It takes no look at any node.
 [[nodiscard]] bool MayHaveVictims(const Cluster& cluster, const FairShares& shares, const Pod& pod);

@@ -30,7 +30,8 @@ VictimRules::VictimRules(const Cluster& cluster, const FairShares& shares,
     priority_ = std::min(priority_, pod.priority);
     if (pod.peers) peer_rules_.insert(pod.peers);
     const auto in_mib = [](const Ask& ask) { return ask.memory.mib > 0; };
-    priced_by_gpu_ = priced_by_gpu_ || (pod.sharing && std::ranges::any_of(pod.sharing->request.asks, in_mib));
+    priced_by_gpu_ =
+        priced_by_gpu_ || (pod.sharing && std::ranges::any_of(pod.sharing->request.asks, in_mib));
   }
 }
 
@@ -38,7 +39,8 @@ Protection VictimRules::Shield(const Booking& booking) {
   const Pod& pod = *booking.pod;
   if (booking.stage != Stage::kBound || !pod.scheduling) return Protection::kNotOurs;
   const Account* account = cluster_.queues.LeafOf(pod.scheduling->queue);
-  const Right* right = pod.scheduling->queue == queue_ || accounts_.empty() ? nullptr : &RightOver(booking, account);
+  const Right* right =
+      pod.scheduling->queue == queue_ || accounts_.empty() ? nullptr : &RightOver(booking, account);
   if (right == nullptr && pod.priority >= priority_) return Protection::kPriority;
   if (right != nullptr && right->unreclaimable) return Protection::kUnreclaimable;
   if (right != nullptr && !right->granted) return Protection::kQuota;
@@ -47,11 +49,12 @@ Protection VictimRules::Shield(const Booking& booking) {
     return Protection::kMarked;
   if (DepartureOf(cluster_, pod, now_) == Departure::kStuck) return Protection::kStuck;
   if (!cluster_.immovable.empty() && cluster_.immovable.contains(pod.meta.uid)) return Protection::kRefused;
-  if (account != nullptr && account->queue->min_runtime > 0s && now_ - pod.started < account->queue->min_runtime)
+  if (account != nullptr && account->queue->min_runtime > 0s &&
+      now_ - pod.started < account->queue->min_runtime)
     return Protection::kMinRuntime;
   const auto attracted = [&](const std::shared_ptr<const PeerRules>& rules) {
-    return std::ranges::any_of(rules->affinity,
-                               [&](const PeerTerm& term) { return cluster_.ledger.peers().Selects(term, pod); });
+    return std::ranges::any_of(
+        rules->affinity, [&](const PeerTerm& term) { return cluster_.ledger.peers().Selects(term, pod); });
   };
   const bool needed = (in_gang_ && pod.group_key == preemptors_.front().pod->group_key) ||
                       std::ranges::any_of(peer_rules_, attracted);
@@ -71,8 +74,8 @@ void VictimRules::Note(const Booking& booking) {
   const auto [entry, fresh] = noted_.try_emplace(pod.meta.uid);
   if (!fresh) return;
   Noted& noted = entry->second;
-  noted.takeable = ProtectionOf(booking) == Protection::kNone;
-  if (!noted.takeable) return;
+  noted.protection = ProtectionOf(booking);
+  if (noted.protection != Protection::kNone) return;
   if (const std::vector<const DisruptionBudget*> budgets = BudgetsOf(pod); !budgets.empty())
     noted.budget = budgets.front();
   if (pod.scheduling->queue != queue_ && !accounts_.empty()) {
@@ -87,16 +90,27 @@ void VictimRules::NoteGang(const Gang& gang) {
   GangFacts& facts = gangs_[gang.key];
   facts.surplus = gang.bound + gang.succeeded - gang.min_member;
   std::vector<const Usage*> charges;
+  std::set<Protection> protections;
+  bool by_quota = false;
   for (const PodPtr& member : *gang.members) {
     const Booking* place = cluster_.ledger.Find(member->meta.uid);
     if (place == nullptr || !member->scheduling || DepartureOf(cluster_, *member, now_) == Departure::kStuck)
       continue;
     Note(*place);
     const Noted& noted = noted_.at(member->meta.uid);
+    protections.insert(noted.protection);
+    if (noted.protection != Protection::kNone) continue;
+    by_quota = by_quota || (noted.right != nullptr && noted.right->by_quota);
     facts.running.push_back(place->pod);
-    facts.whole_takeable = facts.whole_takeable && noted.takeable;
     charges.push_back(&noted.charge);
   }
+  // Against a quota, a member that may not be taken protects only itself. Or one launcher with a mark, or in
+  // a queue of its own, would keep all that its workers have borrowed.
+  protections.erase(Protection::kNone);
+  if (by_quota)
+    std::erase_if(protections,
+                  [](Protection one) { return one >= Protection::kPriority && one <= Protection::kMarked; });
+  facts.whole_takeable = protections.empty();
   std::ranges::sort(charges, std::greater(), [](const Usage* charge) { return charge->Of("gpu"); });
   for (const Usage* charge : charges | std::views::drop(std::max(facts.surplus, 0))) facts.core.Add(*charge);
 }
@@ -104,7 +118,7 @@ void VictimRules::NoteGang(const Gang& gang) {
 std::optional<std::vector<Victim>> VictimRules::Complete(std::span<const PodPtr> chosen) const {
   std::map<std::string_view, int> taken;  // From each gang.
   for (const PodPtr& pod : chosen) {
-    if (!noted_.at(pod->meta.uid).takeable) return std::nullopt;
+    if (noted_.at(pod->meta.uid).protection != Protection::kNone) return std::nullopt;
     if (gangs_.contains(pod->group_key)) ++taken[pod->group_key];
   }
   std::vector<Victim> victims;
@@ -145,8 +159,10 @@ const Right& VictimRules::RightOver(const Booking& booking, const Account* lende
     }
   }
   const auto [right, fresh] = claim.rights.try_emplace(lender);
-  if (const Account* taker = fresh ? cluster_.queues.LeafOf(queue_) : nullptr; taker != nullptr && lender != nullptr)
-    right->second = RightToTake(cluster_, shares_, accounts_[taker->index], claim.wanted, accounts_[lender->index]);
+  if (const Account* taker = fresh ? cluster_.queues.LeafOf(queue_) : nullptr;
+      taker != nullptr && lender != nullptr)
+    right->second =
+        RightToTake(cluster_, shares_, accounts_[taker->index], claim.wanted, accounts_[lender->index]);
   return right->second;
 }
 
@@ -170,20 +186,21 @@ bool VictimRules::AllBorrowed(std::span<const Victim> victims) const {
     for (const Right::Lender& lender : noted.right->lenders) taken[lender.account].Add(noted.charge);
   }
   return taken.empty() || std::ranges::all_of(victims, [&](const Victim& victim) {
-    const Noted& noted = noted_.at(victim.pod->meta.uid);
-    if (noted.right == nullptr) return true;
-    const Usage& unit = victim.with_gang ? gangs_.at(victim.pod->group_key).core : noted.charge;
-    const auto uses = [&unit](const std::string& resource) { return unit.Of(resource) > 0; };
-    const auto is_gpu = [](const std::string& resource) { return resource.starts_with("gpu"); };
-    const bool by_gpus = unit.Of("gpu") > 0 && std::ranges::any_of(noted.right->resources, is_gpu);
-    for (const auto& [account, floors] : noted.right->lenders) {
-      for (const auto& [resource, floor] : floors) {
-        const std::int64_t stays = account->used.Of(resource) - taken.at(account).Of(resource);
-        if (uses(resource) && (!by_gpus || is_gpu(resource)) && stays + unit.Of(resource) <= floor) return false;
-      }
-    }
-    return std::ranges::any_of(noted.right->resources, uses);
-  });
+           const Noted& noted = noted_.at(victim.pod->meta.uid);
+           if (noted.right == nullptr) return true;
+           const Usage& unit = victim.with_gang ? gangs_.at(victim.pod->group_key).core : noted.charge;
+           const auto uses = [&unit](const std::string& resource) { return unit.Of(resource) > 0; };
+           const auto is_gpu = [](const std::string& resource) { return resource.starts_with("gpu"); };
+           const bool by_gpus = unit.Of("gpu") > 0 && std::ranges::any_of(noted.right->resources, is_gpu);
+           for (const auto& [account, floors] : noted.right->lenders) {
+             for (const auto& [resource, floor] : floors) {
+               const std::int64_t stays = account->used.Of(resource) - taken.at(account).Of(resource);
+               if (uses(resource) && (!by_gpus || is_gpu(resource)) && stays + unit.Of(resource) <= floor)
+                 return false;
+             }
+           }
+           return std::ranges::any_of(noted.right->resources, uses);
+         });
 }
 
 std::vector<const DisruptionBudget*> VictimRules::BudgetsOf(const Pod& pod) const {

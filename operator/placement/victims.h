@@ -69,7 +69,7 @@ class VictimRules {
     Usage charge;
     const Right* right = nullptr;  // Null within the preemptors' own queue.
     const DisruptionBudget* budget = nullptr;
-    bool takeable = false;
+    Protection protection = Protection::kNone;
   };
   // What the preemptors would cost on one kind of GPU, and so may take.
   struct Claim {
@@ -79,8 +79,8 @@ class VictimRules {
   struct GangFacts {
     int surplus = 0;
     bool whole_takeable = true;
-    std::vector<PodPtr> running;
-    Usage core;  // What the cheapest of them cost that make up its minimum.
+    std::vector<PodPtr> running;  // Those that would go.
+    Usage core;                   // What the cheapest of them cost that make up its minimum.
   };
 
   [[nodiscard]] Protection Shield(const Booking& booking);
@@ -99,7 +99,7 @@ class VictimRules {
   bool priced_by_gpu_ = false;  // Whether it matters which GPUs a victim is on.
   std::int32_t priority_ = std::numeric_limits<std::int32_t>::max();
   std::set<std::shared_ptr<const PeerRules>> peer_rules_;
-  const std::vector<Account> accounts_;  // As they are before any trial.
+  const std::vector<Account> accounts_;                                // As they are before any trial.
   std::map<std::pair<std::string_view, std::int64_t>, Claim> claims_;  // By the GPUs' model and size.
   std::unordered_map<std::string, Noted> noted_;
   std::map<std::string, GangFacts, std::less<>> gangs_;

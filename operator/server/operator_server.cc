@@ -25,7 +25,8 @@ constexpr Metric kWatchLag{
     "allot_watch_lag_seconds",
     "How long the pod watch last took to show one of Allot's own writes, or has been taking."};
 constexpr Metric kRulesUnreadable{
-    "allot_rules_unreadable", "One while queues, quotas, budgets or claims cannot be listed, so that nothing is placed."};
+    "allot_rules_unreadable",
+    "One while queues, quotas, budgets or claims cannot be listed, so that nothing is placed."};
 
 class OperatorServer {
  public:
@@ -117,7 +118,8 @@ class OperatorServer {
       const std::string unreadable = replica_->caches().Unreadable();
       metrics_.Set(kRulesUnreadable, {}, unreadable.empty() ? 0 : 1);
       if (!SetUnready(unreadable)) continue;
-      unreadable.empty() ? log::Info("ready") : log::Error("placing and evicting nothing", {{"error", unreadable}});
+      unreadable.empty() ? log::Info("ready")
+                         : log::Error("placing and evicting nothing", {{"error", unreadable}});
     }
   }
 
@@ -127,8 +129,8 @@ class OperatorServer {
     return std::exchange(unready_, why) != why;
   }
 
-  // The allocator keeps what a burst has taken unless it is asked, so it is asked once the pods are fewer, and
-  // again when their connections and timers have had time to go.
+  // The allocator keeps what a burst has taken unless it is asked, so it is asked once the pods are fewer,
+  // and again when their connections and timers have had time to go.
   Task<> GiveMemoryBack() {
     std::size_t most = 0;
     for (int trims_due = 0;; co_await Sleep(loop_, 10s)) {
@@ -223,9 +225,7 @@ class OperatorServer {
       while (rendered.wait_for(0s) != std::future_status::ready) co_await Sleep(loop_, 2ms);
       gauges = rendered.get();
     }
-    co_return HttpResponse{
-        .body = metrics_.Render() + gauges,
-        .content_type = "text/plain; version=0.0.4"};
+    co_return HttpResponse{.body = metrics_.Render() + gauges, .content_type = "text/plain; version=0.0.4"};
   }
 
   Task<ApiResponse> Forward(std::string address, std::string verb, std::string body) {

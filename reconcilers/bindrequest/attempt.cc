@@ -19,7 +19,8 @@ Task<Step> Attempt::Run() {
   if (!step.done()) co_return step;
 
   if (booking_.pod->sharing) driver_.Describe(booking_, *request_, annotations_);
-  if (const auto& rules = booking_.pod->scheduling; rules && rules->preemptible && !context_.cluster.queues.empty())
+  if (const auto& rules = booking_.pod->scheduling;
+      rules && rules->preemptible && !context_.cluster.queues.empty())
     annotations_.emplace(keys::kBoundPreemptible, "true");
   if (!request_->type.empty()) annotations_.emplace(keys::kReceivedType, request_->type);
   if (!request_->numa_zones.empty()) annotations_.emplace(keys::kPredictedNuma, request_->numa_zones);

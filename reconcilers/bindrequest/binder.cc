@@ -39,7 +39,9 @@ Binder::Binder(Context& context, Reservations& reservations, const std::vector<B
       }));
   subscriptions_.push_back(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
     const Pod& pod = Latest(before, after);
-    if (jobs_.contains(pod.meta.Key()) || (!pod.bound() && (pod.has_attempt || claims_.HasLeftovers(pod)))) {
+    const bool was_unbound = !pod.bound() || (before && !before->bound());
+    if (jobs_.contains(pod.meta.Key()) || (!pod.bound() && pod.has_attempt) ||
+        (was_unbound && claims_.HasLeftovers(pod))) {
       queue_.Add(pod.meta.Key());
     }
   }));
@@ -115,7 +117,8 @@ Binder::Job& Binder::JobFor(const BindRequest& request) {
   const Instant now = context_.loop.Now();
   return jobs_
       .try_emplace(request.PodKey(),
-                   Job{request.meta.uid, now, now + context_.settings.reservation.timeout + kBindPatience, caps_.Begin()})
+                   Job{request.meta.uid, now, now + context_.settings.reservation.timeout + kBindPatience,
+                       caps_.Begin()})
       .first->second;
 }
 
@@ -163,7 +166,7 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
     driver.NoteMisfit(booking);
     co_return Step::Refused(fmt::format("no room on node {} any more: {}", booking.node, TextOf(reason)));
   }
-  if (booking.pod->scheduling && !booking.pod->claims.empty()) {
+  if (booking.pod->scheduling) {
     if (step = caps_.Judge(*context_.ledger.Find(booking.pod->meta.uid)); !step.done()) co_return step;
   }
   Attempt attempt(context_, driver, request, booking);
@@ -199,7 +202,8 @@ BackendDriver& Binder::DriverOf(const Booking& booking) const {
 Task<Step> Binder::CheckCaps(Job& job) {
   const PodPtr pod = job.booking->pod;
   if (!job.prepared && !pod->claims.empty()) {
-    if (Step reserved = co_await claims_.Check(pod->meta, job.booking->node); !reserved.done()) co_return reserved;
+    if (Step reserved = co_await claims_.Check(pod->meta, job.booking->node); !reserved.done())
+      co_return reserved;
     job.prepared = true;
   }
   const Booking* entry = context_.ledger.Find(pod->meta.uid);

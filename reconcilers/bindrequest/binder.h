@@ -47,8 +47,8 @@ class Binder {
 
   Context& context_;
   ClaimAllocator claims_;
-  std::map<std::string, Job> jobs_;                          // By the pod's key.
-  std::map<std::string, Instant> retry_at_;                  // By the request's UID, under a backoffLimit.
+  std::map<std::string, Job> jobs_;          // By the pod's key.
+  std::map<std::string, Instant> retry_at_;  // By the request's UID, under a backoffLimit.
   WorkQueue queue_;
   const std::function<void(const std::string&)> resume_ = [this](const std::string& key) { queue_.Add(key); };
   CapChecks caps_{context_, resume_};

@@ -12,8 +12,9 @@ constexpr Metric kEvictions{"allot_evictions_total", "Pods evicted, by cause."};
 Task<Result<>> Evict(Context& context, Eviction eviction) {
   const Meta& pod = eviction.pod;
   // Not retried on 429, which here means that a disruption budget is used up.
-  const ApiResponse reply = co_await context.api.CallOnce(
-      {.method = "POST", .path = kPods.Path(pod.ns, pod.name) + "/eviction", .body = EvictionJson(pod, eviction.grace)});
+  const ApiResponse reply = co_await context.api.CallOnce({.method = "POST",
+                                                           .path = kPods.Path(pod.ns, pod.name) + "/eviction",
+                                                           .body = EvictionJson(pod, eviction.grace)});
   co_await context.caches.pods.Fetch(pod.ns, pod.name);
   const PodPtr after = context.Current(pod);
   const bool reply_lost = reply.status == 0 || reply.status >= 500;
@@ -26,14 +27,16 @@ Task<Result<>> Evict(Context& context, Eviction eviction) {
 
 }  // namespace
 
-Task<Result<>> ExecutePlan(Context& context, Task<Result<>> catch_up, VictimsNow victims) {
+Task<Result<>> ExecutePlan(Context& context, Task<Result<>> catch_up, VictimsNow victims, Recheck recheck) {
   Result<> outcome = co_await catch_up;
   if (outcome) outcome = co_await context.elector.Confirm();
   if (!outcome) co_return outcome;
   const std::vector<Eviction> planned = victims();
   for (const Eviction& eviction : planned) {
     const auto same = [&eviction](const Eviction& other) { return other.pod.uid == eviction.pod.uid; };
-    if (&eviction != planned.data() && std::ranges::none_of(victims(), same)) continue;
+    if (recheck == Recheck::kBeforeEach && &eviction != planned.data() &&
+        std::ranges::none_of(victims(), same))
+      continue;
     if (Result<> evicted = co_await Evict(context, eviction); !evicted) outcome = evicted;
   }
   co_return outcome;

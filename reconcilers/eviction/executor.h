@@ -7,18 +7,21 @@ namespace allot {
 
 struct Eviction {
   Meta pod;
-  std::string_view cause;  // A label of allot_evictions_total.
-  std::string message;     // For the pod's event.
+  std::string_view cause;         // A label of allot_evictions_total.
+  std::string message;            // For the pod's event.
   std::optional<Duration> grace;  // In place of the pod's own.
 };
 
-// Who is to be evicted as the caches now stand, in order. It is asked again before each eviction.
+// Who is to be evicted as the caches now stand, in order.
 using VictimsNow = std::function<std::vector<Eviction>()>;
+
+enum class Recheck { kBeforeEach, kNever };
 
 // The only way in which Allot evicts. `catch_up` must leave the caches no older than this call in all that
 // `victims` reads: for pods, SyncThrough does. Then the Lease is confirmed, and each pod that is still a
 // victim is put to the Eviction API once. One refusal does not spare the others.
-Task<Result<>> ExecutePlan(Context& context, Task<Result<>> catch_up, VictimsNow victims);
+Task<Result<>> ExecutePlan(Context& context, Task<Result<>> catch_up, VictimsNow victims,
+                           Recheck recheck = Recheck::kBeforeEach);
 
 // The same cause and message for each of the pods.
 [[nodiscard]] std::vector<Eviction> EvictionsOf(const std::vector<PodPtr>& pods, std::string_view cause,

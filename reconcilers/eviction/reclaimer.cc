@@ -30,7 +30,7 @@ std::string ExplainEviction(const Plan& plan, const Victim& victim) {
 
 }  // namespace
 
-Reclaimer::Reclaimer(Context& context, MemberLookup lookup)
+Reclaimer::Reclaimer(Context& context, Lookup lookup)
     : context_(context),
       lookup_(std::move(lookup)),
       queue_(context.loop, "eviction", 8, [this](std::string key) { return Reconcile(std::move(key)); }),
@@ -92,13 +92,15 @@ Task<Reconciled> Reclaimer::Reconcile(std::string key) {
     co_return Next::After(1s + 2ms * std::ssize(current.plan.places));
 
   stored_on_[key] = current.plan.places.front().pod->meta;
-  std::optional<std::vector<Eviction>> batch;
-  const Result<> outcome = co_await ExecutePlan(context_, StoreAndCatchUp(key, current), [&] {
-    if (!IsCurrent(key, current)) return std::vector<Eviction>();
-    if (!batch) batch = Check(current) == Verdict::kSound ? NextEvictions(current.plan) : std::vector<Eviction>();
-    return *batch;
-  });
-  const bool evicting = batch && !batch->empty();
+  bool evicting = false;
+  const auto batch = [&] {
+    std::vector<Eviction> evictions;
+    if (IsCurrent(key, current) && Check(current) == Verdict::kSound) evictions = NextEvictions(current.plan);
+    evicting = !evictions.empty();
+    return evictions;
+  };
+  const Result<> outcome =
+      co_await ExecutePlan(context_, StoreAndCatchUp(key, current), batch, Recheck::kNever);
   if (outcome || !IsCurrent(key, current)) co_return Next::After(0s);
   if (evicting || Check(current) == Verdict::kUnsound) Drop(key);
   co_return Fail(outcome);
@@ -164,18 +166,20 @@ Task<Reconciled> Reclaimer::EraseStored(std::string key) {
 
 Reclaimer::Verdict Reclaimer::Check(const Case& current) {
   if (!context_.caches.Unreadable().empty()) return Verdict::kUnsound;
-  std::vector<PendingPod> preemptors;
-  for (const Booking& place : current.plan.places) {
+  const auto waits = [this](const Booking& place) {
     const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
-    if (entry == nullptr || entry->stage != Stage::kNominated || !entry->pod->bindable())
+    return entry != nullptr && entry->stage == Stage::kNominated && entry->pod->bindable() &&
+           Admit(context_.cluster, *entry->pod) == Reason::kFits;
+  };
+  if (!std::ranges::all_of(current.plan.places, waits)) return Verdict::kUnsound;
+  const std::optional<std::vector<PendingPod>> known = lookup_(current.plan);
+  if (!known)
+    return context_.loop.Now() - current.began < kRestoredPlanPatience ? Verdict::kTooEarly
+                                                                       : Verdict::kUnsound;
+  const std::vector<PendingPod>& preemptors = *known;
+  for (std::size_t i = 0; i < preemptors.size(); ++i) {
+    if (!preemptors[i].nodes->StillContains(*context_.ledger.FindNode(current.plan.places[i].node)))
       return Verdict::kUnsound;
-    const std::optional<PendingPod> preemptor = lookup_(place.pod);
-    if (!preemptor)
-      return context_.loop.Now() - current.began < kRestoredPlanPatience ? Verdict::kTooEarly
-                                                                         : Verdict::kUnsound;
-    if (!preemptor->nodes->StillContains(*context_.ledger.FindNode(place.node))) return Verdict::kUnsound;
-    if (Admit(context_.cluster, *entry->pod) != Reason::kFits) return Verdict::kUnsound;
-    preemptors.push_back(*preemptor);
   }
   const std::optional<Gang> gang = context_.cluster.GangOf(*preemptors.front().pod);
   if (gang && (gang->spec_missing || gang->Missing() > std::ssize(preemptors))) return Verdict::kUnsound;
@@ -188,15 +192,20 @@ std::vector<Eviction> Reclaimer::NextEvictions(const Plan& plan) const {
   const Cluster& cluster = context_.cluster;
   const std::size_t batch = (plan.victims.size() + kMostChecks - 1) / kMostChecks;
   std::vector<Eviction> evictions;
+  std::set<std::string_view> gangs;
   for (const Victim& victim : plan.victims) {
     const Booking* entry = cluster.ledger.Find(victim.pod->meta.uid);
     if (entry == nullptr || !entry->pod->scheduling) continue;
     const Departure departure = DepartureOf(cluster, *entry->pod, context_.loop.WallNow());
     if (departure == Departure::kLeaving || departure == Departure::kStuck) continue;
-    const bool slow = departure == Departure::kLingering || entry->pod->scheduling->grace > cluster.max_grace_period;
+    // A gang that has begun to go is of no use, even if its preemptor finds room before the last has.
+    if (evictions.size() >= batch && !(victim.with_gang && gangs.contains(victim.pod->group_key))) continue;
+    if (victim.with_gang) gangs.insert(victim.pod->group_key);
+    const bool slow =
+        departure == Departure::kLingering || entry->pod->scheduling->grace > cluster.max_grace_period;
     evictions.push_back({victim.pod->meta, victim.cause == Victim::Cause::kPriority ? "priority" : "reclaim",
-                         ExplainEviction(plan, victim), slow ? std::optional(cluster.max_grace_period) : std::nullopt});
-    if (evictions.size() == batch) break;
+                         ExplainEviction(plan, victim),
+                         slow ? std::optional(cluster.max_grace_period) : std::nullopt});
   }
   return evictions;
 }

@@ -9,12 +9,16 @@
 
 namespace allot {
 
-// Carries out reclaim plans, one eviction at a time or, of a large plan, one batch. Before each, the plan is stored on a preemptor, the
-// caches are brought up to that write, and the plan and the Lease are checked again.
+// Carries out reclaim plans, one victim at a time: a pod, a whole gang or, of a large plan, a batch. Before
+// each, the plan is stored on a preemptor, the caches are brought up to that write, and the plan and the
+// Lease are checked again.
 class Reclaimer {
  public:
+  // A plan's preemptors with the nodes that they may have, or nothing if one of them has not asked yet.
+  using Lookup = std::function<std::optional<std::vector<PendingPod>>(const Plan& plan)>;
+
   // Takes up the plans that an earlier leader stored.
-  Reclaimer(Context& context, MemberLookup lookup);
+  Reclaimer(Context& context, Lookup lookup);
 
   // Books the plan's places as nominations, which holds the room while it is being freed.
   void Start(const std::string& key, Plan plan);
@@ -43,7 +47,7 @@ class Reclaimer {
   [[nodiscard]] std::vector<Eviction> NextEvictions(const Plan& plan) const;
 
   Context& context_;
-  const MemberLookup lookup_;
+  const Lookup lookup_;
   std::map<std::string, Case> cases_;
   std::map<std::string, Meta> stored_on_;
   std::uint64_t serial_ = 0;

@@ -12,8 +12,8 @@ bool GangBarrier::Pass(const Gang& gang, const Pod& member) {
   if (gate.arrived.insert(member.meta.Key()).second) gate.last_arrival = context_.loop.Now();
   const int lacking = gang.Started() ? 0 : gang.min_member - gang.bound - gang.succeeded;
   const bool trusted = gate.open && std::cmp_greater(lacking, kLargeGang);
-  const bool open =
-      gang.requested >= lacking && std::ssize(gate.arrived) >= lacking && (trusted || lacking == 0 || CountReady(gang) >= lacking);
+  const bool open = gang.requested >= lacking && std::ssize(gate.arrived) >= lacking &&
+                    (trusted || lacking == 0 || CountReady(gang) >= lacking);
   if (open && !gate.open) std::ranges::for_each(gate.arrived, resume_);
   return gate.open = open;
 }

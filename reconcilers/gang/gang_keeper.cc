@@ -20,7 +20,8 @@ GangKeeper::GangKeeper(Context& context)
 
 Task<Reconciled> GangKeeper::Reconcile(std::string key) {
   const std::optional<Gang> gang = context_.cluster.FindGang(key);
-  if (gang && (gang->succeeded > 0 || finishing_.contains(key)) && context_.ledger.ProgressOf(key).finishing < gang->bound) {
+  if (gang && (gang->succeeded > 0 || finishing_.contains(key)) &&
+      context_.ledger.ProgressOf(key).finishing < gang->bound) {
     if (Result<> marked = co_await MarkFinishing(Running(*gang)); !marked) co_return Fail(marked);
   }
   finishing_.erase(key);

@@ -21,7 +21,8 @@ Step CapChecks::Read(const Pod& pod, Ticket ticket) {
     if (!std::exchange(reading.running, true)) scope_.Spawn(Fetch(subject));
     reading.waiting.insert(pod.meta.Key());
     if (step.done() || !reading.error.empty())
-      step = Step::Waiting(reading.error.empty() ? "the pod's queue and quotas" : "a read to work: " + reading.error);
+      step = Step::Waiting(reading.error.empty() ? "the pod's queue and quotas"
+                                                 : "a read to work: " + reading.error);
   }
   const std::string unreadable = context_.caches.Unreadable();
   return unreadable.empty() ? step : Step::Refused(unreadable);

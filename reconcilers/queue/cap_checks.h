@@ -8,8 +8,8 @@
 
 namespace allot {
 
-// The binder's last word on queues and quotas. A watch may be any time late, so the objects that cap a pod are
-// read afresh once its bind has begun. Binds that begin together share those reads.
+// The binder's last word on queues and quotas. A watch may be any time late, so the objects that cap a pod
+// are read afresh once its bind has begun. Binds that begin together share those reads.
 class CapChecks {
  public:
   // Reads that begin from now on are new enough for it.

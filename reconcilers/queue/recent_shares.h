@@ -12,16 +12,21 @@ class RecentShares {
   explicit RecentShares(const Context& context) : context_(context) {}
 
   [[nodiscard]] const std::shared_ptr<const FairShares>& Get() {
-    const Instant now = context_.loop.Now();
-    const Duration lifetime = 1ms * std::ssize(context_.cluster.pending()) / 20;
-    if (!shares_ || now - made_ >= lifetime) {
-      shares_ = std::make_shared<const FairShares>(context_.cluster);
-      made_ = now;
-    }
+    if (!shares_ || context_.loop.Now() - made_ >= 10 * Lifetime()) Make();
     return shares_;
+  }
+  // At a moment that suits, so that Get seldom has to.
+  void Refresh() {
+    if (Lifetime() > 0s && context_.loop.Now() - made_ >= Lifetime()) Make();
   }
 
  private:
+  [[nodiscard]] Duration Lifetime() const { return 1ms * std::ssize(context_.cluster.pending()) / 20; }
+  void Make() {
+    shares_ = std::make_shared<const FairShares>(context_.cluster);
+    made_ = context_.loop.Now();
+  }
+
   const Context& context_;
   std::shared_ptr<const FairShares> shares_;
   Instant made_;

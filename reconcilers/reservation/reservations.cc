@@ -209,7 +209,8 @@ Task<Reconciled> Reservations::Create(std::string node, std::string group) {
   const NodePtr host = context_.caches.nodes.Find(node);
   const Gpu* gpu = context_.ledger.FindGpu(node, group);
   // An earlier leader's may have come meanwhile.
-  if (!host || gpu == nullptr || std::ranges::any_of(gpu->reservations, &Pod::alive)) co_return Next::OnChange();
+  if (!host || gpu == nullptr || std::ranges::any_of(gpu->reservations, &Pod::alive))
+    co_return Next::OnChange();
   const std::string name = FreeName(node, group);
   const Written reply = co_await Submit(host->meta, group);
   if (!reply.refused() && !reply.not_found())

@@ -85,7 +85,8 @@ Task<Result<>> Claims::Abandon(PodPtr pod) {
     const ResourceClaimPtr claim = context_.caches.claims.Find(KeyOf(pod->meta.ns, ref.object));
     if (!claim || !claim->freed_with_pods) continue;
     if (std::ranges::count(claim->consumers, pod->meta.uid) != 1 || UseOf(*claim) == Use::kBound) continue;
-    const Written marked = co_await context_.caches.claims.Patch(MarkAbandoned(MetadataPatch::For(claim->meta), *claim));
+    const Written marked =
+        co_await context_.caches.claims.Patch(MarkAbandoned(MetadataPatch::For(claim->meta), *claim));
     if (!marked.ok()) co_return marked.Outcome("marking claim");
   }
   co_return Result<>();

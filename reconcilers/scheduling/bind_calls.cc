@@ -62,13 +62,13 @@ Task<Result<>> BindCalls::AwaitGang(PodPtr pod) {
   if (complete()) holds_.gang_changed.Notify();
   co_await holds_.gang_changed.Until([&] { return withdrawn() || complete(); }, kCallPatience);
   const bool passes = !withdrawn() && complete();
-  if (!passes)
-    co_return Fail("not every member of gang {} could be placed", Quote(pod->group_key));
+  if (!passes) co_return Fail("not every member of gang {} could be placed", Quote(pod->group_key));
   holds_.Renew(pod->meta.uid);
   co_return Result<>();
 }
 
-// Going through the members is left until the counts say that it is worth it, and all that wait share the answer.
+// Going through the members is left until the counts say that it is worth it, and all that wait share the
+// answer.
 bool BindCalls::HasArrived(const Pod& member) {
   const std::optional<Gang> gang = context_.cluster.GangOf(member);
   if (!gang || gang->Started()) return true;

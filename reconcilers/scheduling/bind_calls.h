@@ -19,7 +19,8 @@ class BindCalls {
  private:
   struct Arrivals {
     int calls = 0;
-    std::optional<std::uint64_t> complete_at;  // The ledger's revision when they were last found to be enough.
+    std::optional<std::uint64_t>
+        complete_at;  // The ledger's revision when they were last found to be enough.
   };
 
   Task<Result<>> Serve(Meta pod, std::string node);
@@ -33,7 +34,7 @@ class BindCalls {
   Holds& holds_;
   RequestWriter& requests_;
   Claims& claims_;
-  std::map<std::string, Arrivals> arrivals_;  // By group key.
+  std::map<std::string, Arrivals> arrivals_;               // By group key.
   std::multiset<std::string> calling_;                     // UIDs of the pods whose call is open.
   std::map<std::string, std::weak_ptr<Signal>> watchers_;  // By the pod's key.
   std::vector<Subscription> subscriptions_;

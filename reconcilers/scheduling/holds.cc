@@ -29,8 +29,8 @@ Result<> Holds::MoveTo(const PodPtr& pod, const std::string& node) {
     return {};
   // A pod with soft preferences was offered several nodes. Any other has lost its hold, or got it from an
   // earlier leader.
-  const bool alone = pod->scheduling && !context_.cluster.GangOf(*pod) &&
-                     Admit(context_.cluster, *pod) == Reason::kFits;
+  const bool alone =
+      pod->scheduling && !context_.cluster.GangOf(*pod) && Admit(context_.cluster, *pod) == Reason::kFits;
   if (!alone || (entry != nullptr && entry->stage != Stage::kHeld) ||
       context_.ledger.FindNode(node) == nullptr)
     return Fail("the pod's hold has lapsed");
@@ -80,7 +80,8 @@ void Holds::Review() {
   for (auto& [uid, term] : terms_) {
     const PodPtr& pod = context_.ledger.Find(uid)->pod;
     const auto gang = gangs_renewed_.find(pod->group_key);
-    const Instant renewed = gang == gangs_renewed_.end() ? term.renewed : std::max(term.renewed, gang->second);
+    const Instant renewed =
+        gang == gangs_renewed_.end() ? term.renewed : std::max(term.renewed, gang->second);
     if (renewed + (pod->has_volume_claims ? kHoldTimeWithVolumes : kHoldTime) <= now) lapsed.push_back(pod);
     // Its affinity or spread may have wanted the member that has come since, of which no event tells.
     if (pod->peers && term.woken && *term.woken < renewed) {

@@ -15,13 +15,15 @@ RequestWriter::RequestWriter(Context& context, Holds& holds, Waker& waker)
     : context_(context),
       holds_(holds),
       gang_turns_(context.loop, kGangWrites),
-      queue_(context.loop, "request", kGangWrites, [this](std::string key) { return Reconcile(std::move(key)); }),
+      queue_(context.loop, "request", kGangWrites,
+             [this](std::string key) { return Reconcile(std::move(key)); }),
       subscription_(context.caches.requests.Subscribe(
           [this, &waker](const BindRequestPtr& before, const BindRequestPtr& after) {
             // With no call to fail, nothing else tells kube-scheduler to try again.
             if (!before || !before->open() || (after && after->open())) return;
             const PodPtr pod = context_.caches.pods.Find(before->PodKey());
-            if (!pod || !pod->bindable() || context_.ledger.IsAt(pod->meta.uid, Stage::kBound) || !NeedsNoCall(*pod))
+            if (!pod || !pod->bindable() || context_.ledger.IsAt(pod->meta.uid, Stage::kBound) ||
+                !NeedsNoCall(*pod))
               return;
             holds_.Withdraw(*pod);
             waker.Wake(*pod);

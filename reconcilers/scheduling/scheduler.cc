@@ -31,7 +31,7 @@ Verdict Scheduler::Filter(const PendingPod& pending) {
   }
   if (!pod.bindable()) return Refuse(Reason::kPlacedElsewhere);
 
-  if (waiting_.Add(pending)) turns_.ForgetFailure(pod.group_key);
+  if (waiting_.Add(pending)) turns_.NoteOffer(pod);
   if (waiting_.size() > 1) turns_.GiveOutRoom(uid);
   return Admit(pending);
 }

@@ -6,11 +6,15 @@ namespace allot {
 namespace {
 
 constexpr std::size_t kMostKeepingNodes = 16;
+constexpr int kSearchesPerReview = 8;
+constexpr int kRequestsPerTurn = 200;
 constexpr Duration kSearchAgainAfter = 30s;
 
 std::pair<std::string, std::string> IdOf(const Cap& cap, const Pod& pod) {
-  return {cap.reason == Reason::kQueueLimit ? std::string(cap.holder) : KeyOf(pod.meta.ns, cap.holder),
-          std::string(cap.resource)};
+  const std::string_view within = cap.reason == Reason::kNamespaceQuota  ? std::string_view(pod.meta.ns)
+                                  : cap.reason == Reason::kQuotaOfOthers ? "/"
+                                                                         : "";
+  return {KeyOf(within, cap.holder), std::string(cap.resource)};
 }
 
 Usage PriceOf(const Cluster& cluster, const Request& request) {
@@ -20,100 +24,120 @@ Usage PriceOf(const Cluster& cluster, const Request& request) {
   return price;
 }
 
+// Members that had the same nodes still share them.
+void RemoveNodes(std::vector<PendingPod>& members, const std::vector<std::size_t>& nodes) {
+  NodeSetPtr offered;
+  std::shared_ptr<NodeSet> left;
+  for (PendingPod& member : nodes.empty() ? std::span<PendingPod>() : members) {
+    if (std::exchange(offered, member.nodes) != member.nodes) {
+      left = std::make_shared<NodeSet>(*offered);
+      for (const std::size_t index : nodes) left->Remove(index);
+    }
+    member.nodes = left;
+  }
+}
+
 }  // namespace
 
 bool StarvationGuard::IsOverdue(const Request& request) const {
   return context_.loop.WallNow() - request.first().meta.created >= context_.settings.starvation_after;
 }
 
-bool StarvationGuard::Review(std::span<const Request> line) {
-  const auto amounts_before = std::exchange(kept_amounts_, {});
-  auto nodes_before = std::exchange(kept_nodes_, {});
-  auto histories = std::exchange(histories_, {});
-  const Request* next = nullptr;
-  int fewest_moves = 0;
-  for (const Request& request : line) {
-    KeepCaps(request);
-    if (auto history = histories.extract(request.key)) histories_.insert(std::move(history));
-    // Nodes are of no use to one that its caps would stop, or that a plan is making room for.
-    const std::vector<Cap> caps = CapsOf(context_.cluster, request.first());
-    const bool planned = context_.ledger.Find(request.first().meta.uid) != nullptr;
-    if (!planned && !caps.empty() && FirstPassed(caps, PriceOf(context_.cluster, request)) != nullptr) continue;
-    if (const auto kept = nodes_before.find(request.key);
-        kept != nodes_before.end() && StillHelps(kept->second, request)) {
-      kept_nodes_.insert(nodes_before.extract(kept));
+Task<bool> StarvationGuard::Review(std::optional<Line> overdue) {
+  Kept next;
+  std::set<std::string> seen;
+  int searches = 0;
+  for (int count = 1; const std::optional<Request> request = overdue ? overdue->Next() : std::nullopt;
+       ++count) {
+    if (count % kRequestsPerTurn == 1 && count > 1) co_await Sleep(context_.loop, 0s);
+    const auto history = histories_.find(request->key);
+    if (history != histories_.end()) seen.insert(request->key);
+    const auto kept = kept_.keeps.find(request->key);
+    // One that a plan is making room for keeps what it has, in case that fails.
+    if (context_.ledger.Find(request->first().meta.uid) != nullptr) {
+      if (kept != kept_.keeps.end()) next.Add(kept->second);
       continue;
     }
-    const auto history = histories_.find(request.key);
-    const bool known = history != histories_.end();
-    const int moves = known ? history->second.moves : 0;
-    if (planned || (known && history->second.next_search > context_.loop.Now())) continue;
-    if (next == nullptr || moves < fewest_moves) std::tie(next, fewest_moves) = std::pair(&request, moves);
+    const bool resting = history != histories_.end() && history->second.next_search > context_.loop.Now();
+    if (kept == kept_.keeps.end() && (resting || searches == kSearchesPerReview)) continue;
+    std::optional<Need> need = NeedOf(*request);
+    if (!need || (need->stopped_by && next.caps.contains(*need->stopped_by))) continue;
+    if (kept != kept_.keeps.end() && kept->second.need.stopped_by == need->stopped_by) {
+      if (StillHelps(kept->second, *need)) next.Add(kept->second);
+      continue;
+    }
+    if (!need->stopped_by && std::max(kept_.with_nodes.size(), next.with_nodes.size()) >= kMostKeepingNodes)
+      continue;
+    searches = std::min(searches + 1, kSearchesPerReview);
+    seen.insert(request->key);
+    if (std::optional<Keep> keep = Search(*request, *std::move(need), next)) next.Add(*std::move(keep));
+    co_await Sleep(context_.loop, 0s);
   }
-  // One at a time, since a search reads every node.
-  if (next != nullptr && kept_nodes_.size() < kMostKeepingNodes) KeepNodes(*next);
-  const auto lifted = [this](const auto& before) {
-    const auto now = kept_amounts_.find(before.first);
-    return now == kept_amounts_.end() || now->second.first.key != before.second.first.key;
-  };
-  return !nodes_before.empty() || std::ranges::any_of(amounts_before, lifted);
+  std::erase_if(histories_, [&seen](const auto& history) { return !seen.contains(history.first); });
+  const Kept before = std::exchange(kept_, std::move(next));
+  co_return std::ranges::any_of(before.keeps, [this](const auto& keep) {
+    const auto now = kept_.keeps.find(keep.first);
+    return now == kept_.keeps.end() || now->second.nodes != keep.second.nodes;
+  });
 }
 
-// Each cap is kept for the first in line that it could ever let through.
-void StarvationGuard::KeepCaps(const Request& request) {
-  const Cluster& cluster = context_.cluster;
-  const Pod& pod = request.first();
-  std::vector<Cap> caps = CapsOf(cluster, pod);
-  std::erase_if(caps, [](const Cap& cap) { return cap.reason == Reason::kQuotaOfOthers; });
-  if (std::ranges::all_of(caps, [&](const Cap& cap) { return kept_amounts_.contains(IdOf(cap, pod)); })) return;
-  const Usage price = PriceOf(cluster, request);
-  const auto too_low = [&price](const Cap& cap) { return price.Of(cap.resource) > cap.most; };
-  const auto large_enough = [&](const NodeSize& size) { return CouldEverFit(cluster, pod, size); };
-  if (std::ranges::any_of(caps, too_low) || std::ranges::none_of(cluster.ReachOf(pod).sizes, large_enough) ||
-      price.Of("gpu") > cluster.ledger.accounts().capacity().Of("gpu"))
-    return;
+void StarvationGuard::Kept::Add(Keep keep) {
+  for (const auto& [cap, amount] : keep.need.amounts) caps.try_emplace(cap, keep.key);
+  if (!keep.nodes.empty()) with_nodes.insert(keep.key);
+  const std::string key = keep.key;
+  keeps[key] = std::move(keep);
+}
+
+std::optional<StarvationGuard::Need> StarvationGuard::NeedOf(const Request& request) const {
+  const std::vector<Cap> caps = CapsOf(context_.cluster, request.first());
+  const Usage price = caps.empty() ? Usage() : PriceOf(context_.cluster, request);
+  Need need;
   for (const Cap& cap : caps) {
-    if (const std::int64_t amount = price.Of(cap.resource); amount > 0)
-      kept_amounts_.try_emplace(IdOf(cap, pod), Keeper{request.key, request.members.front().pod}, amount);
+    const std::int64_t amount = price.Of(cap.resource);
+    if (amount > cap.most) return std::nullopt;
+    if (amount > 0) need.amounts[IdOf(cap, request.first())] = amount;
+    if (!need.stopped_by && !cap.Admits(amount))
+      std::tie(need.stopped_by, need.under_cap) = std::pair(IdOf(cap, request.first()), cap.used);
   }
+  return need;
 }
 
-// Nobody knows when a pod will end. So it stays for as long as pods there keep ending, and else tries others.
-bool StarvationGuard::StillHelps(KeptNodes& kept, const Request& request) {
+// Nobody knows when a pod will end. So it keeps on for as long as those in its way keep ending. Otherwise it
+// tries other nodes, or lets others past its cap for a while, and is twice as patient the next time.
+bool StarvationGuard::StillHelps(Keep& keep, const Need& need) {
   const auto changed = [&](std::size_t index) {
     const NodeBook* book = context_.ledger.nodes()[index].get();
-    return book == nullptr || !book->node || book->constraints_revision > kept.revision;
+    return book == nullptr || !book->node || book->constraints_revision > keep.revision;
   };
-  if (std::ranges::any_of(kept.nodes, changed)) return false;
+  if (std::ranges::any_of(keep.nodes, changed)) return false;
+  keep.need.under_cap = need.under_cap;
   const Instant now = context_.loop.Now();
-  if (const std::size_t residents = ResidentsOf(kept); residents < kept.residents) {
-    kept.residents = residents;
-    kept.progressed = now;
-  }
-  History& history = histories_[request.key];
-  if (now - kept.progressed < context_.settings.starvation_after * (1 << std::min(history.moves, 10))) return true;
-  history.stalled.insert(kept.nodes.begin(), kept.nodes.end());
-  ++history.moves;
+  if (const std::int64_t left = InTheWayOf(keep); left < keep.least)
+    std::tie(keep.least, keep.progressed) = std::pair(left, now);
+  History& history = histories_[keep.key];
+  const Duration period = context_.settings.starvation_after;
+  if (now - keep.progressed < period * (1 << std::min(history.stalls, 10))) return true;
+  history.stalled.insert(keep.nodes.begin(), keep.nodes.end());
+  ++history.stalls;
+  // Long enough for one that has had no nodes yet to take its place.
+  history.next_search = now + (keep.nodes.empty() ? period : std::min<Duration>(period, 5s));
   return false;
 }
 
-void StarvationGuard::KeepNodes(const Request& request) {
+// It must not block others if it could never run, so it looks for nodes even while a cap stops it.
+std::optional<StarvationGuard::Keep> StarvationGuard::Search(const Request& request, Need need,
+                                                             const Kept& next) {
   History& history = histories_[request.key];
   const auto search = [&] {
     std::vector<PendingPod> members;
-    NodeSetPtr offered;
-    std::shared_ptr<NodeSet> left;
-    for (const PendingPod& waiting : request.members) {
-      PendingPod& member = members.emplace_back(Widen(context_.cluster, waiting));
-      if (std::exchange(offered, member.nodes) != member.nodes) {
-        left = std::make_shared<NodeSet>(*offered);
-        for (const std::size_t index : history.stalled) left->Remove(index);
-        for (const auto& [key, kept] : kept_nodes_) {
-          for (const std::size_t index : kept.nodes) left->Remove(index);
-        }
-      }
-      member.nodes = left;
+    for (const PendingPod& waiting : request.members)
+      members.emplace_back(Widen(context_.cluster, waiting)).capped = false;
+    std::vector<std::size_t> barred(history.stalled.begin(), history.stalled.end());
+    for (const Kept* kept : {&std::as_const(kept_), &next}) {
+      for (const std::string& key : need.stopped_by ? std::set<std::string>() : kept->with_nodes)
+        std::ranges::copy(kept->keeps.at(key).nodes, std::back_inserter(barred));
     }
+    RemoveNodes(members, barred);
     return NodesToDrainFor(context_.cluster, members, request.needed, context_.packer);
   };
   std::vector<std::size_t> nodes = search();
@@ -121,65 +145,63 @@ void StarvationGuard::KeepNodes(const Request& request) {
   const Instant now = context_.loop.Now();
   if (nodes.empty()) {
     history.next_search = now + std::min(kSearchAgainAfter, context_.settings.starvation_after);
-    return;
+    return std::nullopt;
   }
-  KeptNodes& kept = kept_nodes_[request.key] = {
-      {request.key, request.members.front().pod}, std::move(nodes), context_.ledger.revision(), 0, now};
-  kept.residents = ResidentsOf(kept);
+  if (need.stopped_by) nodes.clear();
+  Keep keep{request.key,
+            request.members.front().pod,
+            std::move(need),
+            std::move(nodes),
+            context_.ledger.revision(),
+            0,
+            now};
+  keep.least = InTheWayOf(keep);
+  return keep;
 }
 
-std::size_t StarvationGuard::ResidentsOf(const KeptNodes& kept) const {
-  std::size_t residents = 0;
-  for (const std::size_t index : kept.nodes) residents += context_.ledger.nodes()[index]->bookings.size();
-  return residents;
+std::int64_t StarvationGuard::InTheWayOf(const Keep& keep) const {
+  std::int64_t residents = 0;
+  for (const std::size_t index : keep.nodes)
+    residents += std::ssize(context_.ledger.nodes()[index]->bookings);
+  return keep.need.stopped_by ? keep.need.under_cap : residents;
 }
 
-bool StarvationGuard::MayOvertake(const Pod& pod, const Keeper& keeper) const {
+bool StarvationGuard::MayOvertake(const Pod& pod, const Usage& price, const Keep& keep) const {
   const Cluster& cluster = context_.cluster;
-  const Pod& waiting = *keeper.pod;
-  if (pod.meta.uid == keeper.key || pod.group_key == keeper.key) return true;
+  if (pod.meta.uid == keep.key || pod.group_key == keep.key) return true;
   if (const std::optional<Gang> gang = cluster.GangOf(pod); gang && gang->Partial()) return true;
   const Account* leaf = cluster.queues.LeafOf(pod.scheduling->queue);
-  const bool rival = leaf != nullptr && pod.scheduling->queue != waiting.scheduling->queue;
+  const bool rival = leaf != nullptr && pod.scheduling->queue != keep.pod->scheduling->queue;
   // A quota is a promise too, and what a queue is due it could take back at once.
-  if (rival && shares_.Get()->Entitles(*leaf, LeastPrice(cluster, pod))) return true;
-  if (!rival && pod.priority != waiting.priority) return pod.priority > waiting.priority;
-  return ByAge()(&pod, &waiting);
+  if (rival && shares_.Get()->Entitles(*leaf, price)) return true;
+  if (!rival && pod.priority != keep.pod->priority) return pod.priority > keep.pod->priority;
+  return ByAge()(&pod, keep.pod);
 }
 
-PendingPod StarvationGuard::Narrow(PendingPod pending) const {
-  const Pod& pod = *pending.pod;
-  for (const Cap& cap : kept_amounts_.empty() ? std::vector<Cap>() : CapsOf(context_.cluster, pod)) {
-    const auto kept = kept_amounts_.find(IdOf(cap, pod));
-    if (cap.reason == Reason::kQuotaOfOthers || kept == kept_amounts_.end()) continue;
-    const auto& [keeper, amount] = kept->second;
-    const std::int64_t price = LeastPrice(context_.cluster, pod).Of(cap.resource);
-    // One that has its place counts as used; and a pod that the cap stops anyway is better told so.
-    if (price == 0 || !cap.Admits(price) || cap.Admits(price + amount) ||
-        context_.ledger.Find(keeper.pod->meta.uid) != nullptr || MayOvertake(pod, keeper))
-      continue;
-    pending.nodes = std::make_shared<const NodeSet>(NodeSet{.revision = context_.ledger.revision()});
-    return pending;
-  }
-  std::shared_ptr<NodeSet> left;
-  for (const auto& [key, kept] : kept_nodes_) {
-    if (MayOvertake(pod, kept.keeper)) continue;
-    if (!left) pending.nodes = left = std::make_shared<NodeSet>(*pending.nodes);
-    for (const std::size_t index : kept.nodes) left->Remove(index);
-  }
-  return pending;
-}
-
-// A gang overtakes as one, by its oldest member.
 Request StarvationGuard::Narrow(Request request) const {
-  if (kept_nodes_.empty() && kept_amounts_.empty()) return request;
-  const PodPtr first = request.members.front().pod;
-  NodeSetPtr offered;
-  NodeSetPtr left;
-  for (PendingPod& member : request.members) {
-    if (std::exchange(offered, member.nodes) != member.nodes) left = Narrow(PendingPod{first, offered}).nodes;
-    member.nodes = left;
+  if (kept_.keeps.empty()) return request;
+  const PodPtr pod =
+      std::ranges::min(request.members, ByAge(), &PendingPod::pod).pod;  // A gang goes by its oldest.
+  const Usage price = PriceOf(context_.cluster, request);
+  for (const Cap& cap : kept_.caps.empty() ? std::vector<Cap>() : CapsOf(context_.cluster, *pod)) {
+    const auto keeper = kept_.caps.find(IdOf(cap, *pod));
+    if (keeper == kept_.caps.end()) continue;
+    const Keep& keep = kept_.keeps.at(keeper->second);
+    const std::int64_t own = price.Of(cap.resource);
+    // A keeper that has its place counts as used; and a pod that the cap stops anyway is better told so.
+    if (own == 0 || !cap.Admits(own) || cap.Admits(own + keep.need.amounts.at(keeper->first)) ||
+        context_.ledger.Find(keep.pod->meta.uid) != nullptr || MayOvertake(*pod, price, keep))
+      continue;
+    const auto none = std::make_shared<const NodeSet>();
+    for (PendingPod& member : request.members) member.nodes = none;
+    return request;
   }
+  std::vector<std::size_t> barred;
+  for (const std::string& key : kept_.with_nodes) {
+    const Keep& keep = kept_.keeps.at(key);
+    if (!MayOvertake(*pod, price, keep)) std::ranges::copy(keep.nodes, std::back_inserter(barred));
+  }
+  RemoveNodes(request.members, barred);
   return request;
 }
 

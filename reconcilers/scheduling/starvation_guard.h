@@ -2,55 +2,65 @@
 
 #include <map>
 
+#include "operator/placement/line.h"
 #include "reconcilers/queue/recent_shares.h"
-#include "reconcilers/scheduling/waiting_list.h"
 
 namespace allot {
 
 // Small pods can take all room as it frees, so that a large pod or a gang never sees enough at once. When one
-// has waited long, what it needs is kept from younger work: some nodes, and its part of each cap that it is under.
+// has waited long, what it needs is kept from younger work: its part of each cap that it is under and, once
+// those would let it through, some nodes.
 class StarvationGuard {
  public:
   StarvationGuard(Context& context, RecentShares& shares) : context_(context), shares_(shares) {}
 
-  // Takes all that are overdue, in their order. True if something was kept that no longer is.
-  [[nodiscard]] bool Review(std::span<const Request> line);
   [[nodiscard]] bool IsOverdue(const Request& request) const;
+  // Takes all that are. True if something was kept that no longer is.
+  Task<bool> Review(std::optional<Line> overdue);
   // Without the nodes that are being kept from it.
-  [[nodiscard]] PendingPod Narrow(PendingPod pending) const;
   [[nodiscard]] Request Narrow(Request request) const;
 
  private:
-  struct Keeper {
+  using CapId = std::pair<std::string, std::string>;  // Its holder, and its resource.
+  // What one request is short of now.
+  struct Need {
+    std::map<CapId, std::int64_t> amounts;
+    std::optional<CapId> stopped_by;
+    std::int64_t under_cap = 0;  // How much of that one is used.
+  };
+  struct Keep {
     std::string key;  // Its request's.
     PodPtr pod;
-  };
-  struct KeptNodes {
-    Keeper keeper;
-    std::vector<std::size_t> nodes;  // By NodeBook::index.
+    Need need;
+    std::vector<std::size_t> nodes;  // By NodeBook::index. None while a cap stops it.
     std::uint64_t revision = 0;      // Of the ledger, when they were chosen.
-    std::size_t residents = 0;       // The fewest pods that they have had.
+    std::int64_t least = 0;          // The least that has been in its way: pods on those, or use of that cap.
     Instant progressed;
   };
-  // The nodes that a request has waited on in vain. It waits twice as long on the next.
   struct History {
-    std::set<std::size_t> stalled;
-    int moves = 0;
+    std::set<std::size_t> stalled;  // The nodes that it has waited on in vain.
+    int stalls = 0;
     Instant next_search;
   };
-  using CapId = std::pair<std::string, std::string>;  // Its holder, and its resource.
+  struct Kept {
+    std::map<std::string, Keep> keeps;  // By the request's key.
+    std::map<CapId, std::string> caps;  // Which of those each is kept for: the first in line.
+    std::set<std::string> with_nodes;
 
-  void KeepCaps(const Request& request);
-  [[nodiscard]] bool StillHelps(KeptNodes& kept, const Request& request);
-  void KeepNodes(const Request& request);
-  [[nodiscard]] std::size_t ResidentsOf(const KeptNodes& kept) const;
-  [[nodiscard]] bool MayOvertake(const Pod& pod, const Keeper& keeper) const;
+    void Add(Keep keep);
+  };
+
+  // Nothing if no amount of waiting would get it past its caps.
+  [[nodiscard]] std::optional<Need> NeedOf(const Request& request) const;
+  [[nodiscard]] bool StillHelps(Keep& keep, const Need& need);
+  [[nodiscard]] std::optional<Keep> Search(const Request& request, Need need, const Kept& next);
+  [[nodiscard]] std::int64_t InTheWayOf(const Keep& keep) const;
+  [[nodiscard]] bool MayOvertake(const Pod& pod, const Usage& price, const Keep& keep) const;
 
   Context& context_;
   RecentShares& shares_;
-  std::map<std::string, KeptNodes> kept_nodes_;  // By the request's key, as is the next.
-  std::map<std::string, History> histories_;
-  std::map<CapId, std::pair<Keeper, std::int64_t>> kept_amounts_;
+  Kept kept_;
+  std::map<std::string, History> histories_;  // By the request's key.
 };
 
 }  // namespace allot

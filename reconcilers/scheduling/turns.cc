@@ -12,6 +12,7 @@ constexpr int kPlansPerTick = 8;
 constexpr std::int64_t kSlice = 5000;
 constexpr std::size_t kMostFreedToTry = 64;  // With more, a search of all nodes is no dearer.
 constexpr int kMostTold = 200;
+constexpr std::size_t kCrowd = 200;  // Of nodes and pending pods.
 
 }  // namespace
 
@@ -21,12 +22,7 @@ Turns::Turns(Context& context, WaitingList& waiting, Holds& holds, RequestWriter
       holds_(holds),
       requests_(requests),
       waker_(waker),
-      reclaimer_(context,
-                 [this](const PodPtr& pod) {
-                   const WaitingList::Waiter* waiter = waiting_.Find(pod->meta.uid);
-                   return waiter != nullptr ? std::optional(Narrow(Widen(context_.cluster, waiter->pending)))
-                                            : std::nullopt;
-                 }),
+      reclaimer_(context, std::bind_front(&Turns::PreemptorsOf, this)),
       scope_(context.loop) {
   Subscribe();
   scope_.Spawn(Tick());
@@ -49,8 +45,9 @@ void Turns::Subscribe() {
         if (before && (!after || before->hard != after->hard || before->scopes != after->scopes))
           rules_changed_ = true;
       }),
-      caches.budgets.Subscribe([this](const DisruptionBudgetPtr& before, const DisruptionBudgetPtr&) {
-        if (before && before->absolute) rules_changed_ = true;
+      caches.budgets.Subscribe([this](const DisruptionBudgetPtr& before, const DisruptionBudgetPtr& after) {
+        if (before && (!after || before->absolute != after->absolute || before->selector != after->selector))
+          rules_changed_ = true;
       })};
   for (Cache<GangSpec>& specs : caches.gang_specs) subscriptions_.push_back(specs.Subscribe(note_change));
 }
@@ -67,7 +64,10 @@ Task<> Turns::Tick() {
       const WaitingList::Waiter* waiter = waiting_.Find(uid);
       return waiter != nullptr && waiter->heard;
     });
-    if (pending > kMostTold) co_await Sleep(context_.loop, 0s);
+    rules_changed_ = std::exchange(gangs_changed_, false) || rules_changed_;
+    co_await Pause();
+    shares_.Refresh();
+    co_await Pause();
     GiveOutRoom("");
     for (const std::uint64_t round = rounds_begun_; round_ && rounds_begun_ == round; GiveOutRoom(""))
       co_await Sleep(context_.loop, 0s);
@@ -141,12 +141,13 @@ bool Turns::MayHaveRoom(const Request& request, std::span<const std::size_t> fre
   Fitter fitter(context_.cluster, waiter->pending.pod, context_.packer);
   return std::ranges::any_of(freed, [&](std::size_t index) {
     const NodeBook* book = context_.ledger.nodes()[index].get();
-    return book != nullptr && waiter->pending.nodes->StillContains(*book) && fitter.Try(*book) == Reason::kFits;
+    return book != nullptr && waiter->pending.nodes->StillContains(*book) &&
+           fitter.Try(*book) == Reason::kFits;
   });
 }
 
-// A node is new or changed since the pod was last filtered. kube-scheduler may have tried it already, before we
-// had heard, and will not again by itself.
+// A node is new or changed since the pod was last filtered. kube-scheduler may have tried it already, before
+// we had heard, and will not again by itself.
 void Turns::WakeForChangedNodes(const PendingPod& member, std::span<const std::size_t> freed) {
   if (member.nodes->revision >= context_.ledger.nodes_revision() || member.nodes->members.empty()) return;
   Fitter fitter(context_.cluster, member.pod, context_.packer);
@@ -173,7 +174,16 @@ std::optional<Request> Turns::AsItIsNow(const Request& request) const {
 std::optional<Wait> Turns::StandingRefusal(const Gang& gang) const {
   if (gang.Missing() == 0 || !context_.cluster.unreadable.empty()) return std::nullopt;
   if (reclaimer_.Find(gang.key) != nullptr) return Wait{Reason::kReclaiming};
-  return failed_gangs_.contains(gang.key) ? std::optional(Wait{Reason::kGangDoesNotFit}) : std::nullopt;
+  const auto failure = failed_gangs_.find(gang.key);
+  return failure == failed_gangs_.end() ? std::nullopt : std::optional(Wait{failure->second});
+}
+
+// Each member of a large gang would otherwise have the whole gang tried again.
+void Turns::NoteOffer(const Pod& member) {
+  const std::optional<Gang> gang = context_.cluster.GangOf(member);
+  if (!gang || !failed_gangs_.contains(gang->key)) return;
+  gangs_changed_ = true;
+  if (std::cmp_less_equal(gang->min_member, kLargeGang)) failed_gangs_.erase(gang->key);
 }
 
 std::optional<Wait> Turns::Start(const Request& request, const Pod& asking) {
@@ -185,7 +195,7 @@ std::optional<Wait> Turns::Start(const Request& request, const Pod& asking) {
 std::optional<Wait> Turns::Offer(const Request& request, const std::string& asking, bool in_turn) {
   Decision decision = Choose(request);
   if (Wait* wait = std::get_if<Wait>(&decision)) {
-    if (request.is_gang) failed_gangs_.insert(request.key);
+    if (request.is_gang) failed_gangs_[request.key] = wait->reason;
     const NodeSet& offered = *request.members.front().nodes;
     bool anywhere = false;
     for (std::size_t i = 0; i < wait->by_node.size(); ++i)
@@ -195,6 +205,7 @@ std::optional<Wait> Turns::Offer(const Request& request, const std::string& aski
   }
   if (!in_turn) {
     rules_changed_ = true;  // For the next round.
+    if (request.is_gang) failed_gangs_[request.key] = Reason::kInLine;
     return Wait{Reason::kInLine};
   }
   for (Booking& place : std::get<Place>(decision).bookings) {
@@ -208,6 +219,7 @@ std::optional<Wait> Turns::Offer(const Request& request, const std::string& aski
     }
   }
   reclaimer_.Drop(request.key);
+  failed_gangs_.erase(request.key);
   // Members beyond the minimum were waiting for the gang, not for room.
   if (request.members.size() > request.needed) rules_changed_ = true;
   return std::nullopt;
@@ -215,80 +227,87 @@ std::optional<Wait> Turns::Offer(const Request& request, const std::string& aski
 
 // The places of the request's plan if those are free by now, or else any.
 Decision Turns::Choose(const Request& request) {
+  const Plan* plan = reclaimer_.Find(request.key);
+  if (plan != nullptr && plan->places.size() >= request.needed &&
+      IsRipe(context_.cluster, *plan, context_.packer))
+    return Place{plan->places};
   const Ledger::Transaction trial(context_.ledger);
-  if (const Plan* plan = reclaimer_.Find(request.key)) {
-    const auto claimed = [this](const Booking& place) {
-      if (!context_.ledger.IsAt(place.pod->meta.uid, Stage::kNominated) ||
-          VerifyBooking(context_.cluster, place, context_.packer) != Reason::kFits)
-        return false;
-      context_.ledger.Hold(place);
-      return true;
-    };
-    if (plan->places.size() >= request.needed && VictimsAreGone(*plan) &&
-        std::ranges::all_of(plan->places, claimed))
-      return Place{plan->places};
-  }
   // Room that has come up anywhere spares the victims that are left.
   for (const PendingPod& member : request.members) context_.ledger.Release(member.pod->meta.uid);
   return Decide(context_.cluster, starvation_.Narrow(request), context_.packer);
 }
 
-bool Turns::VictimsAreGone(const Plan& plan) const {
-  return std::ranges::none_of(plan.victims, [this](const Victim& victim) {
-    return context_.ledger.Find(victim.pod->meta.uid) != nullptr;
-  });
-}
-
-// Keeps room for those that have waited long, and plans evictions. Each costly step has a turn of the loop.
+// Keeps room for those that have waited long, and plans evictions.
 Task<> Turns::LookAfterWaiters() {
-  const bool crowded = waiting_.size() > kMostTold;
-  const auto pause = [&] { return Sleep(context_.loop, 0s); };
-  if (crowded) co_await pause();
-  std::vector<Request> requests = waiting_.Requests();
+  co_await Pause();
+  const std::vector<Request> requests = waiting_.Requests();
   const auto ranked = [&](auto chosen) {
     std::vector<Request> some;
     std::ranges::copy_if(requests, std::back_inserter(some), chosen);
-    return some.empty() ? std::nullopt : std::optional(Line(context_.cluster, shares_.Get(), std::move(some)));
+    return some.empty() ? std::nullopt
+                        : std::optional(Line(context_.cluster, shares_.Get(), std::move(some)));
   };
-  if (crowded) co_await pause();
-  std::vector<Request> overdue;
-  std::optional<Line> line = ranked([this](const Request& request) { return starvation_.IsOverdue(request); });
-  while (std::optional<Request> next = line ? line->Next() : std::nullopt) overdue.push_back(*std::move(next));
-  if (crowded) co_await pause();
-  if (starvation_.Review(overdue)) rules_changed_ = true;
+  co_await Pause();
+  std::optional<Line> overdue =
+      ranked([this](const Request& request) { return starvation_.IsOverdue(request); });
+  if (co_await starvation_.Review(std::move(overdue))) rules_changed_ = true;
 
-  if (crowded) co_await pause();
+  co_await Pause();
   const Instant now = context_.loop.Now();
   std::optional<Line> preemptors = ranked([&](const Request& request) {
     const WaitingList::Waiter* waiter = waiting_.Find(request.first().meta.uid);
-    return waiter != nullptr && (reclaimer_.Find(request.key) != nullptr ||
-                                 (waiter->next_plan <= now && MayHaveVictims(context_.cluster, *shares_.Get(), request.first())));
+    return waiter != nullptr &&
+           (reclaimer_.Find(request.key) != nullptr ||
+            (waiter->next_plan <= now && MayHaveVictims(context_.cluster, *shares_.Get(), request.first())));
   });
   for (int plans = 0; plans < kPlansPerTick && preemptors;) {
     const std::optional<Request> next = preemptors->Next();
     if (!next) break;
     const Plan* plan = reclaimer_.Find(next->key);
-    if (plan != nullptr && !VictimsAreGone(*plan)) continue;
+    if (plan != nullptr && !IsRipe(context_.cluster, *plan, context_.packer)) continue;
     plans += plan == nullptr ? 1 : 0;
-    if (crowded || context_.ledger.nodes().size() > kMostTold) co_await pause();
+    co_await Pause();
     if (const std::optional<Request> request = AsItIsNow(*next)) PlanEvictions(*request);
   }
+}
+
+// Between two steps that take long in a large cluster, the loop does whatever else is due.
+Task<> Turns::Pause() {
+  if (context_.cluster.pending().size() + context_.ledger.nodes().size() > kCrowd)
+    co_await Sleep(context_.loop, 0s);
+}
+
+// As the planner saw them, which was without their nominations.
+std::optional<std::vector<PendingPod>> Turns::PreemptorsOf(const Plan& plan) {
+  const Ledger::Transaction trial(context_.ledger);
+  Request request{.needed = plan.places.size()};
+  for (const Booking& place : plan.places) {
+    const WaitingList::Waiter* waiter = waiting_.Find(place.pod->meta.uid);
+    if (waiter == nullptr) return std::nullopt;
+    context_.ledger.Release(place.pod->meta.uid);
+    request.members.push_back(Widen(context_.cluster, waiter->pending));
+  }
+  return starvation_.Narrow(std::move(request)).members;
 }
 
 void Turns::PlanEvictions(const Request& request) {
   // The room may have come free before its preemptor asked, as when the plan is an earlier leader's.
   if (reclaimer_.Find(request.key) != nullptr) return void(Offer(request, ""));
-  const auto booked = [this](const PendingPod& member) { return context_.ledger.Find(member.pod->meta.uid) != nullptr; };
+  const auto booked = [this](const PendingPod& member) {
+    return context_.ledger.Find(member.pod->meta.uid) != nullptr;
+  };
   if (std::ranges::any_of(request.members, booked)) return;
   // The longer the list, the rarer each one's turn, so that those at its end get theirs.
   const Duration tick = kTick + 1ms * std::ssize(waiting_) / 20;
   WaitingList::Waiter& waiter = *waiting_.Find(request.first().meta.uid);
-  waiter.next_plan = context_.loop.Now() + std::max<Duration>(kReplanAfter, 2 * tick * std::ssize(waiting_) / kPlansPerTick);
+  waiter.next_plan =
+      context_.loop.Now() + std::max<Duration>(kReplanAfter, 2 * tick * std::ssize(waiting_) / kPlansPerTick);
 
   Request widened = request;
   for (PendingPod& member : widened.members) member = Widen(context_.cluster, std::move(member));
-  std::optional<Plan> plan = PlanReclaim(context_.cluster, *shares_.Get(), starvation_.Narrow(widened).members,
-                                         request.needed, context_.packer, context_.loop.WallNow());
+  std::optional<Plan> plan =
+      PlanReclaim(context_.cluster, *shares_.Get(), starvation_.Narrow(widened).members, request.needed,
+                  context_.packer, context_.loop.WallNow());
   if (!plan) return;
   // With nobody to evict, Allot has no reason to think that it knows better than kube-scheduler.
   const auto offered = [this](const Booking& place) {

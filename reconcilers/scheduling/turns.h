@@ -4,25 +4,31 @@
 #include "reconcilers/eviction/reclaimer.h"
 #include "reconcilers/scheduling/request_writer.h"
 #include "reconcilers/scheduling/starvation_guard.h"
+#include "reconcilers/scheduling/waiting_list.h"
 
 namespace allot {
 
 // Whose turn it is. When room appears it is held for the first of the waiting pods, which are then woken.
-// Where none appears, evictions are planned. Both go a slice at a time, however many pods wait, since the same
-// loop renews the Lease.
+// Where none appears, evictions are planned. Both go a slice at a time, however many pods wait, since the
+// same loop renews the Lease.
 class Turns {
  public:
   Turns(Context& context, WaitingList& waiting, Holds& holds, RequestWriter& requests, Waker& waker);
 
-  // Does one slice. `asking` is the UID of a pod that needs no waking, since kube-scheduler is asking about it.
+  // Does one slice. `asking` is the UID of a pod that needs no waking, since kube-scheduler is asking about
+  // it.
   void GiveOutRoom(const std::string& asking);
-  // Holds room for what kube-scheduler is asking about, unless others are still to be offered it; or says why not.
+  // Holds room for what kube-scheduler is asking about, unless others are still to be offered it; or says why
+  // not.
   std::optional<Wait> Start(const Request& request, const Pod& asking);
-  // Why the gang cannot start, if nothing has changed since that was last tried: each member asks at every event.
+  // Why the gang cannot start, if nothing has changed since that was last tried: each member asks at every
+  // event.
   [[nodiscard]] std::optional<Wait> StandingRefusal(const Gang& gang) const;
-  // What the gang's members may use has changed, so its last failure no longer answers for it.
-  void ForgetFailure(const std::string& gang) { failed_gangs_.erase(gang); }
-  [[nodiscard]] PendingPod Narrow(const PendingPod& pending) const { return starvation_.Narrow(pending); }
+  // The pod is new, or may use other nodes, so its gang's last failure no longer answers for it.
+  void NoteOffer(const Pod& member);
+  [[nodiscard]] PendingPod Narrow(const PendingPod& pending) const {
+    return starvation_.Narrow(Request{.members = {pending}}).members.front();
+  }
 
  private:
   // One offer of the room that has come free to all that wait.
@@ -43,7 +49,8 @@ class Turns {
   [[nodiscard]] std::optional<Request> AsItIsNow(const Request& request) const;
   std::optional<Wait> Offer(const Request& request, const std::string& asking, bool in_turn = true);
   [[nodiscard]] Decision Choose(const Request& request);
-  [[nodiscard]] bool VictimsAreGone(const Plan& plan) const;
+  Task<> Pause();
+  [[nodiscard]] std::optional<std::vector<PendingPod>> PreemptorsOf(const Plan& plan);
   Task<> LookAfterWaiters();
   void PlanEvictions(const Request& request);
 
@@ -57,8 +64,10 @@ class Turns {
   Reclaimer reclaimer_;
   std::optional<Round> round_;
   std::uint64_t rounds_begun_ = 0;
-  std::set<std::string> failed_gangs_;
-  bool rules_changed_ = false;  // A queue or a gang's minimum, so that a waiting pod may now fit where it did not.
+  std::map<std::string, Reason> failed_gangs_;
+  bool gangs_changed_ = false;  // Some of those, which the next tick tries again.
+  bool rules_changed_ =
+      false;  // A queue or a gang's minimum, so that a waiting pod may now fit where it did not.
   std::vector<Subscription> subscriptions_;
   Scope scope_;
 };

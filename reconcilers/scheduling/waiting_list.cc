@@ -11,7 +11,8 @@ WaitingList::WaitingList(Context& context)
     : context_(context),
       subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         const std::string& uid = Latest(before, after).meta.uid;
-        if (!after || !after->bindable() || (before && before->group_key != after->group_key)) return Remove(uid);
+        if (!after || !after->bindable() || (before && before->group_key != after->group_key))
+          return Remove(uid);
         if (Waiter* waiter = Find(uid); waiter != nullptr && !waiter->heard) waiter->pending.pod = after;
       })) {}
 
@@ -83,7 +84,8 @@ std::vector<Request> WaitingList::Requests() const {
     if (entry != nullptr && entry->stage != Stage::kNominated) continue;
     tl::expected<Request, Wait> request = RequestOf(waiter.pending);
     const Reason reason = request ? Reason::kFits : request.error().reason;
-    if ((request && request->is_gang) || reason == Reason::kGangIncomplete || reason == Reason::kGangSpecMissing)
+    if ((request && request->is_gang) || reason == Reason::kGangIncomplete ||
+        reason == Reason::kGangSpecMissing)
       judged_gangs.insert(group);
     if (request) requests.push_back(*std::move(request));
   }

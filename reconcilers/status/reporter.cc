@@ -1,8 +1,8 @@
 #include "reconcilers/status/reporter.h"
 
 #include "operator/ledger/audit.h"
-#include "operator/placement/node_room.h"
 #include "operator/placement/fair_share.h"
+#include "operator/placement/node_room.h"
 
 namespace allot {
 namespace {
@@ -110,8 +110,8 @@ std::function<std::string()> Reporter::ReadGauges() const {
       if (gpu.device.uuid.empty() ||
           (gpu.state == GpuState::kBlocker && book->UsedOutside(gpu, gpu.device.uuid)))
         continue;
-      gauges.Set({book->name, gpu.device.uuid, gpu.device.model, gpu.device.mib, GpuCharge(gpu.used, gpu.device),
-                  gpu.tenants.size()});
+      gauges.Set({book->name, gpu.device.uuid, gpu.device.model, gpu.device.mib,
+                  GpuCharge(gpu.used, gpu.device), gpu.tenants.size()});
     }
   }
   for (const auto& [node, count] : free_gpus)

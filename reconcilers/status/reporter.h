@@ -11,8 +11,8 @@ class Reporter {
  public:
   explicit Reporter(Context& context);
 
-  // Gauges for every GPU, queue and finding. The values are those of now. Putting them in Prometheus' text format
-  // takes long in a large cluster, and is left to the result, which any thread may call.
+  // Gauges for every GPU, queue and finding. The values are those of now. Putting them in Prometheus' text
+  // format takes long in a large cluster, and is left to the result, which any thread may call.
   [[nodiscard]] std::function<std::string()> ReadGauges() const;
 
  private:

@@ -21,13 +21,6 @@ TEST_F(SimulatedGroup, APodThatChangesGroupIsNoLongerOfTheFirst) {
   v.Delete("a");
 }
 
-MakePod Whole(std::string_view name) { return MakePod(name).WholeGpus(1); }
-
-int CountRunning(const Testbed& v, const std::vector<std::string>& pods) {
-  return static_cast<int>(
-      std::ranges::count_if(pods, [&v](const std::string& pod) { return v.Running(pod); }));
-}
-
 void AllowDisruptions(Testbed& v, std::string_view app, int count) {
   v.Create(kBudgetKind,
            fmt::format(R"({{"metadata":{{"name":"{0}","namespace":"default"}},)"

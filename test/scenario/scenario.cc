@@ -78,6 +78,13 @@ std::vector<NodeSpec> Nodes(int count, int gpus, const std::string& backend) {
 
 MakePod Half(std::string_view name) { return MakePod(name).Fraction("0.5"); }
 
+MakePod Whole(std::string_view name) { return MakePod(name).WholeGpus(1); }
+
+int CountRunning(const Testbed& testbed, const std::vector<std::string>& pods) {
+  return static_cast<int>(
+      std::ranges::count_if(pods, [&](const std::string& pod) { return testbed.Running(pod); }));
+}
+
 ::testing::AssertionResult Started(Testbed& testbed, const MakePod& pod) {
   const std::string key = KeyOf(pod.ns(), pod.name());
   if (const ApiResponse created = testbed.Create(pod); !created.ok())

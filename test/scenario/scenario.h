@@ -52,6 +52,8 @@ class Scenario : public ScenarioBase, public ::testing::WithParamInterface<Where
 [[nodiscard]] std::vector<std::string> Names(std::string_view prefix, int count);
 [[nodiscard]] std::vector<NodeSpec> Nodes(int count, int gpus, const std::string& backend = "reservation");
 [[nodiscard]] MakePod Half(std::string_view name);
+[[nodiscard]] MakePod Whole(std::string_view name);
+[[nodiscard]] int CountRunning(const Testbed& testbed, const std::vector<std::string>& pods);
 // Creates the pod and waits until it runs.
 [[nodiscard]] ::testing::AssertionResult Started(Testbed& testbed, const MakePod& pod);
 [[nodiscard]] MakePod PinTo(MakePod pod, std::string_view node);

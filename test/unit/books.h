@@ -44,7 +44,8 @@ struct Books {
   // The victims' names, or "none" if there is no plan.
   std::vector<std::string> VictimsFor(MakePod pod, std::vector<Trial>* trials = nullptr) {
     const std::vector<PendingPod> pending_pods{Anywhere(Add(std::move(pod)))};
-    const std::optional<Plan> plan = PlanReclaim(cluster, FairShares(cluster), pending_pods, 1, packer, now, trials);
+    const std::optional<Plan> plan =
+        PlanReclaim(cluster, FairShares(cluster), pending_pods, 1, packer, now, trials);
     if (!plan) return {"none"};
     std::vector<std::string> names;
     for (const Victim& victim : plan->victims) names.push_back(victim.pod->meta.name);

@@ -14,9 +14,10 @@ constexpr std::array kRequestKeys{keys::kFraction, keys::kMemory, keys::kDeviceC
 constexpr std::array kUserAnnotations{keys::kBackend, keys::kPolicy,    keys::kShareWith,
                                       keys::kSpread,  keys::kMinMember, keys::kPreemptible};
 constexpr std::array kUserLabels{keys::kPodGroup, keys::kQueue};
-constexpr std::array kOperatorAnnotations{keys::kPodGroupKey,   keys::kWiredFor,     keys::kAttempt,
-                                          keys::kWake,          keys::kPlan,         keys::kDevices,
-                                          keys::kGangFinishing, keys::kReceivedType, keys::kPredictedNuma, keys::kBoundPreemptible};
+constexpr std::array kOperatorAnnotations{
+    keys::kPodGroupKey,   keys::kWiredFor,        keys::kAttempt,       keys::kWake,
+    keys::kPlan,          keys::kDevices,         keys::kGangFinishing, keys::kReceivedType,
+    keys::kPredictedNuma, keys::kBoundPreemptible};
 
 bool AmongKeys(std::span<const keys::Key> known, std::string_view key) {
   return std::ranges::find(known, key) != known.end();
@@ -46,7 +47,8 @@ bool MustComeThroughAllot(const PodView& pod, std::string_view ns, const Setting
   const auto has_gpus = [](const ContainerView& container) {
     for (const auto& [name, amount] : container.json["resources"]["limits"].Fields()) {
       const bool gpu = name.starts_with(keys::kWholeGpu) || name.starts_with("nvidia.com/mig-") ||
-                       name.starts_with("volcano.sh/vgpu-") || name.starts_with("deviceclass.resource.kubernetes.io/");
+                       name.starts_with("volcano.sh/vgpu-") ||
+                       name.starts_with("deviceclass.resource.kubernetes.io/");
       if (gpu && amount.Scalar() != "0") return true;
     }
     return false;
@@ -142,7 +144,8 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, std::string_v
   const bool placed = !pod.spec["nodeName"].View().empty();
   if (compelled && placed) {
     return Fail(
-        "spec.nodeName is {}: in this cluster a pod that may use a GPU gets it from Allot's scheduler; remove "
+        "spec.nodeName is {}: in this cluster a pod that may use a GPU gets it from Allot's scheduler; "
+        "remove "
         "nodeName, or use a nodeSelector",
         Quote(pod.spec["nodeName"].View()));
   }

@@ -41,7 +41,9 @@ std::map<std::string, std::size_t> ReadRequests(JsonView devices, const Settings
   claim.intricate = devices["constraints"].Size() > 0;
   for (const JsonView request : devices["requests"].Items()) {
     const JsonView alternatives = request["firstAvailable"];
-    const JsonView first = alternatives ? alternatives.First() : request["exactly"] ? request["exactly"] : request;
+    const JsonView first = alternatives         ? alternatives.First()
+                           : request["exactly"] ? request["exactly"]
+                                                : request;
     kinds[request["name"].Str()] = KindOf(first);
     for (const JsonView other : alternatives.Items())
       kinds[KeyOf(request["name"].View(), other["name"].View())] = KindOf(other);
@@ -52,7 +54,8 @@ std::map<std::string, std::size_t> ReadRequests(JsonView devices, const Settings
     const std::int64_t count = std::clamp<std::int64_t>(first["count"].Int().value_or(1), 0, 1024);
     claim.gpus_wanted += gpu ? count : 0;
     claim.intricate |= first["allocationMode"].View() == "All" || alternatives.Size() > 1;
-    claim.requests.push_back({KindOf(first), count, gpu && first["selectors"].Size() == 0 && !first["capacity"]});
+    claim.requests.push_back(
+        {KindOf(first), count, gpu && first["selectors"].Size() == 0 && !first["capacity"]});
   }
   return kinds;
 }
@@ -79,7 +82,8 @@ ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings) {
                       .abandoned = static_cast<bool>(object["metadata"]["annotations"][keys::kAbandoned])};
   claim.freed_with_pods = std::ranges::count(claim.finalizers, kDeleteProtection) > 0;
   claim.last_charge = std::clamp<std::int64_t>(
-      ParseQuantity(object["metadata"]["annotations"][keys::kLastCharge].View(), Scale::kMillionths).value_or(0),
+      ParseQuantity(object["metadata"]["annotations"][keys::kLastCharge].View(), Scale::kMillionths)
+          .value_or(0),
       0, 1024 * kMillion);
   const std::vector<std::string> flagged =
       SplitList(object["metadata"]["annotations"][keys::kReservedFor].View());
@@ -88,7 +92,8 @@ ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings) {
     if (std::ranges::count(flagged, uid) > 0)
       claim.reserved_by_binder.push_back({claim.meta.ns, consumer["name"].Str(), uid});
   }
-  claim.devices = ReadAllocation(status["allocation"], ReadRequests(object["spec"]["devices"], settings, claim));
+  claim.devices =
+      ReadAllocation(status["allocation"], ReadRequests(object["spec"]["devices"], settings, claim));
   const JsonView named =
       status["allocation"]["nodeSelector"]["nodeSelectorTerms"].First()["matchFields"].First();
   if (named["operator"].View() == "In" && named["values"].Size() == 1)
@@ -96,7 +101,8 @@ ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings) {
   return claim;
 }
 
-std::vector<ResourceClaim::Allocation> ReadAllocation(JsonView allocation, const std::map<std::string, std::size_t>& kinds) {
+std::vector<ResourceClaim::Allocation> ReadAllocation(JsonView allocation,
+                                                      const std::map<std::string, std::size_t>& kinds) {
   std::vector<ResourceClaim::Allocation> devices;
   for (const JsonView result : allocation["devices"]["results"].Items()) {
     if (result["adminAccess"].IsTrue()) continue;

@@ -10,6 +10,7 @@ namespace allot {
 // hold.
 [[nodiscard]] ResourceSlice ReadResourceSlice(JsonView object);
 [[nodiscard]] ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings);
-[[nodiscard]] std::vector<ResourceClaim::Allocation> ReadAllocation(JsonView allocation, const std::map<std::string, std::size_t>& kinds = {});
+[[nodiscard]] std::vector<ResourceClaim::Allocation> ReadAllocation(
+    JsonView allocation, const std::map<std::string, std::size_t>& kinds = {});
 
 }  // namespace allot

@@ -11,6 +11,11 @@ void ExpectSamplesRun(const LocalCluster& cluster, const std::vector<std::string
     SCOPED_TRACE(sample);
     const std::string file = SourceDirectory() / "config/samples" / sample;
     ASSERT_THAT(cluster.Kubectl({"apply", "-f", file}), Succeeds());
+    if (sample == "job.yaml") {
+      ASSERT_THAT(
+          cluster.Kubectl({"wait", "job/sweep", "--for=jsonpath={.status.active}=2", "--timeout=90s"}),
+          Succeeds());
+    }
     ASSERT_THAT(
         cluster.Kubectl({"wait", "pods", "--all", "--for=jsonpath={.status.phase}=Running", "--timeout=90s"}),
         Succeeds())
@@ -21,7 +26,7 @@ void ExpectSamplesRun(const LocalCluster& cluster, const std::vector<std::string
 
 TEST(SamplesTest, RunOnReservations) {
   ExpectSamplesRun(*MustStart({}),
-                   {"fractions.yaml", "queues.yaml", "gang.yaml", "hami.yaml", "volcano.yaml"});
+                   {"fractions.yaml", "queues.yaml", "gang.yaml", "hami.yaml", "volcano.yaml", "job.yaml"});
 }
 
 TEST(SamplesTest, RunOnHamiAndDra) {

@@ -94,8 +94,11 @@ Result<> LocalCluster::RestartOperator(int replica) const {
 
 Result<> LocalCluster::AwaitOperator(int replica) const {
   const LoopbackServer health{.port = ports_.health(replica)};
-  return Await(Operator(replica), "become ready",
-               [&] { return health.Call({.path = "/readyz", .timeout = 2s}).ok(); });
+  return Await(Operator(replica), "become ready", [&] {
+    // One that may not read its rules has started as far as it can.
+    const ApiResponse reply = health.Call({.path = "/readyz", .timeout = 2s});
+    return reply.ok() || reply.body.starts_with("listing");
+  });
 }
 
 Result<> LocalCluster::RestartApiServer() const {

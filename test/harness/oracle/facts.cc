@@ -72,6 +72,7 @@ PodFacts::PodFacts(ObjectPtr pod_object) : object(std::move(pod_object)) {
     for (const JsonView container : pod["spec"][list].Items()) {
       const bool lasting = list == "containers" || container["restartPolicy"].View() == "Always";
       if (lasting) cpu += NumberOf(container["resources"]["requests"]["cpu"]);
+      has_port = has_port || container["ports"].First()["hostPort"];
       ReadVgpuWant(container, lasting, on_hami, *this);
     }
   }
@@ -80,6 +81,11 @@ PodFacts::PodFacts(ObjectPtr pod_object) : object(std::move(pod_object)) {
   const std::string_view scheduler = pod["spec"]["schedulerName"].View();
   uses_allot = !wants.empty() || (!scheduler.empty() && scheduler != "default-scheduler") ||
                pod.Label("allot.gpu/pod-group");
+  queued = scheduler == "allot" && !reservation;
+  queue = pod.Label("allot.gpu/queue") ? pod.Label("allot.gpu/queue").Str() : "default";
+  preemptible = pod.Annotation("allot.gpu/preemptible").View() != "false";
+  priority = pod["spec"]["priority"].Int().value_or(0);
+  placed_by_peers = pod["spec"]["affinity"]["podAntiAffinity"] || pod["spec"]["topologySpreadConstraints"];
 
   for (const auto& [key, value] : pod["metadata"]["labels"].Fields()) {
     if (key.starts_with("runai-gpu-group") && (reservation || !wants.empty()))

@@ -35,6 +35,12 @@ struct PodFacts {
   bool uses_allot = false;
   bool vgpu = false;
   bool spread = false;
+  bool queued = false;  // Allot schedules it, and so charges it to its queue.
+  bool preemptible = true;
+  bool has_port = false;         // The tests use one host port.
+  bool placed_by_peers = false;  // It has a required anti-affinity or a spread constraint.
+  std::int64_t priority = 0;
+  std::string queue;
   int whole_gpus = 0;
   int min_member = 0;
   double cpu = 0;

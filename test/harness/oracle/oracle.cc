@@ -10,13 +10,6 @@ bool Lists(const std::vector<std::string>& items, const std::string& item) {
   return std::ranges::count(items, item) > 0;
 }
 
-bool IsEvicted(const Object& pod) {
-  for (const JsonView condition : pod["status"]["conditions"].Items()) {
-    if (condition["reason"].View() == "EvictionByEvictionAPI") return true;
-  }
-  return false;
-}
-
 bool Runs(const PodFacts& pod) { return pod.live && !pod.meta().deleting; }
 
 }  // namespace
@@ -30,7 +23,16 @@ void Oracle::Observe(std::string_view kind, const ObjectPtr& before, const Objec
   if (kind == "pods") ObservePod(before, after);
   if (kind == "bindrequests") store(requests_, meta.uid);
   if (kind == "resourceclaims") store(claims_, meta.uid);
-  if (kind == "queues" && after && (*after)["spec"]["limit"]) limited_queues_.insert(meta.name);
+  if (kind == "bindrequests" && !before)
+    requested_[(*after)["metadata"]["ownerReferences"].First()["uid"].Str()] = step_;
+  if (kind == "queues" || kind == "resourcequotas") {
+    History& history = kind == "queues" ? queues_[meta.name] : quotas_[meta.ns];
+    if (history.empty()) history.emplace_back(0, nullptr);
+    if (!before || !after || (*before)["spec"].Dump() != (*after)["spec"].Dump())
+      history.emplace_back(++step_, after);
+  }
+  if (kind == "leases" && after) now_ = std::max(now_, (*after)["spec"]["renewTime"].Str());
+  if (kind == "nodes" && after) gpu_count_[meta.name] = NumberOf(after->Label("nvidia.com/gpu.count"));
   if (kind == "nodes") store(nodes_, meta.name);
   if (kind == "nodes" && after) gpu_mib_[meta.name] = NumberOf(after->Label("nvidia.com/gpu.memory"));
 }
@@ -46,12 +48,12 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
   if (is != nullptr && is->reservation && (is->rebooted || after->phase() == "Failed") &&
       !is->reserved_uuid.empty())
     excused_.insert({is->gpu_groups.at(0), is->reserved_uuid});
-  ++step_;
+  created_.try_emplace(uid, ++step_);
   if (was != nullptr && is != nullptr && is->node.empty() &&
       before->Annotation("allot.gpu/attempt").View() != after->Annotation("allot.gpu/attempt").View()) {
     attempted_[uid] = step_;
   }
-  if (was != nullptr && is != nullptr && !IsEvicted(*before) && IsEvicted(*after) && !excused_.contains(uid))
+  if (was != nullptr && is != nullptr && !before->evicted() && after->evicted() && !excused_.contains(uid))
     CheckEviction(*was);
   if (is != nullptr && !is->reservation) {
     if (!is->uses_allot &&
@@ -65,6 +67,7 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
     const bool started = !is->got.empty() && (was == nullptr || was->got.empty());
     if (bound) CheckBinding(*is);
     if (bound) CheckWholeBinding(*is);
+    if (bound && is->queued) CheckCaps(*is);
     if (started) CheckStart(*is);
     if (started && !after->claim().empty()) CheckClaimedDevice(*is);
     if (bound || started) CheckGpus(is->node);
@@ -210,8 +213,12 @@ void Oracle::CheckEviction(const PodFacts& victim) {
   ++evictions_;
   const std::string& uid = victim.meta().uid;
   if (!once_justified_.contains(uid) && !once_partial_.contains(uid)) {
-    Violate(fmt::format("P5: pod {} was evicted, but no stored plan needed that, and its gang was whole",
-                        victim.meta().Key()));
+    Violate(
+        once_needed_.contains(uid)
+            ? fmt::format("P8: pod {} was evicted, though its queue's quota or its priority protects it",
+                          victim.meta().Key())
+            : fmt::format("P5: pod {} was evicted, but no stored plan needed that, and its gang was whole",
+                          victim.meta().Key()));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -22,10 +23,13 @@ class Oracle {
   // The setting podGroupDeviceSpread is on.
   void SpreadAllGroups() { spread_all_ = true; }
 
-  // P1, P2, P5, P6, P7 and P10, each checked at every step so far.
+  // P1, P2, P5 to P10, each checked at every step so far.
   [[nodiscard]] const std::vector<std::string>& violations() const { return violations_; }
   // P3, P6's deadline and P10's replacement: what must be gone some time after the last fault.
   [[nodiscard]] std::vector<std::string> Leftovers() const;
+  // P9: a pod that is within its queue's quota, and that one borrower's eviction would let run. It must not
+  // stay so. This knows of no protection but a pod's own mark and the budget over `app: guarded`.
+  [[nodiscard]] std::vector<std::string> Starved() const;
   // For P4: the part of each shared GPU that live pods hold, by UUID.
   [[nodiscard]] std::map<std::string, double> Shares() const;
 
@@ -45,6 +49,8 @@ class Oracle {
     int whole = 0;
     std::vector<const PodFacts*> pods;
   };
+  // Each version of a rule with the moment that it came. Null while there is none.
+  using History = std::vector<std::pair<Version, ObjectPtr>>;
 
   void ObservePod(const ObjectPtr& before, const ObjectPtr& after);
   void CheckBinding(const PodFacts& pod);
@@ -54,12 +60,25 @@ class Oracle {
   void CheckReservationEnd(const PodFacts& reservation);
   void CheckEviction(const PodFacts& victim);
   void CheckWholeBinding(const PodFacts& pod);
+  void CheckCaps(const PodFacts& pod);
   void ReviewHolders();
   void ReviewPlans();
   // Even if each of `rivals` has a hold in the worst place for it.
   [[nodiscard]] bool PlanFits(JsonView places, const std::set<std::string>& leaving,
                               const std::vector<const PodFacts*>& rivals = {}) const;
 
+  // Whether the rules, as they were at some time since the preemptor came, let it evict that pod.
+  [[nodiscard]] bool MayEvict(const PodFacts& preemptor, const PodFacts& victim) const;
+  [[nodiscard]] bool SharesACap(const PodFacts& a, const PodFacts& b) const;
+  [[nodiscard]] bool WouldFitWithout(const PodFacts& pod, const PodFacts& victim) const;
+  // The queue and those above it.
+  [[nodiscard]] std::vector<std::string> PathOf(const std::string& queue) const;
+  // In GPUs, of the pods that Allot schedules and of which `counts` holds.
+  [[nodiscard]] double Cost(const std::function<bool(const PodFacts&)>& counts) const;
+  [[nodiscard]] double HeldBy(const std::string& queue) const;
+  // The least and the most that the GPU quota or limit of a queue has been since that moment.
+  [[nodiscard]] std::pair<double, double> Range(const std::string& queue, std::string_view field,
+                                                Version since) const;
   [[nodiscard]] std::vector<std::string> ClaimLeftovers() const;
   [[nodiscard]] std::vector<std::string> UnreplacedReservations() const;
   [[nodiscard]] std::map<std::string, GpuUse> UseOn(const std::string& node) const;
@@ -78,8 +97,14 @@ class Oracle {
   std::map<std::string, Version> attempted_;  // By UID: when the latest attempt to bind it began.
   Version step_ = 0;
 
-  std::set<std::string> limited_queues_;
-  std::set<std::string> once_justified_;
+  std::map<std::string, History> queues_;     // By name.
+  std::map<std::string, History> quotas_;     // By namespace: the tests have one in each.
+  std::map<std::string, Version> created_;    // By a pod's UID, as is the next.
+  std::map<std::string, Version> requested_;  // When its latest BindRequest was made.
+  std::map<std::string, double> gpu_count_;   // By node; kept when it goes.
+  std::string now_;                           // When the Lease was last renewed.
+  std::set<std::string> once_needed_;
+  std::set<std::string> once_justified_;  // Needed, and allowed too.
   std::set<std::string> once_partial_;
   // The groups and nodes of bound pods that Allot has written to as a barrier, which it does before it
   // evicts.

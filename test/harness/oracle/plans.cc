@@ -1,5 +1,6 @@
 // P5: the evictions that stored plans justify.
 #include <algorithm>
+#include <cmath>
 
 #include "test/harness/oracle/oracle.h"
 #include "test/harness/support/builders.h"
@@ -32,18 +33,23 @@ void Oracle::ReviewPlans() {
       std::set<std::string> sparing = leaving;
       std::erase_if(sparing, [&](const std::string& uid) {
         const auto other = pods_.find(uid);
+        // One that is past its grace period may not be counted on.
+        if (other != pods_.end() && other->second.meta().deleting &&
+            (*other->second.object)["metadata"]["deletionTimestamp"].View() < now_)
+          return true;
         return uid == target->first || (victim["withGang"].IsTrue() && other != pods_.end() &&
                                         other->second.group_key == target->second.group_key);
       });
-      // A pod of the preemptor's own queue may also have to go to keep that queue within its limit.
-      const std::string queue = pod.object->Label("allot.gpu/queue").Str();
-      const bool for_limit =
-          limited_queues_.contains(queue) && target->second.object->Label("allot.gpu/queue").View() == queue;
+      // A pod may also have to go to keep a queue or a namespace within its cap.
+      const bool for_limit = SharesACap(pod, target->second);
       // And one whose reservation others deleted keeps its GPU closed, however little of it that pod uses.
       const bool closes_gpu = std::ranges::any_of(
           target->second.gpu_groups, [this](const std::string& group) { return excused_.contains(group); });
-      if (for_limit || closes_gpu || !PlanFits(plan["places"], sparing, rivals))
-        once_justified_.insert(target->first);
+      // Affinity and spread are checked against the real kube-scheduler instead.
+      const bool by_peers = pod.placed_by_peers || target->second.placed_by_peers;
+      if (!for_limit && !closes_gpu && !by_peers && PlanFits(plan["places"], sparing, rivals)) continue;
+      once_needed_.insert(target->first);
+      if (MayEvict(pod, target->second)) once_justified_.insert(target->first);
     }
   }
 }
@@ -53,6 +59,8 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
   struct Room {
     double cpu = 0;
     int whole = 0;
+    int ports = 0;
+    std::set<std::string_view> claims;
     std::map<std::string, double> shares;  // By group or UUID.
     std::map<std::string, std::vector<const PodFacts*>> pods;
   };
@@ -63,6 +71,11 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
     Room& room = rooms[node];
     room.cpu += pod.cpu;
     room.whole += pod.whole_gpus;
+    room.ports += pod.has_port ? 1 : 0;
+    if (!pod.object->claim().empty()) room.claims.insert(pod.object->claim());
+    fits = fits && (!preemptor || !pod.has_port || room.ports == 1);
+    fits = fits && (!preemptor || pod.object->claim().empty() ||
+                    std::ssize(room.claims) <= std::lround(gpu_count_.at(node)));
     for (const std::string& device : devices) {
       double& share = room.shares[device];
       for (const PodFacts::Want& want : pod.wants)

@@ -72,8 +72,8 @@ RealTestbed::RealTestbed(std::shared_ptr<ControlPlane> plane, const std::vector<
       transport_(Must(Connect(loop_, Must(LoadConnection(cluster().kubeconfig(), ""))))) {
   api_.emplace(loop_, *transport_);
   if (plane_->spreads_all_groups) oracle.SpreadAllGroups();
-  for (const Resource& kind : {kNodes, kPods, kRequestKind, kQueueKind, kClaimKind, kBudgetKind, kLeases,
-                               Resource{"v1", "events"}}) {
+  for (const Resource& kind : {kNodes, kPods, kRequestKind, kQueueKind, kClaimKind, kBudgetKind, kQuotaKind,
+                               kLeases, Resource{"v1", "events"}}) {
     Cache<Object>& mirror =
         mirrors_.try_emplace(std::string(kind.plural), *api_, Reflector::Source{{kind}, true}, Object::From)
             .first->second;
@@ -217,7 +217,7 @@ bool RealTestbed::Clear() {
       fmt::print(stderr, "deleting {} again\n", kind.plural);
   };
   for (const std::string_view ns : {"default", "other"}) {
-    for (const Resource& kind : {kPods, kRequestKind, kClaimKind, kBudgetKind, kConfigMapKind})
+    for (const Resource& kind : {kPods, kRequestKind, kClaimKind, kBudgetKind, kQuotaKind, kConfigMapKind})
       remove_all(kind, ns);
   }
   remove_all(kQueueKind, "");

@@ -190,8 +190,10 @@ ApiResponse FakeApi::Delete(const Route& route, const Stored& stored, JsonView o
   const bool at_once = route.kind != "pods" || !object.live() || options["gracePeriodSeconds"].Int() == 0;
   if (at_once && !object["metadata"]["finalizers"])
     return Commit(route.kind, route.Key(), "DELETED", Unversioned(std::move(tree)));
-  const std::int64_t grace = at_once ? 0 : 30;
-  if (object["metadata"]["deletionGracePeriodSeconds"].Int().value_or(31) <= grace) return {200, stored.json};
+  const std::int64_t own = object["spec"]["terminationGracePeriodSeconds"].Int().value_or(30);
+  const std::int64_t grace = at_once ? 0 : options["gracePeriodSeconds"].Int().value_or(own);
+  if (object["metadata"]["deletionGracePeriodSeconds"].Int().value_or(grace + 1) <= grace)
+    return {200, stored.json};
   tree["metadata"]["deletionTimestamp"] = FormatTime(now_() + std::chrono::seconds(grace));
   tree["metadata"]["deletionGracePeriodSeconds"] = grace;
   return Commit(route.kind, route.Key(), "MODIFIED", Unversioned(std::move(tree)));

@@ -68,11 +68,13 @@ Task<> FakeScheduler::Schedule(ObjectPtr pod) {
 Task<> FakeScheduler::Bind(ObjectPtr pod, std::string node) {
   const std::string key = pod->meta.Key();
   if (!ReserveClaim(*pod, node)) co_return BackOff(key);
+  most_open_binds = std::max(most_open_binds, ++open_binds_);
   const JsonDocument reply(
       co_await call_("bind",
                      fmt::format(R"({{"PodName":"{}","PodNamespace":"{}","PodUID":"{}","Node":"{}"}})",
                                  pod->meta.name, pod->meta.ns, pod->meta.uid, node),
                      120s));
+  --open_binds_;
   const ObjectPtr current = api_.Find("pods", key);
   const bool same = current && current->meta.uid == pod->meta.uid;
   if (!reply.root() || !reply["Error"].View().empty()) {
@@ -106,6 +108,12 @@ bool FakeScheduler::Passes(const Object& pod, const Object& node) const {
     for (const JsonView toleration : pod["spec"]["tolerations"].Items())
       tolerated = tolerated || toleration["key"].View() == taint["key"].View();
     if (!tolerated) return false;
+  }
+  const auto has_port = [](const Object& any) {
+    return any["spec"]["containers"].First()["ports"].First()["hostPort"];
+  };
+  for (const ObjectPtr& other : has_port(pod) ? api_.All("pods") : std::vector<ObjectPtr>()) {
+    if (other->live() && other->node() == node.meta.name && has_port(*other)) return false;
   }
   const ObjectPtr claim = ClaimOf(api_, pod);
   return !pod["spec"]["resourceClaims"] || (claim && !DeviceFor(api_, *claim, node.meta.name).empty());

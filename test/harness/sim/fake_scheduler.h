@@ -20,6 +20,7 @@ class FakeScheduler {
 
   // The reasons that each pod was last rejected for, by its key.
   std::map<std::string, std::string> rejections;
+  int most_open_binds = 0;
 
  private:
   void OnChange(std::string_view kind, const ObjectPtr& before, const ObjectPtr& after);
@@ -39,6 +40,7 @@ class FakeScheduler {
   std::set<std::string> stirred_;  // Something changed while they were being filtered.
   std::map<std::string, int> errors_;
   bool running_ = false;
+  int open_binds_ = 0;
   Scope scope_;
 };
 

@@ -39,10 +39,11 @@ void SimTransport::Deliver(std::function<void()> arrival, Duration travel) {
 
 void SimTransport::Send(ApiRequest request, std::function<void(ApiResponse)> done) {
   const Fate fate = weather.fate ? weather.fate(request) : Fate::kServed;
+  const Duration delay = weather.reply_delay ? weather.reply_delay(request) : 0s;
   // Called once.
-  auto reply = [this, done = std::move(done)](ApiResponse response) mutable {
+  auto reply = [this, delay, done = std::move(done)](ApiResponse response) mutable {
     Deliver([done = std::move(done), response = std::move(response)]() mutable { done(std::move(response)); },
-            Latency());
+            Latency() + delay);
   };
   if (const std::optional<ApiResponse> refusal = RefusalOf(request)) return reply(*refusal);
   if (fate == Fate::kConflict)

@@ -19,6 +19,7 @@ enum class Fate {
 // What the network does to one client. Tests change it as they go.
 struct Weather {
   std::function<Fate(const ApiRequest&)> fate;
+  std::function<Duration(const ApiRequest&)> reply_delay;
   std::map<std::string, Duration, std::less<>> watch_delay;  // By plural.
   // By plural: the status that answers every call and new watch, as for a lapsed token, role or CRD.
   std::map<std::string, int, std::less<>> refusals;

@@ -324,7 +324,13 @@ std::vector<std::string> Simulation::CompareWithRebuilt() {
         book->node && !book->node->unschedulable && !(*api.Find("nodes", book->name))["spec"]["taints"];
   for (const auto& [uid, pod] : rebuilt.pending()) {
     const bool constrained = (*Pod(pod->meta.Key()))["spec"]["nodeSelector"] || !pod->claims.empty();
-    if (constrained || allot::Admit(rebuilt, *pod) != Reason::kFits) continue;
+    // Room may be kept for another.
+    const auto overdue = [&](const auto& other) {
+      return other.second != pod && clock.WallNow() - other.second->meta.created >= settings.starvation_after;
+    };
+    if (constrained || std::ranges::any_of(rebuilt.pending(), overdue) ||
+        allot::Admit(rebuilt, *pod) != Reason::kFits)
+      continue;
     std::vector<PendingPod> members{{pod, nodes}};
     const std::optional<Gang> gang = rebuilt.GangOf(*pod);
     for (const PodPtr& member : gang && gang->Missing() > 0 ? *gang->members : std::set<PodPtr, ByAge>()) {

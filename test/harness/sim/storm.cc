@@ -34,6 +34,7 @@ Simulation::Options DrawCluster(std::uint64_t seed) {
   options.settings.reservation.timeout = 8s;
   options.settings.reservation.lost_deadline = dice.Chance(0.7) ? 0s : 10s;
   options.settings.gang.deadline = 8s;
+  options.settings.starvation_after = dice.Chance(0.3) ? 5s : 5min;
   if (dice.Chance(0.15)) {
     options.settings.scheduler = Settings::Scheduler::kKai;
     options.settings.backend = kReservationBackend;
@@ -62,10 +63,11 @@ class Storm {
   }
 
   StormReport Run() {
-    if (contested_ && dice_.Chance(0.6)) {
-      sim_.Create(kQueueKind, QueueJson("red", R"({"quota":{"gpu":"1"}})"));
-      sim_.Create(kQueueKind, QueueJson("blue", R"({"quota":{"gpu":"0.5"},"limit":{"gpu":"2"}})"));
-    }
+    if (contested_ && dice_.Chance(0.7)) CreateQueues();
+    if (contested_ && dice_.Chance(0.15))
+      sim_.Create(kQuotaKind, dice_.Chance(0.5) ? QuotaJson("requests.nvidia.com/gpu", "2")
+                                                : QuotaJson("limits.nvidia.com/gpumem", "30000"));
+    if (contested_ && dice_.Chance(0.5)) ReplaceEvictedPods();
     if (contested_) {
       sim_.Create(kBudgetKind, R"({"metadata":{"name":"guarded","namespace":"default"},)"
                                R"("spec":{"minAvailable":1,"selector":{"matchLabels":{"app":"guarded"}}}})");
@@ -79,7 +81,9 @@ class Storm {
       sim_.RunFor(dice_.UpTo(dice_.Chance(0.5) ? 30ms : dice_.Chance(0.7) ? 1s : 8s));
     }
     over_ = true;
-    StormReport report{sim_.Settle(), sim_.api.digest(), sim_.oracle.binds(), sim_.oracle.evictions(),
+    std::vector<std::string> problems = sim_.Settle();
+    if (contested_ && problems.empty()) problems = AwaitFairness();
+    StormReport report{std::move(problems), sim_.api.digest(), sim_.oracle.binds(), sim_.oracle.evictions(),
                        faults_};
     for (const auto& [uid, pod] : sim_.oracle.pods()) {
       const bool rejected = (*pod.object)["status"]["reason"].View() == "UnexpectedAdmissionError";
@@ -90,6 +94,55 @@ class Storm {
   }
 
  private:
+  void CreateQueues() {
+    const auto create = [this](const char* name, const char* spec) {
+      sim_.Create(kQueueKind, QueueJson(name, spec));
+    };
+    switch (dice_.Below(4)) {
+      case 0: create("red", R"({"weight":3})"); return create("blue", "{}");
+      case 1:
+        create("purple", R"({"limit":{"gpu":"1.5"}})");
+        create("red", R"({"parent":"purple","quota":{"gpu":"1"}})");
+        return create("blue", R"({"parent":"purple","quota":{"gpu":"0.5"}})");
+      default:
+        create("red", R"({"quota":{"gpu":"1"}})");
+        return create("blue", R"({"quota":{"gpu":"0.5"},"limit":{"gpu":"2"}})");
+    }
+  }
+
+  // As a controller does, so that demand stays what it was.
+  void ReplaceEvictedPods() {
+    steady_ = true;
+    sim_.api.AddObserver([this](std::string_view kind, const ObjectPtr& before, const ObjectPtr& after) {
+      if (kind != "pods" || !before || !after || before->evicted() || !after->evicted()) return;
+      const auto model = models_.extract(after->meta.name);
+      if (!model) return;
+      sim_.world.Post(
+          [this, json = model.mapped()] { CreateFrom(json, fmt::format("again-{}", replaced_++)); },
+          dice_.UpTo(1s));
+    });
+  }
+
+  void CreateFrom(const std::string& model, const std::string& name) {
+    if (sim_.Create(kPods, MergeJson(model, fmt::format(R"({{"metadata":{{"name":"{}"}}}})", name))).ok() &&
+        steady_)
+      models_[name] = model;
+  }
+
+  // P9: all that are owed room get it, and then evictions end.
+  std::vector<std::string> AwaitFairness() {
+    const Duration calm = steady_ && sim_.oracle.evictions() > 0 ? 6s : 0s;
+    Instant last_eviction = sim_.clock.Now();
+    const auto settled = [&, evictions = sim_.oracle.evictions()]() mutable {
+      if (std::exchange(evictions, sim_.oracle.evictions()) != sim_.oracle.evictions())
+        last_eviction = sim_.clock.Now();
+      return sim_.clock.Now() - last_eviction >= calm && sim_.oracle.Starved().empty();
+    };
+    if (sim_.RunUntil(settled, 2min, 1s)) return sim_.oracle.violations();
+    std::vector<std::string> starved = sim_.oracle.Starved();
+    return starved.empty() ? std::vector<std::string>{"P9: evictions go on under steady demand"} : starved;
+  }
+
   // Each call to the API server is an await, at which the replica may crash or stop, and the call go wrong.
   void BrewWeather(int replica) {
     const double mishaps = dice_.Chance(0.2) ? 0 : dice_.Chance(0.5) ? 0.03 : 0.15;
@@ -106,8 +159,8 @@ class Storm {
                             request.path));
       return fate == Fate::kConflict && request.method == "GET" ? Fate::kServerError : fate;
     };
-    for (const char* plural :
-         {"pods", "bindrequests", "nodes", "queues", "resourceclaims", "poddisruptionbudgets"}) {
+    for (const char* plural : {"pods", "bindrequests", "nodes", "queues", "resourceclaims",
+                               "poddisruptionbudgets", "resourcequotas"}) {
       if (dice_.Chance(0.4))
         sim_.network(replica).weather.watch_delay[plural] = dice_.UpTo(dice_.Chance(0.7) ? 3s : 30s);
     }
@@ -152,8 +205,9 @@ class Storm {
 
   // Only a CRD can be missing.
   void RefuseAKind(int replica) {
-    constexpr std::array kKinds{"bindrequests",        "queues", "pods", "nodes", "leases", "resourceclaims",
-                                "poddisruptionbudgets"};
+    constexpr std::array kKinds{
+        "bindrequests",         "queues",        "pods", "nodes", "leases", "resourceclaims",
+        "poddisruptionbudgets", "resourcequotas"};
     const int kind = dice_.Below(kKinds.size());
     SimTransport& network = sim_.network(replica);
     network.weather.refusals[kKinds[kind]] = std::array{401, 403, 404}[dice_.Below(kind < 2 ? 3 : 2)];
@@ -179,12 +233,13 @@ class Storm {
 
   // What may be evicted changes while plans are under way.
   void ChangeTheRules() {
-    if (dice_.Chance(0.6)) {
+    if (dice_.Chance(0.5)) {
       sim_.api.Handle({"PATCH", kBudgetKind.Path("default", "guarded") + "/status",
                        fmt::format(R"({{"status":{{"disruptionsAllowed":{}}}}})", dice_.Below(3))});
     } else {
       sim_.api.Handle({"PATCH", kQueueKind.Path("", dice_.Chance(0.5) ? "red" : "blue"),
-                       fmt::format(R"({{"spec":{{"quota":{{"gpu":"{}"}}}}}})", dice_.Below(3))});
+                       fmt::format(R"({{"spec":{{"{}":{{"gpu":"{}"}}}}}})",
+                                   dice_.Chance(0.7) ? "quota" : "limit", dice_.Below(3))});
     }
   }
 
@@ -213,6 +268,8 @@ class Storm {
     MakePod pod(name);
     if (dice_.Chance(0.3)) pod.Cpu("3");
     if (contested_) pod.Priority(dice_.Below(3)).Queue(dice_.Chance(0.5) ? "red" : "blue");
+    if (contested_ && dice_.Chance(0.1)) pod.Annotate("allot.gpu/preemptible", "false");
+    if (contested_ && dice_.Chance(0.03)) pod.Annotate(kLinger, "true");
     return pod;
   }
 
@@ -224,7 +281,7 @@ class Storm {
     if (kind == 0 && reservations_) {
       pod.WholeGpus(1);
     } else if (kind <= 2 && mixed_) {
-      pod.Scheduler().Claim("shared");
+      pod.Scheduler().Claim(contested_ && kind == 2 ? CreateClaim() : "shared");
     } else if (kind == 3) {
       pod.Limit("nvidia.com/gpumem", std::array{"600", "12288", "20000"}[dice_.Below(3)]);
     } else {
@@ -233,11 +290,20 @@ class Storm {
     if (kind == 4) pod.Annotate("gpu-fraction-num-devices", "2");
     if (kind == 5 && reservations_) pod.Annotate("allot.gpu/share-with", "pair");
     if (kind == 6) pod.Group("apart").Annotate("allot.gpu/spread", "true");
+    if (kind == 8 && contested_) pod.HostPort();
     if (kind == 7 && mixed_) pod.Annotate("allot.gpu/backend", "hami");
     // As KAI's scheduler or a person would ask, with no regard for room.
-    if (kind >= 9 && reservations_)
+    if (kind >= (contested_ ? 11 : 9) && reservations_)
       return sim_.BindByHand(pod, AnyNode(), {dice_.Chance(0.7) ? "left" : "right"});
-    sim_.Create(pod);
+    CreateFrom(pod.Json(), name);
+  }
+
+  // Of the class that Allot knows, or of one whose price shows only in the allocation.
+  std::string CreateClaim() {
+    const std::string name = fmt::format("claim-{}", claims_++);
+    sim_.Create(kClaimKind,
+                ClaimJson(name, dice_.Chance(0.5) ? kOneGpu : R"("exactly":{"deviceClassName":"other"})"));
+    return name;
   }
 
   void CreateForKai(MakePod& pod) {
@@ -277,7 +343,7 @@ class Storm {
     for (int i = 0; i < size; ++i) {
       const std::string name =
           i == 0 ? fmt::format("pod-{}", dice_.Below(names_)) : fmt::format("{}-{}", gang, i);
-      sim_.Create(kPods, MergeJson(model, fmt::format(R"({{"metadata":{{"name":"{}"}}}})", name)));
+      CreateFrom(model, name);
     }
   }
 
@@ -293,6 +359,10 @@ class Storm {
   bool over_ = false;  // P3 counts from the last fault, so none may come after.
   int names_ = 7;      // How many that pods are drawn from.
   int gangs_ = 0;
+  int claims_ = 0;
+  int replaced_ = 0;
+  bool steady_ = false;
+  std::map<std::string, std::string> models_;  // What each pod that would be replaced was created from.
   int faults_ = 0;
 };
 

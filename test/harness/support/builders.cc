@@ -183,11 +183,17 @@ std::string BindRequestFor(std::string_view pod, std::string_view uid, std::stri
   return request.Dump();
 }
 
-std::string ClaimJson(std::string_view name) {
+std::string QuotaJson(std::string_view resource, std::string_view hard) {
+  return fmt::format(
+      R"({{"metadata":{{"name":"gpus","namespace":"default"}},"spec":{{"hard":{{"{}":"{}"}}}}}})", resource,
+      hard);
+}
+
+std::string ClaimJson(std::string_view name, std::string_view request) {
   return fmt::format(
       R"({{"apiVersion":"resource.k8s.io/v1","kind":"ResourceClaim","metadata":{{"name":"{}","namespace":"default"}},)"
-      R"("spec":{{"devices":{{"requests":[{{"name":"gpu","exactly":{{"deviceClassName":"gpu.nvidia.com"}}}}]}}}}}})",
-      name);
+      R"("spec":{{"devices":{{"requests":[{{"name":"gpu",{}}}]}}}}}})",
+      name, request);
 }
 
 std::string AllocationJson(std::string_view node, std::string_view device) {

@@ -44,6 +44,7 @@ class MakePod {
   }
   // Sets the request too, as the API server would.
   MakePod& Limit(std::string_view resource, std::string_view amount);
+  MakePod& HostPort() { return MergeContainer(R"({"ports":[{"containerPort":80,"hostPort":8080}]})"); }
   MakePod& MergeContainer(std::string_view merge_patch);
 
   MakePod& Merge(std::string_view merge_patch);
@@ -85,8 +86,12 @@ struct NodeSpec {
                                          const std::vector<std::string>& groups,
                                          std::string_view portion = "0.50");
 
-// For one device of class gpu.nvidia.com.
-[[nodiscard]] std::string ClaimJson(std::string_view name);
+// A ResourceQuota of the namespace "default".
+[[nodiscard]] std::string QuotaJson(std::string_view resource, std::string_view hard);
+
+inline constexpr std::string_view kOneGpu = R"("exactly":{"deviceClassName":"gpu.nvidia.com"})";
+// `request` is the JSON of the one request's fields, its name aside.
+[[nodiscard]] std::string ClaimJson(std::string_view name, std::string_view request = kOneGpu);
 [[nodiscard]] std::string AllocationJson(std::string_view node, std::string_view device);
 // A BindRequest's spec that allocates the device: to the pod's claim, or as its extended resource.
 [[nodiscard]] std::string ClaimAllocationSpec(std::string_view node, std::string_view device);

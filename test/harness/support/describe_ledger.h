@@ -34,7 +34,8 @@ namespace allot::test {
       if (amount != 0) lines.push_back(fmt::format("{} {}={}", what, resource, amount));
     }
   };
-  for (const auto& [queue, holdings] : ledger.accounts().queues.holdings()) describe("queue " + queue, holdings.used);
+  for (const auto& [queue, holdings] : ledger.accounts().queues.holdings())
+    describe("queue " + queue, holdings.used);
   describe("capacity", ledger.accounts().capacity());
   std::ranges::sort(lines);
   return Join(lines, "\n");

@@ -24,6 +24,12 @@ struct Object {
   [[nodiscard]] std::string_view phase() const { return (*this)["status"]["phase"].View(); }
   [[nodiscard]] bool finished() const { return phase() == "Succeeded" || phase() == "Failed"; }
   [[nodiscard]] bool live() const { return !node().empty() && !finished(); }
+  [[nodiscard]] bool evicted() const {
+    for (const JsonView condition : (*this)["status"]["conditions"].Items()) {
+      if (condition["reason"].View() == "EvictionByEvictionAPI") return true;
+    }
+    return false;
+  }
   // The name of the first ResourceClaim that it names, or of the one for its extended resources.
   [[nodiscard]] std::string_view claim() const {
     const JsonView named = (*this)["spec"]["resourceClaims"].First();

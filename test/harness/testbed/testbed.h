@@ -13,6 +13,7 @@ inline constexpr Resource kRequestKind{"scheduling.run.ai/v1alpha2", "bindreques
 inline constexpr Resource kQueueKind{"allot.gpu/v1alpha1", "queues"};
 inline constexpr Resource kClaimKind{"resource.k8s.io/v1", "resourceclaims"};
 inline constexpr Resource kBudgetKind{"policy/v1", "poddisruptionbudgets"};
+inline constexpr Resource kQuotaKind{"v1", "resourcequotas"};
 inline constexpr Resource kConfigMapKind{"v1", "configmaps"};
 
 // A cluster with Allot in it and the oracle watching: the simulation, or a real control plane. A scenario

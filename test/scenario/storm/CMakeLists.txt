@@ -72,6 +72,21 @@ if(NOT CMAKE_UNITY_BUILD)
          "for (const auto& [uid, pod] : context.cluster.pending()) Wake(*pod);"
          "context.caches.pods.ForEach([this](const PodPtr& pod) { Wake(*pod); });"
          "P7:")
+  mutant(limits-on-the-caches-word reconcilers/queue/cap_checks.cc
+         "if (reading.succeeded >= ticket) continue;" "continue;"
+         "P8: pod [^ ]+ took")
+  mutant(unreadable-is-empty operator/runtime/kube/reflector.cc
+         "forbidden ? !source_.dispensable : !response.not_found() || !source_.optional" "!forbidden && !response.not_found()"
+         "P8: pod [^ ]+ was evicted")
+  mutant(keep-the-borrower operator/placement/victims.cc
+         "stays + unit.Of(resource) <= floor" "stays < floor"
+         "P9: pod [^ ]+ is within")
+  mutant(borrow-for-ever operator/placement/quota.cc
+         "if (firm) AddFirmCaps(cluster, *account, caps);" ""
+         "P9: pod [^ ]+ can never")
+  mutant(evict-in-circles operator/placement/rights.cc
+         "if (account->used.Of(resource) + amount > shares.Of(*account, resource)) return {};\n      right.by_quota = false;" ""
+         "P9: evictions")
   mutant(whole-gpu-on-the-caches-word reconcilers/reservation/driver.cc
          "co_await ReadNeighbours(booking.node, flagged)" "Step::Done()"
          "P10: pod")

@@ -70,12 +70,45 @@ TEST(FairShareTest, AParentGetsNothingThatItsChildrenMayNotUse) {
   books.AddQueue("dept", R"({"quota":{"gpu":"2"}})");
   books.AddQueue("capped", R"({"parent":"dept","limit":{"gpu":"1"}})");
   books.AddQueue("other", "{}");
-  for (const char* queue : {"capped", "other"})
-    books.Add(MakePod(queue).Scheduler().WholeGpus(4).Queue(queue));
-  QueueTree queues(books.cluster);
-  queues.ShareOut();
-  EXPECT_EQ(AmountOf(queues.Find("dept")->fair_share, "gpu"), kMillion);
-  EXPECT_EQ(AmountOf(queues.Find("other")->fair_share, "gpu"), 3 * kMillion);
+  for (const char* queue : {"capped", "other"}) {
+    for (int i = 0; i < 4; ++i) books.Add(MakePod(fmt::format("{}-{}", queue, i)).WholeGpus(1).Queue(queue));
+  }
+  const FairShares shares(books.cluster);
+  EXPECT_EQ(shares.Of(*books.cluster.queues.Find("dept"), "gpu"), kMillion);
+  EXPECT_EQ(shares.Of(*books.cluster.queues.Find("other"), "gpu"), 3 * kMillion);
+}
+
+TEST(CapTest, EveryKindOfGpuIsChargedAndAQuotasScopesHold) {
+  Books books;
+  books.Add(NodeSpec{"n", 4}, R"({"status":{"allocatable":{"nvidia.com/mig-3g.20gb":"7"}}})");
+  books.AddQueue("default", R"({"limit":{"gpu":"1"}})");
+  books.cluster.Observe(std::make_shared<const NamespaceQuota>(ReadNamespaceQuota(
+      JsonDocument(MergeJson(QuotaJson("requests.nvidia.com/gpu", "0"),
+                             R"({"spec":{"scopeSelector":{"matchExpressions":[)"
+                             R"({"scopeName":"PriorityClass","operator":"In","values":["priority-10"]}]}}})"))
+          .root(),
+      books.settings)));
+  const auto verdict = [&books](const MakePod& pod) {
+    return Fitter(books.cluster, books.Anywhere(books.Add(pod)), books.packer)
+        .Try(*books.cluster.ledger.FindNode("n"));
+  };
+  EXPECT_EQ(verdict(MakePod("two").Scheduler().Limit("nvidia.com/mig-3g.20gb", "2")), Reason::kFits);
+  EXPECT_EQ(verdict(MakePod("three").Scheduler().Limit("nvidia.com/mig-3g.20gb", "3")), Reason::kQueueLimit);
+  EXPECT_EQ(verdict(Sharer("low", "0.1").Priority(1)), Reason::kFits);
+  EXPECT_EQ(verdict(Sharer("high", "0.1").Priority(10)), Reason::kNamespaceQuota);
+}
+
+TEST(ReclaimTest, AQuotaIsClaimedFromASiblingAndFromOutsideAtOnce) {
+  Books books;
+  books.Add(NodeSpec{"n", 5});
+  books.AddQueue("dept", "{}");
+  for (const char* name : {"taker", "sibling"})
+    books.AddQueue(name, R"({"parent":"dept","quota":{"gpu":"2"}})");
+  books.AddQueue("outside", R"({"quota":{"gpu":"1"},"weight":100})");
+  for (const char* name : {"s1", "s2", "s3"}) books.Add(WholeOn(name, "n").Queue("sibling"));
+  for (const char* name : {"o1", "o2"}) books.Add(WholeOn(name, "n").Queue("outside"));
+  EXPECT_THAT(books.VictimsFor(MakePod("preemptor").WholeGpus(2).Queue("taker")),
+              UnorderedElementsAre("s3", "o2"));
 }
 
 TEST(ReclaimTest, QueuesLendOnlyWhatTheyHaveBorrowed) {
@@ -93,7 +126,8 @@ TEST(ReclaimTest, QueuesLendOnlyWhatTheyHaveBorrowed) {
   };
   const char* one = R"({"quota":{"gpu":"1"}})";
   EXPECT_EQ(victims(one, one), "a");
-  EXPECT_EQ(victims(R"({"quota":{"gpu":"1.5"}})", one), "none");
+  EXPECT_EQ(victims(R"({"quota":{"gpu":"1.5"}})", one), "a");
+  EXPECT_EQ(victims(R"({"quota":{"gpu":"2"}})", one), "none");
   EXPECT_EQ(victims(R"({"reclaimable":false})", one), "none");
   EXPECT_EQ(victims(R"({"minRuntime":"30m"})", one), "b");
   EXPECT_EQ(victims(R"({"parent":"parent"})", one, R"({"quota":{"gpu":"2"}})"), "none");
@@ -111,6 +145,7 @@ class SmallCluster {
     books_.AddQueue("mine", R"({"quota":{"gpu":"100"}})");
     books_.AddQueue("theirs", fmt::format(R"({{"quota":{{"gpu":"{}"}}}})", their_quota_ = below(3) * 0.5));
     budget_ = below(3);
+    const bool gang_is_theirs = below(2) == 0;
     books_.cluster.Observe(std::make_shared<const DisruptionBudget>(
         DisruptionBudget{{"default", "b"}, Selector{{{"guarded", Selector::Operator::kExists}}}, budget_}));
     for (int n = 0, nodes = 1 + below(2); n < nodes; ++n) {
@@ -120,8 +155,9 @@ class SmallCluster {
         const std::string group = fmt::format("{}-{}", node, g);
         books_.Add(ReservationOf(node, group));
         for (int tenths = 0, pods = 0; pods < 2; ++pods) {
-          const Resident resident{1 + below(std::min(8, 10 - tenths)), below(3), below(2) == 0, below(4) == 0,
-                                  below(4) == 0};
+          Resident resident{1 + below(std::min(8, 10 - tenths)), below(3), below(2) == 0, below(4) == 0,
+                            below(4) == 0};
+          if (resident.in_gang) resident.theirs = gang_is_theirs;
           const int cpu = std::min(cpus, below(3));
           cpus -= cpu;
           tenths += resident.tenths;
@@ -153,8 +189,8 @@ class SmallCluster {
         cheapest = CostOfSet(set);
     }
     const std::string before = Describe(books_.cluster.ledger);
-    const std::optional<Plan> plan =
-        PlanReclaim(books_.cluster, FairShares(books_.cluster), preemptors_, preemptors_.size(), books_.packer, books_.now);
+    const std::optional<Plan> plan = PlanReclaim(books_.cluster, FairShares(books_.cluster), preemptors_,
+                                                 preemptors_.size(), books_.packer, books_.now);
     RC_ASSERT(Describe(books_.cluster.ledger) == before);
     RC_ASSERT(plan.has_value() == cheapest.has_value());
     if (!plan) return;
@@ -181,17 +217,24 @@ class SmallCluster {
   };
 
   [[nodiscard]] bool Allowed(unsigned set) const {
-    int guarded = 0, gang_left = 0, gang_taken = 0, theirs_left = 0, theirs_taken = 0;
+    int guarded = 0, gang_left = 0, gang_taken = 0, theirs_left = 0;
+    std::vector<int> singles, members;  // The tenths of their pods that are taken.
     for (std::size_t i = 0; i < residents_.size(); ++i) {
       const Resident& resident = residents_[i];
       const bool taken = (set >> i & 1) != 0;
       if (taken && !resident.theirs && resident.priority >= 2) return false;
       guarded += taken && resident.guarded ? 1 : 0;
       if (resident.in_gang) ++(taken ? gang_taken : gang_left);
-      if (resident.theirs) (taken ? theirs_taken : theirs_left) += resident.tenths;
+      if (resident.theirs && !taken) theirs_left += resident.tenths;
+      if (resident.theirs && taken) (resident.in_gang ? members : singles).push_back(resident.tenths);
     }
+    // Nothing that goes would fit in their quota beside what stays: no pod, and no gang at its minimum.
+    std::ranges::sort(members);
+    if (gang_left == 0 && members.size() > 1) members = {members[0] + members[1]};
+    singles.insert(singles.end(), members.begin(), members.end());
+    const auto borrowed = [&](int tenths) { return theirs_left + tenths > their_quota_ * 10; };
     return guarded <= budget_ && (gang_taken == 0 || gang_left != 1) &&
-           (theirs_taken == 0 || theirs_left >= their_quota_ * 10);
+           std::ranges::all_of(singles, borrowed);
   }
 
   [[nodiscard]] EvictionCost CostOfSet(unsigned set) const {
