@@ -137,10 +137,11 @@ void ReadGroup(const PodView& view, const Settings& settings, Pod& pod) {
     pod.group_key = KeyOf(pod.meta.ns, membership.name);
   }
   if (pod.group_key.empty()) return;
-  pod.min_member = membership.min_member;
-  pod.gang_source = membership.gang_source;
+  if (membership.min_member > 0 || !membership.gang_source.empty())
+    pod.minimum = std::make_shared<const GangMinimum>(membership.min_member, membership.gang_source);
   for (const JsonView owner : view.metadata["ownerReferences"].Items()) {
-    if (owner["controller"].IsTrue()) pod.owner = StringHash()(owner["uid"].View());
+    if (owner["controller"].IsTrue())
+      pod.owner = static_cast<std::uint32_t>(StringHash()(owner["uid"].View()));
   }
   pod.gang_finishing = static_cast<bool>(view.annotations[keys::kGangFinishing]);
   pod.spread = view.annotations[keys::kSpread].View() == "true" ||

@@ -121,8 +121,8 @@ class Explainer {
     if (LacksAClaim()) return;
     if (!request) return ExplainUnreadyGang(request.error());
     gang_ = cluster_.GangOf(*pod_);
-    if (!gang_ && !pod_->gang_source.empty() &&
-        !cluster_.gang_kinds.contains(Split(pod_->gang_source, '/').front()))
+    if (!gang_ && pod_->minimum && !pod_->minimum->source.empty() &&
+        !cluster_.gang_kinds.contains(Split(pod_->minimum->source, '/').front()))
       Note("It is judged alone: no object of the kind that would give its gang's size was read.");
     needed_ = request->needed;
     ExplainRoom({snapshot_, *request, *pod_});
@@ -175,7 +175,7 @@ class Explainer {
     if (wait.reason == Reason::kGangSpecMissing) {
       Remedy("create that object, or give the pods the annotation allot.gpu/min-member");
       Answer("GangSpecMissing", "The object that gives its gang's size does not exist: {}.",
-             pod_->gang_source);
+             pod_->minimum ? pod_->minimum->source : pod_->group_key);
       return;
     }
     if (wait.reason == Reason::kGangTooLarge) {

@@ -131,10 +131,14 @@ std::string_view Finding::reason() const {
 std::vector<Finding> Audit(const Cluster& cluster) {
   std::vector<Finding> findings;
   for (const auto& book : cluster.ledger.nodes()) {
-    if (book && book->node) AuditNode(cluster, *book, findings);
-    if (book) AuditDra(cluster.ledger, *book, findings);
+    if (book) Audit(cluster, *book, findings);
   }
   return findings;
+}
+
+void Audit(const Cluster& cluster, const NodeBook& book, std::vector<Finding>& findings) {
+  if (book.node) AuditNode(cluster, book, findings);
+  AuditDra(cluster.ledger, book, findings);
 }
 
 std::vector<PodPtr> PodsUsing(const Ledger& ledger, const std::string& claim) {

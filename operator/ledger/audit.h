@@ -34,6 +34,8 @@ struct Finding {
 
 // Judges one moment. An orphaned reservation or a dead lock is normal for the instant before its cleanup.
 [[nodiscard]] std::vector<Finding> Audit(const Cluster& cluster);
+// Adds what there is to find on one node.
+void Audit(const Cluster& cluster, const NodeBook& book, std::vector<Finding>& findings);
 
 // The bound pods that use the claim, in a fixed order.
 [[nodiscard]] std::vector<PodPtr> PodsUsing(const Ledger& ledger, const std::string& claim);

@@ -38,9 +38,9 @@ void Cluster::LeaveGroup(const Pod& pod) {
 
 void Cluster::Group::Count(const Pod& pod, int sign) {
   with_claims += pod.has_volume_claims || !pod.claims.empty() ? sign : 0;
-  const std::pair minimum(pod.min_member, pod.gang_source);
-  const int saying_so = minimums[minimum] += sign;
-  if (saying_so == 0) minimums.erase(minimum);
+  if (!pod.minimum) return;
+  const int saying_so = minimums[*pod.minimum] += sign;
+  if (saying_so == 0) minimums.erase(*pod.minimum);
 }
 
 void Cluster::Observe(const DisruptionBudgetPtr& budget) {
@@ -77,7 +77,7 @@ std::optional<Gang> Cluster::FindGang(const std::string& key) const {
             .bound = progress.At(Stage::kBound),
             .held = progress.At(Stage::kHeld),
             .requested = progress.At(Stage::kRequested)};
-  for (const auto& [minimum, count] : group.minimums) RaiseMinimum(gang, minimum.first, minimum.second);
+  for (const auto& [minimum, count] : group.minimums) RaiseMinimum(gang, minimum);
 
   // A rerun may reuse the name while the last run's finished pods are still there. Those were bound before
   // any of this run's existed, and have another owner.
@@ -86,7 +86,7 @@ std::optional<Gang> Cluster::FindGang(const std::string& key) const {
     if (oldest != nullptr && pod->started < oldest->meta.created &&
         (pod->owner == 0 || pod->owner != oldest->owner))
       continue;
-    RaiseMinimum(gang, pod->min_member, pod->gang_source);
+    if (pod->minimum) RaiseMinimum(gang, *pod->minimum);
     // A terminating pod that exits cleanly reads as Succeeded too, but its work is not done.
     gang.succeeded += pod->meta.deleting ? 0 : 1;
   }
@@ -94,15 +94,15 @@ std::optional<Gang> Cluster::FindGang(const std::string& key) const {
   return gang;
 }
 
-void Cluster::RaiseMinimum(Gang& gang, int minimum, const std::string& source) const {
-  if (minimum == 0 && !source.empty()) {
-    if (const auto spec = gang_specs_.find(source); spec != gang_specs_.end()) {
-      minimum = spec->second->min_member;
-    } else if (gang_kinds.contains(Split(source, '/').front())) {
-      gang.spec_missing = true;
-    }
+void Cluster::RaiseMinimum(Gang& gang, const GangMinimum& minimum) const {
+  const auto& [count, source] = minimum;
+  gang.min_member = std::max(gang.min_member, count);
+  if (count > 0) return;
+  if (const auto spec = gang_specs_.find(source); spec != gang_specs_.end()) {
+    gang.min_member = std::max(gang.min_member, spec->second->min_member);
+  } else if (gang_kinds.contains(Split(source, '/').front())) {
+    gang.spec_missing = true;
   }
-  gang.min_member = std::max(gang.min_member, minimum);
 }
 
 }  // namespace allot

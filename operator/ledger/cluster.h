@@ -87,13 +87,13 @@ class Cluster {
     std::set<PodPtr, ByAge> unfinished;
     std::set<PodPtr, ByAge> succeeded;
     // Of the unfinished: how many give each minimum, or else name each source of one.
-    std::map<std::pair<int, std::string>, int> minimums;
+    std::map<GangMinimum, int> minimums;
     int with_claims = 0;
 
     void Count(const Pod& pod, int sign);
   };
 
-  void RaiseMinimum(Gang& gang, int minimum, const std::string& source) const;
+  void RaiseMinimum(Gang& gang, const GangMinimum& minimum) const;
   void NoteShields(const std::string& ns);
 
   std::map<std::string, Group> groups_;  // By group key.

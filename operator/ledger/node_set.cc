@@ -21,11 +21,12 @@ void TakeIn(OpenNodes::Reach& reach, const NodeBook& book) {
     reach.largest.insert(book.index);
     return;
   }
-  const NodeSize before = *size;
-  size->allocatable.RaiseTo(node.allocatable);
+  Resources most = size->allocatable;
+  most.RaiseTo(node.allocatable);
+  if (most == size->allocatable && std::ssize(book.dra_gpus) <= size->dra_gpus) return;
+  size->allocatable = std::move(most);
   size->dra_gpus = std::max(size->dra_gpus, std::ssize(book.dra_gpus));
-  if (size->allocatable != before.allocatable || size->dra_gpus != before.dra_gpus)
-    reach.largest.insert(book.index);
+  reach.largest.insert(book.index);
 }
 
 }  // namespace

@@ -61,6 +61,13 @@ struct Scheduling {
   bool operator==(const Scheduling&) const = default;
 };
 
+// What one member says of its gang's minimum.
+struct GangMinimum {
+  int count = 0;       // Zero if the pod does not give it.
+  std::string source;  // The key of the GangSpec that would.
+  auto operator<=>(const GangMinimum&) const = default;
+};
+
 struct ClaimRef {
   std::string entry;   // Its name in spec.resourceClaims.
   std::string object;  // Empty until a template has been instantiated.
@@ -79,19 +86,18 @@ struct Pod {
   bool spread = false;
   bool gang_finishing = false;  // A member of its gang has succeeded.
   std::int32_t priority = 0;
-  std::int32_t min_member = 0;  // From the pod itself; zero if it does not say.
-  std::size_t owner = 0;        // A digest of its controller's UID; zero if it has none.
+  std::uint32_t owner = 0;  // A digest of its controller's UID; zero if it has none.
   WallTime started;
   WallTime gone_by;  // The end of its grace period, if it is terminating.
   Resources requests;
   Labels labels;
-  std::string group_key;    // "<namespace>/<name>" of its PodGroup, if it has one.
-  std::string gang_source;  // The key of the GangSpec that would give its minimum.
+  std::string group_key;  // "<namespace>/<name>" of its PodGroup, if it has one.
   std::vector<ClaimRef> claims;
   std::shared_ptr<const Sharing> sharing;
   std::shared_ptr<const Reservation> reservation;
   std::shared_ptr<const Scheduling> scheduling;
   std::shared_ptr<const PeerRules> peers;
+  std::shared_ptr<const GangMinimum> minimum;  // Null if it says nothing of one.
 
   [[nodiscard]] bool bound() const { return !node.empty(); }
   [[nodiscard]] bool finished() const { return phase == Phase::kSucceeded || phase == Phase::kFailed; }
@@ -100,7 +106,7 @@ struct Pod {
   // It could be bound now.
   [[nodiscard]] bool bindable() const { return !bound() && !finished() && !gated && !meta.deleting; }
   [[nodiscard]] bool MayBeInGang() const {
-    return !group_key.empty() && (min_member > 1 || !gang_source.empty());
+    return minimum && (minimum->count > 1 || !minimum->source.empty());
   }
   [[nodiscard]] bool SpreadsFrom(const Pod& other) const {
     return (spread || other.spread) && !group_key.empty() && group_key == other.group_key;

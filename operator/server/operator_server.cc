@@ -220,8 +220,9 @@ class OperatorServer {
     if (verdict.status != 200) co_return verdict;
     metrics_.Set(kWatchLag, {}, std::chrono::duration<double>(replica_->caches().pods.Lag()).count());
     std::string gauges;
-    if (const Leader* leader = replica_->leader()) {
-      std::future<std::string> rendered = std::async(std::launch::async, leader->reporter.ReadGauges());
+    if (Leader* leader = replica_->leader()) {
+      std::future<std::string> rendered =
+          std::async(std::launch::async, &Gauges::Render, co_await leader->reporter.ReadGauges());
       while (rendered.wait_for(0s) != std::future_status::ready) co_await Sleep(loop_, 2ms);
       gauges = rendered.get();
     }

@@ -11,7 +11,8 @@ class RecentShares {
  public:
   explicit RecentShares(const Context& context) : context_(context) {}
 
-  [[nodiscard]] const std::shared_ptr<const FairShares>& Get() {
+  // The next call may replace them, so the caller gets a pointer of its own.
+  [[nodiscard]] std::shared_ptr<const FairShares> Get() {
     if (!shares_ || context_.loop.Now() - made_ >= 10 * Lifetime()) Make();
     return shares_;
   }

@@ -60,6 +60,7 @@ Task<> Turns::Tick() {
     holds_.Review();
     if (waiting_.size() == 0) failed_gangs_.clear();
     waiting_.AdoptUnheard();
+    co_await Pause();
     waker_.WakeUnheard([this](const std::string& uid) {
       const WaitingList::Waiter* waiter = waiting_.Find(uid);
       return waiter != nullptr && waiter->heard;
@@ -241,25 +242,16 @@ Decision Turns::Choose(const Request& request) {
 Task<> Turns::LookAfterWaiters() {
   co_await Pause();
   const std::vector<Request> requests = waiting_.Requests();
-  const auto ranked = [&](auto chosen) {
-    std::vector<Request> some;
-    std::ranges::copy_if(requests, std::back_inserter(some), chosen);
-    return some.empty() ? std::nullopt
-                        : std::optional(Line(context_.cluster, shares_.Get(), std::move(some)));
-  };
-  co_await Pause();
-  std::optional<Line> overdue =
-      ranked([this](const Request& request) { return starvation_.IsOverdue(request); });
-  if (co_await starvation_.Review(std::move(overdue))) rules_changed_ = true;
+  const auto is_overdue = [this](const Request& request) { return starvation_.IsOverdue(request); };
+  if (co_await starvation_.Review(co_await LineOf(requests, is_overdue))) rules_changed_ = true;
 
-  co_await Pause();
-  const Instant now = context_.loop.Now();
-  std::optional<Line> preemptors = ranked([&](const Request& request) {
+  const auto may_evict = [this](const Request& request) {
     const WaitingList::Waiter* waiter = waiting_.Find(request.first().meta.uid);
-    return waiter != nullptr &&
-           (reclaimer_.Find(request.key) != nullptr ||
-            (waiter->next_plan <= now && MayHaveVictims(context_.cluster, *shares_.Get(), request.first())));
-  });
+    return waiter != nullptr && (reclaimer_.Find(request.key) != nullptr ||
+                                 (waiter->next_plan <= context_.loop.Now() &&
+                                  MayHaveVictims(context_.cluster, *shares_.Get(), request.first())));
+  };
+  std::optional<Line> preemptors = co_await LineOf(requests, may_evict);
   for (int plans = 0; plans < kPlansPerTick && preemptors;) {
     const std::optional<Request> next = preemptors->Next();
     if (!next) break;
@@ -269,6 +261,20 @@ Task<> Turns::LookAfterWaiters() {
     co_await Pause();
     if (const std::optional<Request> request = AsItIsNow(*next)) PlanEvictions(*request);
   }
+}
+
+Task<std::optional<Line>> Turns::LineOf(std::span<const Request> requests,
+                                        std::function<bool(const Request&)> chosen) {
+  std::vector<Request> some;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    if (i % 2000 == 0) co_await Pause();
+    if (chosen(requests[i])) some.push_back(requests[i]);
+  }
+  if (some.empty()) co_return std::nullopt;
+  co_await Pause();
+  Line line(context_.cluster, shares_.Get(), std::move(some));
+  co_await Pause();
+  co_return line;
 }
 
 // Between two steps that take long in a large cluster, the loop does whatever else is due.

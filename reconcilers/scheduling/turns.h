@@ -49,6 +49,9 @@ class Turns {
   [[nodiscard]] std::optional<Request> AsItIsNow(const Request& request) const;
   std::optional<Wait> Offer(const Request& request, const std::string& asking, bool in_turn = true);
   [[nodiscard]] Decision Choose(const Request& request);
+  // Nothing if none is chosen.
+  Task<std::optional<Line>> LineOf(std::span<const Request> requests,
+                                   std::function<bool(const Request&)> chosen);
   Task<> Pause();
   [[nodiscard]] std::optional<std::vector<PendingPod>> PreemptorsOf(const Plan& plan);
   Task<> LookAfterWaiters();

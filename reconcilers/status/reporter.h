@@ -3,6 +3,7 @@
 #include <set>
 
 #include "reconcilers/context.h"
+#include "reconcilers/status/gauges.h"
 
 namespace allot {
 
@@ -11,13 +12,15 @@ class Reporter {
  public:
   explicit Reporter(Context& context);
 
-  // Gauges for every GPU, queue and finding. The values are those of now. Putting them in Prometheus' text
-  // format takes long in a large cluster, and is left to the result, which any thread may call.
-  [[nodiscard]] std::function<std::string()> ReadGauges() const;
+  // As far as they have been read, if the term ends first.
+  Future<Gauges> ReadGauges();
 
  private:
   Task<> Run();
-  void RaiseEvents();
+  void RaiseEvents(const std::vector<Finding>& findings);
+  Task<> Fill(std::shared_ptr<Gauges> gauges);
+  // Some hundreds in each turn of the loop.
+  Task<> ForEachNode(std::function<void(const NodeBook&)> visit);
 
   Context& context_;
   std::set<std::string> suspected_;  // Messages of the last audit.

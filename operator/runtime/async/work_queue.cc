@@ -39,7 +39,12 @@ void WorkQueue::WakeAfter(const std::string& key, Item& item, State state, Durat
 }
 
 Task<> WorkQueue::Work() {
-  while (!ready_.empty()) {
+  // A reconcile that has nothing to do never waits, and thousands of those would hold up the loop.
+  for (int done = 1; !ready_.empty(); ++done) {
+    if (done % 256 == 0) {
+      co_await Sleep(loop_, 0s);
+      continue;
+    }
     const std::string key = std::move(ready_.front());
     ready_.pop_front();
     Item& item = items_.at(key);

@@ -17,9 +17,7 @@ void Ask(LargeCluster& cluster, const std::string& pod) {
 // All 5,000 nodes are full. 10,000 pods of 1,000 queues ask for room, one in ten in a gang of four, and all
 // are overdue at once. Then for 30 s a pod ends every 20 ms and another asks, and the gauges are read each
 // second.
-void LongestTurn(benchmark::State& state) {
-  LargeCluster cluster(5000, LargeCluster::Fill::kFull, 1000);
-  Context& context = cluster.leader->context;
+Task<> PlayBacklog(LargeCluster& cluster) {
   std::vector<PodPtr> running;
   cluster.caches.pods.ForEach([&running](const PodPtr& pod) {
     if (pod->sharing) running.push_back(pod);
@@ -38,24 +36,27 @@ void LongestTurn(benchmark::State& state) {
                                                        .Queue(fmt::format("queue-{}", gang % 1000))
                                                        .Gang(fmt::format("job-{}", gang), 4)));
   };
-  const auto script = [&]() -> Task<> {
-    while (asked < 10'000) {
-      co_await Sleep(cluster.loop, 0s);
-      Ask(cluster, next());
-    }
-    state.counters["waiting"] = static_cast<double>(context.cluster.pending().size());
-    for (int step = 0; step < 1500; ++step) {
-      co_await Sleep(cluster.loop, 20ms);
-      cluster.caches.pods.MarkGone(running[step]->meta);
-      Ask(cluster, next());
-      co_await Sleep(cluster.loop, 0s);
-      if (step % 50 == 0) std::ignore = cluster.leader->reporter.ReadGauges();
-    }
-  };
-  for ([[maybe_unused]] auto _ : state) cluster.loop.real.Await(script());
+  while (asked < 10'000) {
+    co_await Sleep(cluster.loop, 0s);
+    Ask(cluster, next());
+  }
+  for (int step = 0; step < 1500; ++step) {
+    co_await Sleep(cluster.loop, 20ms);
+    cluster.caches.pods.MarkGone(running[step]->meta);
+    Ask(cluster, next());
+    co_await Sleep(cluster.loop, 0s);
+    if (step % 50 == 0) std::ignore = co_await cluster.leader->reporter.ReadGauges();
+  }
+}
+
+void LongestTurn(benchmark::State& state) {
+  LargeCluster cluster(5000, LargeCluster::Fill::kFull, 1000);
+  Context& context = cluster.leader->context;
+  for ([[maybe_unused]] auto _ : state) cluster.loop.real.Await(PlayBacklog(cluster));
 
   std::vector<double>& turns = cluster.loop.turns_ms;
   std::ranges::sort(turns);
+  state.counters["waiting"] = static_cast<double>(context.cluster.pending().size());
   state.counters["turns"] = static_cast<double>(turns.size());
   state.counters["p99_ms"] = turns[turns.size() * 99 / 100];
   state.counters["longest_ms"] = turns.back();

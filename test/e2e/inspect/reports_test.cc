@@ -105,7 +105,8 @@ TEST(ImportTest, TranslatesUnitsAndSaysWhatIsLost) {
   const JsonDocument report = InspectJson({"queues"}, NodeDoc("n1", 1) + output.out);
   EXPECT_THAT(Column(report["queues"], "name"), ElementsAre("batch", "department", "analytics"));
   EXPECT_THAT(Column(report["queues"], "quota"),
-              ElementsAre(R"({"cpu":"0.5","gpu":"2"})", R"({"gpu":"4"})", R"({"cpu":"1.5","gpu":"0.5"})"));
+              ElementsAre(R"({"cpu":"0.5","gpu":"2"})", R"({"cpu":"1.5","gpu":"4"})",
+                          R"({"cpu":"1.5","gpu":"0.5"})"));
   EXPECT_THAT(Column(report["queues"], "limit"),
               ElementsAre(R"({"gpu":"8","memory":"64Gi"})", "{}", R"({"gpu":"2.5","memory":"62500000Ki"})"));
   EXPECT_THAT(Column(report["queues"], "weight"), ElementsAre("3", "1", "2"));

@@ -61,6 +61,50 @@ TEST(WhyTest, NamesTheQueueThatIsInTheWay) {
   });
 }
 
+TEST(WhyTest, NamesTheQuotaThatIsInTheWay) {
+  const std::string quota = R"(---
+{apiVersion: v1, kind: ResourceQuota, metadata: {name: gpus}, spec: {hard: {limits.nvidia.com/gpumem: "14000"}}}
+)";
+  const std::string queues = QueueDoc("team", "quota: {gpu: 0}") + QueueDoc("owner", "quota: {gpu: 2}");
+  ExpectAnswers({
+      {Busy() + quota + Asking("0.1"), "Fits", "n1", ""},
+      {Busy() + quota + Asking("0.2"), "NamespaceQuota", "default uses 13000 of the 14000", "to 15000"},
+      {Busy() + queues + Asking("0.1").InQueue("team"), "Fits", "n1", ""},
+      {Busy() + queues + Asking("0.1").InQueue("team").Annotate("allot.gpu/preemptible", "false"),
+       "QuotaOfOthers", "can never be evicted", "raise the gpu quota of queue team to 0.1"},
+  });
+}
+
+TEST(WhyTest, NamesTheParentThatIsFull) {
+  const std::string queues = QueueDoc("org", "quota: {gpu: 1.5}") +
+                             QueueDoc("team", "parent: org, quota: {gpu: 1.5}") +
+                             QueueDoc("new", "parent: org, quota: {gpu: 1}");
+  EXPECT_THAT(Inspect({"why", "p"}, Busy() + queues + Asking("0.9").InQueue("new")).out,
+              HasSubstr("Above it, queue org uses 1.3 GPUs of a quota of 1.5"));
+}
+
+TEST(WhyTest, GivesThePlaceInLine) {
+  const std::string snapshot = Busy() + Asking("0.9").Spec("priority", "-2") +
+                               PodDoc("first", "0.9").Spec("priority", "-1") +
+                               PodDoc("last", "0.9").Spec("priority", "-3");
+  EXPECT_THAT(Inspect({"why", "p"}, snapshot).out, HasSubstr("number 2 of 3 in line, behind default/first."));
+}
+
+TEST(WhyTest, SaysWhoCannotBeEvictedAndUntilWhen) {
+  const std::string snapshot =
+      NodeDoc("n1", 2) + ReservationDoc("a", "n1") + ReservationDoc("b", "n1") +
+      QueueDoc("team", "minRuntime: 1h") + QueueDoc("owner", "quota: {gpu: 2}") +
+      PodDoc("marked", "0.6").On("n1", "a").InQueue("team").Annotate("allot.gpu/preemptible", "false") +
+      PodDoc("young", "0.6")
+          .On("n1", "b")
+          .InQueue("team")
+          .Status("conditions",
+                  R"([{type: PodScheduled, status: "True", lastTransitionTime: "2200-01-01T00:00:00Z"}])");
+  EXPECT_THAT(Inspect({"why", "p"}, snapshot + Asking("0.9").InQueue("owner")).out,
+              AllOf(HasSubstr("for as long as they run: default/marked."),
+                    HasSubstr("default/young (until 2200-01-01T01:00:00Z)")));
+}
+
 TEST(WhyTest, PutsWhatNoWaitingWillMendFirst) {
   const std::string plain = R"(---
 {apiVersion: v1, kind: Node, metadata: {name: plain}, status: {allocatable: {cpu: "8", memory: 32Gi, pods: "110"}}}
@@ -117,6 +161,7 @@ TEST(WhyTest, JudgesAGangAsAWhole) {
       {Busy() + Asking("0.3").InGang("3") + PodDoc("q", "0.3").InGang("3") + PodDoc("r", "0.3").InGang("3"),
        "GangDoesNotFit", "3 members at once, and there is room for 2",
        "ask for 0.2 of a GPU (2000 MiB) in each member"},
+      {Busy() + Asking("0.3").InGang("5001"), "GangTooLarge", "5000", "smaller gangs"},
       {Busy() + Asking("0.3").InGang("2") + PodDoc("q", "0.3").InGang("2"), "Fits", "n1", ""},
   });
 }
@@ -137,8 +182,9 @@ TEST(WhyTest, SpeaksOfQueuesOnlyIfThereAreAny) {
               testing::AllOf(HasSubstr("No eviction would make room"),
                              testing::Not(testing::ContainsRegex("[Qq]ueue|quota|minRuntime"))));
   EXPECT_EQ(InspectJson({"why", "p"}, snapshot)["queue"].View(), "default");
-  EXPECT_THAT(Inspect({"why", "p"}, snapshot + QueueDoc("default", "") + QueueDoc("team", "")).out,
-              testing::AllOf(HasSubstr(", in queue default."), HasSubstr("below its quota")));
+  EXPECT_THAT(
+      Inspect({"why", "p"}, snapshot + QueueDoc("default", "") + QueueDoc("team", "quota: {gpu: 2}")).out,
+      testing::AllOf(HasSubstr(", in queue default."), HasSubstr("below its quota")));
 }
 
 TEST(WhyTest, AppliesTheSchedulersOwnFilters) {

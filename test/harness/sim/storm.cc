@@ -209,12 +209,15 @@ class Storm {
         "bindrequests",         "queues",        "pods", "nodes", "leases", "resourceclaims",
         "poddisruptionbudgets", "resourcequotas"};
     const int kind = dice_.Below(kKinds.size());
+    Refuse(replica, kKinds[kind], std::array{401, 403, 404}[dice_.Below(kind < 2 ? 3 : 2)]);
+  }
+
+  void Refuse(int replica, const char* plural, int status) {
     SimTransport& network = sim_.network(replica);
-    network.weather.refusals[kKinds[kind]] = std::array{401, 403, 404}[dice_.Below(kind < 2 ? 3 : 2)];
-    sim_.Note(fmt::format("{} for {}", network.weather.refusals[kKinds[kind]], kKinds[kind]));
-    if (dice_.Chance(0.5)) network.DropWatches(kKinds[kind]);
-    sim_.world.Post([&network, plural = kKinds[kind]] { network.weather.refusals.erase(plural); },
-                    dice_.UpTo(20s));
+    network.weather.refusals[plural] = status;
+    sim_.Note(fmt::format("{} for {}", status, plural));
+    if (dice_.Chance(0.5)) network.DropWatches(plural);
+    sim_.world.Post([&network, plural] { network.weather.refusals.erase(plural); }, dice_.UpTo(20s));
   }
 
   // The kubelet takes a GPU whose reservation is lost to be free.
@@ -233,7 +236,13 @@ class Storm {
 
   // What may be evicted changes while plans are under way.
   void ChangeTheRules() {
-    if (dice_.Chance(0.5)) {
+    if (dice_.Chance(0.1)) {
+      // Without the queues, this pod could evict any other.
+      ++faults_;
+      for (int replica = 0; replica < options_.replicas; ++replica) Refuse(replica, "queues", 403);
+      const std::string name = fmt::format("pod-{}", dice_.Below(names_));
+      CreateFrom(DrawPod(name).Priority(2).Fraction("0.6").Json(), name + "-urgent");
+    } else if (dice_.Chance(0.5)) {
       sim_.api.Handle({"PATCH", kBudgetKind.Path("default", "guarded") + "/status",
                        fmt::format(R"({{"status":{{"disruptionsAllowed":{}}}}})", dice_.Below(3))});
     } else {

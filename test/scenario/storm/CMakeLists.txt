@@ -76,7 +76,7 @@ if(NOT CMAKE_UNITY_BUILD)
          "if (reading.succeeded >= ticket) continue;" "continue;"
          "P8: pod [^ ]+ took")
   mutant(unreadable-is-empty operator/runtime/kube/reflector.cc
-         "forbidden ? !source_.dispensable : !response.not_found() || !source_.optional" "!forbidden && !response.not_found()"
+         "forbidden ? !source_.dispensable : !response.not_found() || !source_.optional" "forbidden ? resource().plural != \"queues\" : !response.not_found() || !source_.optional"
          "P8: pod [^ ]+ was evicted")
   mutant(keep-the-borrower operator/placement/victims.cc
          "stays + unit.Of(resource) <= floor" "stays < floor"
