@@ -3,6 +3,9 @@ find_package(GTest REQUIRED)
 # Tests run once and compile often.
 string(APPEND CMAKE_CXX_FLAGS_RELEASE " -O1")
 
+# Freed memory is overwritten, so a use of it shows in the long simulations too, for which ASan is too slow.
+set(POISON_FREED GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.perturb=165)
+
 # allot_test(NAME FOLDERS LABEL DEPENDENCY...) makes one test program of the folders' *_test.cc files.
 function(allot_test name folders label)
   list(TRANSFORM folders APPEND /*_test.cc)

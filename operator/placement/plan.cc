@@ -21,6 +21,7 @@ bool AssumeAll(Cluster& cluster, std::span<const Booking* const> places, Packer&
 
 std::vector<const Booking*> PlacesOf(const Plan& plan) {
   std::vector<const Booking*> places;
+  places.reserve(plan.places.size());
   for (const Booking& place : plan.places) places.push_back(&place);
   return places;
 }

@@ -182,8 +182,9 @@ class Planner {
     std::optional<Victims> all = SearchVictims(
         ledger_, rules_, FitsOn(fitter, *found.book),
         InTheWay(*preemptor.pod, MostPrice(cluster_, *preemptor.pod), found.book), found.victims, {}, 1);
-    if (all) found.victims = *std::move(all);
-    return all.has_value();
+    if (!all) return false;
+    found.victims = *std::move(all);
+    return true;
   }
 
   // The possible victims that the rules between pods count against it there; and of those under the caps that

@@ -13,3 +13,4 @@ foreach(run "simulated;simulation;1;-*Real*"
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(scenario_test.${name} PROPERTIES LABELS ${label} COST ${cost} TIMEOUT 1800)
 endforeach()
+set_tests_properties(scenario_test.simulated PROPERTIES ENVIRONMENT ${POISON_FREED})

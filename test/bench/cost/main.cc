@@ -5,6 +5,7 @@
 #include "operator/base/json.h"
 #include "operator/base/process.h"
 #include "operator/base/text.h"
+#include "operator/model/queue.h"
 #include "test/bench/cost/admission_cost.h"
 #include "test/bench/cost/bind_cost.h"
 #include "test/bench/cost/gang_cost.h"
@@ -161,7 +162,8 @@ std::vector<int> GangSizes() {
   std::vector<int> sizes;
   for (const std::string_view text : Split(given, ',')) {
     const auto size = ParseInt(text).value_or(0);
-    if (size < 2 || size > 100'000) throw std::runtime_error("GANGS must list sizes from 2 to 100000");
+    if (size < 2 || size > kLargestGang)
+      throw std::runtime_error(fmt::format("GANGS must list sizes from 2 to {}", kLargestGang));
     sizes.push_back(static_cast<int>(size));
   }
   return sizes;

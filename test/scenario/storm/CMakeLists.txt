@@ -1,4 +1,5 @@
 allot_test(sim_test . simulation allot_simulation)
+set_tests_properties(sim_test PROPERTIES ENVIRONMENT ${POISON_FREED})
 
 add_library(allot_sim_main OBJECT main.cc)
 target_link_libraries(allot_sim_main PUBLIC allot_simulation)
