@@ -260,7 +260,11 @@ std::int64_t Fitter::FreeMemory() const {
 
 Reason Fitter::CheckCaps() const {
   if (caps_.empty()) return Reason::kFits;
-  Usage charge = PriceOfClaims(cluster_, *pod_, book_->dra_gpus.empty() ? "" : book_->dra_gpus.front().model);
+  Device claimed;
+  if (!book_->dra_gpus.empty())
+    std::tie(claimed.model, claimed.mib) =
+        std::tie(book_->dra_gpus.front().model, book_->dra_gpus.front().mib);
+  Usage charge = PriceOfClaims(cluster_, *pod_, claimed);
   charge.AddRequests(pod_->requests, book_->node->typical);
   for (const Candidate& candidate : candidates_) {
     if (const Load load = candidate.own.Peak(); load.slots > 0)

@@ -129,7 +129,7 @@ std::string DescribePassed(const Cap& cap) {
 }
 
 Usage PriceOn(const Cluster& cluster, const Pod& pod, const Device& device) {
-  Usage price = PriceOfClaims(cluster, pod, device.model);
+  Usage price = PriceOfClaims(cluster, pod, {.model = device.model});
   price.AddRequests(pod.requests, device);
   if (!pod.sharing) return price;
   // As if its containers shared their GPUs, which costs least.
@@ -143,7 +143,7 @@ Usage PriceOn(const Cluster& cluster, const Pod& pod, const Device& device) {
   return price;
 }
 
-Usage PriceOfClaims(const Cluster& cluster, const Pod& pod, const std::string& model) {
+Usage PriceOfClaims(const Cluster& cluster, const Pod& pod, const Device& device) {
   Usage price;
   const auto pays = [&pod](const Booking* user) {
     return pod.scheduling && user->pod->scheduling && user->pod->scheduling->queue == pod.scheduling->queue;
@@ -155,7 +155,7 @@ Usage PriceOfClaims(const Cluster& cluster, const Pod& pod, const std::string& m
     if (claim->allocated) {
       price.Add(cluster.ledger.dra().ChargeOf(*claim));
     } else {
-      price.AddGpus({.model = model}, ExpectedCharge(*claim));
+      price.AddGpus(device, ExpectedCharge(*claim));
     }
   }
   return price;

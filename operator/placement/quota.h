@@ -43,7 +43,7 @@ struct Cap {
 // What the pod would cost with GPUs like this one, less the claims that its queue pays for already.
 [[nodiscard]] Usage PriceOn(const Cluster& cluster, const Pod& pod, const Device& device);
 // The same for its claims alone.
-[[nodiscard]] Usage PriceOfClaims(const Cluster& cluster, const Pod& pod, const std::string& model);
+[[nodiscard]] Usage PriceOfClaims(const Cluster& cluster, const Pod& pod, const Device& device);
 // On the GPUs where it costs least, of whichever model.
 [[nodiscard]] Usage LeastPrice(const Cluster& cluster, const Pod& pod);
 // On those where it costs most, and as much of each model that it is capped on and may use.

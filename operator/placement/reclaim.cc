@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/placement/decide.h"
 #include "operator/placement/victim_bound.h"
 #include "operator/placement/victim_search.h"
 
@@ -15,6 +16,8 @@ constexpr int kTrialsPerPod = 128;
 constexpr std::size_t kNodesPerPlan = 1000;
 constexpr std::size_t kMostPayersRanked = 1000;
 constexpr std::size_t kSparePayers = 16;
+constexpr int kRivalsSeen = 200;
+constexpr int kRivalsTried = 8;  // A gang counts as half of them.
 
 using Victims = std::vector<Victim>;
 
@@ -368,11 +371,9 @@ std::int64_t AllGpus(const NodeBook& book) {
          kMillion * (std::ssize(book.node->devices) + std::ssize(book.dra_gpus));
 }
 
-}  // namespace
-
-std::optional<Plan> PlanReclaim(Cluster& cluster, const FairShares& shares,
-                                std::vector<PendingPod> preemptors, std::size_t needed, Packer& packer,
-                                WallTime now, std::vector<Trial>* trials) {
+std::optional<Plan> CheapestPlan(Cluster& cluster, const FairShares& shares,
+                                 std::vector<PendingPod> preemptors, std::size_t needed, Packer& packer,
+                                 WallTime now, std::vector<Trial>* trials) {
   const Ledger::Transaction trial(cluster.ledger);
   ReleaseLeavers(cluster, now);
   LeaveOutStuckNodes(cluster, preemptors, now);
@@ -394,6 +395,61 @@ std::optional<Plan> PlanReclaim(Cluster& cluster, const FairShares& shares,
   for (Booking& place : best ? std::span(best->places) : std::span<Booking>())
     place.stage = Stage::kNominated;
   return best;
+}
+
+// Whether, after the plan, something that waits in another queue could evict the preemptors at once. Then the
+// victims, which it could not, would take their room back from it, and so on for ever.
+bool WouldBeTakenBack(Cluster& cluster, const FairShares& shares, const Plan& plan, Packer& packer,
+                      WallTime now) {
+  Ledger& ledger = cluster.ledger;
+  const Ledger::Transaction trial(ledger);
+  for (const Victim& victim : plan.victims) ledger.Release(victim.pod->meta.uid);
+  std::set<std::string_view> preemptors;
+  for (Booking place : plan.places) {
+    preemptors.insert(place.pod->meta.uid);
+    place.stage = Stage::kBound;
+    ledger.Assume(std::move(place));
+  }
+  const auto with_nodes = [&](const PodPtr& pod) -> std::optional<PendingPod> {
+    if (!pod->scheduling) return std::nullopt;
+    const NodeSetPtr reach = cluster.ReachOf(*pod).nodes;
+    if (pod->MayBeInGang()) return PendingPod{pod, reach};
+    NodeSet taken{std::vector<bool>(reach->members.size()), reach->revision};
+    for (const Booking& place : plan.places) {
+      if (const NodeBook& book = *ledger.FindNode(place.node); reach->Contains(book))
+        taken.members[book.index] = true;
+    }
+    return PendingPod{pod, std::make_shared<const NodeSet>(std::move(taken))};
+  };
+  const auto is_preemptor = [&](const Victim& victim) { return preemptors.contains(victim.pod->meta.uid); };
+  int tries = kRivalsTried;
+  for (int seen = 0; const auto& [uid, rival] : cluster.pending()) {
+    if (++seen > kRivalsSeen || tries <= 0) break;
+    if (rival->scheduling->queue == plan.places.front().pod->scheduling->queue ||
+        ledger.Find(uid) != nullptr || !MayHaveVictims(cluster, shares, *rival))
+      continue;
+    tries -= rival->MayBeInGang() ? kRivalsTried / 2 : 1;
+    const auto request = RequestOf(cluster, *with_nodes(rival), with_nodes, kMostMemberByMember);
+    const std::optional<Plan> answer =
+        request ? CheapestPlan(cluster, shares, request->members, request->needed, packer, now, nullptr)
+                : std::nullopt;
+    if (answer && std::ranges::any_of(answer->victims, is_preemptor)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<Plan> PlanReclaim(Cluster& cluster, const FairShares& shares,
+                                std::vector<PendingPod> preemptors, std::size_t needed, Packer& packer,
+                                WallTime now, std::vector<Trial>* trials) {
+  std::optional<Plan> plan =
+      CheapestPlan(cluster, shares, std::move(preemptors), needed, packer, now, trials);
+  const bool by_priority =
+      plan && std::ranges::count(plan->victims, Victim::Cause::kPriority, &Victim::cause) > 0;
+  if (by_priority && !cluster.queues.empty() && WouldBeTakenBack(cluster, shares, *plan, packer, now))
+    plan.reset();
+  return plan;
 }
 
 bool MayHaveVictims(const Cluster& cluster, const FairShares& shares, const Pod& pod) {

@@ -183,9 +183,22 @@ Reclaimer::Verdict Reclaimer::Check(const Case& current) {
   }
   const std::optional<Gang> gang = context_.cluster.GangOf(*preemptors.front().pod);
   if (gang && (gang->spec_missing || gang->Missing() > std::ssize(preemptors))) return Verdict::kUnsound;
-  return StillSound(context_.cluster, current.plan, preemptors, context_.packer, context_.loop.WallNow())
-             ? Verdict::kSound
-             : Verdict::kUnsound;
+  const auto sound = [&] {
+    return StillSound(context_.cluster, current.plan, preemptors, context_.packer, context_.loop.WallNow());
+  };
+  if (sound()) return Verdict::kSound;
+  // A later plan may count on what this one frees to spare, and take the queue past its quota with that.
+  const Ledger::Transaction trial(context_.ledger);
+  bool overtaken = false;
+  for (const auto& [key, other] : cases_) {
+    for (const Booking& place :
+         other.serial > current.serial ? std::span(other.plan.places) : std::span<const Booking>()) {
+      if (!context_.ledger.IsAt(place.pod->meta.uid, Stage::kNominated)) continue;
+      context_.ledger.Release(place.pod->meta.uid);
+      overtaken = true;
+    }
+  }
+  return overtaken && sound() ? Verdict::kSound : Verdict::kUnsound;
 }
 
 std::vector<Eviction> Reclaimer::NextEvictions(const Plan& plan) const {

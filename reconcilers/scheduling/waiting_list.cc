@@ -74,10 +74,10 @@ tl::expected<Request, Wait> WaitingList::RequestOf(const PendingPod& pending) co
   return allot::RequestOf(context_.cluster, pending, lookup, group == by_group_.end() ? 0 : group->second);
 }
 
-std::vector<Request> WaitingList::Requests() const {
+std::vector<Request> WaitingList::Requests() {
   std::vector<Request> requests;
   std::set<std::string_view> judged_gangs;
-  for (const auto& [uid, waiter] : waiters_) {
+  for (auto& [uid, waiter] : waiters_) {
     const std::string& group = waiter.pending.pod->group_key;
     if (waiter.pending.pod->MayBeInGang() && judged_gangs.contains(group)) continue;
     const Booking* entry = context_.ledger.Find(uid);
@@ -87,6 +87,7 @@ std::vector<Request> WaitingList::Requests() const {
     if ((request && request->is_gang) || reason == Reason::kGangIncomplete ||
         reason == Reason::kGangSpecMissing)
       judged_gangs.insert(group);
+    waiter.anywhere = waiter.anywhere || !request;
     if (request) requests.push_back(*std::move(request));
   }
   return requests;

@@ -31,8 +31,9 @@ class WaitingList {
   [[nodiscard]] std::size_t size() const { return waiters_.size(); }
 
   [[nodiscard]] tl::expected<Request, Wait> RequestOf(const PendingPod& pending) const;
-  // All that could start, given room. A gang is there once.
-  [[nodiscard]] std::vector<Request> Requests() const;
+  // All that could start, given room. A gang is there once. The others miss the room that is given out
+  // meanwhile, so they will be tried on every node again.
+  [[nodiscard]] std::vector<Request> Requests();
 
  private:
   Waiter& Insert(const PendingPod& pending);

@@ -232,6 +232,54 @@ TEST_F(SimulatedQuota, WorkThatCanNeverRunTakesNobodysShare) {
   EXPECT_TRUE(Settles(v, CreateWhole(v, "second", 6), 3, "Insufficient"));
 }
 
+TEST_F(SimulatedQuota, APodThatCountsOnWhatAPlanFreesToSpareDoesNotUndoIt) {
+  Simulation& v = Simulate(Nodes(1, 4));
+  CreateQueues(v, {{"guest", "{}"}, {"host", R"({"quota":{"gpu":"1"},"weight":0})"}});
+  ASSERT_TRUE(Started(v, MakePod("guest").WholeGpus(4).Queue("guest")));
+  EXPECT_TRUE(v.AllRun(CreateWhole(v, "host", 2)));
+}
+
+TEST_F(SimulatedQuota, PriorityEvictsNobodyForRoomThatAnotherQueueWouldTakeBack) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  CreateQueues(v, {{"blue", R"({"quota":{"gpu":"0.5"}})"}, {"red", kOne}});
+  ASSERT_TRUE(Started(v, Half("small").Queue("blue")));
+  v.Create(Whole("rival").Queue("red"));
+  v.Create(Whole("urgent").Queue("blue").Priority(1));
+  v.RunFor(1min);
+  EXPECT_TRUE(v.Running("small"));
+  v.Delete("rival");
+  EXPECT_TRUE(v.Runs("urgent"));
+}
+
+TEST_F(SimulatedQuota, RoomThatFreesWhileAPodsQueueIsMissingIsNotOverlooked) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  const std::string_view unentitled = R"({"weight":0})";  // Or a plan to reclaim would find the room.
+  CreateQueues(v, {{"first", kOne}, {"second", unentitled}});
+  ASSERT_TRUE(Started(v, Whole("first").Queue("first")));
+  ASSERT_TRUE(Settles(v, CreateWhole(v, "second", 1), 0, "Insufficient"));
+  // So kube-scheduler's own retry comes too early.
+  v.network(0).weather.watch_delay["pods"] = 15s;
+  v.Delete("first");
+  v.RunFor(12s);
+  v.Call({"DELETE", kQueueKind.Path("", "second")});
+  v.RunFor(10s);
+  v.network(0).weather = {};
+  v.Create(kQueueKind, QueueJson("second", unentitled));
+  v.RunFor(5s);
+  EXPECT_EQ(CountRunning(v, Names("second", 1)), 1);
+}
+
+TEST_F(SimulatedQuota, AClaimPastAQuotaOfMemoryIsNotTriedOverAndOver) {
+  Simulation& v = Simulate(Nodes(1, 1, "dra"));
+  v.Create(kQuotaKind, QuotaJson("limits.nvidia.com/gpumem", "1000"));
+  v.Create(kClaimKind, ClaimJson("gpu"));
+  v.RunFor(1s);
+  v.Create(WithClaim("user", "gpu"));
+  v.RunFor(1min);
+  EXPECT_FALSE(v.Request("user"));
+  EXPECT_THAT(v.WhyPending("user"), ::testing::HasSubstr("ResourceQuota"));
+}
+
 TEST_F(SimulatedQuota, ALongGracePeriodDoesNotKeepBorrowedRoom) {
   for (const bool deleted_first : {false, true}) {
     Simulation& v = Simulate(Nodes(1, 1), {"maxGracePeriod=20s"});
