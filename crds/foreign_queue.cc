@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "crds/volcano_codec.h"
 #include "operator/base/text.h"
 #include "operator/model/keys.h"
 
-namespace allot::inspect {
+namespace allot {
 namespace {
-
-constexpr std::string_view kVolcanoRoot = "root";
 
 // KAI counts GPUs, millicores and megabytes. Negative means unlimited, and unset means zero.
 std::optional<std::int64_t> KaiAmount(std::string_view resource, JsonView value, ForeignQueue& read) {
@@ -31,6 +30,7 @@ void ReadKaiResource(const std::string& resource, JsonView spec, ForeignQueue& r
         fmt::format("no {0} limit is set, which KAI reads as 0: remove spec.limit.{0} to lift it", resource));
   }
   if (!quota && !limit && resource == "gpu") {
+    read.boundless = true;
     read.losses.emplace_back(
         "an unlimited gpu quota has no equivalent: give it a number, or all its GPUs count as borrowed");
   }
@@ -109,17 +109,15 @@ std::size_t DepthOf(const ForeignQueue& queue, const std::map<std::string, Forei
 }
 
 bool IsBareRoot(const ForeignQueue& found) {
-  return found.origin == "Volcano" && found.meta.name == kVolcanoRoot && found.queue.quota.empty() &&
-         found.queue.limit.empty();
+  return found.queue.origin == Origin::kVolcano && found.meta.name == kVolcanoRoot &&
+         found.queue.quota.empty() && found.queue.limit.empty();
 }
-
-}  // namespace
 
 ForeignQueue ReadKaiQueue(JsonView object) {
   const JsonView spec = object["spec"];
-  ForeignQueue read{.meta = ReadMeta(object),
-                    .origin = "KAI",
-                    .queue = {.meta = ReadMeta(object), .parent = spec["parentQueue"].Str()}};
+  ForeignQueue read{
+      .meta = ReadMeta(object),
+      .queue = {.meta = ReadMeta(object), .parent = spec["parentQueue"].Str(), .origin = Origin::kKai}};
   for (const char* resource : {"gpu", "cpu", "memory"})
     ReadKaiResource(resource, spec["resources"][resource], read);
   ReadKaiWeight(spec["resources"], read);
@@ -139,18 +137,43 @@ ForeignQueue ReadKaiQueue(JsonView object) {
 
 ForeignQueue ReadVolcanoQueue(JsonView object) {
   const JsonView spec = object["spec"];
-  ForeignQueue read{.meta = ReadMeta(object),
-                    .origin = "Volcano",
-                    .queue = {.meta = ReadMeta(object), .parent = spec["parent"].Str()}};
+  ForeignQueue read{
+      .meta = ReadMeta(object),
+      .queue = {.meta = ReadMeta(object), .parent = spec["parent"].Str(), .origin = Origin::kVolcano},
+      .vgpu_limit = ReadVgpuAmounts(spec["capability"])};
   read.queue.weight = std::max<std::int64_t>(spec["weight"].Int().value_or(1), 0);
   read.queue.reclaimable = !spec["reclaimable"] || spec["reclaimable"].IsTrue();
   read.queue.limit = ReadVolcanoAmounts(spec["capability"], "capability", read);
   ReadVolcanoQuota(spec, read);
   NoteOtherFields(spec, {"parent", "weight", "reclaimable", "capability", "deserved", "guarantee"},
                   {"priority: 0", R"(dequeueStrategy: "traverse")"}, read);
-  if (object["status"]["state"].View().starts_with("Clos"))
-    read.losses.emplace_back("it is closed, and will be open");
+  read.queue.closed = object["status"]["state"].View().starts_with("Clos");
+  if (read.queue.closed) read.losses.emplace_back("it is closed, and will be open");
   return read;
+}
+
+}  // namespace
+
+ForeignQueue ReadForeignQueue(JsonView object, Origin origin) {
+  ForeignQueue read = origin == Origin::kKai ? ReadKaiQueue(object) : ReadVolcanoQueue(object);
+  if (object["status"]) read.queue.foreign_status = object["status"].Dump();
+  return read;
+}
+
+Queue LiveQueue(const ForeignQueue& read, const Settings& settings) {
+  constexpr std::int64_t kAllGpus = kMillion * kMillion;
+  Queue queue = read.queue;
+  queue.limit.merge(InMib(read.vgpu_limit, settings));
+  if (read.boundless) queue.quota["gpu"] = kAllGpus;
+  if (queue.origin != Origin::kVolcano) return queue;
+  if (queue.meta.name != kVolcanoRoot) {
+    if (queue.parent.empty()) queue.parent = kVolcanoRoot;
+    return queue;
+  }
+  // Volcano's scheduler wrote these for itself, and nothing will bring them up to date.
+  queue.quota.clear();
+  queue.reclaimable = true;
+  return queue;
 }
 
 std::vector<ForeignQueue> ImportQueues(const std::vector<ForeignQueuePtr>& found) {
@@ -159,13 +182,14 @@ std::vector<ForeignQueue> ImportQueues(const std::vector<ForeignQueuePtr>& found
     if (IsBareRoot(*queue)) continue;
     const auto [kept, added] = by_name.try_emplace(queue->meta.name, *queue);
     if (added) continue;
-    if (queue->origin == "KAI") kept->second = *queue;
+    if (queue->queue.origin == Origin::kKai) kept->second = *queue;
     kept->second.losses.emplace_back("Volcano has a queue of the same name, which is left out");
   }
   std::vector<ForeignQueue> queues;
   for (auto& [name, imported] : by_name) {
     std::string& parent = imported.queue.parent;
-    if (imported.origin == "Volcano" && parent == kVolcanoRoot && !by_name.contains(parent)) parent.clear();
+    if (imported.queue.origin == Origin::kVolcano && parent == kVolcanoRoot && !by_name.contains(parent))
+      parent.clear();
     if (!parent.empty() && !by_name.contains(parent)) {
       imported.losses.push_back(
           fmt::format("its parent {} was not found: its pods wait until that queue exists", Quote(parent)));
@@ -178,4 +202,4 @@ std::vector<ForeignQueue> ImportQueues(const std::vector<ForeignQueuePtr>& found
   return queues;
 }
 
-}  // namespace allot::inspect
+}  // namespace allot

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "crds/bind_request_codec.h"
+#include "crds/foreign_queue.h"
 #include "crds/queue_codec.h"
-#include "operator/codec/pod_group.h"
+#include "crds/volcano_codec.h"
+#include "operator/codec/workloads.h"
 
 namespace allot {
 namespace {
@@ -61,43 +63,89 @@ Caches::Caches(Api& api, const Settings& settings, Schedulers schedulers)
              ReadResourceSlice),
       claims(api, Optional(DraVersions("resourceclaims"), AppliesNoRules(settings, schedulers)),
              [&settings](JsonView claim) { return ReadResourceClaim(claim, settings); }),
-      policies(api, Optional({kClusterPolicies}, /*dispensable=*/true), ReadClusterPolicy) {
-  for (const GangKind& kind : GangKinds()) {
-    gang_specs.emplace_back(
-        api, Optional({{kind.group_version, kind.plural}}, AppliesNoRules(settings, schedulers)),
-        [&kind](JsonView object) { return kind.Read(object); });
+      policies(api, Optional({kClusterPolicies}, /*dispensable=*/true), ReadClusterPolicy),
+      local_queues(
+          api,
+          Optional({{"kueue.x-k8s.io/v1beta2", "localqueues"}, {"kueue.x-k8s.io/v1beta1", "localqueues"}},
+                   /*dispensable=*/true),
+          [](JsonView queue) { return LocalQueue{ReadMeta(queue)}; }),
+      priority_classes(api, {{{"scheduling.k8s.io/v1", "priorityclasses"}}}, ReadPriorityClass),
+      volcano_groups(api, Optional({{kVolcano.groups, "podgroups"}}, /*dispensable=*/false),
+                     [&settings](JsonView group) { return ReadVolcanoGroup(group, settings); }),
+      settings_(settings) {
+  for (const WorkloadKind& kind : WorkloadKinds()) {
+    std::vector<Resource> versions;
+    versions.reserve(kind.versions.size());
+    for (const std::string_view version : kind.versions) versions.push_back({version, kind.plural});
+    gang_specs.emplace_back(api, Optional(std::move(versions), AppliesNoRules(settings, schedulers)),
+                            [&kind](JsonView object) { return kind.Read(object); });
   }
+  if (settings.Reads(Origin::kAllot)) queue_sources[Origin::kAllot] = &queues;
+  for (const Predecessor* other : kPredecessors) {
+    if (!settings.Reads(other->origin)) continue;
+    queue_sources[other->origin] =
+        &foreign_queues_.emplace_back(api, Optional({{other->queues, "queues"}}, /*dispensable=*/false),
+                                      [&settings, other](JsonView queue) {
+                                        return LiveQueue(ReadForeignQueue(queue, other->origin), settings);
+                                      });
+  }
+  for (const auto& [origin, source] : queue_sources) rules_.insert(rules_.begin(), source);
 }
 
 std::vector<Reflector*> Caches::All() {
-  std::vector<Reflector*> all{&nodes,   &pods,   &requests, &namespaces, &queues,
-                              &budgets, &quotas, &slices,   &claims,     &policies};
-  for (Cache<GangSpec>& specs : gang_specs) all.push_back(&specs);
+  std::vector<Reflector*> all = Booked();
+  all.insert(all.begin(), {&nodes, &pods});
+  all.insert(all.end(), {&policies, &local_queues});
+  if (!settings_.Reads(Origin::kAllot)) all.push_back(&queues);  // For their webhook.
+  if (settings_.ReplacesAny()) all.push_back(&priority_classes);
+  if (settings_.Reads(Origin::kVolcano)) all.push_back(&volcano_groups);
   return all;
 }
 
-// Someone else's broken CRD must not stop Allot. Until such a kind is listed, its gangs wait.
+std::vector<Reflector*> Caches::Booked() {
+  std::vector<Reflector*> booked{&requests, &namespaces};
+  booked.insert(booked.end(), rules_.begin(), rules_.end());
+  for (Cache<GangSpec>& specs : gang_specs) booked.push_back(&specs);
+  return booked;
+}
+
+// Someone else's broken CRD must not stop Allot. Until a kind of workload is listed, its gangs wait.
 bool Caches::Synced() {
-  const std::vector<Reflector*> all = All();
-  return std::ranges::all_of(
-      std::span(all).first(all.size() - gang_specs.size()), [this](const Reflector* cache) {
-        return cache->synced() || (!cache->refusal().empty() && std::ranges::count(Rules(), cache) > 0);
-      });
+  const auto settled = [](const Reflector* cache) { return cache->synced() || !cache->refusal().empty(); };
+  return nodes.synced() && pods.synced() && requests.synced() && namespaces.synced() && policies.synced() &&
+         std::ranges::all_of(rules_, settled);
 }
 
 std::string Caches::Unreadable() const {
-  for (const Reflector* cache : Rules()) {
+  for (const Reflector* cache : rules_) {
     if (!cache->refusal().empty()) return cache->refusal();
   }
   return {};
+}
+
+Task<Result<>> Caches::FetchQueue(std::string name) {
+  for (const auto& [origin, source] : queue_sources) {
+    // Only a LIST can tell that a CRD is still not installed.
+    const Result<> read = co_await (source->served() ? source->Fetch("", name) : source->Refresh());
+    if (!read) co_return read;
+  }
+  co_return Result<>();
+}
+
+Task<Result<>> Caches::RefreshQueues() {
+  for (const auto& [origin, source] : queue_sources) {
+    if (Result<> read = co_await source->Refresh(); !read) co_return read;
+  }
+  co_return Result<>();
 }
 
 std::vector<Subscription> Caches::Feed(Cluster& cluster) {
   // Budgets come before pods, which would otherwise all be charged anew.
   std::vector<Subscription> feeds{FeedFrom(namespaces, cluster), FeedFrom(budgets, cluster),
                                   FeedFrom(nodes, cluster),      FeedFrom(pods, cluster),
-                                  FeedFrom(queues, cluster),     FeedFrom(quotas, cluster),
-                                  FeedFrom(slices, cluster),     FeedFrom(claims, cluster)};
+                                  FeedFrom(quotas, cluster),     FeedFrom(slices, cluster),
+                                  FeedFrom(claims, cluster)};
+  for (const auto& [origin, source] : queue_sources) feeds.push_back(FeedFrom(*source, cluster));
   for (Cache<GangSpec>& specs : gang_specs) feeds.push_back(FeedFrom(specs, cluster));
   NoteStanding(cluster);
   return feeds;
@@ -112,9 +160,9 @@ std::optional<Injection> Caches::OperatorInjection() const {
 void Caches::NoteStanding(Cluster& cluster) const {
   cluster.unreadable = Unreadable();
   cluster.gang_kinds.clear();
-  const GangKind* kind = GangKinds().data();
+  const WorkloadKind* kind = WorkloadKinds().data();
   for (const Cache<GangSpec>& specs : gang_specs) {
-    if (specs.served() || !specs.synced() || !specs.refusal().empty()) cluster.gang_kinds.emplace(kind->kind);
+    if (specs.served() || !specs.synced() || !specs.refusal().empty()) cluster.gang_kinds.emplace(kind->name);
     ++kind;
   }
 }

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <array>
 #include <list>
+#include <map>
 #include <vector>
 
 #include "operator/codec/reads.h"
 #include "operator/ledger/cluster.h"
 #include "operator/model/bind_request.h"
+#include "operator/model/volcano_group.h"
 #include "operator/runtime/kube/cache.h"
 
 namespace allot {
@@ -20,6 +21,8 @@ struct Caches {
   Caches(Api& api, const Settings& settings, Schedulers schedulers = Schedulers::kOurs);
 
   [[nodiscard]] std::vector<Reflector*> All();
+  // Those that a Cluster is fed from, but for nodes and pods.
+  [[nodiscard]] std::vector<Reflector*> Booked();
   // Each has been listed; or if it holds rules, has been refused, which Unreadable then says.
   [[nodiscard]] bool Synced();
   // Why some kind that holds rules cannot be read, or empty.
@@ -30,6 +33,9 @@ struct Caches {
   void NoteStanding(Cluster& cluster) const;
   // What the GPU Operator has set the nodes up for, if it is installed.
   [[nodiscard]] std::optional<Injection> OperatorInjection() const;
+  // Consistent reads, from each source of queues.
+  Task<Result<>> FetchQueue(std::string name);
+  Task<Result<>> RefreshQueues();
 
   Cache<Pod> pods;
   Cache<Node> nodes;
@@ -41,12 +47,17 @@ struct Caches {
   Cache<ResourceSlice> slices;
   Cache<ResourceClaim> claims;
   Cache<ClusterPolicy> policies;
-  std::list<Cache<GangSpec>> gang_specs;  // In the order of GangKinds.
+  Cache<LocalQueue> local_queues;
+  std::list<Cache<GangSpec>> gang_specs;          // In the order of WorkloadKinds.
+  std::map<Origin, Cache<Queue>*> queue_sources;  // Those that the settings name.
+  // These are watched only where a scheduler is replaced.
+  Cache<PriorityClass> priority_classes;
+  Cache<VolcanoGroup> volcano_groups;
 
  private:
-  [[nodiscard]] std::array<const Reflector*, 5> Rules() const {
-    return {&queues, &budgets, &quotas, &slices, &claims};
-  }
+  const Settings& settings_;
+  std::list<Cache<Queue>> foreign_queues_;
+  std::vector<Reflector*> rules_{&budgets, &quotas, &slices, &claims};
 };
 
 }  // namespace allot

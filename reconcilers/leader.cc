@@ -54,6 +54,7 @@ Task<std::vector<Booking>> TakeOver(Services services) {
 Leader::Leader(const Services& services, const std::vector<Booking>& unfenced)
     : context(services), binder(context, reservations, unfenced) {
   if (services.settings.autoscaling.enabled) placeholders.emplace(context);
+  if (services.settings.Reads(Origin::kVolcano)) volcano_groups.emplace(context);
   scope.Spawn(KeepQueueStatuses(context));
 }
 

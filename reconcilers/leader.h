@@ -5,7 +5,9 @@
 #include "reconcilers/autoscaling/placeholders.h"
 #include "reconcilers/bindrequest/binder.h"
 #include "reconcilers/eviction/vacator.h"
+#include "reconcilers/gang/adopter.h"
 #include "reconcilers/gang/gang_keeper.h"
+#include "reconcilers/gang/volcano_groups.h"
 #include "reconcilers/reservation/recovery.h"
 #include "reconcilers/reservation/survey.h"
 #include "reconcilers/scheduling/bind_calls.h"
@@ -34,10 +36,12 @@ struct Leader {
   Scheduler scheduler{context};
   BindCalls bind_calls{context, scheduler.holds(), scheduler.requests(), claims};
   GangKeeper gang_keeper{context};
+  Adopter adopter{context};
   Vacator vacator{context};
   Rejections rejections{context};
   Reporter reporter{context};
   std::optional<Placeholders> placeholders;
+  std::optional<VolcanoGroups> volcano_groups;
   Scope scope{context.loop};
 };
 

@@ -47,6 +47,7 @@ monitoring:
 settings:
   scheduler: allot  # Or kai: KAI Scheduler decides, and Allot admits and binds.
   takeOverSchedulers: [default-scheduler, kai-scheduler, volcano, hami-scheduler]
+  queueSources: [allot]  # Add kai or volcano to replace that scheduler, and to read its Queues.
   namespace: allot-system  # Where Allot runs, whichever namespace holds the Helm release.
   backend: reservation
   policy: fragmentation

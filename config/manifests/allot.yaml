@@ -45,15 +45,20 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, patch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
   # The sizes of gangs.
-  - apiGroups: [scheduling.volcano.sh, scheduling.run.ai, scheduling.x-k8s.io]
+  - apiGroups: [scheduling.volcano.sh, scheduling.run.ai, scheduling.x-k8s.io, scheduling.k8s.io]
     resources: [podgroups]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
+  - {apiGroups: [scheduling.k8s.io], resources: [workloads], verbs: [list, watch]}
+  - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
   - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
   - apiGroups: [kubeflow.org]
     resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, mpijobs, paddlejobs]
     verbs: [list, watch]
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [list, watch]}
+  # Which namespaces Kueue admits work in.
+  - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [list, watch]}
   # From Kubernetes 1.36, for changing a claim's allocation.
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/binding], verbs: [update, patch]}
   # Who may read /metrics.
@@ -296,6 +301,8 @@ data:
     namespace: allot-system
     podGroupDeviceSpread: false
     policy: fragmentation
+    queueSources:
+    - allot
     reservation:
       headroom: 0
       imagePullSecrets: []
@@ -356,7 +363,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: allot, app.kubernetes.io/part-of: allot}
       annotations:
-        checksum/settings: "dd05aba9bf57daea648a6ee79043d1b50cb045b27730ccddaf73bbf1b1956ab2"
+        checksum/settings: "ab96e167193d8e35d4ac7cba9c2e81dac529c3a948ecde8a5be9a7882050b9d6"
     spec:
       serviceAccountName: allot
       enableServiceLinks: false
@@ -632,13 +639,14 @@ spec:
     - name: usesAllot
       expression: >-
         variables.ours ||
-        ['gpu-fraction', 'gpu-memory', 'allot.gpu/wired-for'].exists(k,
+        ['gpu-fraction', 'gpu-memory', 'allot.gpu/wired-for', 'allot.gpu/terms'].exists(k,
         k in variables.oldAnnotations || k in variables.newAnnotations)
     - name: request
       expression: >-
-        variables.changedAnnotations.filter(k,
-        k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name'])
-    # The vGPU plugins keep their work list, time and phase.
+        variables.changedAnnotations.filter(k, k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name'] ||
+        k.matches('^nvidia.com/container[.].*[.]gpu-memory[.]') ||
+        (variables.usesAllot && k.startsWith('nvidia.com/container.')))
+    # The vGPU plugins keep their work list, time and phase. Kueue counts a group while it holds the pods back.
     - name: stamps
       expression: >-
         variables.changedAnnotations.filter(k, (k.startsWith('allot.gpu/') && k != 'allot.gpu/preemptible') ||
@@ -646,7 +654,9 @@ spec:
         k in ['hami.io/vgpu-devices-allocated', 'hami.io/vgpu-node', 'volcano.sh/vgpu-ids-new',
         'volcano.sh/vgpu-node', 'volcano.sh/vgpu-podgroup-policy', 'volcano.sh/vgpu-mode', 'nvidia.com/vgpu-mode',
         'hami.io/gpu-scheduler-policy', 'hami.io/node-scheduler-policy', 'runai/shared-gpu-configmap'] ||
-        (variables.ours && k in ['scheduling.volcano.sh/queue-name', 'kueue.x-k8s.io/pod-group-total-count'])) +
+        (variables.ours && k == 'scheduling.volcano.sh/queue-name') ||
+        (variables.ours && k in ['kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/pod-group-fast-admission'] &&
+        size(oldObject.spec.?schedulingGates.orValue([])) == 0)) +
         variables.changedLabels.filter(k, k.startsWith('runai-gpu-group/') ||
         k in ['runai-gpu-group', 'allot.gpu/queue', 'allot.gpu/pod-group'] ||
         (variables.ours && k in ['kai.scheduler/queue', 'volcano.sh/queue-name']))
@@ -681,7 +691,8 @@ spec:
     - name: guarded
       expression: >-
         object.metadata.?annotations.orValue({}).filter(k, k.startsWith('allot.gpu/') ||
-        k.startsWith('nvidia.cdi.k8s.io') || k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name']) +
+        k.startsWith('nvidia.cdi.k8s.io') || k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name'] ||
+        k.matches('^nvidia.com/container[.].*[.]gpu-memory[.]')) +
         object.metadata.?labels.orValue({}).filter(k, k.startsWith('allot.gpu/') ||
         k == 'runai-gpu-group' || k.startsWith('runai-gpu-group/'))
   validations:
@@ -800,7 +811,7 @@ webhooks:
         expression: >-
           object.spec.?schedulerName.orValue('') == 'allot' ||
           object.metadata.?annotations.orValue({}).exists(k, k.startsWith('allot.gpu/') ||
-          k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name']) ||
+          (k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name'] || k.startsWith('nvidia.com/container.'))) ||
           object.metadata.?labels.orValue({}).exists(k, k.startsWith('allot.gpu/')) ||
           (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
           [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts,
@@ -824,22 +835,27 @@ webhooks:
           !('allot.gpu/wired-for' in object.metadata.?annotations.orValue({})) &&
           (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
           'nvidia.com/gpu' in c.?resources.?limits.orValue({}))
-  # Applying a pod's manifest again would drop the toleration that Allot added, which the API server forbids.
-  - name: tolerations.allot.gpu
+  # Applying a pod's manifest again would undo what Allot rewrote, which the API server forbids.
+  - name: reapply.allot.gpu
     admissionReviewVersions: [v1]
     sideEffects: None
     clientConfig:
-      service: {name: allot, namespace: allot-system, port: 9443, path: /keep-toleration}
+      service: {name: allot, namespace: allot-system, port: 9443, path: /reapply}
     failurePolicy: Ignore
     timeoutSeconds: 2
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
     matchConditions:
-      - name: drops-the-gpu-toleration
+      - name: undoes-a-rewrite
         expression: >-
-          'allot.gpu/wired-for' in oldObject.metadata.?annotations.orValue({}) &&
-          oldObject.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'nvidia.com/gpu') &&
-          !object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'nvidia.com/gpu')
+          (oldObject.spec.?schedulerName.orValue('') == 'allot' &&
+          object.spec.?schedulerName != oldObject.spec.?schedulerName) ||
+          (['allot.gpu/wired-for', 'allot.gpu/as-written'].exists(k, k in oldObject.metadata.?annotations.orValue({})) &&
+          (object.spec.?tolerations != oldObject.spec.?tolerations ||
+          object.spec.?containers != oldObject.spec.?containers ||
+          object.spec.?initContainers != oldObject.spec.?initContainers ||
+          ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name'].exists(k,
+          object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])))
   - name: bindrequests.allot.gpu
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -907,7 +923,7 @@ webhooks:
       - name: has-a-near-miss
         expression: >-
           object.metadata.?annotations.orValue({}).exists(k, k.matches('(?i)gpu.?(frac|mem)') &&
-          !(k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name']))
+          !(k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name'] || k.startsWith('nvidia.com/container.')))
   - name: misplaced.allot.gpu
     admissionReviewVersions: [v1]
     sideEffects: None

@@ -92,6 +92,13 @@ std::optional<std::int64_t> ParseMib(std::string_view text) {
   return mib >= 1 && mib <= kMaxGpuMib ? mib : std::nullopt;
 }
 
+bool AsksByAnnotation(const PodView& pod) {
+  for (const auto& [key, value] : pod.annotations.Fields()) {
+    if (key == keys::kFraction || key == keys::kMemory || keys::IsPerContainerMemory(key)) return true;
+  }
+  return false;
+}
+
 Result<ParsedRequest> ParseRequest(const PodView& pod, const Settings& settings, Backend backend) {
   ParsedRequest parsed;
   return ParseAsks(pod, settings, backend, parsed)

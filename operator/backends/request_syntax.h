@@ -18,6 +18,9 @@ struct ParsedRequest {
 // A whole number of MiB, or a quantity with a unit. At least 1.
 [[nodiscard]] std::optional<std::int64_t> ParseMib(std::string_view text);
 
+// Whether it asks for a share in one of KAI's annotations, rightly or not.
+[[nodiscard]] bool AsksByAnnotation(const PodView& pod);
+
 // An error names the key, the value and what is allowed.
 [[nodiscard]] Result<std::int64_t> ParseWhole(std::string_view key, JsonView value, std::int64_t most,
                                               std::int64_t least = 0);

@@ -166,9 +166,9 @@ Result<int> RunImport(const Options& options) {
   for (const ForeignQueue& imported : queues) {
     WriteOut("---\n" + PrintableYaml(QueueManifestJson(imported.queue)));
     for (const std::string& loss : imported.losses)
-      Remark(fmt::format("{} queue {}: {}", imported.origin, imported.meta.name, loss));
+      Remark(fmt::format("{} queue {}: {}", imported.title(), imported.meta.name, loss));
   }
-  if (std::ranges::count(queues, "KAI", &ForeignQueue::origin) > 0) {
+  if (std::ranges::count(queues, "KAI", &ForeignQueue::title) > 0) {
     Remark(
         "KAI never evicts pods of priority 100 or more; Allot spares those with the annotation "
         "allot.gpu/preemptible: \"false\".");

@@ -6,11 +6,20 @@
 #include "operator/codec/pod_group.h"
 #include "operator/codec/reads.h"
 #include "operator/codec/resource_list.h"
+#include "operator/codec/terms.h"
 
 namespace allot {
 namespace {
 
 constexpr std::int32_t kSystemPriority = 2'000'000'000;
+
+// A workload's pods are created and listed in a row, and can share one copy.
+template <typename T>
+std::shared_ptr<const T> Shared(T value) {
+  thread_local std::shared_ptr<const T> last;
+  if (!last || *last != value) last = std::make_shared<const T>(std::move(value));
+  return last;
+}
 
 Phase ReadPhase(std::string_view phase) {
   if (phase == "Succeeded") return Phase::kSucceeded;
@@ -63,8 +72,7 @@ std::optional<Backend> ReadBackend(const PodView& view) {
 
 std::shared_ptr<const Sharing> ReadSharing(const PodView& view, const Result<ParsedRequest>& parsed,
                                            std::optional<Backend> backend, const Settings& settings) {
-  const bool fractional = view.annotations[keys::kFraction] || view.annotations[keys::kMemory];
-  if (parsed ? parsed->request.asks.empty() : !backend && !fractional) return nullptr;
+  if (parsed ? parsed->request.asks.empty() : !backend && !AsksByAnnotation(view)) return nullptr;
   Sharing sharing{.wired = static_cast<bool>(view.annotations[keys::kWiredFor]),
                   .init_containers = view.init_containers,
                   .app_containers = static_cast<int>(view.containers.size()) - view.init_containers};
@@ -81,7 +89,7 @@ std::shared_ptr<const Sharing> ReadSharing(const PodView& view, const Result<Par
   return std::make_shared<const Sharing>(std::move(sharing));
 }
 
-bool IsPreemptible(const PodView& view, const Pod& pod) {
+bool IsPreemptible(const PodView& view, const Pod& pod, const Terms& terms) {
   if (pod.meta.ns == "kube-system" || pod.priority >= kSystemPriority) return false;
   if (view.labels["kai.scheduler/preemptibility"].View() == "non-preemptible") return false;
   for (const JsonView mark :
@@ -89,7 +97,7 @@ bool IsPreemptible(const PodView& view, const Pod& pod) {
         view.labels["volcano.sh/preemptable"]}) {
     if (mark) return Lower(Trim(mark.View())) == "true";
   }
-  return true;
+  return terms.preemptible.value_or(true);
 }
 
 Labels ReadScopes(const PodView& view, const Pod& pod) {
@@ -101,12 +109,15 @@ Labels ReadScopes(const PodView& view, const Pod& pod) {
 }
 
 std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod& pod,
-                                                 const Result<ParsedRequest>& parsed, bool ours) {
+                                                 const Result<ParsedRequest>& parsed, const Terms& terms,
+                                                 bool ours) {
   const JsonView affinity = view.spec["affinity"];
-  Scheduling scheduling{.queue = ReadQueueName(view),
+  const std::string_view queue = terms.queue.empty() ? ReadQueueName(view) : terms.queue;
+  Scheduling scheduling{.queue = std::string(queue.empty() ? kDefaultQueue : queue),
                         .foreign = !ours,
+                        .under_kueue = terms.under_kueue,
                         .may_preempt = view.spec["preemptionPolicy"].View() != "Never",
-                        .preemptible = IsPreemptible(view, pod),
+                        .preemptible = IsPreemptible(view, pod, terms),
                         .grace = 1s * view.spec["terminationGracePeriodSeconds"].IntUpTo(INT_MAX),
                         .scopes = ReadScopes(view, pod),
                         .plan = view.annotations[keys::kPlan].Str()};
@@ -122,14 +133,21 @@ std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod&
   for (const JsonView constraint : view.spec["topologySpreadConstraints"].Items()) {
     scheduling.soft_preferences |= constraint["whenUnsatisfiable"].View() == "ScheduleAnyway";
   }
-  // A workload's pods are created and listed in a row, and can share one copy.
-  thread_local std::shared_ptr<const Scheduling> last;
-  if (!last || *last != scheduling) last = std::make_shared<const Scheduling>(std::move(scheduling));
-  return last;
+  return Shared(std::move(scheduling));
 }
 
-void ReadGroup(const PodView& view, const Settings& settings, Pod& pod) {
-  const Membership membership = ReadMembership(view, pod.meta.ns);
+// A pod that a replaced scheduler had bound has no gate, and is adopted all the same.
+std::optional<Origin> AwaitedTerms(const PodView& view, const Predecessor* replaced, bool has_terms) {
+  for (const JsonView gate : view.spec["schedulingGates"].Items()) {
+    const auto found = std::ranges::find(kPredecessors, gate["name"].View(), &Predecessor::gate);
+    if (found != kPredecessors.end()) return (*found)->origin;
+  }
+  return replaced != nullptr && view.spec["nodeName"] && !has_terms ? std::optional(replaced->origin)
+                                                                    : std::nullopt;
+}
+
+void ReadGroup(const PodView& view, const Settings& settings, const Terms& terms, Pod& pod) {
+  Membership membership = ReadMembership(view, pod.meta.ns);
   const std::string_view stamped = view.annotations[keys::kPodGroupKey].View();
   if (stamped.starts_with(pod.meta.ns + "/")) {
     pod.group_key = stamped;
@@ -137,12 +155,11 @@ void ReadGroup(const PodView& view, const Settings& settings, Pod& pod) {
     pod.group_key = KeyOf(pod.meta.ns, membership.name);
   }
   if (pod.group_key.empty()) return;
-  if (membership.min_member > 0 || !membership.gang_source.empty())
-    pod.minimum = std::make_shared<const GangMinimum>(membership.min_member, membership.gang_source);
-  for (const JsonView owner : view.metadata["ownerReferences"].Items()) {
-    if (owner["controller"].IsTrue())
-      pod.owner = static_cast<std::uint32_t>(StringHash()(owner["uid"].View()));
-  }
+  GangMinimum& minimum = membership.minimum;
+  if (minimum.count == 0 && minimum.source.empty()) minimum.count = terms.min_member;
+  if (minimum.count > 0 || !minimum.source.empty()) pod.minimum = Shared(std::move(minimum));
+  if (!membership.run.empty()) pod.run = static_cast<std::uint32_t>(StringHash()(membership.run));
+  pod.spare = static_cast<bool>(view.annotations[keys::kSpare]);
   pod.gang_finishing = static_cast<bool>(view.annotations[keys::kGangFinishing]);
   pod.spread = view.annotations[keys::kSpread].View() == "true" ||
                view.annotations[keys::kVolcanoSpread].View() == "spread" ||
@@ -194,17 +211,28 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
   if (pod.sharing && pod.sharing->request.backend->count_resource == keys::kWholeGpu)
     pod.requests.SetExtended(keys::kWholeGpu, std::exchange(pod.requests.gpus, 0));
 
+  const std::string_view scheduler = view.spec["schedulerName"].View();
+  const Predecessor* replaced = settings.Replaced(scheduler);
+  const std::optional<Terms> stamped = ReadTerms(view);
+  const Terms terms = stamped.value_or(Terms());
+  pod.awaits_terms = AwaitedTerms(view, replaced, stamped.has_value());
+  pod.priority = terms.priority.value_or(pod.priority);
+  const bool adopted = replaced != nullptr && stamped && pod.bound();
   const bool ours = settings.scheduler == Settings::Scheduler::kAllot &&
-                    view.spec["schedulerName"].View() == settings.SchedulerName() &&
+                    (scheduler == settings.SchedulerName() || adopted) &&
                     pod.meta.ns != settings.autoscaling.ns;
-  if (ours || schedulers == Schedulers::kAll) pod.scheduling = ReadScheduling(view, pod, parsed, ours);
+  if (ours || schedulers == Schedulers::kAll) pod.scheduling = ReadScheduling(view, pod, parsed, terms, ours);
   pod.peers = ReadPeerRules(view, pod);
-  ReadGroup(view, settings, pod);
+  ReadGroup(view, settings, terms, pod);
   ReadClaims(view, pod);
   for (const JsonView volume : view.spec["volumes"].Items()) {
     pod.has_volume_claims |= volume["persistentVolumeClaim"] || volume["ephemeral"];
   }
   return pod;
+}
+
+PriorityClass ReadPriorityClass(JsonView object) {
+  return {ReadMeta(object), static_cast<std::int32_t>(object["value"].Int().value_or(0))};
 }
 
 }  // namespace allot

@@ -1,37 +1,28 @@
 #pragma once
 
-#include <span>
 #include <string>
 
+#include "operator/model/pod.h"
 #include "operator/model/pod_view.h"
-#include "operator/model/queue.h"
 
 namespace allot {
 
 // Which group a pod belongs to, and where that group's minimum is to be found.
 struct Membership {
   std::string name;  // Empty for a pod with neither a marker nor an owner.
-  int min_member = 0;
-  std::string gang_source;
+  GangMinimum minimum;
+  std::string run;      // Tells this run of the group from an earlier one. May be empty.
   bool marked = false;  // By more than having an owner.
 };
 
-// From our marker, then Volcano's, KAI's, coscheduling's, Kueue's and Kubernetes', then from the workload.
+// From our marker, then a PodGroup's, then the workload that makes the pod, then Kueue's marker, then the
+// owner.
 [[nodiscard]] Membership ReadMembership(const PodView& pod, std::string_view ns);
 
-// Ours, KAI's or Volcano's queue key, else the default queue.
-[[nodiscard]] std::string ReadQueueName(const PodView& pod);
+// The number of members that a label or an annotation gives, or zero.
+[[nodiscard]] int CountIn(JsonView text);
 
-// A kind of object that can give a gang its minimum.
-struct GangKind {
-  std::string_view kind;  // As GangSpec keys spell it.
-  std::string_view group_version;
-  std::string_view plural;
-  int (*minimum)(JsonView object);
-
-  [[nodiscard]] GangSpec Read(JsonView object) const;
-};
-
-[[nodiscard]] std::span<const GangKind> GangKinds();
+// Ours, KAI's or Volcano's queue key. Empty if the pod has none.
+[[nodiscard]] std::string_view ReadQueueName(const PodView& pod);
 
 }  // namespace allot

@@ -6,6 +6,7 @@
 #include "operator/model/pod.h"
 #include "operator/model/queue.h"
 #include "operator/model/settings.h"
+#include "operator/model/volcano_group.h"
 
 // From wire objects to the model. These never fail: whatever is in the cluster has to be accounted for, and
 // what cannot be understood is read in the way that frees nothing.
@@ -28,5 +29,6 @@ enum class Schedulers {
 [[nodiscard]] DisruptionBudget ReadDisruptionBudget(JsonView object);
 [[nodiscard]] NamespaceQuota ReadNamespaceQuota(JsonView object, const Settings& settings);
 [[nodiscard]] Namespace ReadNamespace(JsonView object);
+[[nodiscard]] PriorityClass ReadPriorityClass(JsonView object);
 
 }  // namespace allot

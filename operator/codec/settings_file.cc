@@ -72,6 +72,19 @@ Setter List(std::vector<std::string>& field) {
   return Parsed(field, "a list", [](std::string_view text) { return std::optional(SplitList(text)); });
 }
 
+Setter Origins(std::vector<Origin>& field) {
+  return Parsed(field, "a list of one or more of allot, kai, volcano", [](std::string_view text) {
+    const std::map<std::string, Origin> known{
+        {"allot", Origin::kAllot}, {"kai", Origin::kKai}, {"volcano", Origin::kVolcano}};
+    std::optional<std::vector<Origin>> origins;
+    for (const std::string& name : SplitList(Lower(text))) {
+      if (!known.contains(name)) return decltype(origins)();
+      (origins ? *origins : origins.emplace()).push_back(known.at(name));
+    }
+    return origins;
+  });
+}
+
 Setter Number(int& field, int least, int most) {
   return Parsed(
       field, fmt::format("a whole number from {} to {}", least, most), [least, most](std::string_view text) {
@@ -104,6 +117,7 @@ Setters SettersOf(Settings& s) {
       {"scheduler",
        OneOf(s.scheduler, {{"allot", Settings::Scheduler::kAllot}, {"kai", Settings::Scheduler::kKai}})},
       {"takeOverSchedulers", List(s.take_over_schedulers)},
+      {"queueSources", Origins(s.queue_sources)},
       {"namespace", Name(s.ns)},
       {"backend", OneOf(s.backend, BackendsByName())},
       {"policy", Parsed(s.policy, "one of fragmentation, binpack, spread", ParsePolicy)},
@@ -224,6 +238,8 @@ Result<> CheckTogether(const Settings& settings) {
   if (settings.cdi && settings.device_injection == Injection::kUuid)
     return Fail("cdi is true and deviceInjection is uuid: remove cdi, which is the older way to say it");
   if (settings.scheduler != Settings::Scheduler::kKai) return {};
+  if (settings.ReplacesAny())
+    return Fail("queueSources names another scheduler: with scheduler kai, Allot replaces none");
   if (settings.reservation.headroom_mib > 0)
     return Fail(
         "reservation.headroom is set: with scheduler kai, KAI fills the GPUs and does not know of it");

@@ -85,6 +85,14 @@ class Explainer {
 
   bool IsGated() {
     if (!pod_->gated) return false;
+    if (pod_->awaits_terms && seen_.gates.size() == 1) {
+      Remedy("see the pod's events, and `kubectl describe podgroup`");
+      if (!pod_->minimum || pod_->minimum->source.empty())
+        return Answer("Gated",
+                      "It is held back until Allot has read its queue and priority from its owners.");
+      return Answer("Gated", "It is held back until {} exists and is no longer Pending.",
+                    pod_->minimum->source);
+    }
     Remedy("have whoever set the gates remove them from spec.schedulingGates");
     return Answer("Gated", "It is held back by scheduling gates: {}.", SomeOf(seen_.gates));
   }
@@ -116,7 +124,9 @@ class Explainer {
     const auto request = RequestOf(cluster_, with_nodes(pod_), with_nodes);
     const Reason reason = request ? Reason::kFits : request.error().reason;
     if (reason == Reason::kBadRequest) return ExplainBadRequest();
-    if (reason == Reason::kQueueForbidden || reason == Reason::kQueueMissing) return ExplainBadQueue(reason);
+    if (reason == Reason::kQueueForbidden || reason == Reason::kQueueMissing ||
+        reason == Reason::kQueueClosed)
+      return ExplainBadQueue(reason);
     if (reason == Reason::kRulesUnreadable) return ExplainUnreadable();
     if (LacksAClaim()) return;
     if (!request) return ExplainUnreadyGang(request.error());
@@ -146,12 +156,16 @@ class Explainer {
     if (reason == Reason::kQueueForbidden) {
       Remedy("add {} to spec.namespaces of that queue and its parents, or use another queue", pod_->meta.ns);
       Answer("QueueForbidden", "Namespace {} may not use queue {}.", pod_->meta.ns, out_.queue);
-    } else if (queues.Find(out_.queue) != nullptr) {
+    } else if (reason == Reason::kQueueClosed) {
+      Remedy("open it again, as with `vcctl queue operate --action open`");
+      Answer("QueueClosed", "Queue {}, or a parent of it, is closed.", out_.queue);
+    } else if (queues.objects().contains(out_.queue)) {
       Remedy("correct spec.parent; `allot queues` shows the tree");
       Answer("QueueMissing", "A parent of queue {} does not exist, or its parents form a cycle.", out_.queue);
     } else {
-      const auto nearest = std::ranges::min_element(
-          queues.accounts(), {}, [this](const Account& known) { return Distance(known.name, out_.queue); });
+      const auto nearest = std::ranges::min_element(queues.accounts(), {}, [this](const Account& known) {
+        return std::pair(known.name == out_.queue, Distance(known.name, out_.queue));
+      });
       Remedy("create that Queue, or name one that exists, such as {}", nearest->name);
       Answer("QueueMissing", "Queue {} does not exist.", out_.queue);
     }
@@ -183,6 +197,15 @@ class Explainer {
       Answer("GangTooLarge", "Gang {} has a minimum above {}, the largest that Allot starts.",
              pod_->group_key, kLargestGang);
       return;
+    }
+    if (wait.reason == Reason::kInLine)
+      return void(Answer("GangIncomplete", "It is a spare, and waits until the minimum of gang {} is bound.",
+                         pod_->group_key));
+    if (!wait.role.empty()) {
+      Remedy("create or ungate {} in that role", Counted(wait.gang_size - wait.gang_present, "more member"));
+      return void(
+          Answer("GangIncomplete", "Gang {} needs {} in the role {}, and has {} that could be scheduled.",
+                 pod_->group_key, Counted(wait.gang_size, "member"), Quote(wait.role), wait.gang_present));
     }
     Remedy("create or ungate {}", Counted(wait.gang_size - wait.gang_present, "more member"));
     Remedy("lower the gang's minimum to {}", wait.gang_present);

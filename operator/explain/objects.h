@@ -9,6 +9,7 @@
 #include "operator/codec/reads.h"
 #include "operator/explain/node_filter.h"
 #include "operator/model/bind_request.h"
+#include "operator/model/gang_spec.h"
 
 namespace allot::inspect {
 

@@ -7,17 +7,24 @@
 namespace allot::inspect {
 namespace {
 
-bool ScheduledByAllot(const SeenPod& seen, const Settings& settings) {
-  return settings.scheduler == Settings::Scheduler::kAllot && seen.scheduler == settings.SchedulerName() &&
-         seen.meta.ns != settings.autoscaling.ns;
-}
+bool ScheduledByAllot(const SeenPod& seen) { return seen.pod->scheduling && !seen.pod->scheduling->foreign; }
 
 void ObserveQueues(const Objects& objects, Snapshot& snapshot) {
-  for (const QueuePtr& queue : objects.queues) snapshot.cluster.Observe(queue);
+  const Settings& settings = snapshot.settings;
+  for (const QueuePtr& queue : objects.queues) {
+    if (settings.Reads(Origin::kAllot)) snapshot.cluster.Observe(queue);
+  }
+  for (const ForeignQueuePtr& read : objects.foreign_queues) {
+    if (settings.Reads(read->queue.origin))
+      snapshot.cluster.Observe(std::make_shared<const Queue>(LiveQueue(*read, settings)));
+  }
   if (snapshot.allot_schedules || !objects.queues.empty()) return;
   for (const ForeignQueue& imported : ImportQueues(objects.foreign_queues)) {
-    snapshot.cluster.Observe(std::make_shared<const Queue>(imported.queue));
-    snapshot.queue_origin = imported.origin;
+    Queue queue = imported.queue;
+    queue.origin = Origin::kAllot;
+    queue.closed = false;
+    snapshot.cluster.Observe(std::make_shared<const Queue>(std::move(queue)));
+    snapshot.queue_origin = imported.title();
   }
 }
 
@@ -38,9 +45,10 @@ void BookRequest(const BindRequestPtr& request, Snapshot& snapshot) {
 
 Snapshot::Snapshot(Objects objects, const Settings& settings, WallTime now)
     : settings(settings), now(now), cluster(settings), packer(settings.policy) {
-  const auto ours = [&settings](const SeenPodPtr& seen) { return ScheduledByAllot(*seen, settings); };
-  allot_schedules = settings.scheduler == Settings::Scheduler::kAllot &&
-                    (!objects.queues.empty() || std::ranges::any_of(objects.pods, ours));
+  const auto ours = [](const SeenPodPtr& seen) { return ScheduledByAllot(*seen); };
+  allot_schedules =
+      settings.scheduler == Settings::Scheduler::kAllot &&
+      (!objects.queues.empty() || settings.ReplacesAny() || std::ranges::any_of(objects.pods, ours));
   for (SeenNodePtr& seen : objects.nodes) nodes[seen->meta.name] = seen;
   for (SeenPodPtr& seen : objects.pods) pods[seen->meta.Key()] = seen;
   for (const auto& [name, seen] : nodes) cluster.Observe(seen->node);
@@ -64,8 +72,8 @@ Snapshot::Snapshot(Objects objects, const Settings& settings, WallTime now)
 PodPtr Snapshot::BookedForm(const SeenPod& seen) const {
   const Pod& pod = *seen.pod;
   const bool wants_gpus = pod.sharing || pod.requests.gpus > 0 || !pod.claims.empty();
-  const bool queued = allot_schedules ? ScheduledByAllot(seen, settings)
-                                      : wants_gpus || seen.scheduler != "default-scheduler";
+  const bool queued =
+      allot_schedules ? ScheduledByAllot(seen) : wants_gpus || seen.scheduler != "default-scheduler";
   if (queued || !pod.scheduling) return seen.pod;
   auto bystander = std::make_shared<Pod>(pod);
   bystander->scheduling = nullptr;

@@ -275,6 +275,35 @@ Checkup CheckQuotaReach(const Snapshot& snapshot) {
           "set allGpuPods.enabled to true"};
 }
 
+// Each of the two holds a Lease of its own name, if it runs with leader election.
+Task<Checkup> CheckReplaced(Api& api, const Snapshot& snapshot) {
+  const Settings& settings = snapshot.settings;
+  if (!settings.ReplacesAny()) co_return Checkup{kOk, "queueSources names no other scheduler"};
+  std::vector<std::string> stranded;
+  for (const auto& [key, seen] : snapshot.pods) {
+    if (settings.Replaced(seen->scheduler) != nullptr && seen->pod->bindable()) stranded.push_back(key);
+  }
+  if (!stranded.empty()) {
+    co_return Checkup{kWarning,
+                      "pods from before the change still wait for their old scheduler: " + SomeOf(stranded),
+                      "delete them, or create them again; a pod's scheduler cannot change"};
+  }
+  const ApiResponse reply = co_await api.Get(kLeases.Path());
+  if (!reply.ok()) co_return Unchecked(reply);
+  const JsonDocument leases(reply.body);
+  for (const JsonView lease : leases["items"].Items()) {
+    const std::optional<WallTime> renewed = ParseTime(lease["spec"]["renewTime"].View());
+    if (settings.Replaced(lease["metadata"]["name"].View()) == nullptr || !renewed ||
+        snapshot.now - *renewed > 1min)
+      continue;
+    co_return Checkup{
+        kWarning,
+        fmt::format("Lease {} is being renewed, so that scheduler still runs", ReadMeta(lease).Key()),
+        "switch it off, or take it out of queueSources"};
+  }
+  co_return Checkup{kOk, "no pod waits for a replaced scheduler, and none holds its Lease"};
+}
+
 Task<Checkup> CheckRivalWebhooks(Api& api) {
   const ApiResponse reply = co_await api.Get(kMutatingWebhooks.Path());
   if (!reply.ok()) co_return Unchecked(reply);
@@ -386,6 +415,7 @@ Task<std::vector<Checkup>> Examine(Api& api, const Snapshot& snapshot, std::stri
   record("GPU labels", CheckGpuLabels(snapshot));
   record("GPU cordons", CheckCordons(snapshot));
   record("queues", CheckQuotaReach(snapshot));
+  record("old schedulers", co_await CheckReplaced(api, snapshot));
   record("rival webhooks", co_await CheckRivalWebhooks(api));
   record("rival binders", CheckRivalBinders(snapshot));
   record("webhook", co_await CheckWebhook(api, settings.ns, std::move(ns)));

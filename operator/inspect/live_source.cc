@@ -1,6 +1,5 @@
 #include "operator/inspect/live_source.h"
 
-#include "operator/codec/pod_group.h"
 #include "operator/runtime/kube/elector.h"
 
 namespace allot::inspect {
@@ -9,6 +8,12 @@ namespace {
 template <typename T>
 void AppendAll(const Cache<T>& cache, std::vector<std::shared_ptr<const T>>& objects) {
   cache.ForEach([&objects](const auto& object) { objects.push_back(object); });
+}
+
+Cache<ForeignQueue> QueuesOf(Api& api, const Predecessor& scheduler) {
+  return {api,
+          {.versions = {{scheduler.queues, "queues"}}, .optional = true, .dispensable = true},
+          [&scheduler](JsonView queue) { return ReadForeignQueue(queue, scheduler.origin); }};
 }
 
 }  // namespace
@@ -41,13 +46,8 @@ LiveSource::LiveSource(EventLoop& loop, std::unique_ptr<Transport> transport, co
       caches_(api_, settings_, Schedulers::kAll),
       nodes_(api_, {{kNodes}}, [this](JsonView node) { return SeeNode(node, settings_); }),
       pods_(api_, {{kPods}}, [this](JsonView pod) { return SeePod(pod, settings_); }),
-      kai_queues_(api_,
-                  {.versions = {{"scheduling.run.ai/v2", "queues"}}, .optional = true, .dispensable = true},
-                  ReadKaiQueue),
-      volcano_queues_(
-          api_,
-          {.versions = {{"scheduling.volcano.sh/v1beta1", "queues"}}, .optional = true, .dispensable = true},
-          ReadVolcanoQueue),
+      kai_queues_(QueuesOf(api_, kKai)),
+      volcano_queues_(QueuesOf(api_, kVolcano)),
       scope_(loop) {}
 
 Result<> LiveSource::List(Wanted wanted) {
@@ -97,9 +97,7 @@ Objects LiveSource::Current() const {
 std::vector<Reflector*> LiveSource::Reflectors(Wanted wanted) {
   std::vector<Reflector*> all{&kai_queues_, &volcano_queues_};
   if (wanted == Wanted::kForeignQueues) return all;
-  for (Reflector* cache : caches_.All()) {
-    if (cache != &caches_.pods && cache != &caches_.nodes && cache != &caches_.policies) all.push_back(cache);
-  }
+  std::ranges::copy(caches_.Booked(), std::back_inserter(all));
   all.insert(all.end(), {&nodes_, &pods_});
   return all;
 }

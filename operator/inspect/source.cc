@@ -3,8 +3,8 @@
 #include "crds/bind_request_codec.h"
 #include "crds/queue_codec.h"
 #include "operator/base/text.h"
-#include "operator/codec/pod_group.h"
 #include "operator/codec/settings_file.h"
+#include "operator/codec/workloads.h"
 #include "operator/inspect/saved_objects.h"
 
 namespace allot::inspect {
@@ -16,10 +16,11 @@ void Keep(T object, std::vector<std::shared_ptr<const T>>& objects) {
 }
 
 void DecodeGangSpec(const SavedObjects::Object& saved, Objects& objects) {
-  for (const GangKind& kind : GangKinds()) {
-    if (kind.group_version != saved.group_version || kind.plural != Lower(saved.kind) + "s") continue;
+  for (const WorkloadKind& kind : WorkloadKinds()) {
+    if (std::ranges::count(kind.versions, saved.group_version) == 0 || kind.plural != Lower(saved.kind) + "s")
+      continue;
     Keep(kind.Read(saved.json), objects.gang_specs);
-    objects.gang_kinds.emplace(kind.kind);
+    objects.gang_kinds.emplace(kind.name);
   }
 }
 
@@ -29,9 +30,10 @@ void DecodeSaved(const SavedObjects::Object& saved, const Settings& settings, Ob
   if (type == "v1/Pod") return Keep(SeePod(saved.json, settings), objects.pods);
   if (type == "scheduling.run.ai/BindRequest") return Keep(ReadBindRequest(saved.json), objects.requests);
   if (type == "allot.gpu/Queue") return Keep(ReadQueue(saved.json), objects.queues);
-  if (type == "scheduling.run.ai/Queue") return Keep(ReadKaiQueue(saved.json), objects.foreign_queues);
+  if (type == "scheduling.run.ai/Queue")
+    return Keep(ReadForeignQueue(saved.json, Origin::kKai), objects.foreign_queues);
   if (type == "scheduling.volcano.sh/Queue")
-    return Keep(ReadVolcanoQueue(saved.json), objects.foreign_queues);
+    return Keep(ReadForeignQueue(saved.json, Origin::kVolcano), objects.foreign_queues);
   if (type == "v1/Namespace") return Keep(ReadNamespace(saved.json), objects.namespaces);
   if (type == "v1/ResourceQuota") return Keep(ReadNamespaceQuota(saved.json, settings), objects.quotas);
   if (type == "policy/PodDisruptionBudget") return Keep(ReadDisruptionBudget(saved.json), objects.budgets);

@@ -122,6 +122,7 @@ const Functions& PureFunctions() {
       {"last", [](A a) { return AsList(a.at(0)).empty() ? Json() : a[0].back(); }},
       {"rest", [](A a) { return AsList(a.at(0)).empty() ? Json() : Json(a[0].begin() + 1, a[0].end()); }},
       {"index", [](A a) { return AsList(a.at(0)).at(a.at(1).get<std::size_t>()); }},
+      {"has", [](A a) { return std::ranges::count(AsList(a.at(1)), a.at(0)) > 0; }},
       {"append", Appended},
       {"compact", [](A a) { return ListWithout(a.at(0), std::not_fn(IsTruthy)); }},
       {"without",

@@ -24,6 +24,10 @@ bool OffersTheSameRoom(const Node& a, const Node& b) {
          a.devices == b.devices;
 }
 
+std::string RoleKey(const std::string& group_key, std::string_view role) {
+  return (group_key + '\n').append(role);
+}
+
 void NoteSize(std::vector<Device>& sizes, const Device& gpu) {
   const Device size{.mib = gpu.mib, .cores = gpu.cores, .unit_mib = gpu.unit_mib, .rounding = gpu.rounding};
   if (std::ranges::count(sizes, size) == 0) sizes.push_back(size);
@@ -154,8 +158,12 @@ Ledger::Progress Ledger::ProgressOf(const std::string& group_key) const {
   return found == progress_.end() ? Progress() : found->second;
 }
 
-std::int32_t Ledger::LowestPriority() const {
-  return priorities_.empty() ? std::numeric_limits<std::int32_t>::max() : priorities_.begin()->first;
+Ledger::Progress Ledger::ProgressOf(const std::string& group_key, std::string_view role) const {
+  return ProgressOf(RoleKey(group_key, role));
+}
+
+std::int64_t Ledger::LowestRank() const {
+  return ranks_.empty() ? std::numeric_limits<std::int64_t>::max() : ranks_.begin()->first;
 }
 
 NodeBook& Ledger::BookOf(const std::string& name) {
@@ -203,8 +211,8 @@ void Ledger::Account(const Booking& booking, const NodeBook& book, int sign) {
   accounts_.Enter(booking, book, sign);
   peers_.Count(pod, book.index, sign);
   if (pod.scheduling) {
-    const int at_priority = priorities_[pod.priority] += sign;
-    if (at_priority == 0) priorities_.erase(pod.priority);
+    const int at_rank = ranks_[pod.rank()] += sign;
+    if (at_rank == 0) ranks_.erase(pod.rank());
   }
   if (booking.stage == Stage::kNominated)
     sign > 0 ? void(nominated_.insert(pod.meta.uid)) : void(nominated_.erase(pod.meta.uid));
@@ -212,11 +220,16 @@ void Ledger::Account(const Booking& booking, const NodeBook& book, int sign) {
     terminating_.erase(pod.meta.uid);
     if (sign > 0) terminating_.insert(pod.meta.uid);
   } else if (!pod.group_key.empty()) {
-    Progress& progress = progress_[pod.group_key];
-    progress.at[static_cast<std::size_t>(booking.stage)] += sign;
-    if (pod.gang_finishing && booking.stage != Stage::kNominated) progress.finishing += sign;
-    if (progress.at == Progress().at) progress_.erase(pod.group_key);
+    CountProgress(pod.group_key, booking, sign);
+    if (!pod.role().empty()) CountProgress(RoleKey(pod.group_key, pod.role()), booking, sign);
   }
+}
+
+void Ledger::CountProgress(const std::string& key, const Booking& booking, int sign) {
+  Progress& progress = progress_[key];
+  progress.at[static_cast<std::size_t>(booking.stage)] += sign;
+  if (booking.pod->gang_finishing && booking.stage != Stage::kNominated) progress.finishing += sign;
+  if (progress.at == Progress().at) progress_.erase(key);
 }
 
 void Ledger::IndexGroup(const std::string& group, const NodeBook& book) {

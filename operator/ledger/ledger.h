@@ -47,6 +47,7 @@ class Ledger {
   void Forget(const ResourceClaim& claim) { SeatClaim(claim.meta, dra_.Forget(claim)); }
   void Observe(const QueuePtr& queue) { accounts_.queues.Observe(queue); }
   void Forget(const Queue& queue) { accounts_.queues.Forget(queue); }
+  void ImplyQueue(std::string_view name) { accounts_.queues.Imply(name); }
   void Observe(const NamespaceQuotaPtr& quota) { accounts_.namespaces.Observe(quota); }
   void Forget(const NamespaceQuota& quota) { accounts_.namespaces.Forget(quota); }
   void Observe(const NamespacePtr& ns) { peers_.Observe(ns); }
@@ -95,13 +96,14 @@ class Ledger {
     return accounts_.ChargeOf(booking, *FindNode(booking.node));
   }
   [[nodiscard]] Progress ProgressOf(const std::string& group_key) const;
+  [[nodiscard]] Progress ProgressOf(const std::string& group_key, std::string_view role) const;
   // One of each size of GPU that nodes have had, for pricing a share before it has a place.
   [[nodiscard]] const std::vector<Device>& gpu_sizes() const { return gpu_sizes_; }
   // UIDs of the entries that are nominated, and of those that are terminating.
   [[nodiscard]] const std::set<std::string>& nominated() const { return nominated_; }
   [[nodiscard]] const std::set<std::string>& terminating() const { return terminating_; }
   // The lowest of any pod that Allot schedules, or the highest possible if there is none.
-  [[nodiscard]] std::int32_t LowestPriority() const;
+  [[nodiscard]] std::int64_t LowestRank() const;
 
   // Rises with every lasting change. A discarded trial is none.
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
@@ -128,6 +130,7 @@ class Ledger {
   void Replace(const PodPtr& pod, std::unique_ptr<Booking> next);
   std::unique_ptr<Booking> Swap(const PodPtr& pod, std::unique_ptr<Booking> next);
   void Account(const Booking& booking, const NodeBook& book, int sign);
+  void CountProgress(const std::string& key, const Booking& booking, int sign);
   void IndexGroup(const std::string& group, const NodeBook& book);
   void Rebuild(NodeBook& book, const std::function<void()>& change);
   void SetNode(NodeBook& book, NodePtr node);
@@ -152,8 +155,8 @@ class Ledger {
   Accounts accounts_{dra_};
   PeerBook peers_;
   std::vector<Device> gpu_sizes_;
-  std::unordered_map<std::string, Progress> progress_;  // By group key.
-  std::map<std::int32_t, int> priorities_;
+  std::unordered_map<std::string, Progress> progress_;  // By group key, and by that with a role.
+  std::map<std::int64_t, int> ranks_;
   std::set<std::string> nominated_;
   std::set<std::string> terminating_;
   std::set<std::size_t> freed_;

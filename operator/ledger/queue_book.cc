@@ -16,14 +16,26 @@ void ChargeUpwards(QueueBook::Account* account, const Usage& charge, bool firm, 
 }  // namespace
 
 void QueueBook::Observe(const QueuePtr& queue) {
-  QueuePtr& known = objects_[queue->meta.name];
-  linked_ = linked_ && known && known->HasSameSpec(*queue);
-  known = queue;
+  namesakes_[{queue->meta.name, queue->origin}] = queue;
+  Choose(queue->meta.name);
 }
 
 void QueueBook::Forget(const Queue& queue) {
-  objects_.erase(queue.meta.name);
-  linked_ = false;
+  namesakes_.erase({queue.meta.name, queue.origin});
+  Choose(queue.meta.name);
+}
+
+void QueueBook::Imply(std::string_view name) {
+  if (implied_.emplace(name).second) linked_ = false;
+}
+
+void QueueBook::Choose(const std::string& name) {
+  const auto first = namesakes_.lower_bound({name, Origin()});
+  const QueuePtr chosen = first != namesakes_.end() && first->first.first == name ? first->second : nullptr;
+  QueuePtr& known = objects_[name];
+  linked_ = linked_ && known && chosen && known->HasSameSpec(*chosen);
+  known = chosen;
+  if (!chosen) objects_.erase(name);
 }
 
 void QueueBook::Charge(const std::string& queue, const Usage& charge, bool firm, int sign) {
@@ -56,7 +68,10 @@ const QueueBook::Tree& QueueBook::Linked() const {
   tree_ = {};
   if (empty()) return tree_;
   std::map<std::string, QueuePtr, std::less<>> queues = objects_;
-  queues.try_emplace(std::string(kDefaultQueue), std::make_shared<Queue>());
+  const auto volcanos = [](const auto& entry) { return entry.second->origin == Origin::kVolcano; };
+  if (std::ranges::any_of(objects_, volcanos))
+    queues.try_emplace(std::string(kVolcanoRoot), std::make_shared<Queue>());
+  for (const std::string& name : implied_) queues.try_emplace(name, std::make_shared<Queue>());
   for (const auto& [name, queue] : queues) tree_.by_name[name] = &tree_.Add({.name = name, .queue = queue});
 
   for (Account& account : tree_.accounts) {

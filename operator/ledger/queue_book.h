@@ -39,6 +39,8 @@ class QueueBook {
 
   void Observe(const QueuePtr& queue);
   void Forget(const Queue& queue);
+  // From now on there is a queue of that name, with no quota and no limit unless a Queue gives them.
+  void Imply(std::string_view name);
   void Charge(const std::string& queue, const Usage& charge, bool firm, int sign);
   void Count(const std::string& queue, std::int32_t priority, int sign);
 
@@ -71,8 +73,11 @@ class QueueBook {
   };
 
   const Tree& Linked() const;
+  void Choose(const std::string& name);
 
-  std::map<std::string, QueuePtr, std::less<>> objects_;
+  std::map<std::pair<std::string, Origin>, QueuePtr> namesakes_;
+  std::set<std::string, std::less<>> implied_{std::string(kDefaultQueue)};
+  std::map<std::string, QueuePtr, std::less<>> objects_;  // The first of each name.
   std::map<std::string, Holdings, std::less<>> holdings_;
   mutable Tree tree_;  // Linked on first use, since queues arrive by the thousand.
   mutable bool linked_ = true;

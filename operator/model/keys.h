@@ -23,14 +23,21 @@ inline constexpr Key kPodGroup = "allot.gpu/pod-group";  // Label.
 inline constexpr Key kQueue = "allot.gpu/queue";         // Label.
 inline constexpr Key kCordon = "allot.gpu/cordon";       // Node annotation: GPU UUIDs.
 
+// KAI's newer way to ask: "nvidia.com/container.<name>.gpu-memory.request", and so on.
+inline constexpr Key kPerContainerPrefix = "nvidia.com/container.";
+
 // Stamped by admission.
 inline constexpr Key kPodGroupKey = "allot.gpu/pod-group-key";
 inline constexpr Key kWiredFor = "allot.gpu/wired-for";
 inline constexpr Key kCountsWhole = "allot.gpu/counts-whole";  // It was written as a number of vGPUs.
+inline constexpr Key kAsWritten = "allot.gpu/as-written";      // What admission overwrote.
 
 // Written by the reconcilers on users' pods.
-inline constexpr Key kGroup = "runai-gpu-group";         // Label; also on reservations.
-inline constexpr Key kGroupPrefix = "runai-gpu-group/";  // Label; also on BindRequests.
+inline constexpr Key kTerms = "allot.gpu/terms";               // By admission too, under Kueue.
+inline constexpr Key kStartedWith = "allot.gpu/started-with";  // Its gang's minimum, when it was bound.
+inline constexpr Key kSpare = "allot.gpu/spare";               // It was bound beyond that minimum.
+inline constexpr Key kGroup = "runai-gpu-group";               // Label; also on reservations.
+inline constexpr Key kGroupPrefix = "runai-gpu-group/";        // Label; also on BindRequests.
 inline constexpr Key kAttempt = "allot.gpu/attempt";
 inline constexpr Key kWake = "allot.gpu/wake";
 inline constexpr Key kPlan = "allot.gpu/plan";
@@ -94,6 +101,11 @@ inline constexpr VgpuDialect kVolcano{
     "volcano.sh/bind-time",    "volcano.sh/node-vgpu-register"};
 
 inline constexpr Key kHamiLock = "hami.io/mutex.lock";
+
+[[nodiscard]] constexpr bool IsPerContainerMemory(Key key) {
+  return key.starts_with(kPerContainerPrefix) &&
+         (key.ends_with(".gpu-memory.request") || key.ends_with(".gpu-memory.limit"));
+}
 
 // Allot books these on GPUs. Most nodes do not list them, and a kubelet checks only those that it lists.
 [[nodiscard]] constexpr bool IsVgpuResource(Key name) {

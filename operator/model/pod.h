@@ -7,6 +7,7 @@
 #include "operator/base/meta.h"
 #include "operator/model/labels.h"
 #include "operator/model/node.h"
+#include "operator/model/origin.h"
 #include "operator/model/peer_rules.h"
 #include "operator/model/request.h"
 #include "operator/model/resources.h"
@@ -50,6 +51,7 @@ struct Scheduling {
   std::optional<Policy> node_policy;
   GpuFilter models;
   bool foreign = false;  // Another scheduler places it, and it is read only to be explained.
+  bool under_kueue = false;
   bool may_preempt = true;
   bool preemptible = true;
   bool marked_late = false;       // It became non-preemptible only after it was bound.
@@ -63,8 +65,12 @@ struct Scheduling {
 
 // What one member says of its gang's minimum.
 struct GangMinimum {
-  int count = 0;       // Zero if the pod does not give it.
-  std::string source;  // The key of the GangSpec that would.
+  int count = 0;         // Zero if the pod does not give it.
+  std::string source;    // The key of the GangSpec that would,
+  std::string role;      // and the pod's role in that.
+  std::string workload;  // The same for the workload that makes the pod, which may be that source.
+  std::string workload_role;
+  int started_with = 0;  // The minimum when the pod was bound, if that can change.
   auto operator<=>(const GangMinimum&) const = default;
 };
 
@@ -84,9 +90,11 @@ struct Pod {
   bool rejected = false;     // By the kubelet, for want of a resource.
   bool has_volume_claims = false;
   bool spread = false;
-  bool gang_finishing = false;  // A member of its gang has succeeded.
+  bool gang_finishing = false;         // A member of its gang has succeeded.
+  bool spare = false;                  // It was bound beyond its gang's minimum.
+  std::optional<Origin> awaits_terms;  // Whose conventions have yet to be applied to it.
   std::int32_t priority = 0;
-  std::uint32_t owner = 0;  // A digest of its controller's UID; zero if it has none.
+  std::uint32_t run = 0;  // A digest of its controller's or workload's UID; zero if it has none.
   WallTime started;
   WallTime gone_by;  // The end of its grace period, if it is terminating.
   Resources requests;
@@ -108,6 +116,10 @@ struct Pod {
   [[nodiscard]] bool MayBeInGang() const {
     return minimum && (minimum->count > 1 || !minimum->source.empty());
   }
+  [[nodiscard]] std::string_view role() const { return minimum ? minimum->role : std::string_view(); }
+  // The lower, the sooner it is evicted. Among pods of one priority, elastic jobs shrink first.
+  [[nodiscard]] std::int64_t rank() const { return FullRank(priority) - (spare ? 1 : 0); }
+  [[nodiscard]] static std::int64_t FullRank(std::int32_t priority) { return 2 * std::int64_t{priority} + 1; }
   [[nodiscard]] bool SpreadsFrom(const Pod& other) const {
     return (spread || other.spread) && !group_key.empty() && group_key == other.group_key;
   }

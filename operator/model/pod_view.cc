@@ -12,6 +12,10 @@ Selector::Operator ReadOperator(std::string_view name) {
   return name == "Lt" ? Selector::Operator::kLess : Selector::Operator::kIn;
 }
 
+std::string ContainerView::Pointer() const {
+  return fmt::format("/spec/{}/{}", kind == ContainerKind::kApp ? "containers" : "initContainers", index);
+}
+
 JsonView ContainerView::Resource(std::string_view name) const {
   const JsonView resources = json["resources"];
   const JsonView limit = resources["limits"][name];
@@ -39,6 +43,13 @@ PodView::PodView(JsonView pod)
 bool PodView::HasResource(std::string_view name) const {
   return std::ranges::any_of(containers,
                              [name](const ContainerView& c) { return static_cast<bool>(c.Resource(name)); });
+}
+
+JsonView ControllerOf(JsonView metadata) {
+  for (const JsonView owner : metadata["ownerReferences"].Items()) {
+    if (owner["controller"].IsTrue()) return owner;
+  }
+  return {};
 }
 
 std::int64_t Allocatable(JsonView node, std::string_view resource) {

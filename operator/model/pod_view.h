@@ -16,6 +16,8 @@ struct ContainerView {
   ContainerKind kind = ContainerKind::kApp;
 
   [[nodiscard]] std::string_view name() const { return json["name"].View(); }
+  // Where it is in the pod, for a JSON patch.
+  [[nodiscard]] std::string Pointer() const;
   // The limit, else the request.
   [[nodiscard]] JsonView Resource(std::string_view name) const;
 };
@@ -35,6 +37,8 @@ struct PodView {
   int init_containers = 0;
 };
 
+// The ownerReference of the object's controller, if it has one.
+[[nodiscard]] JsonView ControllerOf(JsonView metadata);
 // How much of the resource a node offers.
 [[nodiscard]] std::int64_t Allocatable(JsonView node, std::string_view resource);
 [[nodiscard]] Labels ReadLabels(JsonView labels);

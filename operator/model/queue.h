@@ -9,6 +9,7 @@
 #include "operator/base/meta.h"
 #include "operator/base/quantity.h"
 #include "operator/model/labels.h"
+#include "operator/model/origin.h"
 
 namespace allot {
 
@@ -16,8 +17,8 @@ namespace allot {
 // "memory" in bytes.
 using Amounts = std::map<std::string, std::int64_t, std::less<>>;
 
-// Further keys, which only a namespace's quota has: GPUs in millionths, their memory in MiB, and their cores
-// in percent of one GPU's.
+// Further keys, which only a namespace's quota and Volcano's queues have: GPUs in millionths, their memory in
+// MiB, and their cores in percent of one GPU's.
 inline constexpr std::string_view kGpuCount = "GPUs";
 inline constexpr std::string_view kGpuMib = "MiB of GPU memory";
 inline constexpr std::string_view kGpuCores = "percent of GPU cores";
@@ -39,6 +40,10 @@ inline constexpr std::string_view kGpuCores = "percent of GPU cores";
 
 // Pods that name no queue are in this one, whether or not it exists.
 inline constexpr std::string_view kDefaultQueue = "default";
+// But for those that Kueue admits, which have passed its quota instead.
+inline constexpr std::string_view kKueueQueue = "kueue";
+// The parent of Volcano's queues, which need not exist either.
+inline constexpr std::string_view kVolcanoRoot = "root";
 
 struct QueueStatus {
   Amounts used;
@@ -59,22 +64,17 @@ struct Queue {
   Duration min_runtime{};
   std::vector<std::string> namespaces;  // Empty for all.
   std::optional<QueueStatus> status;
+  Origin origin = Origin::kAllot;
+  bool closed = false;         // To pods that are not yet bound.
+  std::string foreign_status;  // As JSON, in the place of `status`.
 
   [[nodiscard]] bool HasSameSpec(const Queue& other) const {
     const auto spec = [](const Queue& q) {
-      return std::tie(q.quota, q.limit, q.weight, q.parent, q.reclaimable, q.min_runtime, q.namespaces);
+      return std::tie(q.quota, q.limit, q.weight, q.parent, q.reclaimable, q.min_runtime, q.namespaces,
+                      q.closed);
     };
     return spec(*this) == spec(other);
   }
-};
-
-inline constexpr int kLargestGang = 5000;
-
-// A PodGroup object or a workload, reduced to what it says about a gang.
-struct GangSpec {
-  Meta meta;
-  std::string key;  // "<kind>/<namespace>/<name>"
-  int min_member = 0;
 };
 
 struct DisruptionBudget {
@@ -97,8 +97,12 @@ struct Namespace {
   std::string backend;  // Its override, unchecked.
 };
 
+// One of Kueue's. Its namespace is all that matters.
+struct LocalQueue {
+  Meta meta;
+};
+
 using QueuePtr = std::shared_ptr<const Queue>;
-using GangSpecPtr = std::shared_ptr<const GangSpec>;
 using NamespaceQuotaPtr = std::shared_ptr<const NamespaceQuota>;
 using NamespacePtr = std::shared_ptr<const Namespace>;
 using DisruptionBudgetPtr = std::shared_ptr<const DisruptionBudget>;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include "operator/base/time.h"
 #include "operator/model/backend.h"
 #include "operator/model/injection.h"
+#include "operator/model/origin.h"
 
 namespace allot {
 
@@ -19,6 +21,8 @@ struct Settings {
   // Sharing pods that name one of these are moved to the scheduler above. Others are left alone.
   std::vector<std::string> take_over_schedulers{"default-scheduler", "kai-scheduler", "volcano",
                                                 "hami-scheduler"};
+  // Whose Queue objects count. Naming another scheduler tells Allot to do all of that one's work.
+  std::vector<Origin> queue_sources{Origin::kAllot};
   std::string ns = "allot-system";  // `namespace` in the file.
   Backend backend;
   Policy policy = Policy::kFragmentation;
@@ -107,6 +111,13 @@ struct Settings {
   [[nodiscard]] std::string_view SchedulerName() const {
     return scheduler == Scheduler::kKai ? "kai-scheduler" : "allot";
   }
+  [[nodiscard]] bool Reads(Origin origin) const { return std::ranges::count(queue_sources, origin) > 0; }
+  // The scheduler of that name, if Allot replaces it.
+  [[nodiscard]] const Predecessor* Replaced(std::string_view name) const {
+    const auto found = std::ranges::find(kPredecessors, name, &Predecessor::scheduler);
+    return found != kPredecessors.end() && Reads((*found)->origin) ? *found : nullptr;
+  }
+  [[nodiscard]] bool ReplacesAny() const { return Reads(Origin::kKai) || Reads(Origin::kVolcano); }
   // `followed` is what the GPU Operator's ClusterPolicy calls for, if there is one.
   [[nodiscard]] Injection InjectionUnder(std::optional<Injection> followed) const {
     return device_injection.value_or(cdi ? Injection::kCdi : followed.value_or(Injection::kUuid));

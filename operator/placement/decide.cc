@@ -13,6 +13,29 @@ Reason CheckPod(const Cluster& cluster, const Pod& pod) {
   return Admit(cluster, pod);
 }
 
+// Leaves just the members that the gang needs, the oldest of each role, since a search would take any.
+tl::expected<Request, Wait> CastRoles(const Gang& gang, Request request) {
+  std::map<std::string_view, int> wanted;
+  int any = static_cast<int>(request.needed);
+  for (const Gang::Part& part : gang.parts) any -= wanted[part.role] = part.Short(Stage::kHeld);
+  std::vector<PendingPod> cast;
+  for (const PendingPod& member : request.members) {
+    int& of_role = wanted[member.pod->role()];
+    if (of_role == 0 && any == 0) continue;
+    --(of_role > 0 ? of_role : any);
+    cast.push_back(member);
+  }
+  for (const Gang::Part& part : gang.parts) {
+    if (wanted[part.role] == 0) continue;
+    return tl::unexpected(Wait{.reason = Reason::kGangIncomplete,
+                               .gang_size = part.min_member,
+                               .gang_present = part.min_member - wanted[part.role],
+                               .role = part.role});
+  }
+  request.members = std::move(cast);
+  return request;
+}
+
 }  // namespace
 
 tl::expected<Request, Wait> RequestOf(const Cluster& cluster, const PendingPod& pending,
@@ -22,6 +45,9 @@ tl::expected<Request, Wait> RequestOf(const Cluster& cluster, const PendingPod& 
     return tl::unexpected(Wait{reason});
   const std::optional<Gang> gang = cluster.GangOf(pod);
   if (gang && gang->spec_missing) return tl::unexpected(Wait{Reason::kGangSpecMissing});
+  // Members are counted on their way in, and a spare must not pass for one of another role.
+  if (gang && !gang->parts.empty() && gang->Missing() == 0 && !gang->Started())
+    return tl::unexpected(Wait{Reason::kInLine});
   if (!gang || gang->Missing() == 0) return Request{pod.meta.uid, {pending}};
   if (gang->min_member > kLargestGang) return tl::unexpected(Wait{Reason::kGangTooLarge});
   const auto incomplete = [&gang](int known) {
@@ -44,8 +70,9 @@ tl::expected<Request, Wait> RequestOf(const Cluster& cluster, const PendingPod& 
     if (member->peers && member->claims.empty()) known = Widen(cluster, *std::move(known));
     request.members.push_back(*std::move(known));
   }
-  if (request.members.size() >= request.needed) return request;
-  return incomplete(static_cast<int>(request.members.size()));
+  if (request.members.size() < request.needed) return incomplete(static_cast<int>(request.members.size()));
+  if (gang->parts.empty()) return request;
+  return CastRoles(*gang, std::move(request));
 }
 
 Decision Decide(Cluster& cluster, const Request& request, Packer& packer, When when) {

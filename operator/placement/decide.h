@@ -26,7 +26,8 @@ struct Wait {
   Reason reason = Reason::kNoNode;
   std::vector<Reason> by_node;  // With kNoNode, by NodeBook::index.
   int gang_size = 0;            // With kGangIncomplete: the minimum,
-  int gang_present = 0;         // and how many members run or could.
+  int gang_present = 0;         // and how many members run or could;
+  std::string role;             // both of this role, unless it is empty.
 };
 
 using Decision = std::variant<Place, Wait>;

@@ -59,7 +59,12 @@ Reason Admit(const Cluster& cluster, const Pod& pod) {
   if (cluster.queues.empty()) return Reason::kFits;
   const Account* named = cluster.queues.Find(pod.scheduling->queue);
   if (named == nullptr || !named->rooted) return Reason::kQueueMissing;
+  // A queue that is only implied has no limit, so naming it must not be enough.
+  if (!cluster.queues.objects().contains(named->name) && named->name != kDefaultQueue &&
+      !pod.scheduling->under_kueue)
+    return Reason::kQueueMissing;
   for (const Account* account = named; account != nullptr; account = account->parent) {
+    if (account->queue->closed) return Reason::kQueueClosed;
     const std::vector<std::string>& allowed = account->queue->namespaces;
     if (!allowed.empty() && std::ranges::count(allowed, pod.meta.ns) == 0) return Reason::kQueueForbidden;
   }

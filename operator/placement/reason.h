@@ -42,6 +42,7 @@ enum class Reason : std::uint8_t {
   kRulesUnreadable,
   kQueueMissing,
   kQueueForbidden,
+  kQueueClosed,
   kQueueLimit,
   kNamespaceQuota,
   kQuotaOfOthers,
@@ -104,6 +105,7 @@ enum class Reason : std::uint8_t {
       return "Allot cannot read its queues, quotas or budgets; see the pod's events";
     case Reason::kQueueMissing: return "the pod's queue, or a parent of it, does not exist";
     case Reason::kQueueForbidden: return "the pod's namespace may not use its queue";
+    case Reason::kQueueClosed: return "the pod's queue is closed";
     case Reason::kQueueLimit: return "the pod's queue is at its limit";
     case Reason::kNamespaceQuota: return "the pod's namespace is at its ResourceQuota for GPUs";
     case Reason::kQuotaOfOthers:

@@ -101,8 +101,7 @@ class Planner {
   std::optional<Found> OnCheapestNode(const PendingPod& preemptor, const Victims& victims) {
     Fitter fitter(cluster_, preemptor, packer_, When::kAfterCleanup);
     const EvictionCost settled = CostOf(victims);
-    const EvictionCost unbeatable{std::max<std::int64_t>(settled.priority, ledger_.LowestPriority()),
-                                  settled.count + 1};
+    const EvictionCost unbeatable{std::max(settled.rank, ledger_.LowestRank()), settled.count + 1};
     std::optional<Found> best;
     std::optional<EvictionCost> to_beat;
     std::vector<const Booking*> takeable;
@@ -114,7 +113,7 @@ class Planner {
       --nodes_left;
       takeable.clear();
       for (const Booking* booking : book->bookings) {
-        if ((!to_beat || booking->pod->priority <= to_beat->priority) && rules_.MayTake(*booking))
+        if ((!to_beat || booking->pod->rank() <= to_beat->rank) && rules_.MayTake(*booking))
           takeable.push_back(booking);
       }
       const std::size_t fewest =
@@ -144,10 +143,8 @@ class Planner {
   static bool CouldBeat(EvictionCost best, EvictionCost settled, const NodeBook& book, const Pod& pod,
                         std::vector<const Booking*> takeable, std::size_t fewest) {
     if (settled.count + fewest < best.count) return true;
-    std::erase_if(takeable,
-                  [&best](const Booking* booking) { return booking->pod->priority >= best.priority; });
-    return settled.priority < best.priority && !takeable.empty() &&
-           FewestVictims(book, pod, takeable) != kImpossible;
+    std::erase_if(takeable, [&best](const Booking* booking) { return booking->pod->rank() >= best.rank; });
+    return settled.rank < best.rank && !takeable.empty() && FewestVictims(book, pod, takeable) != kImpossible;
   }
 
   // First finds a node by its room alone. Then looks all over the cluster for the pods that fill the
@@ -235,8 +232,7 @@ class Planner {
       if (!book || !book->node) continue;
       EvictionCost cost;
       for (const Booking* booking : book->bookings) {
-        if (rules_.MayTake(*booking))
-          cost = {std::max<std::int64_t>(cost.priority, booking->pod->priority), cost.count + 1};
+        if (rules_.MayTake(*booking)) cost = {std::max(cost.rank, booking->pod->rank()), cost.count + 1};
       }
       books.emplace_back(cost, book.get());
     }
@@ -455,7 +451,7 @@ std::optional<Plan> PlanReclaim(Cluster& cluster, const FairShares& shares,
 bool MayHaveVictims(const Cluster& cluster, const FairShares& shares, const Pod& pod) {
   if (!pod.scheduling->may_preempt) return false;
   const Account* leaf = cluster.queues.LeafOf(pod.scheduling->queue);
-  if (leaf == nullptr) return cluster.ledger.LowestPriority() < pod.priority;
+  if (leaf == nullptr) return cluster.ledger.LowestRank() < Pod::FullRank(pod.priority) - 1;
   const auto own = cluster.queues.holdings().find(pod.scheduling->queue);
   if (own != cluster.queues.holdings().end() && !own->second.priorities.empty() &&
       own->second.priorities.begin()->first < pod.priority)

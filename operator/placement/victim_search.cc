@@ -25,7 +25,7 @@ class VictimSearch {
     std::ranges::sort(candidates_, {}, [](const Booking& booking) { return DearnessOf(*booking.pod); });
     to_beat_ = to_beat;
     chosen_ = std::move(settled);
-    if (!candidates_.empty()) floor_ = {candidates_.back().pod->priority, chosen_.size() + fewest};
+    if (!candidates_.empty()) floor_ = {candidates_.back().pod->rank(), chosen_.size() + fewest};
 
     const Ledger::Transaction trial(ledger_);
     for (const Booking& booking : candidates_) ledger_.Release(booking.pod->meta.uid);

@@ -16,9 +16,9 @@ namespace allot {
                                                                std::optional<EvictionCost> to_beat,
                                                                std::size_t fewest);
 
-// The lower the priority the sooner a pod goes, and among equals the newest, having the least work to lose.
+// The lower the rank the sooner a pod goes, and among equals the newest, having the least work to lose.
 [[nodiscard]] inline auto DearnessOf(const Pod& pod) {
-  return std::tuple(-std::int64_t{pod.priority}, pod.started, std::string_view(pod.meta.name));
+  return std::tuple(-pod.rank(), pod.started, std::string_view(pod.meta.name));
 }
 
 [[nodiscard]] std::vector<PodPtr> PodsOf(std::span<const Victim> victims);

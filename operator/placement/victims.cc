@@ -6,11 +6,26 @@
 #include "operator/placement/departure.h"
 
 namespace allot {
+namespace {
+
+// On a GPU like that one, or else on any. Some backends round a share down. That is left out, or of two equal
+// pods each could be a hair cheaper than the other, and evict it.
+Usage PriceOfPreemptor(const Cluster& cluster, const Pod& pod, const Device* gpu, std::string_view model) {
+  Device priced = gpu != nullptr ? *gpu : Device{.mib = kMaxGpuMib, .cores = 1 << 20};
+  priced.model = model;
+  const Usage rounded = gpu != nullptr ? PriceOn(cluster, pod, priced) : LeastPrice(cluster, pod);
+  priced.rounding = Device::Rounding::kExact;
+  const Usage exact = PriceOn(cluster, pod, priced);
+  return exact.Of("gpu") > rounded.Of("gpu") ? exact : rounded;
+}
+
+}  // namespace
 
 EvictionCost CostOf(std::span<const Victim> victims) {
   EvictionCost cost{.count = victims.size()};
   for (const Victim& victim : victims)
-    cost.priority = std::max<std::int64_t>(cost.priority, victim.pod->priority);
+    cost.rank =
+        std::max(cost.rank, victim.with_gang ? Pod::FullRank(victim.pod->priority) : victim.pod->rank());
   return cost;
 }
 
@@ -88,7 +103,8 @@ void VictimRules::Note(const Booking& booking) {
 
 void VictimRules::NoteGang(const Gang& gang) {
   GangFacts& facts = gangs_[gang.key];
-  facts.surplus = gang.bound + gang.succeeded - gang.min_member;
+  facts.surplus = gang.Surplus();
+  for (const Gang::Part& part : gang.parts) facts.surplus_of_role[part.role] = part.Surplus();
   std::vector<const Usage*> charges;
   std::set<Protection> protections;
   bool by_quota = false;
@@ -115,24 +131,36 @@ void VictimRules::NoteGang(const Gang& gang) {
   for (const Usage* charge : charges | std::views::drop(std::max(facts.surplus, 0))) facts.core.Add(*charge);
 }
 
+std::set<std::string_view> VictimRules::GangsBrokenBy(std::span<const PodPtr> chosen) const {
+  std::map<const int*, int> taken;  // From each surplus.
+  const auto overdraws = [&taken](const int& surplus) { return ++taken[&surplus] > surplus; };
+  std::set<std::string_view> broken;
+  for (const PodPtr& pod : chosen) {
+    const auto gang = gangs_.find(pod->group_key);
+    if (gang == gangs_.end()) continue;
+    const auto role = gang->second.surplus_of_role.find(pod->role());
+    if (overdraws(gang->second.surplus) ||
+        (role != gang->second.surplus_of_role.end() && overdraws(role->second)))
+      broken.insert(gang->first);
+  }
+  return broken;
+}
+
 std::optional<std::vector<Victim>> VictimRules::Complete(std::span<const PodPtr> chosen) const {
-  std::map<std::string_view, int> taken;  // From each gang.
   for (const PodPtr& pod : chosen) {
     if (noted_.at(pod->meta.uid).protection != Protection::kNone) return std::nullopt;
-    if (gangs_.contains(pod->group_key)) ++taken[pod->group_key];
   }
+  const std::set<std::string_view> broken = GangsBrokenBy(chosen);
   std::vector<Victim> victims;
   const auto add = [&](const PodPtr& pod, bool with_gang) {
     const bool borrowed = noted_.at(pod->meta.uid).right != nullptr;
     victims.push_back({pod, borrowed ? Victim::Cause::kBorrowed : Victim::Cause::kPriority, with_gang});
   };
   for (const PodPtr& pod : chosen) {
-    const auto gang = gangs_.find(pod->group_key);
-    if (gang == gangs_.end() || taken[pod->group_key] <= gang->second.surplus) add(pod, false);
+    if (!broken.contains(pod->group_key)) add(pod, false);
   }
-  for (const auto& [key, count] : taken) {
+  for (const std::string_view key : broken) {
     const GangFacts& gang = gangs_.find(key)->second;
-    if (count <= gang.surplus) continue;
     if (!gang.whole_takeable) return std::nullopt;
     for (const PodPtr& member : gang.running) add(member, true);
   }
@@ -150,13 +178,7 @@ const Right& VictimRules::RightOver(const Booking& booking, const Account* lende
   const auto [known, new_kind] = claims_.try_emplace(kind);
   Claim& claim = known->second;
   for (const PendingPod& preemptor : new_kind ? preemptors_ : std::span<const PendingPod>()) {
-    if (gpu == nullptr) {
-      claim.wanted.Add(LeastPrice(cluster_, *preemptor.pod));
-    } else {
-      Device priced = *gpu;
-      priced.model = kind.first;
-      claim.wanted.Add(PriceOn(cluster_, *preemptor.pod, priced));
-    }
+    claim.wanted.Add(PriceOfPreemptor(cluster_, *preemptor.pod, gpu, kind.first));
   }
   const auto [right, fresh] = claim.rights.try_emplace(lender);
   if (const Account* taker = fresh ? cluster_.queues.LeafOf(queue_) : nullptr;

@@ -23,9 +23,9 @@ struct Victim {
   bool with_gang = false;  // Its whole gang goes, because the rest would fall below their minimum.
 };
 
-// What a set of evictions costs: first the highest priority among them, then their number.
+// What a set of evictions costs: first the highest rank among them, then their number.
 struct EvictionCost {
-  std::int64_t priority = std::numeric_limits<std::int64_t>::min();
+  std::int64_t rank = std::numeric_limits<std::int64_t>::min();
   std::size_t count = 0;
   auto operator<=>(const EvictionCost&) const = default;
 };
@@ -78,6 +78,7 @@ class VictimRules {
   };
   struct GangFacts {
     int surplus = 0;
+    std::map<std::string, int, std::less<>> surplus_of_role;  // Of those that have a minimum.
     bool whole_takeable = true;
     std::vector<PodPtr> running;  // Those that would go.
     Usage core;                   // What the cheapest of them cost that make up its minimum.
@@ -86,6 +87,7 @@ class VictimRules {
   [[nodiscard]] Protection Shield(const Booking& booking);
   const Right& RightOver(const Booking& booking, const Account* lender);
   void NoteGang(const Gang& gang);
+  [[nodiscard]] std::set<std::string_view> GangsBrokenBy(std::span<const PodPtr> chosen) const;
   [[nodiscard]] bool WithinBudgets(std::span<const Victim> victims) const;
   [[nodiscard]] bool AllBorrowed(std::span<const Victim> victims) const;
   [[nodiscard]] std::vector<const DisruptionBudget*> BudgetsOf(const Pod& pod) const;

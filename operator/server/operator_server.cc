@@ -98,6 +98,10 @@ class OperatorServer {
         replica_->caches().queues.Subscribe([this](const QueuePtr& before, const QueuePtr& after) {
           admission_.SetQueue(Latest(before, after).meta.name, after);
         }));
+    subscriptions_.push_back(
+        replica_->caches().local_queues.Subscribe([this](const auto& before, const auto& after) {
+          admission_.SetLocalQueue(Latest(before, after).meta, after != nullptr);
+        }));
     subscriptions_.push_back(replica_->caches().policies.Subscribe([this](const auto&, const auto&) {
       admission_.SetOperatorInjection(replica_->caches().OperatorInjection());
     }));

@@ -22,6 +22,7 @@ Task<Step> Attempt::Run() {
   if (const auto& rules = booking_.pod->scheduling;
       rules && rules->preemptible && !context_.cluster.queues.empty())
     annotations_.emplace(keys::kBoundPreemptible, "true");
+  NoteGang();
   if (!request_->type.empty()) annotations_.emplace(keys::kReceivedType, request_->type);
   if (!request_->numa_zones.empty()) annotations_.emplace(keys::kPredictedNuma, request_->numa_zones);
   if (const Result<> leading = co_await context_.elector.Confirm(); !leading)
@@ -30,6 +31,15 @@ Task<Step> Attempt::Run() {
     step = co_await FillConfigMaps(context_.api, booking_.pod, annotations_);
   }
   co_return step.done() ? co_await Bind() : step;
+}
+
+void Attempt::NoteGang() {
+  const Pod& pod = *booking_.pod;
+  const std::optional<Gang> gang =
+      pod.scheduling && pod.minimum ? context_.cluster.FindGroup(pod.group_key) : std::nullopt;
+  if (!gang || gang->min_member == 0) return;
+  if (pod.minimum->count == 0) annotations_.emplace(keys::kStartedWith, std::to_string(gang->min_member));
+  if (gang->CanSpare(pod, context_.ledger)) annotations_.emplace(keys::kSpare, "true");
 }
 
 Task<Step> Attempt::RaiseFlag() {

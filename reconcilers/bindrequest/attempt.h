@@ -21,6 +21,7 @@ class Attempt {
   Task<Step> Run();
 
  private:
+  void NoteGang();
   Task<Step> RaiseFlag();
   Task<Step> Bind();
 

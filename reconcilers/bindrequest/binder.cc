@@ -185,7 +185,11 @@ Step Binder::Accept(const BindRequest& request, Job& job) {
   }
   Result<std::optional<Booking>> verdict = Judge(context_.cluster, context_.packer, request, pod);
   if (!verdict) return Step::Refused(verdict.error());
-  if (!*verdict) return Step::Waiting("idle reservations to release their GPUs");
+  if (!*verdict) {
+    // If an earlier leader wrote the request, this one's hold for the pod may be what keeps them.
+    if (context_.ledger.IsAt(pod->meta.uid, Stage::kHeld)) context_.ledger.Release(pod->meta.uid);
+    return Step::Waiting("idle reservations to release their GPUs");
+  }
   job.booking = std::move(*verdict);
   context_.ledger.Commit(*job.booking);
   return Step::Done();

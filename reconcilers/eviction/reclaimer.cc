@@ -137,7 +137,7 @@ Task<Result<>> Reclaimer::StoreAndCatchUp(std::string key, Case current) {
   }
   const Plan& plan = current.plan;
   Caches& caches = context_.caches;
-  if (Result<> read = co_await caches.queues.Refresh(); !read) co_return read;
+  if (Result<> read = co_await caches.RefreshQueues(); !read) co_return read;
   if (Result<> read = co_await caches.budgets.Refresh(); !read) co_return read;
   std::set<std::string> nodes;
   for (const Booking& place : plan.places) nodes.insert(place.node);

@@ -10,7 +10,7 @@ namespace allot {
 bool GangBarrier::Pass(const Gang& gang, const Pod& member) {
   Gate& gate = gates_[gang.key];
   if (gate.arrived.insert(member.meta.Key()).second) gate.last_arrival = context_.loop.Now();
-  const int lacking = gang.Started() ? 0 : gang.min_member - gang.bound - gang.succeeded;
+  const int lacking = gang.Lacking(Stage::kBound);
   const bool trusted = gate.open && std::cmp_greater(lacking, kLargeGang);
   const bool open = gang.requested >= lacking && std::ssize(gate.arrived) >= lacking &&
                     (trusted || lacking == 0 || CountReady(gang) >= lacking);

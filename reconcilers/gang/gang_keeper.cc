@@ -5,6 +5,14 @@
 #include "reconcilers/fence.h"
 
 namespace allot {
+namespace {
+
+bool LacksNote(const Pod& pod) {
+  return pod.scheduling && pod.bound() && pod.minimum && pod.minimum->count == 0 &&
+         pod.minimum->started_with == 0;
+}
+
+}  // namespace
 
 GangKeeper::GangKeeper(Context& context)
     : context_(context),
@@ -15,6 +23,7 @@ GangKeeper::GangKeeper(Context& context)
         if (!pod.MayBeInGang() || (after && after->bindable())) return;
         const bool succeeded = pod.phase == Phase::kSucceeded && !pod.meta.deleting;
         if (succeeded && before && !before->finished()) finishing_.insert(pod.group_key);
+        if (after && LacksNote(pod)) unnoted_.insert(pod.group_key);
         queue_.Add(pod.group_key);
       })) {}
 
@@ -25,6 +34,7 @@ Task<Reconciled> GangKeeper::Reconcile(std::string key) {
     if (Result<> marked = co_await MarkFinishing(Running(*gang)); !marked) co_return Fail(marked);
   }
   finishing_.erase(key);
+  if (Result<> noted = co_await NoteMinimum(key); !noted) co_return Fail(noted);
   const std::optional<Gang> current = context_.cluster.FindGang(key);
   if (!current || !current->Partial()) {
     partial_.erase(key);
@@ -57,6 +67,21 @@ Task<Result<>> GangKeeper::MarkFinishing(std::vector<PodPtr> members) {
         MetadataPatch::For(member->meta).Annotate(keys::kGangFinishing, "true"));
     if (!reply.ok()) co_return reply.Outcome("marking pod");
   }
+  co_return Result<>();
+}
+
+Task<Result<>> GangKeeper::NoteMinimum(std::string key) {
+  if (!unnoted_.contains(key)) co_return Result<>();
+  const std::optional<Gang> gang = context_.cluster.FindGroup(key);
+  const bool whole = gang && gang->min_member > 0 && gang->Started();
+  const std::string minimum = whole ? std::to_string(gang->min_member) : "";
+  for (const PodPtr& member : whole ? Running(*gang) : std::vector<PodPtr>()) {
+    if (!LacksNote(*member)) continue;
+    const Written reply = co_await context_.caches.pods.Patch(
+        MetadataPatch::For(member->meta).Annotate(keys::kStartedWith, minimum));
+    if (!reply.ok()) co_return reply.Outcome("marking pod");
+  }
+  unnoted_.erase(key);
   co_return Result<>();
 }
 

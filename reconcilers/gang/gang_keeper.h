@@ -23,6 +23,8 @@ class GangKeeper {
 
   Task<Reconciled> Reconcile(std::string key);
   Task<Result<>> MarkFinishing(std::vector<PodPtr> members);
+  // Gives members that an earlier release has bound the minimum that the binder now writes.
+  Task<Result<>> NoteMinimum(std::string key);
   // The members to evict if the gang is partial, with no replacement on its way in.
   [[nodiscard]] std::vector<PodPtr> Stranded(const std::string& key) const;
   [[nodiscard]] std::vector<PodPtr> Running(const Gang& gang) const;
@@ -30,6 +32,7 @@ class GangKeeper {
   Context& context_;
   std::map<std::string, Partial> partial_;
   std::set<std::string> finishing_;  // Not yet noted on the members.
+  std::set<std::string> unnoted_;    // Those that may have such members.
   WorkQueue queue_;
   Subscription subscription_;
 };

@@ -52,11 +52,15 @@ Task<> CapChecks::Fetch(Subject subject) {
   Caches& caches = context_.caches;
   const Ticket serial = ++reads_begun_;
   const Result<> read = co_await (kind == Kind::kNamespace ? caches.quotas.FetchAllIn(name)
-                                  : kind == Kind::kQueue   ? caches.queues.Fetch("", name)
-                                                           : caches.queues.Refresh());
+                                  : kind == Kind::kQueue   ? caches.FetchQueue(name)
+                                                           : caches.RefreshQueues());
   if (!read) {
     // A watch that is open goes on after its rights are withdrawn. A LIST shows whether they have been.
-    kind == Kind::kNamespace ? caches.quotas.Relist() : caches.queues.Relist();
+    if (kind == Kind::kNamespace) {
+      caches.quotas.Relist();
+    } else {
+      for (const auto& [origin, source] : caches.queue_sources) source->Relist();
+    }
     co_await Sleep(context_.loop, kPauseAfterFailure);
   }
   Reading& reading = readings_.at(subject);

@@ -71,9 +71,8 @@ Task<Result<>> BindCalls::AwaitGang(PodPtr pod) {
 // answer.
 bool BindCalls::HasArrived(const Pod& member) {
   const std::optional<Gang> gang = context_.cluster.GangOf(member);
-  if (!gang || gang->Started()) return true;
-  const int lacking = gang->min_member - gang->bound - gang->succeeded - gang->requested;
-  if (lacking <= 0) return true;
+  const int lacking = gang ? gang->Lacking(Stage::kRequested) : 0;
+  if (lacking == 0) return true;
   const auto arrivals = arrivals_.find(gang->key);
   if (arrivals == arrivals_.end() || std::min(arrivals->second.calls, gang->held) < lacking) return false;
   if (arrivals->second.complete_at == context_.ledger.revision()) return true;

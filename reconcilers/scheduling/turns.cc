@@ -30,16 +30,10 @@ Turns::Turns(Context& context, WaitingList& waiting, Holds& holds, RequestWriter
 
 void Turns::Subscribe() {
   Caches& caches = context_.caches;
-  const auto note_change = [this](const auto&, const auto&) { rules_changed_ = true; };
   subscriptions_ = {
       caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         const Pod& pod = Latest(before, after);
-        // Members that we bind were counted as booked already.
-        const bool bound_by_other = !pod.scheduling && pod.bound() && (!before || !before->bound());
-        if (pod.MayBeInGang() && (bound_by_other || !after)) rules_changed_ = true;
-      }),
-      caches.queues.Subscribe([this](const QueuePtr& before, const QueuePtr& after) {
-        if (!before || !after || !before->HasSameSpec(*after)) rules_changed_ = true;
+        if (pod.MayBeInGang() && (!after || MayLetMembersStart(before.get(), *after))) rules_changed_ = true;
       }),
       caches.quotas.Subscribe([this](const NamespaceQuotaPtr& before, const NamespaceQuotaPtr& after) {
         if (before && (!after || before->hard != after->hard || before->scopes != after->scopes))
@@ -49,7 +43,28 @@ void Turns::Subscribe() {
         if (before && (!after || before->absolute != after->absolute || before->selector != after->selector))
           rules_changed_ = true;
       })};
-  for (Cache<GangSpec>& specs : caches.gang_specs) subscriptions_.push_back(specs.Subscribe(note_change));
+  for (const auto& [origin, source] : caches.queue_sources) {
+    subscriptions_.push_back(source->Subscribe([this](const QueuePtr& before, const QueuePtr& after) {
+      if (!before || !after || !before->HasSameSpec(*after)) rules_changed_ = true;
+    }));
+  }
+  for (Cache<GangSpec>& specs : caches.gang_specs) {
+    subscriptions_.push_back(specs.Subscribe([this](const GangSpecPtr& before, const GangSpecPtr& after) {
+      if (!before || !after || before->shape != after->shape) rules_changed_ = true;
+    }));
+  }
+}
+
+bool Turns::MayLetMembersStart(const Pod* before, const Pod& member) const {
+  if (before == nullptr) return !member.scheduling && member.bound();
+  // With it may go the last of a wave, or the last that remembers an earlier minimum.
+  if (before->alive() && !member.alive())
+    return !member.minimum->source.empty() || !member.minimum->workload.empty();
+  if (before->bound() || !member.bound()) return false;
+  // One that we bind was counted as booked already, but the spares of a gang with roles wait until it has
+  // started.
+  const std::optional<Gang> gang = member.role().empty() ? std::nullopt : context_.cluster.GangOf(member);
+  return !member.scheduling || (gang && gang->Started() && std::ssize(*gang->members) > gang->bound);
 }
 
 Task<> Turns::Tick() {

@@ -40,6 +40,7 @@ class Turns {
   };
 
   void Subscribe();
+  [[nodiscard]] bool MayLetMembersStart(const Pod* before, const Pod& member) const;
   Task<> Tick();
   void NoteStanding();
   // Returns about how many microseconds that took.

@@ -35,7 +35,8 @@ void FuzzText(std::string_view text) {
 void FuzzObject(std::string_view text, JsonView object) {
   for (const Settings& settings :
        {Settings{}, Settings{.backend = kHamiBackend}, Settings{.scheduler = Settings::Scheduler::kKai}}) {
-    for (const std::string_view path : {"/mutate-pod", "/mutate-bindrequest", "/validate-queue", "/warn"}) {
+    for (const std::string_view path :
+         {"/mutate-pod", "/reapply", "/mutate-bindrequest", "/validate-queue", "/warn"}) {
       const HttpResponse response =
           *Admission(settings).Review(path, fmt::format(R"({{"request":{{"uid":"u","object":{}}}}})", text));
       if (response.status != 200) continue;

@@ -2,12 +2,13 @@
 file(GLOB scenarios CONFIGURE_DEPENDS *.cc)
 add_executable(scenario_test ${scenarios})
 target_compile_options(scenario_test PRIVATE -O0)
-target_link_libraries(scenario_test PRIVATE allot_simulation allot_real_testbed allot_cli GTest::gmock_main)
+target_link_libraries(scenario_test PRIVATE allot_simulation allot_real_testbed allot_plays allot_cli GTest::gmock_main)
 
 foreach(run "simulated;simulation;1;-*Real*"
             "real-faults;end-to-end;300;*RealLateWatch*:RealFaults*"
             "real-cluster;end-to-end;200;RealCluster*"
-            "real;end-to-end;200;*Real*-*RealLateWatch*:RealFaults*:RealCluster*")
+            "real-workloads;end-to-end;100;*Workload*Real*:RealWorkload*"
+            "real;end-to-end;200;*Real*-*RealLateWatch*:RealFaults*:RealCluster*:*Workload*Real*:RealWorkload*")
   list(POP_FRONT run name label cost filter)
   add_test(NAME scenario_test.${name} COMMAND scenario_test --gtest_filter=${filter}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

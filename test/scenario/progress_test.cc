@@ -154,6 +154,21 @@ TEST_F(SimulatedProgress, AGangPastTheLimitIsRefused) {
   EXPECT_TRUE(v.WaitsFor("kueues", "minimum above 5000"));
 }
 
+TEST_F(SimulatedProgress, AnEarlierLeadersRequestDoesNotWaitForTheHoldOfItsOwnPod) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  ASSERT_TRUE(Started(v, Half("first")));
+  const Object pod(v.Create(PinTo(Half("second"), "nowhere")).body);
+  v.RunFor(1s);
+  std::ignore = v.CallExtender(
+      0, "filter", fmt::format(R"({{"Pod":{},"NodeNames":["node-0"]}})", pod.document->root().Dump()), 1s,
+      false);
+  ASSERT_TRUE(v.Await([&] { return v.Books().ledger.IsAt(pod.meta.uid, Stage::kHeld); }));
+  v.Delete("first");
+  ASSERT_TRUE(v.Goes("first"));
+  v.Create(kRequestKind, BindRequestFor("second", pod.meta.uid, "node-0", {"another"}));
+  EXPECT_TRUE(v.RunUntil([&] { return v.Running("second"); }, 10s));
+}
+
 TEST_F(SimulatedProgress, AReservationThatIsSeenBeforeItsReplyCountsOnce) {
   Simulation& v = Simulate(Nodes(1, 2));
   v.network().weather.reply_delay = [](const ApiRequest& request) {

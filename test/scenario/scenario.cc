@@ -63,6 +63,14 @@ RealTestbed& ScenarioBase::Launch(ClusterOptions options) {
   return made;
 }
 
+Testbed& ScenarioBase::Replace(Where where, const std::vector<NodeSpec>& nodes) {
+  const std::vector<std::string> settings{"queueSources=allot,kai,volcano"};
+  Testbed& testbed =
+      where == Where::kReal ? static_cast<Testbed&>(Share(nodes, settings)) : Simulate(nodes, settings);
+  testbed.Install(kCustomKinds);
+  return testbed;
+}
+
 std::vector<std::string> Names(std::string_view prefix, int count) {
   std::vector<std::string> names;
   names.reserve(count);

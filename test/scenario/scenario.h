@@ -14,6 +14,8 @@ using ::testing::Not;
 using ::testing::SizeIs;
 using ::testing::StartsWith;
 
+enum class Where { kSimulated, kReal };
+
 // Every scenario ends with the oracle's verdict, whatever it asserted on the way.
 class ScenarioBase : public ::testing::Test {
  protected:
@@ -26,13 +28,13 @@ class ScenarioBase : public ::testing::Test {
   RealTestbed& Share(const std::vector<NodeSpec>& nodes, const std::vector<std::string>& settings = {});
   // One for this test alone, with `allot-nodes` and so the real `allot reserve`.
   RealTestbed& Launch(ClusterOptions options);
+  // With other projects' CRDs, and Allot in the place of both KAI's and Volcano's schedulers.
+  Testbed& Replace(Where where, const std::vector<NodeSpec>& nodes);
 
  private:
   std::unique_ptr<Testbed> testbed_;
   RealTestbed* shared_ = nullptr;
 };
-
-enum class Where { kSimulated, kReal };
 
 // Runs twice: in the simulation, and on a real control plane.
 class Scenario : public ScenarioBase, public ::testing::WithParamInterface<Where> {

@@ -6,6 +6,7 @@
 #include "crds/queue_codec.h"
 #include "operator/placement/quota.h"
 #include "operator/runtime/http/http_wire.h"
+#include "webhooks/admission/reapply.h"
 #include "webhooks/admission/wiring.h"
 
 namespace allot {
@@ -17,11 +18,11 @@ std::optional<HttpResponse> Admission::Review(std::string_view path, std::string
   const JsonView object = request["object"];
   Result<Approval> approval;
   if (path == "/mutate-pod") {
-    const std::optional<std::string> backend = BackendOf(request["namespace"].View());
-    if (!backend && may_defer && request["namespace"]) return std::nullopt;
-    approval = MutatePod(request, backend.value_or(""));
-  } else if (path == "/keep-toleration") {
-    TolerateGpuTaint(object["spec"], approval->patch);
+    const std::optional<Surroundings> surroundings = SurroundingsIn(request["namespace"].View());
+    if (!surroundings && may_defer && request["namespace"]) return std::nullopt;
+    approval = MutatePod(request, surroundings.value_or(Surroundings()));
+  } else if (path == "/reapply" || path == "/keep-toleration") {  // Earlier charts call the second.
+    approval->patch = Reapply(PodView(object), PodView(request["oldObject"]), settings_);
   } else if (path == "/mutate-bindrequest") {
     approval = MutateBindRequest(object);
   } else if (path == "/validate-queue") {
@@ -44,22 +45,30 @@ void Admission::SetNamespace(const std::string& name, std::optional<std::string>
   if (backend) namespaces_.emplace(name, std::move(*backend));
 }
 
+void Admission::SetLocalQueue(const Meta& queue, bool exists) {
+  const std::unique_lock lock(mutex_);
+  local_queues_.erase({queue.ns, queue.name});
+  if (exists) local_queues_.emplace(queue.ns, queue.name);
+}
+
 void Admission::SetQueue(const std::string& name, QueuePtr queue) {
   const std::unique_lock lock(mutex_);
   queues_.erase(name);
   if (queue) queues_.emplace(name, std::move(queue));
 }
 
-std::optional<std::string> Admission::BackendOf(std::string_view ns) const {
+std::optional<Surroundings> Admission::SurroundingsIn(std::string_view ns) const {
   const std::shared_lock lock(mutex_);
   const auto found = namespaces_.find(ns);
-  return found == namespaces_.end() ? std::nullopt : std::optional(found->second);
+  if (found == namespaces_.end()) return std::nullopt;
+  const auto queue = local_queues_.lower_bound({found->first, ""});
+  return Surroundings{found->second, queue != local_queues_.end() && queue->first == ns};
 }
 
-Result<Approval> Admission::MutatePod(JsonView request, std::string_view namespace_backend) const {
+Result<Approval> Admission::MutatePod(JsonView request, const Surroundings& surroundings) const {
   const PodView pod(request["object"]);
   const std::string_view ns = request["namespace"].View();
-  Result<Admitted> admitted = AdmitPod(pod, ns, namespace_backend, settings_);
+  Result<Admitted> admitted = AdmitPod(pod, ns, surroundings, settings_);
   if (!admitted) return Fail(admitted);
   return WirePod(pod, ns, *admitted, settings_, injection_).map([&](JsonPatch patch) {
     return Approval{std::move(patch), std::move(admitted->warnings)};

@@ -3,10 +3,12 @@
 #include <atomic>
 #include <map>
 #include <optional>
+#include <set>
 #include <shared_mutex>
 #include <string>
 
 #include "operator/codec/reads.h"
+#include "webhooks/admission/pod_rules.h"
 #include "webhooks/admission/review.h"
 
 namespace allot {
@@ -19,13 +21,14 @@ class Admission {
   explicit Admission(const Settings& settings)
       : settings_(settings), injection_(settings.InjectionUnder({})) {}
 
-  // `path` is /mutate-pod, /keep-toleration, /mutate-bindrequest, /validate-queue or /warn. With `may_defer`,
+  // `path` is /mutate-pod, /reapply, /mutate-bindrequest, /validate-queue or /warn. With `may_defer`,
   // a pod whose namespace is not known yet gets no answer: the namespace may name another backend, so ask
   // again shortly.
   [[nodiscard]] std::optional<HttpResponse> Review(std::string_view path, std::string_view body,
                                                    bool may_defer = false) const;
 
   void SetNamespace(const std::string& name, std::optional<std::string> backend);
+  void SetLocalQueue(const Meta& queue, bool exists);
   void SetQueue(const std::string& name, QueuePtr queue);
   // What the GPU Operator's ClusterPolicy calls for, if there is one.
   void SetOperatorInjection(std::optional<Injection> injection) {
@@ -33,15 +36,17 @@ class Admission {
   }
 
  private:
-  [[nodiscard]] Result<Approval> MutatePod(JsonView request, std::string_view namespace_backend) const;
+  [[nodiscard]] Result<Approval> MutatePod(JsonView request, const Surroundings& surroundings) const;
   [[nodiscard]] static Result<Approval> MutateBindRequest(JsonView object);
   [[nodiscard]] Result<Approval> ValidateQueueObject(JsonView object) const;
-  [[nodiscard]] std::optional<std::string> BackendOf(std::string_view ns) const;
+  // Nothing if the namespace is not known.
+  [[nodiscard]] std::optional<Surroundings> SurroundingsIn(std::string_view ns) const;
 
   const Settings& settings_;
   std::atomic<Injection> injection_;
   mutable std::shared_mutex mutex_;
   std::map<std::string, std::string, std::less<>> namespaces_;
+  std::set<std::pair<std::string, std::string>> local_queues_;  // Namespace and name.
   std::map<std::string, QueuePtr, std::less<>> queues_;
 };
 

@@ -15,9 +15,10 @@ constexpr std::array kUserAnnotations{keys::kBackend, keys::kPolicy,    keys::kS
                                       keys::kSpread,  keys::kMinMember, keys::kPreemptible};
 constexpr std::array kUserLabels{keys::kPodGroup, keys::kQueue};
 constexpr std::array kOperatorAnnotations{
-    keys::kPodGroupKey,   keys::kWiredFor,        keys::kAttempt,       keys::kWake,
-    keys::kPlan,          keys::kDevices,         keys::kGangFinishing, keys::kReceivedType,
-    keys::kPredictedNuma, keys::kBoundPreemptible};
+    keys::kPodGroupKey,   keys::kWiredFor,         keys::kAttempt,       keys::kWake,
+    keys::kPlan,          keys::kDevices,          keys::kGangFinishing, keys::kReceivedType,
+    keys::kPredictedNuma, keys::kBoundPreemptible, keys::kTerms,         keys::kStartedWith,
+    keys::kSpare,         keys::kAsWritten};
 
 bool AmongKeys(std::span<const keys::Key> known, std::string_view key) {
   return std::ranges::find(known, key) != known.end();
@@ -53,8 +54,26 @@ bool MustComeThroughAllot(const PodView& pod, std::string_view ns, const Setting
     }
     return false;
   };
-  return pod.spec["resourceClaims"].Size() > 0 || pod.annotations[keys::kFraction] ||
-         pod.annotations[keys::kMemory] || std::ranges::any_of(pod.containers, has_gpus);
+  return pod.spec["resourceClaims"].Size() > 0 || AsksByAnnotation(pod) ||
+         std::ranges::any_of(pod.containers, has_gpus);
+}
+
+// A pod that has been moved no longer names it, but may name one of its PodGroups.
+const Predecessor* ReplacedFor(const PodView& pod, const Settings& settings) {
+  if (const Predecessor* named = settings.Replaced(pod.spec["schedulerName"].View())) return named;
+  for (const Predecessor* other : kPredecessors) {
+    if (settings.Reads(other->origin) && pod.annotations[other->marker]) return other;
+  }
+  return nullptr;
+}
+
+bool HasKueuesKeys(const PodView& pod) {
+  for (const JsonView map : {pod.labels, pod.annotations}) {
+    for (const auto& [key, value] : map.Fields()) {
+      if (key.starts_with("kueue.x-k8s.io/")) return true;
+    }
+  }
+  return false;
 }
 
 bool AsksForSpread(const PodView& pod) {
@@ -132,15 +151,19 @@ std::optional<keys::Key> RequestKeyLike(std::string_view key) {
 
 }  // namespace
 
-Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, std::string_view namespace_backend,
+bool TakesOver(std::string_view scheduler, const Settings& settings) {
+  return std::ranges::count(settings.take_over_schedulers, scheduler) > 0 ||
+         settings.Replaced(scheduler) != nullptr;
+}
+
+Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, const Surroundings& surroundings,
                           const Settings& settings) {
-  const Result<Backend> backend = ChooseBackend(pod, namespace_backend, settings);
+  const Result<Backend> backend = ChooseBackend(pod, surroundings.backend, settings);
   if (!backend) return Fail(backend);
   const std::string_view named = pod.spec["schedulerName"].View();
   const std::string_view scheduler = named.empty() ? "default-scheduler" : named;
   const bool compelled = MustComeThroughAllot(pod, ns, settings);
-  const bool ours = compelled || scheduler == settings.SchedulerName() ||
-                    std::ranges::count(settings.take_over_schedulers, scheduler) > 0;
+  const bool ours = compelled || scheduler == settings.SchedulerName() || TakesOver(scheduler, settings);
   const bool placed = !pod.spec["nodeName"].View().empty();
   if (compelled && placed) {
     return Fail(
@@ -149,7 +172,7 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, std::string_v
         "nodeName, or use a nodeSelector",
         Quote(pod.spec["nodeName"].View()));
   }
-  const bool fractional = pod.annotations[keys::kFraction] || pod.annotations[keys::kMemory];
+  const bool fractional = AsksByAnnotation(pod);
   // A vGPU pod of another scheduler is that scheduler's to judge, and one that it has placed is only counted.
   const bool placed_by_other =
       placed && scheduler != settings.SchedulerName() && scheduler != "default-scheduler";
@@ -163,6 +186,10 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, std::string_v
   request.backend = *backend;
   admitted.moves =
       ours && scheduler != settings.SchedulerName() && !placed && (admitted.shares() || !UnderKai(settings));
+  if (ours && !placed && !UnderKai(settings)) {
+    admitted.under_kueue = surroundings.has_local_queue && HasKueuesKeys(pod) && ReadQueueName(pod).empty();
+    admitted.replaced = ReplacedFor(pod, settings);
+  }
   WarnOfUnknownKeys(pod, admitted.warnings);
   if (Result<> valid = CheckGroupKeys(pod, settings, admitted); !valid) return Fail(valid);
   if (Result<> valid = PinGroup(pod, ns, settings, request); !valid) return Fail(valid);

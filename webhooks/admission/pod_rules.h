@@ -11,15 +11,26 @@ struct Admitted {
   Membership membership;
   bool moves = false;      // To our scheduler.
   bool untouched = false;  // A vGPU pod that belongs to another scheduler.
+  const Predecessor* replaced =
+      nullptr;  // The scheduler whose conventions it follows, if Allot replaces that.
+  bool under_kueue = false;
   std::vector<std::string> warnings;
 
   [[nodiscard]] bool shares() const { return !parsed.request.asks.empty(); }
 };
 
-// Parses the request, picks the backend, and refuses what that backend cannot honour. `namespace_backend` is
-// the namespace's override, if it has one.
+// What admission knows of a pod's namespace.
+struct Surroundings {
+  std::string backend;  // Its override, if it has one.
+  bool has_local_queue = false;
+};
+
+// Parses the request, picks the backend, and refuses what that backend cannot honour.
 [[nodiscard]] Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns,
-                                        std::string_view namespace_backend, const Settings& settings);
+                                        const Surroundings& surroundings, const Settings& settings);
+
+// Whether a pod that reaches the webhook with that scheduler's name is moved, even if it asks for no GPU.
+[[nodiscard]] bool TakesOver(std::string_view scheduler, const Settings& settings);
 
 // Remarks on GPU keys that will have no effect where or as they are written, for a pod or a workload.
 [[nodiscard]] std::vector<std::string> WarnOfStrayKeys(JsonView object, std::string_view kind);

@@ -4,6 +4,9 @@
 
 #include "operator/base/json_writer.h"
 #include "operator/base/text.h"
+#include "operator/codec/terms.h"
+#include "operator/model/queue.h"
+#include "webhooks/admission/reapply.h"
 
 namespace allot {
 namespace {
@@ -30,12 +33,19 @@ class PodWiring {
         request_(admitted.parsed.request),
         settings_(settings),
         wiring_(std::move(wiring)),
-        kai_prefix_(pod.annotations[keys::kKaiConfigMap].View()) {}
+        kai_prefix_(pod.annotations[keys::kKaiConfigMap].View()),
+        overwritten_(pod.annotations[keys::kAsWritten].View()) {}
 
   Result<JsonPatch> Run(std::string_view ns, Injection injection) && {
+    if (Result<> wired = admitted_.untouched ? Result<>() : WireSpec(injection); !wired) return Fail(wired);
     WireMetadata(ns);
-    if (admitted_.untouched) return std::move(patch_);
+    return std::move(patch_);
+  }
+
+ private:
+  Result<> WireSpec(Injection injection) {
     if (admitted_.moves) patch_.Add("/spec/schedulerName", settings_.SchedulerName());
+    if (admitted_.replaced != nullptr) AddGate(admitted_.replaced->gate);
     if (admitted_.shares()) {
       if (injection != Injection::kNri && !settings_.runtime_class_name.empty() &&
           pod_.spec["runtimeClassName"].View().empty())
@@ -43,27 +53,38 @@ class PodWiring {
       if (settings_.tolerate_gpu_taint) TolerateGpuTaint(pod_.spec, patch_);
     }
     for (const ContainerView& container : pod_.containers) {
-      const std::string path =
-          fmt::format("/spec/{}/{}", container.kind == ContainerKind::kApp ? "containers" : "initContainers",
-                      container.index);
+      const std::string path = container.Pointer();
       if (admitted_.shares()) WireResources(container, path);
       if (Result<> wired = WireEnvironment(container, path); !wired) return Fail(wired);
       DropKaiReferences(path + "/envFrom", container.json["envFrom"], "configMapRef");
     }
     DropKaiReferences("/spec/volumes", pod_.spec["volumes"], "configMap");
-    return std::move(patch_);
+    return {};
   }
 
- private:
+  void AddGate(std::string_view name) {
+    for (const JsonView gate : pod_.spec["schedulingGates"].Items()) {
+      if (std::ranges::count(kPredecessors, gate["name"].View(), &Predecessor::gate) > 0) return;
+    }
+    if (!pod_.spec["schedulingGates"].IsArray()) patch_.AddJson("/spec/schedulingGates", "[]");
+    patch_.AddJson("/spec/schedulingGates/-", JsonWriter().Object().Field("name", name).EndObject().Done());
+  }
+
   void WireMetadata(std::string_view ns) {
     auto& stamps = wiring_.annotations;
     if (admitted_.shares()) stamps[keys::kWiredFor] = request_.backend->name;
     // "The first container" would change its meaning if a later webhook put one in front.
-    if (admitted_.shares() && (pod_.annotations[keys::kFraction] || pod_.annotations[keys::kMemory]) &&
-        !pod_.annotations[keys::kContainerName]) {
+    if (admitted_.shares() && AsksByAnnotation(pod_) && !pod_.annotations[keys::kContainerName]) {
       stamps[keys::kContainerName] = pod_.containers[request_.asks.front().position].name();
     }
     if (!admitted_.membership.name.empty()) stamps[keys::kPodGroupKey] = KeyOf(ns, admitted_.membership.name);
+    if (admitted_.under_kueue)
+      stamps[keys::kTerms] = TermsJson({.queue = std::string(kKueueQueue), .under_kueue = true});
+    for (const auto& [key, value] : stamps) {
+      if (!key.starts_with("allot.gpu/") && pod_.annotations[key] && pod_.annotations[key].View() != value)
+        overwritten_.Annotation(key, pod_.annotations[key].View());
+    }
+    if (!overwritten_.empty()) stamps[keys::kAsWritten] = overwritten_.Text();
     MapEditor annotations(patch_, "/metadata/annotations", pod_.annotations);
     for (const auto& [key, value] : pod_.annotations.Fields()) {
       const bool others = admitted_.untouched && !key.starts_with("allot.gpu/");
@@ -96,7 +117,11 @@ class PodWiring {
       MapEditor editor(patch_, fmt::format("{}/resources/{}", path, list), resources[list]);
       for (const BackendRules* rules : AllRules()) {
         for (const keys::Key name : rules->Resources()) {
-          if (!wanted.contains(name) && !wiring_.keeps_resources) editor.Remove(name);
+          const bool dropped = !wanted.contains(name) && !wiring_.keeps_resources;
+          if (dropped) editor.Remove(name);
+          const JsonView given = resources[list][name];
+          if (given && (dropped || (wanted.contains(name) && wanted.at(name) != given.Scalar())))
+            overwritten_.Resource(container.name(), list, name, given.Scalar());
         }
       }
       for (const auto& [name, amount] : wanted) editor.Set(name, amount);
@@ -123,6 +148,8 @@ class PodWiring {
       // A container's own variable would override the one that a vGPU plugin gives it.
       const bool dropped = stale || ours.contains(name) || (asks && name == kVisibleDevicesVariable);
       if (!dropped) kept.push_back(variable);
+      if (dropped && !stale && !(blocked && value == "void"))
+        overwritten_.Variable(container.name(), variable);
     }
     if (ours.empty() && kept.size() == container.json["env"].Size()) return {};
     // Ours come first, so that the pod's own variables can refer to them.
@@ -172,6 +199,7 @@ class PodWiring {
   const Settings& settings_;
   Wiring wiring_;
   const std::string_view kai_prefix_;
+  AsWritten overwritten_;
   JsonPatch patch_;
 };
 

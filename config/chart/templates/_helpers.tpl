@@ -40,6 +40,16 @@ true
 ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name']
 {{- end }}
 
+{{/* A CEL test for whether k is one of those, or of KAI's per-container annotations. */}}
+{{- define "allot.isRequestKey" -}}
+(k in {{ include "allot.requestKeys" . }} || k.startsWith('nvidia.com/container.'))
+{{- end }}
+
+{{/* "true" if Allot replaces that scheduler: (list $ SOURCE). */}}
+{{- define "allot.replaces" -}}
+{{- if has (last .) (dig "queueSources" (list) (first .).Values.settings) }}true{{ end -}}
+{{- end }}
+
 {{/* What the operator's and the scheduler's pods have in common: (list $ NAME). */}}
 {{- define "allot.pod" -}}
 {{- $values := (first .).Values -}}

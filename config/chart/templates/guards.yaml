@@ -20,13 +20,14 @@ spec:
     - name: usesAllot
       expression: >-
         variables.ours ||
-        ['gpu-fraction', 'gpu-memory', 'allot.gpu/wired-for'].exists(k,
+        ['gpu-fraction', 'gpu-memory', 'allot.gpu/wired-for', 'allot.gpu/terms'].exists(k,
         k in variables.oldAnnotations || k in variables.newAnnotations)
     - name: request
       expression: >-
-        variables.changedAnnotations.filter(k,
-        k in {{ include "allot.requestKeys" . }})
-    # The vGPU plugins keep their work list, time and phase.
+        variables.changedAnnotations.filter(k, k in {{ include "allot.requestKeys" . }} ||
+        k.matches('^nvidia.com/container[.].*[.]gpu-memory[.]') ||
+        (variables.usesAllot && k.startsWith('nvidia.com/container.')))
+    # The vGPU plugins keep their work list, time and phase. Kueue counts a group while it holds the pods back.
     - name: stamps
       expression: >-
         variables.changedAnnotations.filter(k, (k.startsWith('allot.gpu/') && k != 'allot.gpu/preemptible') ||
@@ -34,7 +35,9 @@ spec:
         k in ['hami.io/vgpu-devices-allocated', 'hami.io/vgpu-node', 'volcano.sh/vgpu-ids-new',
         'volcano.sh/vgpu-node', 'volcano.sh/vgpu-podgroup-policy', 'volcano.sh/vgpu-mode', 'nvidia.com/vgpu-mode',
         'hami.io/gpu-scheduler-policy', 'hami.io/node-scheduler-policy', 'runai/shared-gpu-configmap'] ||
-        (variables.ours && k in ['scheduling.volcano.sh/queue-name', 'kueue.x-k8s.io/pod-group-total-count'])) +
+        (variables.ours && k == 'scheduling.volcano.sh/queue-name') ||
+        (variables.ours && k in ['kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/pod-group-fast-admission'] &&
+        size(oldObject.spec.?schedulingGates.orValue([])) == 0)) +
         variables.changedLabels.filter(k, k.startsWith('runai-gpu-group/') ||
         k in ['runai-gpu-group', 'allot.gpu/queue', 'allot.gpu/pod-group'] ||
         (variables.ours && k in ['kai.scheduler/queue', 'volcano.sh/queue-name']))
@@ -65,7 +68,8 @@ spec:
     - name: guarded
       expression: >-
         object.metadata.?annotations.orValue({}).filter(k, k.startsWith('allot.gpu/') ||
-        k.startsWith('nvidia.cdi.k8s.io') || k in {{ include "allot.requestKeys" . }}) +
+        k.startsWith('nvidia.cdi.k8s.io') || k in {{ include "allot.requestKeys" . }} ||
+        k.matches('^nvidia.com/container[.].*[.]gpu-memory[.]')) +
         object.metadata.?labels.orValue({}).filter(k, k.startsWith('allot.gpu/') ||
         k == 'runai-gpu-group' || k.startsWith('runai-gpu-group/'))
   validations:

@@ -27,15 +27,20 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, patch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
   # The sizes of gangs.
-  - apiGroups: [scheduling.volcano.sh, scheduling.run.ai, scheduling.x-k8s.io]
+  - apiGroups: [scheduling.volcano.sh, scheduling.run.ai, scheduling.x-k8s.io, scheduling.k8s.io]
     resources: [podgroups]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
+  - {apiGroups: [scheduling.k8s.io], resources: [workloads], verbs: [list, watch]}
+  - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
   - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
   - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
   - apiGroups: [kubeflow.org]
     resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, mpijobs, paddlejobs]
     verbs: [list, watch]
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [list, watch]}
+  # Which namespaces Kueue admits work in.
+  - {apiGroups: [kueue.x-k8s.io], resources: [localqueues], verbs: [list, watch]}
   # From Kubernetes 1.36, for changing a claim's allocation.
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/binding], verbs: [update, patch]}
   # Who may read /metrics.
@@ -48,6 +53,32 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [allot]
     verbs: [get, list, watch, update, patch]
+  {{- if include "allot.replaces" (list $ "volcano") }}
+  # In the place of Volcano's scheduler. Its PodGroups have no status subresource.
+  - {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [get, list, watch]}
+  - {apiGroups: [scheduling.volcano.sh], resources: [queues/status, podgroups], verbs: [patch]}
+  {{- end }}
+  {{- if include "allot.replaces" (list $ "kai") }}
+  # In the place of KAI's scheduler and queue controller.
+  - {apiGroups: [scheduling.run.ai], resources: [queues], verbs: [get, list, watch]}
+  - {apiGroups: [scheduling.run.ai], resources: [queues/status], verbs: [patch]}
+  {{- end }}
+  {{- if or (include "allot.replaces" (list $ "volcano")) (include "allot.replaces" (list $ "kai")) }}
+  # Both take a pod's queue and priority from its owners.
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get]}
+  - {apiGroups: [batch, batch.volcano.sh], resources: [jobs, cronjobs], verbs: [get]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get]}
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, mpijobs, paddlejobs, notebooks]
+    verbs: [get]
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get]}
+  - {apiGroups: [ray.io], resources: [rayclusters, rayjobs, rayservices], verbs: [get]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications], verbs: [get]}
+  - {apiGroups: [argoproj.io], resources: [workflows], verbs: [get]}
+  - {apiGroups: [serving.knative.dev], resources: [revisions, configurations, services], verbs: [get]}
+  {{- end }}
   {{- if eq $settings.scheduler "kai" }}
   # What KAI Scheduler leaves to its binder.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch]}

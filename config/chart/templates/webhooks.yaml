@@ -17,11 +17,15 @@ webhooks:
       - name: uses-allot
         expression: >-
           object.spec.?schedulerName.orValue('') == 'allot' ||
-          {{- if and (eq $settings.scheduler "kai") $settings.blockVisibleDevices }}
+          {{- if or (and (eq $settings.scheduler "kai") $settings.blockVisibleDevices) (include "allot.replaces" (list $ "kai")) }}
           object.spec.?schedulerName.orValue('') == 'kai-scheduler' ||
           {{- end }}
+          {{- if include "allot.replaces" (list $ "volcano") }}
+          object.spec.?schedulerName.orValue('') == 'volcano' ||
+          'scheduling.k8s.io/group-name' in object.metadata.?annotations.orValue({}) ||
+          {{- end }}
           object.metadata.?annotations.orValue({}).exists(k, k.startsWith('allot.gpu/') ||
-          k in {{ include "allot.requestKeys" . }}) ||
+          {{ include "allot.isRequestKey" . }}) ||
           object.metadata.?labels.orValue({}).exists(k, k.startsWith('allot.gpu/')) ||
           (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
           [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts,
@@ -64,19 +68,24 @@ webhooks:
           !('allot.gpu/wired-for' in object.metadata.?annotations.orValue({})) &&
           (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
           'nvidia.com/gpu' in c.?resources.?limits.orValue({}))
-  # Applying a pod's manifest again would drop the toleration that Allot added, which the API server forbids.
-  - name: tolerations.allot.gpu
-    {{- include "allot.webhook" (list $ "/keep-toleration") | nindent 4 }}
+  # Applying a pod's manifest again would undo what Allot rewrote, which the API server forbids.
+  - name: reapply.allot.gpu
+    {{- include "allot.webhook" (list $ "/reapply") | nindent 4 }}
     failurePolicy: Ignore
     timeoutSeconds: 2
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
     matchConditions:
-      - name: drops-the-gpu-toleration
+      - name: undoes-a-rewrite
         expression: >-
-          'allot.gpu/wired-for' in oldObject.metadata.?annotations.orValue({}) &&
-          oldObject.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'nvidia.com/gpu') &&
-          !object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'nvidia.com/gpu')
+          (oldObject.spec.?schedulerName.orValue('') == '{{ ternary "kai-scheduler" "allot" (eq $settings.scheduler "kai") }}' &&
+          object.spec.?schedulerName != oldObject.spec.?schedulerName) ||
+          (['allot.gpu/wired-for', 'allot.gpu/as-written'].exists(k, k in oldObject.metadata.?annotations.orValue({})) &&
+          (object.spec.?tolerations != oldObject.spec.?tolerations ||
+          object.spec.?containers != oldObject.spec.?containers ||
+          object.spec.?initContainers != oldObject.spec.?initContainers ||
+          {{ include "allot.requestKeys" . }}.exists(k,
+          object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])))
   - name: bindrequests.allot.gpu
     {{- include "allot.webhook" (list $ "/mutate-bindrequest") | nindent 4 }}
     failurePolicy: Fail
@@ -123,7 +132,7 @@ webhooks:
       - name: has-a-near-miss
         expression: >-
           object.metadata.?annotations.orValue({}).exists(k, k.matches({{ $lookalike }}) &&
-          !(k in {{ include "allot.requestKeys" . }}))
+          !{{ include "allot.isRequestKey" . }})
   - name: misplaced.allot.gpu
     {{- include "allot.webhook" (list $ "/warn") | nindent 4 }}
     failurePolicy: Ignore

@@ -92,7 +92,8 @@ class ReservedGpuRules final : public BackendRules {
 
   bool Stamps(std::string_view annotation) const override {
     return annotation == keys::kVisibleDevices || annotation == keys::kPortion ||
-           annotation == keys::kMemoryLimit || annotation == keys::kKaiConfigMap;
+           annotation == keys::kMemoryLimit || annotation == keys::kKaiConfigMap ||
+           (annotation.starts_with(keys::kPerContainerPrefix) && annotation.ends_with(".gpus.devices"));
   }
 
   void ReadGrants(const PodView& pod, const Settings&, Sharing& sharing) const override {

@@ -4,7 +4,7 @@
 #include <future>
 #include <stdexcept>
 
-#include "test/e2e/kai/checked.h"
+#include "test/harness/cluster/checked.h"
 
 namespace allot::test {
 

@@ -11,9 +11,9 @@
 #include "test/bench/cost/gang_cost.h"
 #include "test/bench/cost/scheduling_speed.h"
 #include "test/bench/cost/workload.h"
-#include "test/e2e/kai/checked.h"
 #include "test/e2e/kai/kai.h"
 #include "test/e2e/kai/release.h"
+#include "test/harness/cluster/checked.h"
 #include "test/harness/cluster/files.h"
 #include "test/harness/support/builders.h"
 

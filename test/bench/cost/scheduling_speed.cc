@@ -7,7 +7,7 @@
 #include "test/bench/cost/client.h"
 #include "test/bench/cost/usage.h"
 #include "test/bench/cost/workload.h"
-#include "test/e2e/kai/checked.h"
+#include "test/harness/cluster/checked.h"
 
 namespace allot::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "test/bench/cost/client.h"
 #include "test/bench/cost/usage.h"
-#include "test/e2e/kai/checked.h"
+#include "test/harness/cluster/checked.h"
 #include "test/harness/support/builders.h"
 
 namespace allot::test {

@@ -5,8 +5,9 @@
 #include "operator/base/digest.h"
 #include "operator/base/json.h"
 #include "operator/base/text.h"
-#include "test/e2e/kai/checked.h"
+#include "test/harness/cluster/checked.h"
 #include "test/harness/cluster/files.h"
+#include "test/harness/cluster/self_signed.h"
 #include "test/harness/support/builders.h"
 
 namespace allot::test {
@@ -74,11 +75,7 @@ Kai::Kai(const LocalCluster& cluster, std::filesystem::path dist)
     : cluster_(cluster), dist_(std::move(dist)), first_port_(Checked(Ports::FindFree(0)).first) {
   InstallCrds();
   Checked(cluster_.Kubectl({"create", "--validate=false", "--filename=-"}, kKaiObjects));
-  const std::filesystem::path certificate = webhook().ca_file;
-  std::filesystem::create_directories(certificate.parent_path());
-  Checked(RunCommand({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                      "-nodes", "-subj", "/CN=kai", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout",
-                      certificate.parent_path() / "tls.key", "-out", certificate}));
+  MakeSelfSigned(std::filesystem::path(webhook().ca_file).parent_path());
 }
 
 void Kai::InstallCrds() const {

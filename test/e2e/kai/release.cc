@@ -1,7 +1,7 @@
 #include "test/e2e/kai/release.h"
 
 #include "operator/base/json.h"
-#include "test/e2e/kai/checked.h"
+#include "test/harness/cluster/checked.h"
 #include "test/harness/support/builders.h"
 
 namespace allot::test {

@@ -19,7 +19,8 @@ namespace {
 constexpr std::string_view kControllers =
     "garbage-collector-controller,pod-garbage-collector-controller,namespace-controller,disruption-"
     "controller,"
-    "resourceclaim-controller,deployment-controller,replicaset-controller,job-controller,"
+    "resourceclaim-controller,deployment-controller,replicaset-controller,statefulset-controller,job-"
+    "controller,"
     "serviceaccount-controller,root-ca-certificate-publisher-controller,clusterrole-aggregation-controller,"
     "persistentvolume-binder-controller,persistentvolume-protection-controller,"
     "persistentvolumeclaim-protection-controller";

@@ -15,7 +15,8 @@ using Json = nlohmann::json;
 bool ShapesTheChart(std::string_view setting) {
   constexpr auto kPrefixes = std::to_array<std::string_view>(
       {"scheduler=", "backend=", "namespace=", "blockVisibleDevices=", "autoscaling.", "allGpuPods.",
-       "reservation.namespace=", "reservation.serviceAccount=", "reservation.priorityClassName="});
+       "queueSources=", "reservation.namespace=", "reservation.serviceAccount=",
+       "reservation.priorityClassName="});
   return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return setting.starts_with(prefix); });
 }
 
@@ -28,7 +29,12 @@ Result<std::string> ManifestText(const std::vector<std::string>& settings) {
   Command helm{FindTool("helm"),       "template", "allot", config / "chart", "--namespace=default",
                "--kube-version=1.34.3"};
   for (const std::string& setting : settings) {
-    if (ShapesTheChart(setting)) helm.push_back("--set=settings." + setting);
+    if (setting.starts_with("queueSources=")) {
+      helm.push_back(
+          fmt::format("--set=settings.queueSources={{{}}}", setting.substr(setting.find('=') + 1)));
+    } else if (ShapesTheChart(setting)) {
+      helm.push_back("--set=settings." + setting);
+    }
   }
   const Output rendered = RunCommand(helm);
   if (!rendered.ok()) return Fail("cannot render the chart: {}", rendered.err);

@@ -30,9 +30,13 @@ void ReadVgpuWant(JsonView container, bool lasting, bool on_hami, PodFacts& fact
 
 void ReadAnnotatedWant(const Object& pod, PodFacts& facts) {
   const JsonView fraction = pod.Annotation("gpu-fraction");
-  const JsonView memory = pod.Annotation("gpu-memory");
-  if (!fraction && !memory) return;
   const JsonView named = pod.Annotation("gpu-fraction-container-name");
+  JsonView memory = pod.Annotation("gpu-memory");
+  for (const char* bound : {"request", "limit"}) {
+    if (!memory && named)
+      memory = pod.Annotation(fmt::format("nvidia.com/container.{}.gpu-memory.{}", named.View(), bound));
+  }
+  if (!fraction && !memory) return;
   facts.wants = {
       {.container = (named ? named : pod["spec"]["containers"].First()["name"]).Str(),
        .count = std::max(static_cast<int>(NumberOf(pod.Annotation("gpu-fraction-num-devices"))), 1),
@@ -62,7 +66,9 @@ PodFacts::PodFacts(ObjectPtr pod_object) : object(std::move(pod_object)) {
   reserved_uuid = pod.Annotation("run.ai/reserve_for_gpu_index").Str();
   told = SplitList(pod.Annotation("allot.gpu/devices").View());
   group_key = pod.Annotation("allot.gpu/pod-group-key").Str();
-  min_member = static_cast<int>(NumberOf(pod.Annotation("allot.gpu/min-member")));
+  // The tests' StatefulSets make their pods one by one.
+  if (!pod.Label("statefulset.kubernetes.io/pod-name"))
+    min_member = static_cast<int>(NumberOf(pod.Annotation("allot.gpu/min-member")));
   spread = pod.Annotation("allot.gpu/spread").View() == "true" ||
            pod.Annotation("volcano.sh/vgpu-podgroup-policy").View() == "spread";
 
@@ -85,6 +91,15 @@ PodFacts::PodFacts(ObjectPtr pod_object) : object(std::move(pod_object)) {
   queue = pod.Label("allot.gpu/queue") ? pod.Label("allot.gpu/queue").Str() : "default";
   preemptible = pod.Annotation("allot.gpu/preemptible").View() != "false";
   priority = pod["spec"]["priority"].Int().value_or(0);
+  if (const JsonView named = pod.Annotation("scheduling.volcano.sh/queue-name")) queue = named.Str();
+  if (const JsonView text = pod.Annotation("allot.gpu/terms")) {
+    const JsonDocument terms(text.View());
+    queued = true;
+    queue = terms["queue"].Str();
+    priority = terms["priority"].Int().value_or(priority);
+    preemptible = preemptible && (!terms["preemptible"] || terms["preemptible"].IsTrue());
+  }
+  task = pod.Annotation("volcano.sh/task-spec").Str();
   placed_by_peers = pod["spec"]["affinity"]["podAntiAffinity"] || pod["spec"]["topologySpreadConstraints"];
 
   for (const auto& [key, value] : pod["metadata"]["labels"].Fields()) {

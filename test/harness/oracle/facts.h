@@ -45,6 +45,8 @@ struct PodFacts {
   int min_member = 0;
   double cpu = 0;
   std::string group_key;
+  std::string task;                          // Its role in one of Volcano's groups,
+  std::map<std::string, int> task_minimums;  // and what that needs of each.
   std::string reserved_uuid;
   std::vector<Want> wants;
   std::vector<std::string> gpu_groups;

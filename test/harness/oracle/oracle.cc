@@ -12,9 +12,25 @@ bool Lists(const std::vector<std::string>& items, const std::string& item) {
 
 bool Runs(const PodFacts& pod) { return pod.live && !pod.meta().deleting; }
 
+// One of KAI's or Volcano's, as one of Allot's with the same GPUs.
+ObjectPtr Translated(const ObjectPtr& queue) {
+  if (!queue) return nullptr;
+  const JsonView spec = (*queue)["spec"];
+  const auto gpus = [spec](std::string_view volcano, std::string_view kai) {
+    const JsonView amount =
+        spec["resources"] ? spec["resources"]["gpu"][kai] : spec[volcano]["nvidia.com/gpu"];
+    return !amount || NumberOf(amount) < 0 ? "{}" : R"({"gpu":)" + amount.Dump() + "}";
+  };
+  return std::make_shared<const Object>(
+      fmt::format(R"({{"metadata":{{"name":"{}"}},"spec":{{"parent":"{}","quota":{},"limit":{}}}}})",
+                  queue->meta.name, spec["parent"].Str() + spec["parentQueue"].Str(),
+                  gpus("deserved", "quota"), gpus("capability", "limit")));
+}
+
 }  // namespace
 
 void Oracle::Observe(std::string_view kind, const ObjectPtr& before, const ObjectPtr& after) {
+  if (kind.starts_with("queues.")) return Observe("queues", Translated(before), Translated(after));
   const Meta& meta = (after ? after : before)->meta;
   const auto store = [&after](std::map<std::string, ObjectPtr>& objects, const std::string& key) {
     objects.erase(key);
@@ -23,6 +39,7 @@ void Oracle::Observe(std::string_view kind, const ObjectPtr& before, const Objec
   if (kind == "pods") ObservePod(before, after);
   if (kind == "bindrequests") store(requests_, meta.uid);
   if (kind == "resourceclaims") store(claims_, meta.uid);
+  if (kind == "podgroups.scheduling.volcano.sh") store(groups_, meta.Key());
   if (kind == "bindrequests" && !before)
     requested_[(*after)["metadata"]["ownerReferences"].First()["uid"].Str()] = step_;
   if (kind == "queues" || kind == "resourcequotas") {
@@ -41,7 +58,7 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
   const std::string& uid = (after ? after : before)->meta.uid;
   const auto previous = pods_.extract(uid);
   const PodFacts* was = previous ? &previous.mapped() : nullptr;
-  const PodFacts* is = after ? &pods_.emplace(uid, PodFacts(after)).first->second : nullptr;
+  const PodFacts* is = after ? &pods_.emplace(uid, FactsOf(after)).first->second : nullptr;
 
   if (was != nullptr && was->reservation && Runs(*was) && (is == nullptr || is->meta().deleting))
     CheckReservationEnd(*was);
@@ -61,7 +78,7 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
         !after->Label("allot.gpu/queue")) {
       Violate(fmt::format("P7: pod {} does not use Allot, yet has been stamped", is->meta().Key()));
     }
-    if (is->min_member > 1) ever_in_gang_[is->group_key].insert(uid);
+    if (is->min_member > 1) ever_in_gang_[is->group_key][uid] = is->task;
     if (after->phase() == "Succeeded") finishing_gangs_.insert(is->group_key);
     const bool bound = was != nullptr && was->node.empty() && !is->node.empty();
     const bool started = !is->got.empty() && (was == nullptr || was->got.empty());
@@ -78,10 +95,9 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
   }
   for (const auto& [key, members] : ever_in_gang_) {
     if (!witnessed_.contains(key)) continue;  // Every gang is partial while its members are being bound.
-    for (const std::string& member : members) {
+    for (const auto& [member, task] : members) {
       const auto pod = pods_.find(member);
-      if (pod != pods_.end() && Runs(pod->second) && Members(key, Runs) < pod->second.min_member)
-        once_partial_.insert(member);
+      if (pod != pods_.end() && Runs(pod->second) && IsShort(pod->second)) once_partial_.insert(member);
     }
   }
   ReviewHolders();
@@ -111,10 +127,14 @@ void Oracle::CheckBinding(const PodFacts& pod) {
       }
     }
   }
-  if (std::ssize(ever_in_gang_[pod.group_key]) < pod.min_member && pod.min_member > 1 &&
-      !finishing_gangs_.contains(pod.group_key)) {
+  if (pod.min_member <= 1 || finishing_gangs_.contains(pod.group_key)) return;
+  const auto& members = ever_in_gang_[pod.group_key];
+  if (std::ssize(members) < pod.min_member)
     Violate(
         fmt::format("P6: pod {} was bound before its gang had {} members", pod.meta().Key(), pod.min_member));
+  for (const auto& [task, least] : pod.task_minimums) {
+    if (std::ranges::count(members, task, [](const auto& member) { return member.second; }) < least)
+      Violate(fmt::format("P6: pod {} was bound before its gang had its {}", pod.meta().Key(), task));
   }
 }
 
@@ -249,8 +269,7 @@ std::vector<std::string> Oracle::Leftovers() const {
       if (work.find("NVIDIA") != std::string::npos)
         left.push_back("P3: unconsumed work list on " + pod.meta().Key());
     }
-    if (Runs(pod) && Members(pod.group_key, Runs) < pod.min_member &&
-        !finishing_gangs_.contains(pod.group_key)) {
+    if (Runs(pod) && IsShort(pod) && !finishing_gangs_.contains(pod.group_key)) {
       left.push_back("P6: partial gang " + pod.group_key);
     }
   }
@@ -317,11 +336,32 @@ double Oracle::GpuMib(const std::string& node) const {
   return found != gpu_mib_.end() && found->second > 0 ? found->second : 24576;
 }
 
-int Oracle::Members(const std::string& group_key, bool (*counts)(const PodFacts&)) const {
-  const auto gang = ever_in_gang_.find(group_key);
-  if (gang == ever_in_gang_.end()) return 0;
-  return static_cast<int>(std::ranges::count_if(
-      gang->second, [&](const std::string& uid) { return pods_.contains(uid) && counts(pods_.at(uid)); }));
+PodFacts Oracle::FactsOf(const ObjectPtr& pod) const {
+  PodFacts facts(pod);
+  const auto group =
+      groups_.find(KeyOf(pod->meta.ns, pod->Annotation("scheduling.k8s.io/group-name").View()));
+  if (group == groups_.end() || !facts.queued || (*pod)["metadata"]["ownerReferences"]) return facts;
+  const JsonView spec = (*group->second)["spec"];
+  facts.min_member = static_cast<int>(NumberOf(spec["minMember"]));
+  int sum = 0;
+  for (const auto& [task, least] : spec["minTaskMember"].Fields())
+    sum += facts.task_minimums[std::string(task)] = static_cast<int>(NumberOf(least));
+  if (sum > facts.min_member) facts.task_minimums.clear();
+  if (spec["queue"]) facts.queue = spec["queue"].Str();
+  return facts;
+}
+
+bool Oracle::IsShort(const PodFacts& pod) const {
+  const auto gang = ever_in_gang_.find(pod.group_key);
+  if (pod.min_member <= 1 || gang == ever_in_gang_.end()) return false;
+  int wanted = pod.min_member;
+  std::map<std::string, int> by_task = pod.task_minimums;
+  for (const auto& [uid, task] : gang->second) {
+    if (!pods_.contains(uid) || !Runs(pods_.at(uid))) continue;
+    --wanted;
+    --by_task[task];
+  }
+  return wanted > 0 || std::ranges::any_of(by_task, [](const auto& task) { return task.second > 0; });
 }
 
 void Oracle::Violate(std::string what) {

@@ -83,15 +83,19 @@ class Oracle {
   [[nodiscard]] std::vector<std::string> UnreplacedReservations() const;
   [[nodiscard]] std::map<std::string, GpuUse> UseOn(const std::string& node) const;
   [[nodiscard]] double GpuMib(const std::string& node) const;
-  [[nodiscard]] int Members(const std::string& group_key, bool (*counts)(const PodFacts&)) const;
+  // With what its PodGroup says, unless a controller makes it, which may do so in stages.
+  [[nodiscard]] PodFacts FactsOf(const ObjectPtr& pod) const;
+  // Whether too few of the pod's gang run, in all or in some role.
+  [[nodiscard]] bool IsShort(const PodFacts& pod) const;
   void Violate(std::string what);
 
   std::map<std::string, PodFacts> pods_;
-  std::map<std::string, ObjectPtr> nodes_;     // By name.
-  std::map<std::string, ObjectPtr> requests_;  // By UID.
-  std::map<std::string, ObjectPtr> claims_;    // By UID.
-  std::map<std::string, double> gpu_mib_;      // By node; kept when it goes.
-  std::map<std::string, std::set<std::string>> ever_in_gang_;
+  std::map<std::string, ObjectPtr> nodes_;                                  // By name.
+  std::map<std::string, ObjectPtr> requests_;                               // By UID.
+  std::map<std::string, ObjectPtr> claims_;                                 // By UID.
+  std::map<std::string, double> gpu_mib_;                                   // By node; kept when it goes.
+  std::map<std::string, ObjectPtr> groups_;                                 // Volcano's, by key.
+  std::map<std::string, std::map<std::string, std::string>> ever_in_gang_;  // Each member's task, by its UID.
 
   std::map<std::string, Unheld> unheld_;      // By UUID.
   std::map<std::string, Version> attempted_;  // By UID: when the latest attempt to bind it began.

@@ -35,6 +35,24 @@ Task<> Drain(Api& api, std::vector<ApiRequest>& requests, std::size_t& next, int
   --workers;
 }
 
+std::string DefinitionOf(const CustomKind& kind) {
+  return JsonOf(fmt::format(R"(
+metadata: {{name: {}}}
+spec:
+  group: {}
+  scope: {}
+  names: {{plural: {}, kind: {}}}
+  versions:
+    - name: {}
+      served: true
+      storage: true
+      subresources: {{{}}}
+      schema: {{openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}})",
+                            kind.name(), kind.group(), kind.namespaced ? "Namespaced" : "Cluster",
+                            kind.resource.plural, kind.kind, Split(kind.resource.group_version, '/').back(),
+                            kind.status_subresource ? "status: {}" : ""));
+}
+
 // Here 429 is an answer, and no request to slow down.
 Task<ApiResponse> CallOnce(Api& api, ApiRequest request) {
   co_return co_await api.CallOnce(std::move(request));
@@ -73,26 +91,45 @@ RealTestbed::RealTestbed(std::shared_ptr<ControlPlane> plane, const std::vector<
   api_.emplace(loop_, *transport_);
   if (plane_->spreads_all_groups) oracle.SpreadAllGroups();
   for (const Resource& kind : {kNodes, kPods, kRequestKind, kQueueKind, kClaimKind, kBudgetKind, kQuotaKind,
-                               kLeases, Resource{"v1", "events"}}) {
-    Cache<Object>& mirror =
-        mirrors_.try_emplace(std::string(kind.plural), *api_, Reflector::Source{{kind}, true}, Object::From)
-            .first->second;
-    subscriptions_.push_back(
-        mirror.Subscribe([this, plural = kind.plural](const ObjectPtr& before, const ObjectPtr& after) {
-          // After an API server restart the pods come in a list, whose items have no kind and no useful
-          // order. The oracle is then shown the reservations first, as the watch would have.
-          const bool listed =
-              plural == "pods" && after && !(*after)["kind"] && after->meta.ns != kReservationNamespace;
-          if (listed)
-            return scope_.Post([this, plural, before, after] { oracle.Observe(plural, before, after); });
-          oracle.Observe(plural, before, after);
-        }));
-    scope_.Spawn(mirror.Run());
-  }
+                               kLeases, Resource{"v1", "events"}})
+    Mirror(std::string(kind.plural), kind);
+  AwaitMirrors();
+  if (!nodes.empty()) Must(loop_.Await(nodes_.emplace(*api_, nodes).Register()));
+}
+
+void RealTestbed::Mirror(const std::string& name, const Resource& kind) {
+  Cache<Object>& mirror =
+      mirrors_.try_emplace(name, *api_, Reflector::Source{{kind}, true}, Object::From).first->second;
+  subscriptions_.push_back(mirror.Subscribe([this, name](const ObjectPtr& before, const ObjectPtr& after) {
+    // After an API server restart the pods come in a list, whose items have no kind and no useful order. The
+    // oracle is then shown the reservations first, as the watch would have.
+    const bool listed =
+        name == "pods" && after && !(*after)["kind"] && after->meta.ns != kReservationNamespace;
+    if (listed) return scope_.Post([this, name, before, after] { oracle.Observe(name, before, after); });
+    oracle.Observe(name, before, after);
+  }));
+  scope_.Spawn(mirror.Run());
+}
+
+void RealTestbed::AwaitMirrors() {
   Await([this] {
     return std::ranges::all_of(mirrors_, [](const auto& mirror) { return mirror.second.synced(); });
   });
-  if (!nodes.empty()) Must(loop_.Await(nodes_.emplace(*api_, nodes).Register()));
+}
+
+void RealTestbed::Install(std::span<const CustomKind> kinds) {
+  bool any_new = false;
+  for (const CustomKind& kind : kinds) {
+    const auto served = [&] { return cluster().api().Call({.path = kind.resource.Path()}).ok(); };
+    if (served()) continue;
+    any_new = true;
+    Call({"POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", DefinitionOf(kind)});
+    if (!Eventually(served)) throw std::runtime_error(kind.name() + " is not served");
+  }
+  for (const CustomKind& kind : kinds) Mirror(kind.name(), kind.resource);
+  installed_.insert(installed_.end(), kinds.begin(), kinds.end());
+  AwaitMirrors();
+  if (any_new) Must(cluster().RestartOperator());
 }
 
 RealTestbed::~RealTestbed() = default;
@@ -216,6 +253,7 @@ bool RealTestbed::Clear() {
     for (int tries = 0; tries < 5 && !loop_.Await(api_->Call(request)).ok(); ++tries)
       fmt::print(stderr, "deleting {} again\n", kind.plural);
   };
+  for (const CustomKind& kind : installed_) remove_all(kind.resource, kind.namespaced ? "default" : "");
   for (const std::string_view ns : {"default", "other"}) {
     for (const Resource& kind : {kPods, kRequestKind, kClaimKind, kBudgetKind, kQuotaKind, kConfigMapKind})
       remove_all(kind, ns);

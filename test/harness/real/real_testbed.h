@@ -37,6 +37,7 @@ class RealTestbed final : public Testbed {
   [[nodiscard]] std::vector<ObjectPtr> All(const std::string& kind) const override;
   bool Await(const std::function<bool()>& condition) override { return AwaitWithin(patience, condition); }
   [[nodiscard]] std::string WhyPending(const std::string& pod) const override;
+  void Install(std::span<const CustomKind> kinds) override;
   void DelayWatch(const std::string& plural, Duration delay) override;
   void DropWatches() override;
   void LoseReplies(std::string method, std::string path_part, int count) override;
@@ -64,6 +65,8 @@ class RealTestbed final : public Testbed {
   Duration patience = 90s;
 
  private:
+  void Mirror(const std::string& name, const Resource& kind);
+  void AwaitMirrors();
   [[nodiscard]] std::string CompareWithLedger() const;
 
   std::shared_ptr<ControlPlane> plane_;
@@ -71,6 +74,7 @@ class RealTestbed final : public Testbed {
   std::unique_ptr<Transport> transport_;
   std::optional<Api> api_;
   std::map<std::string, Cache<Object>> mirrors_;
+  std::vector<CustomKind> installed_;
   std::vector<Subscription> subscriptions_;
   std::optional<SimulatedNodes> nodes_;
   Scope scope_{loop_};

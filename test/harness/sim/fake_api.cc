@@ -39,6 +39,15 @@ std::string Versioned(std::string json, Version version) {
   return json;
 }
 
+bool IsAlwaysServed(const std::string& kind) {
+  static const std::set<std::string> kKinds{"clusterpolicies",      "pods",           "nodes",
+                                            "namespaces",           "leases",         "events",
+                                            "bindrequests",         "queues",         "resourceslices",
+                                            "resourceclaims",       "deviceclasses",  "configmaps",
+                                            "poddisruptionbudgets", "resourcequotas", "priorityclasses"};
+  return kKinds.contains(kind);
+}
+
 bool Violates(JsonView preconditions, const Meta& meta) {
   const std::string_view uid = preconditions["uid"].View();
   const std::string_view version = preconditions["resourceVersion"].View();
@@ -55,13 +64,16 @@ struct FakeApi::Route {
       query[std::string(pair.substr(0, pair.find('=')))] = Unescape(pair.substr(pair.find('=') + 1));
     }
     std::vector<std::string_view> parts = Split(target.substr(0, mark), '/');
-    parts.erase(parts.begin(), parts.begin() + (parts[1] == "api" ? 3 : 4));
+    const std::string_view group = parts[1] == "api" ? "" : parts[2];
+    if (!group.empty()) group_version = fmt::format("{}/{}", group, parts[3]);
+    parts.erase(parts.begin(), parts.begin() + (group.empty() ? 3 : 4));
     if (parts.size() > 2 && parts[0] == "namespaces") {
       ns = Unescape(parts[1]);
       parts.erase(parts.begin(), parts.begin() + 2);
     }
     parts.resize(3);
     kind = parts[0];
+    if (!IsAlwaysServed(kind) || (kind == "queues" && group != "allot.gpu")) kind.append(".").append(group);
     name = Unescape(parts[1]);
     subresource = parts[2];
   }
@@ -83,18 +95,23 @@ struct FakeApi::Route {
            (field.empty() || field == "spec.nodeName=" + std::string(object.node()));
   }
 
-  std::string kind, ns, name, subresource;
+  std::string group_version, kind, ns, name, subresource;
   std::map<std::string, std::string> query;
 };
 
+bool FakeApi::Serves(const Route& route) const {
+  const auto custom = custom_.find(route.kind);
+  return custom != custom_.end() ? custom->second.resource.group_version == route.group_version
+                                 : IsAlwaysServed(route.kind);
+}
+
+bool FakeApi::StatusIsApart(const Route& route) const {
+  return !custom_.contains(route.kind) || custom_.at(route.kind).status_subresource;
+}
+
 ApiResponse FakeApi::Handle(const ApiRequest& request) {
-  static const std::set<std::string> kServed{"clusterpolicies",      "pods",          "nodes",
-                                             "namespaces",           "leases",        "events",
-                                             "bindrequests",         "queues",        "resourceslices",
-                                             "resourceclaims",       "deviceclasses", "configmaps",
-                                             "poddisruptionbudgets", "resourcequotas"};
   const Route route(request.path);
-  if (!kServed.contains(route.kind)) return Status(404, "the server could not find the requested resource");
+  if (!Serves(route)) return Status(404, "the server could not find the requested resource");
   if (route.name.empty()) return request.method == "GET" ? List(route) : Create(route, request.body);
 
   const auto found = kinds_[route.kind].objects.find(route.Key());
@@ -102,6 +119,7 @@ ApiResponse FakeApi::Handle(const ApiRequest& request) {
     return {404, fmt::format(R"({{"kind":"Status","code":404,"message":{},"details":{{"name":{}}}}})",
                              JsonString(route.Key() + " not found"), JsonString(route.name))};
   }
+  if (route.subresource == "status" && !StatusIsApart(route)) return Status(404, "no such subresource");
   if (request.method == "GET") return {200, found->second.json};
   const Stored stored = found->second;
   if (request.method == "PATCH" || request.method == "PUT") return Update(route, stored, request);
@@ -146,7 +164,7 @@ ApiResponse FakeApi::Create(const Route& route, const std::string& body) {
   if (!route.ns.empty()) meta["namespace"] = route.ns;
   meta["uid"] = fmt::format("uid-{}", version_ + 1);
   meta["creationTimestamp"] = FormatTime(now_());
-  if (route.kind != "nodes") object.fields().erase("status");
+  if (route.kind != "nodes" && StatusIsApart(route)) object.fields().erase("status");
   if (route.kind == "pods") object["status"]["phase"] = "Pending";
   return {201, Commit(route.kind, key, "ADDED", Unversioned(std::move(object))).body};
 }
@@ -164,7 +182,7 @@ ApiResponse FakeApi::Update(const Route& route, const Stored& stored, const ApiR
   const auto keep = [&](const char* member) {
     before[member] ? void(after[member] = before[member]) : void(after.fields().erase(member));
   };
-  keep(route.subresource == "status" ? "spec" : "status");
+  if (StatusIsApart(route)) keep(route.subresource == "status" ? "spec" : "status");
   if (route.subresource == "status" && route.kind != "pods") keep("metadata");
   JsonTree::Fields& metadata = after["metadata"].fields();
   for (const char* fixed : {"namespace", "uid", "creationTimestamp"}) {

@@ -9,6 +9,7 @@
 
 #include "operator/base/result.h"
 #include "operator/runtime/http/transport.h"
+#include "test/harness/support/custom_kinds.h"
 #include "test/harness/support/object.h"
 
 namespace allot::test {
@@ -30,6 +31,7 @@ class FakeApi {
   // that version has been compacted, in which case the one event is the error.
   bool Watch(std::string_view path, const std::shared_ptr<LineSink>& sink);
   void Compact();
+  void Serve(const CustomKind& kind) { custom_.emplace(kind.name(), kind); }
 
   void AddObserver(Observer observer) { observers_.push_back(std::move(observer)); }
   void SetAdmitter(Admitter admitter) { admitter_ = std::move(admitter); }
@@ -51,6 +53,8 @@ class FakeApi {
     std::list<std::weak_ptr<LineSink>> watchers;
   };
 
+  [[nodiscard]] bool Serves(const Route& route) const;
+  [[nodiscard]] bool StatusIsApart(const Route& route) const;
   ApiResponse List(const Route& route);
   ApiResponse Create(const Route& route, const std::string& body);
   ApiResponse Update(const Route& route, const Stored& stored, const ApiRequest& request);
@@ -62,6 +66,7 @@ class FakeApi {
 
   const std::function<WallTime()> now_;
   std::map<std::string, Kind> kinds_;
+  std::map<std::string, CustomKind> custom_;
   std::map<std::string, std::pair<Version, std::vector<std::string>>> continuations_;
   std::vector<Observer> observers_;
   Admitter admitter_;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "crds/foreign_queue.h"
 #include "crds/queue_codec.h"
 #include "operator/base/digest.h"
 #include "operator/base/log.h"
+#include "operator/codec/workloads.h"
 #include "reconcilers/leader.h"
 #include "test/harness/support/describe_ledger.h"
 #include "webhooks/admission/admission.h"
@@ -195,6 +197,13 @@ std::string Simulation::WhyPending(const std::string& pod) const {
   return reason == scheduler.rejections.end() ? "" : reason->second;
 }
 
+void Simulation::Install(std::span<const CustomKind> kinds) {
+  for (const CustomKind& kind : kinds) api.Serve(installed_.emplace_back(kind));
+  for (int replica = 0; replica < options_.replicas; ++replica) Crash(replica);
+  RunFor(1ms);
+  Await([this] { return Leader() >= 0; });
+}
+
 void Simulation::DelayWatch(const std::string& plural, Duration delay) {
   for (const auto& host : operators_) host->network.weather.watch_delay[plural] = delay;
 }
@@ -297,22 +306,42 @@ std::vector<std::string> Simulation::Settle() {
   return problems;
 }
 
-// P4, and that nobody who could run has been left waiting.
-std::vector<std::string> Simulation::CompareWithRebuilt() {
-  if (Leader() < 0) return {"there is no leader"};
+void Simulation::Rebuild(Cluster& rebuilt) const {
   const Settings& settings = options_.settings;
-  Cluster rebuilt(settings);
   const auto observe = [&](const std::string& kind, auto read) {
     for (const ObjectPtr& object : api.All(kind))
       rebuilt.Observe(std::make_shared<const decltype(read(JsonView()))>(read(object->document->root())));
   };
   observe("pods", [&settings](JsonView pod) { return ReadPod(pod, settings); });
   observe("nodes", [&settings](JsonView node) { return ReadNode(node, settings); });
-  observe("queues", ReadQueue);
+  if (settings.Reads(Origin::kAllot)) observe("queues", ReadQueue);
+  for (const auto& [origin, kind] :
+       {std::pair(Origin::kKai, kKaiQueues), std::pair(Origin::kVolcano, kVolcanoQueues)}) {
+    if (settings.Reads(origin))
+      observe(kind.name(),
+              [&](JsonView queue) { return LiveQueue(ReadForeignQueue(queue, origin), settings); });
+  }
+  for (const CustomKind& custom : installed_) {
+    for (const WorkloadKind& kind : WorkloadKinds()) {
+      if (kind.plural != custom.resource.plural ||
+          std::ranges::count(kind.versions, custom.resource.group_version) == 0)
+        continue;
+      observe(custom.name(), [&kind](JsonView object) { return kind.Read(object); });
+      rebuilt.gang_kinds.emplace(kind.name);
+    }
+  }
   observe("poddisruptionbudgets", ReadDisruptionBudget);
   observe("resourcequotas", [&settings](JsonView quota) { return ReadNamespaceQuota(quota, settings); });
   observe("resourceslices", ReadResourceSlice);
   observe("resourceclaims", [&settings](JsonView claim) { return ReadResourceClaim(claim, settings); });
+}
+
+// P4, and that nobody who could run has been left waiting.
+std::vector<std::string> Simulation::CompareWithRebuilt() {
+  if (Leader() < 0) return {"there is no leader"};
+  const Settings& settings = options_.settings;
+  Cluster rebuilt(settings);
+  Rebuild(rebuilt);
   if (const std::string live = Describe(Books().ledger); live != Describe(rebuilt.ledger)) {
     return {"P4: the live ledger is\n" + live + "\nand the rebuilt one is\n" + Describe(rebuilt.ledger)};
   }
@@ -328,15 +357,10 @@ std::vector<std::string> Simulation::CompareWithRebuilt() {
     const auto overdue = [&](const auto& other) {
       return other.second != pod && clock.WallNow() - other.second->meta.created >= settings.starvation_after;
     };
-    if (constrained || std::ranges::any_of(rebuilt.pending(), overdue) ||
-        allot::Admit(rebuilt, *pod) != Reason::kFits)
-      continue;
-    std::vector<PendingPod> members{{pod, nodes}};
-    const std::optional<Gang> gang = rebuilt.GangOf(*pod);
-    for (const PodPtr& member : gang && gang->Missing() > 0 ? *gang->members : std::set<PodPtr, ByAge>()) {
-      if (member != pod && member->bindable()) members.push_back({member, nodes});
-    }
-    if (!PlaceGang(rebuilt, members, std::max(gang ? gang->Missing() : 1, 1), packer).empty()) {
+    if (constrained || std::ranges::any_of(rebuilt.pending(), overdue)) continue;
+    const auto anywhere = [&nodes](const PodPtr& member) { return PendingPod{member, nodes}; };
+    const auto request = RequestOf(rebuilt, anywhere(pod), anywhere);
+    if (request && !PlaceGang(rebuilt, request->members, request->needed, packer).empty()) {
       return {fmt::format("pod {} fits and is still waiting: {}", pod->meta.Key(),
                           scheduler.rejections[pod->meta.Key()])};
     }

@@ -38,6 +38,7 @@ class Simulation final : public Testbed {
   [[nodiscard]] std::vector<ObjectPtr> All(const std::string& kind) const override { return api.All(kind); }
   bool Await(const std::function<bool()>& condition) override { return RunUntil(condition, 3min, 5ms); }
   [[nodiscard]] std::string WhyPending(const std::string& pod) const override;
+  void Install(std::span<const CustomKind> kinds) override;
   void DelayWatch(const std::string& plural, Duration delay) override;
   void DropWatches() override;
   void LoseReplies(std::string method, std::string path_part, int count) override {
@@ -81,6 +82,7 @@ class Simulation final : public Testbed {
   void Doom(const std::string& method, const std::string& path_part, int count, Fate fate);
 
   Task<ApiResponse> Forward(int from, std::string address, std::string verb, std::string body);
+  void Rebuild(Cluster& rebuilt) const;
   [[nodiscard]] std::vector<std::string> CompareWithRebuilt();
 
   const Options options_;
@@ -89,6 +91,7 @@ class Simulation final : public Testbed {
   Api node_api_;
   SimulatedNodes nodes_;
   std::vector<std::unique_ptr<Operator>> operators_;
+  std::vector<CustomKind> installed_;
   Instant calm_after_;
   Scope scope_;
 };

@@ -44,6 +44,8 @@ Simulation::Options DrawCluster(std::uint64_t seed) {
                                .gpus = 1 + dice.Below(2),
                                .backend = "dra",
                                .cpu_milli = 8000});
+  } else if (dice.Chance(0.15)) {
+    options.settings.queue_sources = {Origin::kVolcano};
   }
   return options;
 }
@@ -59,7 +61,9 @@ class Storm {
     mixed_ = options_.nodes.size() > 1 && options_.nodes[1].backend == "dra";
     names_ = std::max(names_, 3 * static_cast<int>(options_.nodes.size()) - 2);
     reservations_ = options_.settings.backend == kReservationBackend;
-    contested_ = dice_.Chance(0.4);
+    volcano_ = options_.settings.Reads(Origin::kVolcano);
+    if (volcano_) sim_.Install(std::array{kVolcanoGroups, kVolcanoQueues});
+    contested_ = dice_.Chance(volcano_ ? 0.7 : 0.4);
   }
 
   StormReport Run() {
@@ -89,14 +93,29 @@ class Storm {
       const bool rejected = (*pod.object)["status"]["reason"].View() == "UnexpectedAdmissionError";
       if (pod.vgpu && rejected && sim_.api.Find("nodes", pod.node))
         report.problems.push_back("the vGPU plugin rejected " + pod.meta().Key());
+      if (pod.pending && (*pod.object)["spec"]["schedulingGates"] &&
+          sim_.clock.WallNow() - pod.meta().created > 5s)
+        report.problems.push_back("P9: Allot still holds back " + pod.meta().Key());
     }
     return report;
   }
 
  private:
+  // From the spec of one of Allot's Queues.
+  static std::string InVolcanosWords(std::string spec) {
+    for (const auto& [ours, theirs] : {std::pair<std::string_view, const char*>{"quota", "deserved"},
+                                       {"limit", "capability"},
+                                       {R"("gpu")", R"("nvidia.com/gpu")"}}) {
+      for (std::size_t at = 0; (at = spec.find(ours)) != std::string::npos;)
+        spec.replace(at, ours.size(), theirs);
+    }
+    return R"({"spec":)" + spec + "}";
+  }
+
   void CreateQueues() {
     const auto create = [this](const char* name, const char* spec) {
-      sim_.Create(kQueueKind, QueueJson(name, spec));
+      volcano_ ? sim_.Create(kVolcanoQueues, name, InVolcanosWords(spec))
+               : sim_.Create(kQueueKind, QueueJson(name, spec));
     };
     switch (dice_.Below(4)) {
       case 0: create("red", R"({"weight":3})"); return create("blue", "{}");
@@ -160,7 +179,7 @@ class Storm {
       return fate == Fate::kConflict && request.method == "GET" ? Fate::kServerError : fate;
     };
     for (const char* plural : {"pods", "bindrequests", "nodes", "queues", "resourceclaims",
-                               "poddisruptionbudgets", "resourcequotas"}) {
+                               "poddisruptionbudgets", "resourcequotas", "podgroups"}) {
       if (dice_.Chance(0.4))
         sim_.network(replica).weather.watch_delay[plural] = dice_.UpTo(dice_.Chance(0.7) ? 3s : 30s);
     }
@@ -246,16 +265,18 @@ class Storm {
       sim_.api.Handle({"PATCH", kBudgetKind.Path("default", "guarded") + "/status",
                        fmt::format(R"({{"status":{{"disruptionsAllowed":{}}}}})", dice_.Below(3))});
     } else {
-      sim_.api.Handle({"PATCH", kQueueKind.Path("", dice_.Chance(0.5) ? "red" : "blue"),
-                       fmt::format(R"({{"spec":{{"{}":{{"gpu":"{}"}}}}}})",
-                                   dice_.Chance(0.7) ? "quota" : "limit", dice_.Below(3))});
+      const char* queue = AnyQueue();
+      const std::string spec =
+          fmt::format(R"({{"{}":{{"gpu":"{}"}}}})", dice_.Chance(0.7) ? "quota" : "limit", dice_.Below(3));
+      volcano_ ? sim_.Patch(kVolcanoQueues, queue, InVolcanosWords(spec))
+               : sim_.Patch(kQueueKind.Path("", queue), R"({"spec":)" + spec + "}");
     }
   }
 
   void ActAsUser() {
     const std::string name = fmt::format("pod-{}", dice_.Below(names_));
     const ObjectPtr pod = sim_.Pod(name);
-    if (!pod && !kai_ && dice_.Chance(0.15)) return CreateGang();
+    if (!pod && !kai_ && dice_.Chance(0.15)) return volcano_ ? CreateVolcanoGang() : CreateGang();
     if (!pod) return CreatePod(name);
     if (const int fate = dice_.Below(8); fate == 0)
       return sim_.Annotate(name, kExitCode, dice_.Chance(0.5) ? "0" : "1");
@@ -276,7 +297,10 @@ class Storm {
   MakePod DrawPod(const std::string& name) {
     MakePod pod(name);
     if (dice_.Chance(0.3)) pod.Cpu("3");
-    if (contested_) pod.Priority(dice_.Below(3)).Queue(dice_.Chance(0.5) ? "red" : "blue");
+    if (volcano_) pod.Scheduler("volcano");
+    if (contested_) pod.Priority(dice_.Below(3));
+    if (contested_)
+      volcano_ ? pod.Annotate("scheduling.volcano.sh/queue-name", AnyQueue()) : pod.Queue(AnyQueue());
     if (contested_ && dice_.Chance(0.1)) pod.Annotate("allot.gpu/preemptible", "false");
     if (contested_ && dice_.Chance(0.03)) pod.Annotate(kLinger, "true");
     return pod;
@@ -356,6 +380,25 @@ class Storm {
     }
   }
 
+  // A master without a GPU, and workers of which one may be a spare. The PodGroup comes before them or after.
+  void CreateVolcanoGang() {
+    const std::string gang = fmt::format("gang-{}", gangs_++);
+    const int workers = 1 + dice_.Below(2);
+    const MakePod model = DrawPod("member");
+    const std::string group = fmt::format(
+        "spec: {{minMember: {}, minTaskMember: {{master: 1}}, queue: {}}}", 1 + workers,
+        contested_ ? Object(model.Json()).Annotation("scheduling.volcano.sh/queue-name").View() : "default");
+    if (dice_.Chance(0.5)) sim_.Create(kVolcanoGroups, gang, group);
+    for (int i = 0, spares = dice_.Below(2); i < workers + spares; ++i)
+      CreateFrom(MakePod(model).InVolcanoGroup(gang, "worker").Fraction("0.5").Json(),
+                 fmt::format("{}-{}", gang, i));
+    sim_.RunFor(dice_.UpTo(300ms));
+    sim_.Create(kVolcanoGroups, gang, group);
+    CreateFrom(MakePod(model).InVolcanoGroup(gang, "master").Json(),
+               fmt::format("pod-{}", dice_.Below(names_)));
+  }
+
+  const char* AnyQueue() { return dice_.Chance(0.5) ? "red" : "blue"; }
   const std::string& AnyNode() { return options_.nodes[dice_.Below(std::ssize(options_.nodes))].name; }
 
   const Simulation::Options options_;
@@ -364,6 +407,7 @@ class Storm {
   std::optional<FakeKai> kai_;
   bool mixed_ = false;
   bool reservations_ = false;
+  bool volcano_ = false;  // Allot replaces its scheduler.
   bool contested_ = false;
   bool over_ = false;  // P3 counts from the last fault, so none may come after.
   int names_ = 7;      // How many that pods are drawn from.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "operator/base/documents.h"
 #include "operator/base/json_writer.h"
 #include "operator/base/text.h"
 #include "test/harness/support/json_tree.h"
@@ -19,6 +20,8 @@ std::string MergeJson(std::string_view text, std::string_view merge_patch) {
 std::string PatchJson(std::string_view text, std::string_view json_patch) {
   return JsonTree(MustParse(text).root()).Patch(MustParse(json_patch).root()).Dump();
 }
+
+std::string JsonOf(std::string_view yaml) { return ParseDocuments(yaml).value().at(0).json; }
 
 std::string AnnotationPatch(std::string_view key, std::string_view value) {
   return fmt::format(R"({{"metadata":{{"annotations":{{{}:{}}}}}}})", JsonString(key), JsonString(value));

@@ -10,6 +10,8 @@ namespace allot::test {
 [[nodiscard]] std::string JsonString(std::string_view text);
 [[nodiscard]] std::string MergeJson(std::string_view json, std::string_view merge_patch);
 [[nodiscard]] std::string PatchJson(std::string_view json, std::string_view json_patch);
+// Of one document. Throws if it does not parse.
+[[nodiscard]] std::string JsonOf(std::string_view yaml);
 [[nodiscard]] std::string AnnotationPatch(std::string_view key, std::string_view value);
 
 // A pod in the namespace "default" with one container, "main". A test states only what matters to it.
@@ -25,6 +27,12 @@ class MakePod {
   MakePod& Group(std::string_view name) { return Label("allot.gpu/pod-group", name); }
   MakePod& Gang(std::string_view name, int size) {
     return Group(name).Annotate("allot.gpu/min-member", std::to_string(size));
+  }
+  // As Volcano's controllers leave it.
+  MakePod& InVolcanoGroup(std::string_view name, std::string_view task) {
+    return Scheduler("volcano")
+        .Annotate("scheduling.k8s.io/group-name", name)
+        .Annotate("volcano.sh/task-spec", task);
   }
   MakePod& Scheduler(std::string_view name = "allot");
   MakePod& WholeGpus(int count) { return Scheduler().Limit("nvidia.com/gpu", std::to_string(count)); }

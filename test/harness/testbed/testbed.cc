@@ -2,10 +2,30 @@
 
 #include <algorithm>
 
+#include "test/harness/support/json_tree.h"
+
 namespace allot::test {
 
 ApiResponse Testbed::Create(const Resource& kind, const std::string& json) {
   return Call({"POST", kind.Path(Object(json).meta.ns), json});
+}
+
+ApiResponse Testbed::Create(const CustomKind& kind, std::string_view name, std::string_view fields) {
+  const std::string head = fmt::format(R"({{"apiVersion":"{}","kind":"{}","metadata":{{"name":"{}"}}}})",
+                                       kind.resource.group_version, kind.kind, name);
+  return Call(
+      {"POST", kind.resource.Path(kind.namespaced ? "default" : ""), MergeJson(JsonOf(fields), head)});
+}
+
+ApiResponse Testbed::Patch(const CustomKind& kind, std::string_view name, std::string_view yaml,
+                           std::string_view subresource) {
+  return Patch(kind.resource.Path(kind.namespaced ? "default" : "", name).append(subresource), JsonOf(yaml));
+}
+
+std::string Testbed::StatusOf(const CustomKind& kind, std::string_view name, std::string_view field) const {
+  const ObjectPtr object = Find(kind.name(), KeyOf(kind.namespaced ? "default" : "", name));
+  const JsonView value = object ? (*object)["status"][field] : JsonView();
+  return !value || value.IsString() ? value.Str() : JsonTree(value).Dump();
 }
 
 ApiResponse Testbed::Patch(std::string path, std::string merge_patch) {

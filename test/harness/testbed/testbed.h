@@ -1,11 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "test/harness/node/simulated_nodes.h"
 #include "test/harness/oracle/oracle.h"
+#include "test/harness/support/custom_kinds.h"
 
 namespace allot::test {
 
@@ -32,6 +34,9 @@ class Testbed {
   // Why kube-scheduler was last told that the pod cannot be placed.
   [[nodiscard]] virtual std::string WhyPending(const std::string& pod) const = 0;
 
+  // Serves those kinds, with no schema unless they have one already, and has the operator notice at once.
+  virtual void Install(std::span<const CustomKind> kinds) = 0;
+
   // Faults between the operator and the API server.
   virtual void DelayWatch(const std::string& plural, Duration delay) = 0;
   virtual void DropWatches() = 0;
@@ -45,6 +50,10 @@ class Testbed {
 
   ApiResponse Create(const MakePod& pod) { return Call({"POST", kPods.Path(pod.ns()), pod.Json()}); }
   ApiResponse Create(const Resource& kind, const std::string& json);
+  // In "default". `fields` is the YAML of all but its type and name.
+  ApiResponse Create(const CustomKind& kind, std::string_view name, std::string_view fields);
+  ApiResponse Patch(const CustomKind& kind, std::string_view name, std::string_view yaml,
+                    std::string_view subresource = {});
   ApiResponse Patch(std::string path, std::string merge_patch);
   void Annotate(const std::string& pod, std::string_view key, std::string_view value);
   void SetFault(const std::string& node, std::string_view fault) {
@@ -63,6 +72,9 @@ class Testbed {
   [[nodiscard]] ObjectPtr Request(const std::string& name) const {
     return Find("bindrequests", PodKey(name));
   }
+  // Of the object, as compact JSON with its keys in order.
+  [[nodiscard]] std::string StatusOf(const CustomKind& kind, std::string_view name,
+                                     std::string_view field) const;
   [[nodiscard]] bool Running(const std::string& pod) const;
   [[nodiscard]] std::vector<ObjectPtr> Reservations() const;
   // The messages of the events about that object, one a line.

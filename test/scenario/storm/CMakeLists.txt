@@ -69,6 +69,9 @@ if(NOT CMAKE_UNITY_BUILD)
   mutant(ignore-spread operator/placement/fit.cc
          "pod_->SpreadsFrom(*tenant.booking->pod)" "false"
          "P6:")
+  mutant(ignore-roles operator/ledger/gang_book.cc
+         "if (role->least > 0) gang_.parts.push_back(PartFor(*role));" ""
+         "P6:")
   mutant(wake-every-pod reconcilers/scheduling/waker.cc
          "for (const auto& [uid, pod] : context.cluster.pending()) Wake(*pod);"
          "context.caches.pods.ForEach([this](const PodPtr& pod) { Wake(*pod); });"

@@ -5,7 +5,6 @@
 #include "operator/backends/vgpu/dialect.h"
 #include "operator/backends/vgpu/wire.h"
 #include "operator/codec/plan_codec.h"
-#include "operator/codec/pod_group.h"
 #include "operator/codec/settings_file.h"
 #include "operator/codec/writes.h"
 #include "reconcilers/reservation/reservations.h"
@@ -78,36 +77,6 @@ TEST(PodCodecTest, AResizeUnderWayCountsAtItsLargerSide) {
   EXPECT_EQ(cpu("1", "[]"), 2000);
   EXPECT_EQ(cpu("3", "[]"), 3000);
   EXPECT_EQ(cpu("99", R"([{"type":"PodResizePending","reason":"Infeasible"}])"), 2000);
-}
-
-TEST(GangKindTest, EachWorkloadGivesTheMembersThatStartTogether) {
-  const std::tuple<std::string_view, std::string_view, int> cases[] = {
-      {"kai", R"({"minMember":3})", 3},
-      {"coscheduling", "{}", 1},
-      {"JobSet",
-       R"({"replicatedJobs":[{"replicas":2,"template":{"spec":{"parallelism":3}}},{},{"dependsOn":[{}]}]})",
-       7},
-      {"JobSet", R"({"startupPolicy":{"startupPolicyOrder":"InOrder"},"replicatedJobs":[{},{"replicas":9}]})",
-       1},
-      {"LeaderWorkerSet", R"({"leaderWorkerTemplate":{"size":4}})", 4},
-      {"LeaderWorkerSet", R"({"startupPolicy":"LeaderReady","leaderWorkerTemplate":{"size":4}})", 1},
-      {"PyTorchJob", R"({"pytorchReplicaSpecs":{"Master":{},"Worker":{"replicas":3}}})", 4},
-      {"PyTorchJob", R"({"elasticPolicy":{"minReplicas":2},"pytorchReplicaSpecs":{"Worker":{"replicas":8}}})",
-       2},
-      {"MPIJobV2",
-       R"({"launcherCreationPolicy":"WaitForWorkersReady","mpiReplicaSpecs":{"Launcher":{},"Worker":{"replicas":2}}})",
-       2},
-      {"RayCluster", R"({"workerGroupSpecs":[{"replicas":3,"numOfHosts":2},{"replicas":5,"suspend":true}]})",
-       7},
-      {"RayCluster",
-       R"({"enableInTreeAutoscaling":true,"workerGroupSpecs":[{"replicas":30,"minReplicas":0}]})", 1},
-  };
-  for (const auto& [kind, spec, minimum] : cases) {
-    EXPECT_EQ(std::ranges::find(GangKinds(), kind, &GangKind::kind)
-                  ->minimum(JsonDocument(fmt::format(R"({{"spec":{}}})", spec)).root()),
-              minimum)
-        << spec;
-  }
 }
 
 TEST(ReservationTest, IsNamedByKaisRule) {

@@ -111,6 +111,19 @@ TEST(ReclaimTest, AQuotaIsClaimedFromASiblingAndFromOutsideAtOnce) {
               UnorderedElementsAre("s3", "o2"));
 }
 
+TEST(ReclaimTest, APluginsRoundingGivesNoRightOverAnEqualPod) {
+  Books books;
+  books.Add(NodeSpec{"n"});
+  books.Add(NodeSpec{"other", 1, "hami"});
+  books.Add(NodeSpec{"whole", 2});
+  for (const char* queue : {"red", "blue"}) {
+    books.AddQueue(queue, R"({"quota":{"gpu":"1"}})");
+    books.Add(WholeOn(queue, "whole").Queue(queue));
+  }
+  books.Add(InGroup(Sharer("first", "0.6").Queue("red"), "n", "g"));
+  EXPECT_THAT(books.VictimsFor(Sharer("second", "0.6").Queue("blue")), ElementsAre("none"));
+}
+
 TEST(ReclaimTest, QueuesLendOnlyWhatTheyHaveBorrowed) {
   const auto victims = [](std::string_view lender, std::string_view taker, std::string_view parent = "{}") {
     Books books;
@@ -240,7 +253,7 @@ class SmallCluster {
   [[nodiscard]] EvictionCost CostOfSet(unsigned set) const {
     EvictionCost cost{.count = static_cast<std::size_t>(std::popcount(set))};
     for (std::size_t i = 0; i < residents_.size(); ++i) {
-      if ((set >> i & 1) != 0) cost.priority = std::max<std::int64_t>(cost.priority, residents_[i].priority);
+      if ((set >> i & 1) != 0) cost.rank = std::max(cost.rank, Pod::FullRank(residents_[i].priority));
     }
     return cost;
   }

@@ -101,6 +101,41 @@ TEST(AdmissionTest, ReadsEverySpellingOfASize) {
   }
 }
 
+TEST(AdmissionTest, ReadsKaisPerContainerMemory) {
+  const auto with = [](std::string_view key, std::string_view value,
+                       MakePod pod = MakePod("p").Container("gpu")) {
+    return pod.Annotate(fmt::format("nvidia.com/container.{}", key), value);
+  };
+  const MakePod limited = with("gpu.gpu-memory.limit", "1000M");
+  EXPECT_EQ(AskOf(limited), (Ask{.position = 1, .memory = Share::Mib(954)}));
+  EXPECT_EQ(AskOf(with("gpu.gpu-memory.request", "512Mi", limited)).memory, Share::Mib(512));
+  EXPECT_EQ(AskOf(MakePod(limited).Annotate("gpu-fraction-num-devices", "2")).count, 2);
+  EXPECT_EQ(AskOf(limited, {.scheduler = Settings::Scheduler::kKai}).memory, Share::Mib(954));
+  EXPECT_THAT(Mutate(with("gpu.gpus.devices", "all", limited).Json()).json,
+              testing::Not(HasSubstr("gpus.devices")));
+  const std::pair<MakePod, std::string> refused[] = {
+      {with("gpu.gpu-memory.request", "2Gi", limited), "at most its limit"},
+      {with("main.gpu-memory.request", "1Mi", limited), "two containers"},
+      {with("gpu.gpu-memory.request", "7680"), "at least 1Mi"},
+      {with("none.gpu-memory.request", "1Gi"), "one of the pod's containers (main, gpu)"},
+      {with("gpu-memory.request", "1Gi"), "one of the pod's containers"},
+      {with("gpu.gpu-compute.mode", "sm-sharing", limited), "only by time-slicing"},
+      {MakePod(limited).Fraction("0.5"), "give only one of them"},
+      {MakePod(limited).Annotate("gpu-fraction-container-name", "main"), "names another container"},
+      {MakePod(limited).Limit("nvidia.com/gpu", "1"), "cannot be combined"},
+  };
+  for (const auto& [pod, cause] : refused) EXPECT_THAT(Mutate(pod.Json()).refusal, HasSubstr(cause));
+}
+
+TEST(AdmissionTest, GatesAReplacedSchedulersPodOnceAndKeepsOthersGates) {
+  const Settings settings{.take_over_schedulers = {}, .queue_sources = {Origin::kVolcano}};
+  const std::string pod =
+      MakePod("p").InVolcanoGroup("g", "master").Merge(JsonOf("spec: {schedulingGates: [{name: a}]}")).Json();
+  const Object twice = Mutate(Mutate(pod, settings).json, settings).object();
+  EXPECT_EQ(twice["spec"]["schedulerName"].View(), "allot");
+  EXPECT_EQ(twice["spec"]["schedulingGates"].Dump(), R"([{"name":"a"},{"name":"allot.gpu/volcano"}])");
+}
+
 TEST(AdmissionTest, RefusesWhatCannotBeServedByName) {
   const auto half = [] { return MakePod("p").Fraction("0.5"); };
   const auto on = [](const char* backend) {
