@@ -83,11 +83,13 @@ Caches::Caches(Api& api, const Settings& settings, Schedulers schedulers)
   if (settings.Reads(Origin::kAllot)) queue_sources[Origin::kAllot] = &queues;
   for (const Predecessor* other : kPredecessors) {
     if (!settings.Reads(other->origin)) continue;
+    const Reflector::Source source{.versions = {{other->queues, "queues"}},
+                                   .optional = true,
+                                   .definition = fmt::format("queues.{}", Split(other->queues, '/').front())};
     queue_sources[other->origin] =
-        &foreign_queues_.emplace_back(api, Optional({{other->queues, "queues"}}, /*dispensable=*/false),
-                                      [&settings, other](JsonView queue) {
-                                        return LiveQueue(ReadForeignQueue(queue, other->origin), settings);
-                                      });
+        &foreign_queues_.emplace_back(api, source, [&settings, other](JsonView queue) {
+          return LiveQueue(ReadForeignQueue(queue, other->origin), settings);
+        });
   }
   for (const auto& [origin, source] : queue_sources) rules_.insert(rules_.begin(), source);
 }

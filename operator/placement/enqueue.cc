@@ -10,7 +10,13 @@ namespace {
 class Gatekeeper {
  public:
   Gatekeeper(const Cluster& cluster, const Settings& settings, WallTime now)
-      : cluster_(cluster), settings_(settings), now_(now) {}
+      : cluster_(cluster), settings_(settings), now_(now) {
+    for (const auto& book : cluster.ledger.nodes()) {
+      if (!book || !book->node) continue;
+      all_nodes_.AddRequests(book->node->allocatable, {});
+      all_nodes_.AddGpus({}, kMillion * (std::ssize(book->node->devices) + std::ssize(book->dra_gpus)));
+    }
+  }
 
   // A group counts for its minResources, whether its pods hold more or have yet to come.
   void Count(const Applicant& applicant) {
@@ -70,7 +76,7 @@ class Gatekeeper {
   [[nodiscard]] std::string CompareWithCluster(const VolcanoGroup& group) const {
     for (const char* resource : {"gpu", "cpu", "memory"}) {
       const std::int64_t wanted = AmountOf(group.min_resources, resource);
-      const std::int64_t capacity = cluster_.ledger.accounts().capacity().Of(resource);
+      const std::int64_t capacity = all_nodes_.Of(resource);
       if (wanted > capacity + capacity / 5)
         return fmt::format("minResources has {} {}, which is more than the cluster has",
                            FormatAmount(resource, wanted), resource);
@@ -81,6 +87,7 @@ class Gatekeeper {
   const Cluster& cluster_;
   const Settings& settings_;
   const WallTime now_;
+  Usage all_nodes_;                             // Cordoned ones too, since a drain passes.
   std::map<const Account*, Amounts> promised_;  // Beyond what is used.
 };
 

@@ -89,11 +89,15 @@ std::int64_t UnusedGpus(const NodeBook& book) {
   return unused + UnsharedGpus({.extended = book.node->allocatable.extended});
 }
 
-std::vector<PendingPod> ConfinedTo(std::vector<PendingPod> members, std::span<const std::size_t> domain) {
+// A JobSet's jobs, for one, each have an affinity to themselves alone, and go to domains of their own.
+std::vector<PendingPod> ConfinedTo(const PeerBook& book, std::vector<PendingPod> members,
+                                   std::span<const std::size_t> domain) {
+  const PodPtr first = members.front().pod;
+  const auto selects_first = [&](const PeerTerm& term) { return book.Selects(term, *first); };
   NodeSetPtr whole;
   NodeSetPtr confined;
   for (PendingPod& member : members) {
-    if (!member.pod->peers || member.pod->peers->affinity.empty()) continue;
+    if (!member.pod->peers || std::ranges::none_of(member.pod->peers->affinity, selects_first)) continue;
     if (std::exchange(whole, member.nodes) != member.nodes) {
       NodeSet nodes{std::vector<bool>(whole->members.size()), whole->revision};
       for (const std::size_t index : domain) {
@@ -148,7 +152,7 @@ void ForEachDomain(const Cluster& cluster, const std::vector<PendingPod>& member
   // The tightest, which leaves the roomy ones to larger gangs; but if not all can be tried, the roomiest.
   std::ranges::sort(domains);
   for (const auto& [room, nodes] : std::span(domains).last(std::min(most, domains.size()))) {
-    if (visit(ConfinedTo(members, nodes))) return;
+    if (visit(ConfinedTo(cluster.ledger.peers(), members, nodes))) return;
   }
 }
 

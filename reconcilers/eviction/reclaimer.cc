@@ -49,8 +49,9 @@ Reclaimer::Reclaimer(Context& context, Lookup lookup)
     stored_on_[key] = pod->meta;
     queue_.Add(key);
     std::optional<Plan> plan = ReadPlan(pod->scheduling->plan, find);
-    if (plan && !cases_.contains(key) && std::ranges::none_of(plan->places, booked))
-      Start(key, std::move(*plan));
+    if (!plan || cases_.contains(key) || std::ranges::any_of(plan->places, booked)) continue;
+    Start(key, std::move(*plan));
+    cases_.at(key).under_way = true;
   }
 }
 
@@ -97,6 +98,7 @@ Task<Reconciled> Reclaimer::Reconcile(std::string key) {
     std::vector<Eviction> evictions;
     if (IsCurrent(key, current) && Check(current) == Verdict::kSound) evictions = NextEvictions(current.plan);
     evicting = !evictions.empty();
+    if (evicting) cases_.at(key).under_way = true;
     return evictions;
   };
   const Result<> outcome =
@@ -119,7 +121,8 @@ Task<Result<>> Reclaimer::Rehearse(std::string key, Case current) {
         co_await context_.api.CallOnce({.method = "POST",
                                         .path = kPods.Path(pod.ns, pod.name) + "/eviction?dryRun=All",
                                         .body = EvictionJson(pod)});
-    if (reply.ok() || reply.not_found()) continue;
+    if (reply.ok() || reply.not_found() || reply.conflict())
+      continue;  // The last, if its name is another's now.
     if (reply.status != 0) {
       context_.cluster.immovable.insert(pod.uid);
       scope_.Post([this, uid = pod.uid] { context_.cluster.immovable.erase(uid); }, kRefusalMemory);
@@ -164,8 +167,18 @@ Task<Reconciled> Reclaimer::EraseStored(std::string key) {
   co_return Next::OnChange();
 }
 
+bool Reclaimer::HasLeft(const Victim& victim) const {
+  const Booking* entry = context_.ledger.Find(victim.pod->meta.uid);
+  if (entry == nullptr) return true;
+  const Departure departure = DepartureOf(context_.cluster, *entry->pod, context_.loop.WallNow());
+  return departure == Departure::kLeaving || departure == Departure::kStuck;
+}
+
 Reclaimer::Verdict Reclaimer::Check(const Case& current) {
   if (!context_.caches.Unreadable().empty()) return Verdict::kUnsound;
+  // A gang that we have broken goes whole. One that has lost a member otherwise is judged anew.
+  const auto shrunk = [this](const Victim& victim) { return victim.with_gang && HasLeft(victim); };
+  if (!current.under_way && std::ranges::any_of(current.plan.victims, shrunk)) return Verdict::kUnsound;
   const auto waits = [this](const Booking& place) {
     const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
     return entry != nullptr && entry->stage == Stage::kNominated && entry->pod->bindable() &&
@@ -208,14 +221,12 @@ std::vector<Eviction> Reclaimer::NextEvictions(const Plan& plan) const {
   std::set<std::string_view> gangs;
   for (const Victim& victim : plan.victims) {
     const Booking* entry = cluster.ledger.Find(victim.pod->meta.uid);
-    if (entry == nullptr || !entry->pod->scheduling) continue;
-    const Departure departure = DepartureOf(cluster, *entry->pod, context_.loop.WallNow());
-    if (departure == Departure::kLeaving || departure == Departure::kStuck) continue;
+    if (HasLeft(victim) || !entry->pod->scheduling) continue;
     // A gang that has begun to go is of no use, even if its preemptor finds room before the last has.
     if (evictions.size() >= batch && !(victim.with_gang && gangs.contains(victim.pod->group_key))) continue;
     if (victim.with_gang) gangs.insert(victim.pod->group_key);
-    const bool slow =
-        departure == Departure::kLingering || entry->pod->scheduling->grace > cluster.max_grace_period;
+    const bool slow = DepartureOf(cluster, *entry->pod, context_.loop.WallNow()) == Departure::kLingering ||
+                      entry->pod->scheduling->grace > cluster.max_grace_period;
     evictions.push_back({victim.pod->meta, victim.cause == Victim::Cause::kPriority ? "priority" : "reclaim",
                          ExplainEviction(plan, victim),
                          slow ? std::optional(cluster.max_grace_period) : std::nullopt});

@@ -36,6 +36,7 @@ class Reclaimer {
     std::uint64_t serial = 0;
     Instant began;
     bool rehearsed = false;
+    bool under_way = false;  // Some victim may have been evicted.
   };
 
   Task<Reconciled> Reconcile(std::string key);
@@ -43,6 +44,7 @@ class Reclaimer {
   Task<Result<>> StoreAndCatchUp(std::string key, Case current);
   Task<Reconciled> EraseStored(std::string key);
   [[nodiscard]] bool IsCurrent(const std::string& key, const Case& current) const;
+  [[nodiscard]] bool HasLeft(const Victim& victim) const;
   [[nodiscard]] Verdict Check(const Case& current);
   [[nodiscard]] std::vector<Eviction> NextEvictions(const Plan& plan) const;
 

@@ -38,7 +38,8 @@ Task<Reconciled> GangKeeper::Reconcile(std::string key) {
   const std::optional<Gang> current = context_.cluster.FindGang(key);
   if (!current || !current->Partial()) {
     partial_.erase(key);
-    co_return Next::OnChange();
+    // Its PodGroup or workload may only be late, and no pod need change when it comes.
+    co_return current && current->spec_missing && current->bound > 0 ? Next::After(5s) : Next::OnChange();
   }
   const Duration deadline = context_.settings.gang.deadline;
   // A large gang takes long to bind. Its time starts anew whenever it is more complete than ever.

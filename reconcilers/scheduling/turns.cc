@@ -323,6 +323,8 @@ void Turns::PlanEvictions(const Request& request) {
   WaitingList::Waiter& waiter = *waiting_.Find(request.first().meta.uid);
   waiter.next_plan =
       context_.loop.Now() + std::max<Duration>(kReplanAfter, 2 * tick * std::ssize(waiting_) / kPlansPerTick);
+  // Two plans of one tick may each make the other unsound, so they must not keep coming together.
+  waiter.next_plan += tick * static_cast<int>(context_.loop.Random() % 4);
 
   Request widened = request;
   for (PendingPod& member : widened.members) member = Widen(context_.cluster, std::move(member));

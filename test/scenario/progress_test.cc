@@ -169,6 +169,45 @@ TEST_F(SimulatedProgress, AnEarlierLeadersRequestDoesNotWaitForTheHoldOfItsOwnPo
   EXPECT_TRUE(v.RunUntil([&] { return v.Running("second"); }, 10s));
 }
 
+TEST_F(SimulatedProgress, TwoPlansThatUndoEachOtherDoNotKeepComingTogether) {
+  Simulation& v = Simulate(Nodes(1, 2, "hami"), {"backend=hami"});
+  v.Create(kQueueKind, QueueJson("red", R"({"quota":{"gpu":"1"}})"));
+  v.Create(kQueueKind, QueueJson("blue", R"({"quota":{"gpu":"0.5"}})"));
+  for (const std::string& name : Names("blue", 3))
+    v.Create(Half(name).Queue("blue").Priority(2).Gang("job", 3));
+  ASSERT_TRUE(v.AllRun(Names("blue", 3)));
+  ASSERT_TRUE(Started(v, Half("middle").Queue("red").Priority(1)));
+  v.Create(MakePod("high").Fraction("0.3").Queue("red").Priority(2));
+  v.Create(MakePod("low").Fraction("0.6").Queue("red"));
+  EXPECT_TRUE(v.Runs("high"));
+}
+
+TEST_F(SimulatedProgress, AVictimWhoseNameAnotherPodHasTakenDoesNotStallThePlan) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  for (const char* name : {"a", "b"}) ASSERT_TRUE(Started(v, Half(name)));
+  v.DelayWatch("pods", 2s);
+  v.Create(MakePod("urgent").Fraction("0.9").Priority(1));
+  v.RunFor(1s);
+  v.Delete("a", /*force=*/true);
+  v.Create(MakePod("a"));
+  EXPECT_TRUE(v.Runs("urgent"));
+}
+
+TEST_F(SimulatedProgress, AGangThatShrinksIntoItsQuotaBeforeAnyEvictionIsSpared) {
+  Simulation& v = Simulate(Nodes(1, 2), {"gang.deadline=2m"});
+  for (const char* queue : {"red", "blue"})
+    v.Create(kQueueKind, QueueJson(queue, R"({"quota":{"gpu":"1"}})"));
+  for (const std::string& name : Names("red", 2))
+    v.Create(MakePod(name).Fraction("0.6").Queue("red").Gang("job", 2));
+  ASSERT_TRUE(v.AllRun(Names("red", 2)));
+  v.DelayWatch("pods", 2s);
+  v.Delete("red-1", /*force=*/true);
+  v.Create(Whole("blue").Queue("blue"));
+  ASSERT_TRUE(v.Runs("blue"));
+  EXPECT_TRUE(v.Running("red-0"));
+  v.Delete("red-0");
+}
+
 TEST_F(SimulatedProgress, AReservationThatIsSeenBeforeItsReplyCountsOnce) {
   Simulation& v = Simulate(Nodes(1, 2));
   v.network().weather.reply_delay = [](const ApiRequest& request) {

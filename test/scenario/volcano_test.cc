@@ -152,16 +152,30 @@ TEST_F(SimulatedVolcano, ALargeGroupIsOvertakenOnlyForABoundedTime) {
   EXPECT_EQ(phase_of_new("small-2", 1), "Pending");
 }
 
-TEST_F(SimulatedVolcano, ItsQueuesAreNotTakenToBeAbsentWhileTheyAreLateOrForbidden) {
+TEST_F(SimulatedVolcano, ItsQueuesAreNotTakenToBeAbsentWhileTheyAreLateOrRefused) {
   Simulation& cluster = Simulate(Nodes(1, 2), {"queueSources=volcano"});
   cluster.Install(kCustomKinds);
   cluster.DelayWatch("queues", 30s);
   cluster.Create(kVolcanoQueues, "default", "spec: {capability: {nvidia.com/gpu: 0}}");
   cluster.Create(Half("p"));
   EXPECT_TRUE(cluster.WaitsFor("p", "at its limit"));
-  cluster.network().weather.refusals["queues"] = 403;
-  cluster.CrashOperator();
-  EXPECT_TRUE(cluster.GetsEvent("p", "places and evicts nothing"));
+  for (const int status : {403, 404}) {
+    cluster.network().weather.refusals["queues"] = status;
+    cluster.CrashOperator();
+    cluster.Create(Half(fmt::format("after-{}", status)));
+    EXPECT_TRUE(cluster.GetsEvent(fmt::format("after-{}", status), "places and evicts nothing"));
+  }
+}
+
+TEST_F(SimulatedVolcano, AGangThatBrokeBeforeTheWatchShowedItsPodGroupIsEvicted) {
+  Simulation& cluster = Simulate(Nodes(1, 2));
+  cluster.Install(kCustomKinds);
+  cluster.DelayWatch("podgroups", 10s);
+  cluster.Create(kVolcanoGroups, "g", "spec: {minMember: 2}");
+  cluster.Create(
+      Member("left", "g").Scheduler().OnNode("node-0").Annotate("allot.gpu/pod-group-key", "default/g"));
+  ASSERT_TRUE(cluster.Runs("left"));
+  EXPECT_TRUE(cluster.Goes("left"));
 }
 
 }  // namespace

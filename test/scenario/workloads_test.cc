@@ -113,6 +113,28 @@ spec:
   EXPECT_TRUE(cluster.AllRun({"a-0", "a-1", "b-0", "b-1"}));
 }
 
+TEST_P(WorkloadGang, JobsThatEachKeepToADomainOfTheirOwnStartTogether) {
+  Testbed& cluster = Replace(GetParam(), Nodes(2, 1));
+  for (const char* job : {"a", "b"}) {
+    const auto term = [job](std::string_view relation) {
+      return fmt::format(
+          "{{requiredDuringSchedulingIgnoredDuringExecution: [{{topologyKey: kubernetes.io/hostname, "
+          "labelSelector: "
+          "{{matchExpressions: [{{key: job, operator: Exists}}, {{key: job, operator: {}, values: "
+          "[{}]}}]}}}}]}}",
+          relation, job);
+    };
+    cluster.Create(
+        Half(job)
+            .Label("job", job)
+            .Gang("set", 2)
+            .Merge(JsonOf(fmt::format("spec: {{affinity: {{podAffinity: {}, podAntiAffinity: {}}}}}",
+                                      term("In"), term("NotIn")))));
+  }
+  ASSERT_TRUE(cluster.AllRun({"a", "b"}));
+  EXPECT_NE(cluster.Pod("a")->node(), cluster.Pod("b")->node());
+}
+
 TEST_F(SimulatedGang, NobodyWaitsForAJobThatHasSucceededAndLostItsPods) {
   Simulation& cluster = Start(Nodes(1, 4));
   cluster.Create(kJobSets, "set", "spec: {replicatedJobs: [{name: a, replicas: 2}, {name: b, replicas: 2}]}");

@@ -64,6 +64,11 @@ rules:
   - {apiGroups: [scheduling.run.ai], resources: [queues/status], verbs: [patch]}
   {{- end }}
   {{- if or (include "allot.replaces" (list $ "volcano")) (include "allot.replaces" (list $ "kai")) }}
+  # Whether their queues are absent, or only not served just now.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [queues.scheduling.volcano.sh, queues.scheduling.run.ai]
+    verbs: [get]
   # Both take a pod's queue and priority from its owners.
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get]}

@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kPageSize = 500;
 constexpr Duration kAbsentResourceRetry = 30s;
+constexpr Duration kForbiddenResourceRetry = 10s;
 // The server sends a bookmark every minute, so a longer silence is a dead connection.
 constexpr Duration kWatchSilence = 90s;
 
@@ -28,7 +29,7 @@ Task<> Reflector::Run() {
       if (!listed && std::has_single_bit(static_cast<unsigned>(failures)))
         log::Warning("list failed", {{"resource", resource().plural}, {"error", listed.error()}});
     } else if (!served_) {
-      co_await interrupt_.Wait(kAbsentResourceRetry);
+      co_await interrupt_.Wait(forbidden_ ? kForbiddenResourceRetry : kAbsentResourceRetry);
       lists_wanted_ = lists_begun_ + 1;
     } else {
       const Instant opened = loop.Now();
@@ -50,7 +51,8 @@ Task<Result<>> Reflector::List() {
   }
   if (!response.ok()) {
     const bool forbidden = response.status == 403;
-    if (forbidden ? !source_.dispensable : !response.not_found() || !source_.optional) {
+    const bool absent = response.not_found() && source_.optional && co_await IsUndefined();
+    if (forbidden ? !source_.dispensable : !absent) {
       const Result<> failure = Fail("listing {}: {}", resource().plural, response.Message());
       if (forbidden || response.not_found()) {
         refusal_ = failure.error();
@@ -61,12 +63,20 @@ Task<Result<>> Reflector::List() {
     }
     if (forbidden && !synced()) log::Warning("not allowed to list", {{"resource", resource().plural}});
     served_ = false;
+    forbidden_ = forbidden;
     Sweep(list, std::numeric_limits<Version>::max());
   }
   lists_done_ = list;
   refusal_.clear();
   progress_.Notify();
   co_return Result<>();
+}
+
+Task<bool> Reflector::IsUndefined() {
+  if (source_.definition.empty()) co_return true;
+  const ApiResponse reply = co_await api_.Get(
+      Resource{"apiextensions.k8s.io/v1", "customresourcedefinitions"}.Path("", source_.definition));
+  co_return reply.absent();
 }
 
 std::string Reflector::Query() const {

@@ -17,6 +17,9 @@ class Reflector {
     std::string ns;                  // Empty for the whole cluster.
     std::string name;                // Empty for every object.
     bool dispensable = false;        // It counts as empty too if we may not read it.
+    // The name of an optional kind's CRD, if only that one's absence is proof: a server that is starting
+    // answers 404 for a kind that exists.
+    std::string definition;
   };
 
   Reflector(Api& api, Source source);
@@ -64,6 +67,7 @@ class Reflector {
   // The URL of the objects, ready for more parameters.
   [[nodiscard]] std::string Query() const;
   Task<ApiResponse> ListPages(std::uint64_t list);
+  Task<bool> IsUndefined();
   Task<WatchEnd> Watch();
   // False if the watch cannot go on.
   bool Apply(std::string_view event);
@@ -72,6 +76,7 @@ class Reflector {
   const Source source_;
   std::size_t current_ = 0;
   bool served_ = false;
+  bool forbidden_ = false;  // Which is why it is not served.
   Version version_ = 0;
   std::uint64_t lists_begun_ = 0;
   std::uint64_t lists_done_ = 0;

@@ -19,12 +19,17 @@ ObjectPtr Translated(const ObjectPtr& queue) {
   const auto gpus = [spec](std::string_view volcano, std::string_view kai) {
     const JsonView amount =
         spec["resources"] ? spec["resources"]["gpu"][kai] : spec[volcano]["nvidia.com/gpu"];
-    return !amount || NumberOf(amount) < 0 ? "{}" : R"({"gpu":)" + amount.Dump() + "}";
+    return amount ? NumberOf(amount) : -1;
   };
+  const auto json = [](double amount) {
+    return amount < 0 ? "{}" : fmt::format(R"({{"gpu":"{}"}})", amount);
+  };
+  const double quota = gpus("deserved", "quota");
+  const double limit = gpus("capability", "limit");
   return std::make_shared<const Object>(
       fmt::format(R"({{"metadata":{{"name":"{}"}},"spec":{{"parent":"{}","quota":{},"limit":{}}}}})",
                   queue->meta.name, spec["parent"].Str() + spec["parentQueue"].Str(),
-                  gpus("deserved", "quota"), gpus("capability", "limit")));
+                  json(limit < 0 ? quota : std::min(quota, limit)), json(limit)));
 }
 
 }  // namespace

@@ -40,11 +40,22 @@ std::string Versioned(std::string json, Version version) {
 }
 
 bool IsAlwaysServed(const std::string& kind) {
-  static const std::set<std::string> kKinds{"clusterpolicies",      "pods",           "nodes",
-                                            "namespaces",           "leases",         "events",
-                                            "bindrequests",         "queues",         "resourceslices",
-                                            "resourceclaims",       "deviceclasses",  "configmaps",
-                                            "poddisruptionbudgets", "resourcequotas", "priorityclasses"};
+  static const std::set<std::string> kKinds{"clusterpolicies",
+                                            "pods",
+                                            "nodes",
+                                            "namespaces",
+                                            "leases",
+                                            "events",
+                                            "bindrequests",
+                                            "queues",
+                                            "resourceslices",
+                                            "resourceclaims",
+                                            "deviceclasses",
+                                            "configmaps",
+                                            "poddisruptionbudgets",
+                                            "resourcequotas",
+                                            "priorityclasses",
+                                            "customresourcedefinitions"};
   return kKinds.contains(kind);
 }
 
@@ -114,6 +125,7 @@ ApiResponse FakeApi::Handle(const ApiRequest& request) {
   if (!Serves(route)) return Status(404, "the server could not find the requested resource");
   if (route.name.empty()) return request.method == "GET" ? List(route) : Create(route, request.body);
 
+  if (route.kind == "customresourcedefinitions" && custom_.contains(route.name)) return {200, "{}"};
   const auto found = kinds_[route.kind].objects.find(route.Key());
   if (found == kinds_[route.kind].objects.end()) {
     return {404, fmt::format(R"({{"kind":"Status","code":404,"message":{},"details":{{"name":{}}}}})",

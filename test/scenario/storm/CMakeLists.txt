@@ -80,7 +80,7 @@ if(NOT CMAKE_UNITY_BUILD)
          "if (reading.succeeded >= ticket) continue;" "continue;"
          "P8: pod [^ ]+ took")
   mutant(unreadable-is-empty operator/runtime/kube/reflector.cc
-         "forbidden ? !source_.dispensable : !response.not_found() || !source_.optional" "forbidden ? resource().plural != \"queues\" : !response.not_found() || !source_.optional"
+         "forbidden ? !source_.dispensable : !absent" "forbidden ? resource().plural != \"queues\" : !absent"
          "P8: pod [^ ]+ was evicted")
   mutant(keep-the-borrower operator/placement/victims.cc
          "stays + unit.Of(resource) <= floor" "stays < floor"
