@@ -14,7 +14,7 @@ NINJA = flock $(BUILD) ninja -C $(BUILD)
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .NOTPARALLEL:
-.PHONY: build demo test test-node test-kai bench sanitize lint lint-scripts soak fuzz trace install deb image manifests setup compilers cluster-tools help
+.PHONY: build demo test test-node test-kai test-controllers bench sanitize lint lint-scripts soak fuzz trace install deb image manifests setup compilers cluster-tools help
 
 build: $(BUILD)/build.ninja ## Build the operator and command line, build/allot
 	$(NINJA) allot
@@ -26,7 +26,7 @@ demo: ## Run sample pods on a local cluster, and show who is on which GPU
 	ninja -C build-demo allot allot-nodes allot-cluster
 	ALLOT_BUILD_DIR=build-demo hack/demo
 
-test: setup $(BUILD)/build.ninja ## Run every test that needs neither KAI nor trace data
+test: setup $(BUILD)/build.ninja ## Run every test that needs neither other projects' programs nor trace data
 	$(NINJA)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 2
 	$(MAKE) sanitize
@@ -40,6 +40,10 @@ test-node: setup $(BUILD)/build.ninja ## Run the tests on a real kubelet, in a v
 test-kai: cluster-tools ## Run Allot with KAI Scheduler's real programs, from KAI_DIR
 	$(NINJA) kai_test
 	$(BUILD)/kai_test
+
+test-controllers: cluster-tools ## Run Allot with Kueue's, JobSet's, LWS's and Volcano's controllers, from CONTROLLERS_DIR
+	$(NINJA) controllers_test
+	$(BUILD)/controllers_test
 
 bench: cluster-tools ## Measure cost and speed; beside KAI Scheduler, given KAI_DIR
 	$(NINJA) cost_bench microbench
@@ -98,7 +102,7 @@ setup: ## Install the packages and tools that are missing
 	@hack/setup
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 compilers:
 	@hack/setup --build-only

@@ -17,8 +17,8 @@ const Json& SchemaDocument() {
 
 bool IsKeyword(const std::string& word) {
   static const std::set<std::string> keywords{
-      "$schema", "definitions", "description", "type",    "enum",   "properties", "additionalProperties",
-      "items",   "pattern",     "minLength",   "minimum", "maximum"};
+      "$schema", "definitions", "description", "type",    "enum",    "properties", "additionalProperties",
+      "items",   "pattern",     "minLength",   "minimum", "maximum", "minItems"};
   return keywords.contains(word);
 }
 
@@ -99,6 +99,8 @@ std::string Schema::Unmet(const Json& value) const {
     if (value < rules.value("minimum", value)) return "at least " + rules["minimum"].dump();
     if (value > rules.value("maximum", value)) return "at most " + rules["maximum"].dump();
   }
+  if (const std::size_t least = rules.value("minItems", 0); value.is_array() && value.size() < least)
+    return fmt::format("a list of at least {}", least);
   if (!value.is_string()) return {};
   const std::string text = value;
   if (!IsOneShortLine(text)) return fmt::format("one line of at most {} bytes", kLongestSearchedText);

@@ -120,6 +120,23 @@ TEST_P(WorkloadOfVolcano, PodsThatItHadBoundCountAgainstTheirQueues) {
   EXPECT_TRUE(cluster.WaitsFor("new", "at its limit"));
 }
 
+// As Spark's operator makes the group, and its driver the executors.
+TEST_P(WorkloadOfVolcano, ADriverStartsAloneAndItsExecutorsAreSpares) {
+  Testbed& cluster = Start(2);
+  cluster.Create(kVolcanoGroups, "spark-pi-pg",
+                 "spec: {minMember: 1, minResources: {cpu: 1, nvidia.com/gpu: 2}}");
+  const auto of_spark = [](MakePod pod) {
+    return pod.Scheduler("volcano").Annotate("scheduling.k8s.io/group-name", "spark-pi-pg");
+  };
+  ASSERT_TRUE(Started(cluster, of_spark(MakePod("driver").Cpu("1"))));
+  for (const std::string& name : Names("executor", 2)) {
+    ASSERT_TRUE(Started(cluster, of_spark(Whole(name))));
+    EXPECT_TRUE(cluster.Pod(name)->Annotation("allot.gpu/spare"));
+  }
+  EXPECT_FALSE(cluster.Pod("driver")->Annotation("allot.gpu/spare"));
+  EXPECT_TRUE(Reaches("spark-pi-pg", "running", "3"));
+}
+
 class SimulatedVolcano : public ScenarioBase {};
 
 TEST_F(SimulatedVolcano, NothingOfItsIsWrittenOrObeyedUnlessAllotIsToldToReplaceIt) {

@@ -5,7 +5,7 @@
 #include "operator/base/json.h"
 #include "operator/base/process.h"
 #include "operator/base/text.h"
-#include "operator/model/queue.h"
+#include "operator/model/gang_spec.h"
 #include "test/bench/cost/admission_cost.h"
 #include "test/bench/cost/bind_cost.h"
 #include "test/bench/cost/gang_cost.h"

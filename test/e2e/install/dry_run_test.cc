@@ -74,6 +74,8 @@ settings: {reservation: {image: "registry.example.com:5000/reserve@sha256:0a"}})
        "--set=kubeScheduler.featureGates.B=true,kubeScheduler.featureGates.A=false,kubeScheduler.extraArgs={-"
        "-v=4}"},
       {"--values=-", "--set=resources.limits.memory=2Gi"},
+      {"--set=settings.queueSources={volcano}"},
+      {"--set=settings.queueSources={allot,kai}"},
   };
   for (const Command& flags : cases) {
     SCOPED_TRACE(Join(flags, " "));
@@ -120,6 +122,7 @@ TEST(DryRunTest, NamesWhatIsWrongAndPrintsNothing) {
       {"--set=replcas=null", "did you mean replicas?"},
       {"--set=policy=tight",
        R"(settings.policy is "tight": it must be one of fragmentation, binpack, spread)"},
+      {"--set=queueSources=", "it must be a list of at least 1"},
       {"--set=replicas=two", "it must be a whole number"},
       {"--set=replicas=-1", "it must be at least 0"},
       {"--set=hami.defaultCores=101", "it must be at most 100"},

@@ -33,8 +33,8 @@ bool ReachesWarn(const std::string& object) {
 }
 
 TEST(WebhookMatchTest, OnlyPodsThatUseAllotDependOnIt) {
-  for (const auto key :
-       {keys::kFraction, keys::kMemory, keys::kDeviceCount, keys::kContainerName, keys::kSpread}) {
+  for (const auto key : {keys::kFraction, keys::kMemory, keys::kDeviceCount, keys::kContainerName,
+                         keys::kSpread, keys::Key("nvidia.com/container.c.gpu-memory.limit")}) {
     EXPECT_TRUE(NeedsAllot(Installed(), PodJson("p", Annotated(key)))) << key;
   }
   for (const auto key : {keys::kHami.memory, keys::kHami.percentage, keys::kHami.cores, keys::kVolcano.count,
@@ -51,6 +51,8 @@ TEST(WebhookMatchTest, OnlyPodsThatUseAllotDependOnIt) {
       Installed(), R"({"metadata": {"name": "p"}, "spec": {"containers": [{"name": "c", "image": "i"}]}})"));
   EXPECT_FALSE(NeedsAllot(Installed(), PodJson("p", "", "", R"("nvidia.com/gpu": 1,)")));
   EXPECT_FALSE(NeedsAllot(Installed(), PodJson("p", "", R"("schedulerName": "kai-scheduler",)")));
+  EXPECT_FALSE(NeedsAllot(Installed(), PodJson("p", Annotated("scheduling.k8s.io/group-name"),
+                                               R"("schedulerName": "volcano",)")));
 }
 
 TEST(WebhookMatchTest, NearMissesAreSentForAWarningAndNeverRefused) {

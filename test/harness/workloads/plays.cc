@@ -32,8 +32,8 @@ spec:
   queue: research
   minAvailable: 3
   tasks:
-    - {{name: master, replicas: 1, template: {}}}
-    - {{name: worker, replicas: 2, template: {}, {}}})",
+    - {{name: master, replicas: 1, minAvailable: 1, template: {}}}
+    - {{name: worker, replicas: 2, minAvailable: 2, template: {}, {}}})",
                       Template(false), Template(true), workers_wait),
           "spec: {minMember: 3, minTaskMember: {master: 1, worker: 2}, minResources: {cpu: '3'}, queue: "
           "research}",
