@@ -37,9 +37,12 @@ void Accounts::Enter(const Booking& booking, const NodeBook& book, int sign) {
   if (pod.scheduling) queues.Count(pod.scheduling->queue, pod.priority, sign);
   for (const ClaimRef& ref : pod.claims) {
     const std::string key = KeyOf(pod.meta.ns, ref.object);
-    std::vector<const Booking*>& users = claims_[key].users;
-    std::erase(users, &booking);
-    if (sign > 0) users.push_back(&booking);
+    Claim& claim = claims_[key];
+    std::erase(claim.users, &booking);
+    if (sign > 0) claim.users.push_back(&booking);
+    if (sign > 0 && !book.dra_gpus.empty())
+      claim.expected = {.model = book.dra_gpus.front().model,
+                        .mib = std::min(book.dra_gpus.front().mib, kMaxGpuMib)};
     Rebill(key);
   }
 }
@@ -69,7 +72,12 @@ void Accounts::Rebill(const std::string& key) {
   for (const Booking* user : claim.users) {
     auto bill =
         std::ranges::find(claim.bills, QueueOf(*user->pod), [](const Bill& b) { return QueueOf(*b.payer); });
-    if (bill == claim.bills.end()) bill = claim.bills.insert(bill, {user->pod, dra_.ChargeOf(*object)});
+    if (bill == claim.bills.end()) {
+      // A place is also room under the caps on GPU memory, which others would otherwise take before the bind.
+      const bool expected = !object->allocated && user->stage != Stage::kBound;
+      bill = claim.bills.insert(bill, {user->pod, expected ? Usage() : dra_.ChargeOf(*object)});
+      if (expected) bill->charge.AddGpus(claim.expected, ExpectedCharge(*object));
+    }
     bill->firm = bill->firm || IsFirm(*user->pod);
   }
   for (const Bill& bill : claim.bills) Pay(*bill.payer, bill.charge, bill.firm, true, +1);

@@ -53,6 +53,7 @@ class Accounts {
   struct Claim {
     std::vector<const Booking*> users;
     std::vector<Bill> bills;
+    Device expected;  // What it will be allocated, by the node of the last pod to get a place.
   };
 
   void Pay(const Pod& pod, const Usage& charge, bool firm, bool on_open_node, int sign);

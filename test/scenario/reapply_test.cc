@@ -46,8 +46,8 @@ TEST_F(RealWorkloadAppliedAgain, AnUnchangedPodSucceedsInEverySyntaxOnEveryBacke
   };
   for (const Command& apply : {Command{"apply", "-f-"}, Command{"apply", "--server-side", "-f-"}}) {
     const std::string side = apply.size() == 2 ? "client" : "server";
-    std::vector names{side + "-whole"};
-    std::string all = Manifest(names[0], "", "kai-scheduler", "nvidia.com/gpu: 1");
+    std::vector names{side + "-no-gpu"};
+    std::string all = Manifest(names[0], "", "kai-scheduler", "");
     for (const char* backend : {"reservation", "hami", "volcano"}) {
       for (const auto& [annotations, scheduler, limits] : syntaxes) {
         names.push_back(fmt::format("{}-{}", side, names.size()));

@@ -98,6 +98,29 @@ TEST(CapTest, EveryKindOfGpuIsChargedAndAQuotasScopesHold) {
   EXPECT_EQ(verdict(Sharer("high", "0.1").Priority(10)), Reason::kNamespaceQuota);
 }
 
+TEST(CapTest, AClaimThatIsNotAllocatedYetKeepsItsPartOfAQuotaOfMemory) {
+  Books books;
+  const NodeSpec dra{"dra", 1, "dra"};
+  books.Add(dra);
+  books.Add(NodeSpec{"n"});
+  const auto in_default = [](const std::string& json) {
+    return JsonDocument(MergeJson(json, R"({"metadata":{"namespace":"default"}})"));
+  };
+  books.cluster.Observe(
+      std::make_shared<const ResourceSlice>(ReadResourceSlice(JsonDocument(dra.SliceJson()).root())));
+  books.cluster.Observe(std::make_shared<const ResourceClaim>(
+      ReadResourceClaim(in_default(ClaimJson("c")).root(), books.settings)));
+  books.cluster.Observe(std::make_shared<const NamespaceQuota>(
+      ReadNamespaceQuota(in_default(QuotaJson("limits.nvidia.com/gpumem", "30000")).root(), books.settings)));
+  const PendingPod half = books.Anywhere(books.Add(Sharer("half", "0.5")));
+  const auto verdict = [&] {
+    return Fitter(books.cluster, half, books.packer).Try(*books.cluster.ledger.FindNode("n"));
+  };
+  EXPECT_EQ(verdict(), Reason::kFits);
+  books.cluster.ledger.Nominate({books.Add(MakePod("claimant").Scheduler().Claim("c")), "dra"});
+  EXPECT_EQ(verdict(), Reason::kNamespaceQuota);
+}
+
 TEST(ReclaimTest, AQuotaIsClaimedFromASiblingAndFromOutsideAtOnce) {
   Books books;
   books.Add(NodeSpec{"n", 5});
