@@ -4,6 +4,7 @@
 #include <array>
 
 #include "operator/base/json_value.h"
+#include "operator/codec/workloads.h"
 #include "operator/model/keys.h"
 
 namespace allot {
@@ -36,7 +37,9 @@ VolcanoGroup ReadVolcanoGroup(JsonView object, const Settings& settings) {
           .queue = std::string(spec["queue"].View().empty() ? kDefaultQueue : spec["queue"].View()),
           .priority_class = spec["priorityClassName"].Str(),
           .min_member = spec["minMember"].IntUpTo(kMillion),
-          .min_resources = ReadMinResources(spec["minResources"], settings),
+          // Such a group comes after its pods, and outlives them.
+          .min_resources =
+              IsAutomaticGroup(object) ? Amounts() : ReadMinResources(spec["minResources"], settings),
           .status = ReadGroupStatus(object)};
 }
 

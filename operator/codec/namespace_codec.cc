@@ -9,9 +9,10 @@ namespace allot {
 
 Namespace ReadNamespace(JsonView object) {
   const JsonView labels = object["metadata"]["labels"];
-  const JsonView label = labels[keys::kBackend];
+  const JsonView annotations = object["metadata"]["annotations"];
   return {ReadMeta(object), ReadLabels(labels),
-          (label ? label : object["metadata"]["annotations"][keys::kBackend]).Str()};
+          (labels[keys::kBackend] ? labels : annotations)[keys::kBackend].Str(),
+          annotations["scheduling.volcano.sh/queue-name"].Str()};
 }
 
 DisruptionBudget ReadDisruptionBudget(JsonView object) {

@@ -137,17 +137,18 @@ std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod&
 }
 
 // A pod that a replaced scheduler had bound has no gate, and is adopted all the same.
-std::optional<Origin> AwaitedTerms(const PodView& view, const Predecessor* replaced, bool has_terms) {
+std::optional<Origin> AwaitedTerms(const PodView& view, const Settings& settings, bool has_terms) {
+  std::optional<Origin> gated;
   for (const JsonView gate : view.spec["schedulingGates"].Items()) {
     const auto found = std::ranges::find(kPredecessors, gate["name"].View(), &Predecessor::gate);
-    if (found != kPredecessors.end()) return (*found)->origin;
+    if (found != kPredecessors.end() && !(gated && settings.Reads(*gated))) gated = (*found)->origin;
   }
-  return replaced != nullptr && view.spec["nodeName"] && !has_terms ? std::optional(replaced->origin)
-                                                                    : std::nullopt;
+  const Predecessor* replaced = settings.Replaced(view.spec["schedulerName"].View());
+  return replaced != nullptr && view.spec["nodeName"] && !has_terms ? replaced->origin : gated;
 }
 
 void ReadGroup(const PodView& view, const Settings& settings, const Terms& terms, Pod& pod) {
-  Membership membership = ReadMembership(view, pod.meta.ns);
+  Membership membership = ReadMembership(view, pod.meta.ns, terms.regrouped);
   const std::string_view stamped = view.annotations[keys::kPodGroupKey].View();
   if (stamped.starts_with(pod.meta.ns + "/")) {
     pod.group_key = stamped;
@@ -212,12 +213,11 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
     pod.requests.SetExtended(keys::kWholeGpu, std::exchange(pod.requests.gpus, 0));
 
   const std::string_view scheduler = view.spec["schedulerName"].View();
-  const Predecessor* replaced = settings.Replaced(scheduler);
   const std::optional<Terms> stamped = ReadTerms(view);
   const Terms terms = stamped.value_or(Terms());
-  pod.awaits_terms = AwaitedTerms(view, replaced, stamped.has_value());
+  pod.awaits_terms = AwaitedTerms(view, settings, stamped.has_value());
   pod.priority = terms.priority.value_or(pod.priority);
-  const bool adopted = replaced != nullptr && stamped && pod.bound();
+  const bool adopted = settings.Replaced(scheduler) != nullptr && stamped && pod.bound();
   const bool ours = settings.scheduler == Settings::Scheduler::kAllot &&
                     (scheduler == settings.SchedulerName() || adopted) &&
                     pod.meta.ns != settings.autoscaling.ns;

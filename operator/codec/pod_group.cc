@@ -40,8 +40,8 @@ std::string_view OwnersName(const PodView& pod) {
 
 }  // namespace
 
-Membership ReadMembership(const PodView& pod, std::string_view ns) {
-  const Belonging group = FindKind(pod, /*groups=*/true);
+Membership ReadMembership(const PodView& pod, std::string_view ns, bool regrouped) {
+  const Belonging group = regrouped ? Belonging() : FindKind(pod, /*groups=*/true);
   const Belonging workload = FindKind(pod, /*groups=*/false);
   Membership membership{.run = workload.seat.run.empty() ? ControllerOf(pod.metadata)["uid"].Str()
                                                          : workload.seat.run};
@@ -49,6 +49,7 @@ Membership ReadMembership(const PodView& pod, std::string_view ns) {
   if (workload.kind != nullptr) {
     minimum.workload = workload.kind->KeyOf(ns, workload.seat.object);
     minimum.workload_role = workload.seat.role;
+    minimum.made_with = workload.seat.size;
   }
   const auto mark = [&membership](std::string_view name) {
     if (membership.name.empty()) membership.name = name;
@@ -65,6 +66,7 @@ Membership ReadMembership(const PodView& pod, std::string_view ns) {
                 pod.labels["pod-group.scheduling.sigs.k8s.io"],
                 pod.labels["pod-group.scheduling.sigs.k8s.io/name"]}));
   join(workload);
+  if (minimum.source != minimum.workload) minimum.made_with = 0;  // A PodGroup may hold several such gangs.
   mark(FirstOf(
       {pod.annotations["kueue.x-k8s.io/pod-group-name"], pod.labels["kueue.x-k8s.io/pod-group-name"]}));
   membership.marked = !membership.name.empty();

@@ -16,8 +16,8 @@ struct Membership {
 };
 
 // From our marker, then a PodGroup's, then the workload that makes the pod, then Kueue's marker, then the
-// owner.
-[[nodiscard]] Membership ReadMembership(const PodView& pod, std::string_view ns);
+// owner. See Terms for `regrouped`.
+[[nodiscard]] Membership ReadMembership(const PodView& pod, std::string_view ns, bool regrouped = false);
 
 // The number of members that a label or an annotation gives, or zero.
 [[nodiscard]] int CountIn(JsonView text);

@@ -6,6 +6,7 @@
 #include "operator/base/json_value.h"
 #include "operator/base/text.h"
 #include "operator/codec/pod_group.h"
+#include "operator/codec/workloads.h"
 #include "operator/model/keys.h"
 #include "operator/model/queue.h"
 
@@ -31,8 +32,9 @@ Terms VolcanoTerms(const Lineage& lineage) {
   const std::string_view inherited =
       Inherited(lineage, "annotations", "scheduling.volcano.sh/queue-name").View();
   Terms terms{.queue = lineage.group ? FirstOf({lineage.group["spec"]["queue"].View(), kDefaultQueue})
-                                     : FirstOf({ReadQueueName(pod), inherited, kDefaultQueue})};
-  if (!lineage.group)
+                                     : FirstOf({ReadQueueName(pod), inherited, lineage.namespace_queue,
+                                                kDefaultQueue})};
+  if (!lineage.group || IsAutomaticGroup(lineage.group))
     terms.min_member = CountIn(Inherited(lineage, "annotations", "scheduling.volcano.sh/group-min-member"));
   for (const std::string_view map : {"labels", "annotations"}) {
     if (const JsonView mark = lineage.group["metadata"][map]["volcano.sh/preemptable"])
@@ -55,14 +57,16 @@ std::int32_t KaiPriority(const Lineage& lineage, const PriorityLookup& value_of)
   return value_of(*first) ? *value_of(*first) : kShipped.at(*first);
 }
 
+std::string_view KaiMark(const Lineage& lineage) {
+  const JsonView given = lineage.group["spec"]["preemptibility"];
+  return (given ? given : Inherited(lineage, "labels", "kai.scheduler/preemptibility")).View();
+}
+
 Terms KaiTerms(const Lineage& lineage, const PriorityLookup& value_of) {
   constexpr std::int32_t kLeastProtected = 100;
   const JsonView spec = lineage.group["spec"];
   const std::int32_t priority = KaiPriority(lineage, value_of);
-  const std::string_view mark =
-      (spec["preemptibility"] ? spec["preemptibility"]
-                              : Inherited(lineage, "labels", "kai.scheduler/preemptibility"))
-          .View();
+  const std::string_view mark = KaiMark(lineage);
   Terms terms{
       .queue = FirstOf({spec["queue"].View(), Inherited(lineage, "labels", "kai.scheduler/queue").View(),
                         Inherited(lineage, "labels", "project").View(), kKaiDefaultQueue}),
@@ -82,7 +86,8 @@ std::optional<Terms> ReadTerms(const PodView& pod) {
   const JsonDocument json(text.View());
   Terms terms{.queue = json["queue"].Str(),
               .min_member = json["minMember"].IntUpTo(kMillion),
-              .under_kueue = json["underKueue"].IsTrue()};
+              .under_kueue = json["underKueue"].IsTrue(),
+              .regrouped = json["regrouped"].IsTrue()};
   if (const auto priority = json["priority"].Int()) terms.priority = static_cast<std::int32_t>(*priority);
   if (json["preemptible"]) terms.preemptible = json["preemptible"].IsTrue();
   return terms;
@@ -94,6 +99,7 @@ std::string TermsJson(const Terms& terms) {
   if (terms.preemptible) json["preemptible"] = *terms.preemptible;
   if (terms.min_member > 0) json["minMember"] = terms.min_member;
   if (terms.under_kueue) json["underKueue"] = true;
+  if (terms.regrouped) json["regrouped"] = true;
   return Dump(json);
 }
 
@@ -118,7 +124,10 @@ Terms TermsOf(const Lineage& lineage, Origin origin, const PriorityLookup& value
       terms.queue == (origin == Origin::kKai ? kKaiDefaultQueue : kDefaultQueue)) {
     terms.queue = kKueueQueue;
     terms.under_kueue = true;
+    // That queue may have no quota, outside which nothing starts that cannot be evicted.
+    if (origin == Origin::kKai && KaiMark(lineage).empty()) terms.preemptible = true;
   }
+  terms.regrouped = IsAutomaticGroup(lineage.group);
   if (const JsonView ours = lineage.pod["metadata"]["labels"][keys::kQueue]; !ours.View().empty())
     terms.queue = ours.Str();
   return terms;
@@ -129,6 +138,10 @@ std::string AdoptionJson(JsonView pod, const Terms& terms, int started_with) {
   Json patch{{"metadata", Preconditions(meta.uid, meta.version)}};
   Json& annotations = patch["metadata"]["annotations"] = {{keys::kTerms, TermsJson(terms)}};
   if (started_with > 0) annotations[std::string(keys::kStartedWith)] = std::to_string(started_with);
+  if (terms.regrouped) {
+    const std::string name = ReadMembership(PodView(pod), meta.ns, terms.regrouped).name;
+    annotations[std::string(keys::kPodGroupKey)] = name.empty() ? Json() : Json(KeyOf(meta.ns, name));
+  }
   Json& gates = patch["spec"]["schedulingGates"];
   for (const JsonView gate : pod["spec"]["schedulingGates"].Items()) {
     if (std::ranges::count(kPredecessors, gate["name"].View(), &Predecessor::gate) == 0)

@@ -18,6 +18,9 @@ struct Terms {
   std::optional<bool> preemptible;
   int min_member = 0;
   bool under_kueue = false;
+  // The old scheduler made its PodGroup, and nothing adds the workload's later pods to that. So the pod is
+  // grouped as they are.
+  bool regrouped = false;
 };
 
 [[nodiscard]] std::optional<Terms> ReadTerms(const PodView& pod);
@@ -27,7 +30,8 @@ struct Terms {
 struct Lineage {
   JsonView pod;
   JsonView group;                // Empty if it names no PodGroup.
-  std::vector<JsonView> owners;  // The topmost first.
+  std::vector<JsonView> owners;  // The topmost first. Not needed beside a PodGroup that a user made.
+  std::string namespace_queue;   // Volcano's.
 };
 
 // The names of PriorityClasses in those, the weightiest first.

@@ -1,6 +1,7 @@
 #include "operator/codec/workloads.h"
 
 #include <algorithm>
+#include <set>
 
 #include "operator/base/text.h"
 
@@ -149,11 +150,11 @@ Seat LeaderWorkerSeat(const PodView& pod, std::string_view) {
   const JsonView group = pod.labels["leaderworkerset.sigs.k8s.io/group-index"];
   const std::string_view name = pod.metadata["name"].View();
   const JsonView index = pod.labels["leaderworkerset.sigs.k8s.io/worker-index"];
-  return {set.Str(),
-          !index                ? ""
-          : index.View() == "0" ? "leader"
-                                : "worker",
-          fmt::format("-{}", group ? group.View() : name.substr(name.rfind('-') + 1))};
+  const std::string_view role = index.View() == "0" ? "leader" : "worker";
+  return {.object = set.Str(),
+          .role = std::string(index ? role : ""),
+          .suffix = fmt::format("-{}", group ? group.View() : name.substr(name.rfind('-') + 1)),
+          .size = Bounded(ParseInt(pod.annotations["leaderworkerset.sigs.k8s.io/size"].View()).value_or(0))};
 }
 
 GangShape LeaderWorkerShape(JsonView set) {
@@ -296,6 +297,12 @@ std::span<const WorkloadKind> WorkloadKinds() {
   return kinds;
 }
 
+bool IsAutomaticGroup(JsonView group) {
+  const JsonView metadata = group["metadata"];
+  return metadata["annotations"]["kai.scheduler/top-owner-metadata"] ||
+         metadata["name"].View() == "podgroup-" + metadata["ownerReferences"].First()["uid"].Str();
+}
+
 const WorkloadKind& GroupKindOf(const Predecessor& scheduler) {
   return *std::ranges::find(WorkloadKinds(), scheduler.groups,
                             [](const WorkloadKind& kind) { return kind.versions.front(); });
@@ -308,7 +315,11 @@ std::string WorkloadKind::KeyOf(std::string_view ns, std::string_view object) co
 GangSpec WorkloadKind::Read(JsonView object) const {
   Meta meta = ReadMeta(object);
   std::string key = KeyOf(meta.ns, meta.name);
-  return {std::move(meta), std::move(key), shape(object)};
+  GangShape read = shape(object);
+  // The webhooks that refuse a repeated name may be off.
+  std::set<std::string> names;
+  std::erase_if(read.roles, [&names](const Role& role) { return !names.insert(role.name).second; });
+  return {std::move(meta), std::move(key), std::move(read)};
 }
 
 }  // namespace allot

@@ -18,6 +18,7 @@ struct Seat {
   std::string role;    // Empty if it does not say.
   std::string suffix;  // Where one object has several gangs, what follows its name in this one's.
   std::string run;     // Tells the object from an earlier one of its name, where the pod's owner does not.
+  int size = 0;        // Of its gang, where that stays as it was made though the object changes.
 };
 
 struct WorkloadKind {
@@ -40,6 +41,8 @@ struct WorkloadKind {
 
 // Of two that a pod belongs to with the same say, the earlier counts.
 [[nodiscard]] std::span<const WorkloadKind> WorkloadKinds();
+// Whether the scheduler made that PodGroup itself, for pods that named none.
+[[nodiscard]] bool IsAutomaticGroup(JsonView group);
 // That of its PodGroups.
 [[nodiscard]] const WorkloadKind& GroupKindOf(const Predecessor& scheduler);
 

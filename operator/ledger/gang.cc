@@ -16,6 +16,12 @@ int Gang::Lacking(Stage from) const {
   return std::max(Short(from), of_parts);
 }
 
+bool Gang::Defers(const Pod& member) const {
+  return !mending.empty() && !(member.minimum && mending.contains(member.minimum->workload_role));
+}
+
+int Gang::AsItRuns() const { return Started() ? min_member : std::min(min_member - 1, bound + succeeded); }
+
 bool Gang::CanSpare(const Pod& member, const Ledger& ledger) const {
   if (min_member == 0 || std::ssize(*members) <= min_member) return false;
   const auto part = std::ranges::find(parts, member.role(), &Part::role);

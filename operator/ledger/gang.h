@@ -39,6 +39,10 @@ struct Gang : Headcount {
   std::string key;
   const std::set<PodPtr, ByAge>* members = nullptr;  // The unfinished ones.
   std::vector<Part> parts;
+  // The workload's roles of its first wave, while that has lost members which the rest may wait for. The
+  // minimum then reaches only to those.
+  std::set<std::string> mending;
+  int started_with = 0;       // The most that a running member records.
   bool spec_missing = false;  // Its pods name a PodGroup or workload that has not been seen.
   bool finishing = false;     // A member has succeeded, so the rest are left alone.
   bool growing = false;       // What runs is whole, and the minimum includes a wave that has yet to start.
@@ -48,7 +52,11 @@ struct Gang : Headcount {
   [[nodiscard]] int Lacking(Stage from) const;
   [[nodiscard]] int Missing() const { return Lacking(Stage::kHeld); }
   [[nodiscard]] bool Started() const { return Lacking(Stage::kBound) == 0; }
-  [[nodiscard]] bool Partial() const { return bound > 0 && !growing && !Started(); }
+  [[nodiscard]] bool Partial() const { return bound > 0 && (!mending.empty() || (!growing && !Started())); }
+  // Whether that member must wait until the first wave is whole again.
+  [[nodiscard]] bool Defers(const Pod& member) const;
+  // The minimum by which what runs now is whole. One below the spec's also waives its roles.
+  [[nodiscard]] int AsItRuns() const;
   // Whether the minimum is met without this member, by those that are no spares and are bound or go before
   // it.
   [[nodiscard]] bool CanSpare(const Pod& member, const Ledger& ledger) const;

@@ -43,25 +43,43 @@ class GangBook::Reckoning {
 
     Waves present;
     Waves begun;
-    int started_with = 0;
+    Waves pending;
     int seen_bound = 0;
     for (const auto& [said, tally] : group_.minimums) {
       if (workload_ != nullptr && tally.alive > 0) present.insert(WaveOf(said));
       if (workload_ != nullptr && tally.bound > 0) begun.insert(WaveOf(said));
-      if (tally.bound > 0) started_with = std::max(started_with, said.started_with);
+      if (workload_ != nullptr && tally.alive > tally.bound) pending.insert(WaveOf(said));
+      if (tally.bound > 0) gang_.started_with = std::max(gang_.started_with, said.StartedWith());
+      if (!said.role.empty()) alive_by_role_[said.role] += tally.alive;
       seen_bound += tally.bound;
     }
     CountSucceeded(present);
     Require(begun.empty() ? present : begun);
-    if (started_with > 0 && started_with < gang_.min_member) {
-      gang_.min_member = started_with;
-      gang_.parts.clear();
+    Cap(gang_.started_with);
+    if (begun.empty() || present.size() < 2) return std::move(gang_);
+    if (!gang_.Started() && pending.contains(FirstOf(present))) {
+      Mend(FirstOf(present), seen_bound);
+    } else if (gang_.Started() && begun != present) {
+      Grow(present, begun, seen_bound);
     }
-    if (!begun.empty() && begun != present && gang_.Started()) Grow(present, begun, seen_bound);
     return std::move(gang_);
   }
 
  private:
+  using Children = std::multimap<std::string_view, const Role*>;  // By their parent's name.
+
+  void Cap(int most) {
+    if (most == 0 || most >= gang_.min_member) return;
+    gang_.min_member = most;
+    gang_.parts.clear();
+  }
+
+  [[nodiscard]] std::string_view FirstOf(const Waves& waves) const {
+    if (waves.contains("")) return "";
+    return std::ranges::find_if(workload_->roles, [&](const Role& role) { return waves.contains(role.wave); })
+        ->wave;
+  }
+
   [[nodiscard]] const GangShape* ShapeOf(const std::string& key) const {
     const auto found = book_.specs_.find(key);
     return found == book_.specs_.end() ? nullptr : &found->second->shape;
@@ -108,7 +126,9 @@ class GangBook::Reckoning {
     gang_.min_member = 0;
     gang_.parts.clear();
     std::string_view last_source;
+    int made_with = 0;
     const auto hear = [&](const GangMinimum& said) {
+      made_with = std::max(made_with, said.made_with);
       gang_.min_member = std::max(gang_.min_member, said.count);
       if (said.count == 0 && std::exchange(last_source, said.source) != said.source) Consult(said, waves);
     };
@@ -116,8 +136,16 @@ class GangBook::Reckoning {
     for (const GangMinimum* said : of_succeeded_) hear(*said);
 
     const auto waits = [](const Role& role) { return !role.wave.empty(); };
-    if (workload_ == nullptr || std::ranges::none_of(workload_->roles, waits)) return;
-    gang_.min_member = std::min(gang_.min_member, Sum(*workload_, waves, &Role::most));
+    if (workload_ != nullptr && std::ranges::any_of(workload_->roles, waits)) KeepTo(waves);
+    Cap(made_with);
+  }
+
+  // A PodGroup or an annotation counts the pods of all waves.
+  void KeepTo(const Waves& waves) {
+    for (const Gang::Part& part : gang_.parts) {
+      if (workload_->Find(part.role) != nullptr && !IsOf(part, waves)) gang_.min_member -= part.min_member;
+    }
+    gang_.min_member = std::clamp(gang_.min_member, 0, Sum(*workload_, waves, &Role::most));
     std::erase_if(gang_.parts, [&](const Gang::Part& part) { return !IsOf(part, waves); });
   }
 
@@ -131,16 +159,19 @@ class GangBook::Reckoning {
     std::vector<const Role*> roles;
     if (shape == workload_) {
       minimum = MinimumOf(*shape, waves);
-      for (const Role& role : shape->roles) roles.push_back(&role);
+      for (const Role& role : shape->roles) {
+        if (waves.contains(role.wave)) roles.push_back(&role);
+      }
     } else if (said.source == said.workload) {
       minimum = MinimumOf(*shape, {""});
     } else {
-      roles = NeededBelow(*shape, "", shape->least_children, 0);
+      Children children;
+      for (const Role& role : shape->roles) children.emplace(role.parent, &role);
+      roles = NeededBelow(children, "", shape->least_children, 0);
       std::int64_t sum = 0;
       for (const Role* role : roles) sum += role->least;
       minimum = std::max(minimum, static_cast<int>(std::min(sum, kMillion)));
-      const auto has_role = [](const auto& entry) { return !entry.first.role.empty(); };
-      if (std::ranges::none_of(group_.minimums, has_role)) roles.clear();
+      if (alive_by_role_.empty()) roles.clear();
     }
     if (minimum <= gang_.min_member) return;
     gang_.min_member = minimum;
@@ -160,15 +191,16 @@ class GangBook::Reckoning {
 
   // The leaves that a PodGroup needs. Where some of a role's children will do, those are the ones that run,
   // then the ones whose pods exist, and then the first.
-  [[nodiscard]] std::vector<const Role*> NeededBelow(const GangShape& shape, std::string_view parent,
+  [[nodiscard]] std::vector<const Role*> NeededBelow(const Children& tree, std::string_view parent,
                                                      std::optional<int> wanted, int depth) const {
     constexpr int kDeepest = 8;
     std::multimap<std::pair<bool, bool>, std::vector<const Role*>> children;
-    for (const Role& role : shape.roles) {
-      if (role.parent != parent || role.name.empty() || depth == kDeepest) continue;
-      std::vector<const Role*> leaves;
-      if (role.least == 0) leaves = NeededBelow(shape, role.name, role.least_children, depth + 1);
-      if (leaves.empty()) leaves = {&role};
+    for (auto [child, end] = tree.equal_range(parent); child != end && depth < kDeepest; ++child) {
+      const Role& role = *child->second;
+      if (role.name.empty()) continue;
+      std::vector<const Role*> leaves = tree.contains(role.name)
+                                            ? NeededBelow(tree, role.name, role.least_children, depth + 1)
+                                            : std::vector{&role};
       const auto idle = [this](const Role* leaf) { return PartFor(*leaf).Short(Stage::kHeld) > 0; };
       const auto unmade = [this](const Role* leaf) { return Alive(leaf->name) < leaf->least; };
       const bool any_idle = wanted && std::ranges::any_of(leaves, idle);
@@ -183,9 +215,8 @@ class GangBook::Reckoning {
   }
 
   [[nodiscard]] int Alive(std::string_view role) const {
-    int alive = 0;
-    for (const auto& [said, tally] : group_.minimums) alive += said.role == role ? tally.alive : 0;
-    return alive;
+    const auto found = alive_by_role_.find(role);
+    return found == alive_by_role_.end() ? 0 : found->second;
   }
 
   // A PodGroup need not name its roles as the workload does, and then only its pods tell.
@@ -212,6 +243,22 @@ class GangBook::Reckoning {
     gang_.finishing = false;
   }
 
+  // The controller may replace no pod of a later wave until the first is whole again.
+  void Mend(std::string_view first, int seen_bound) {
+    Gang as_it_was = gang_;
+    Require({first});
+    for (const auto& [said, tally] : group_.minimums)
+      gang_.min_member += WaveOf(said) == first ? 0 : tally.bound;
+    const auto is_short = [](const Gang::Part& part) { return part.Short(Stage::kBound) > 0; };
+    if (gang_.min_member <= seen_bound + gang_.succeeded && std::ranges::none_of(gang_.parts, is_short)) {
+      gang_ = std::move(as_it_was);
+      return;
+    }
+    for (const Role& role : workload_->roles) {
+      if (role.wave == first) gang_.mending.insert(role.name);
+    }
+  }
+
   const GangBook& book_;
   const Group& group_;
   const Ledger& ledger_;
@@ -219,6 +266,7 @@ class GangBook::Reckoning {
   const GangShape* const workload_;
   std::set<const GangMinimum*, decltype([](const GangMinimum* a, const GangMinimum* b) { return *a < *b; })>
       of_succeeded_;
+  std::map<std::string_view, int> alive_by_role_;
   std::map<std::string_view, int> succeeded_by_role_;
   Gang gang_;
 };

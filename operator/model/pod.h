@@ -70,8 +70,11 @@ struct GangMinimum {
   std::string role;      // and the pod's role in that.
   std::string workload;  // The same for the workload that makes the pod, which may be that source.
   std::string workload_role;
-  int started_with = 0;  // The minimum when the pod was bound, if that can change.
+  int made_with = 0;     // The size of its gang when the pod was made, if it says.
+  int started_with = 0;  // The minimum when the pod was bound, if that is not `count`.
   auto operator<=>(const GangMinimum&) const = default;
+
+  [[nodiscard]] int StartedWith() const { return started_with > 0 ? started_with : count; }
 };
 
 struct ClaimRef {

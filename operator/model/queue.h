@@ -95,6 +95,7 @@ struct Namespace {
   Meta meta;
   Labels labels;
   std::string backend;  // Its override, unchecked.
+  std::string volcano_queue;
 };
 
 // One of Kueue's. Its namespace is all that matters.

@@ -46,7 +46,7 @@ tl::expected<Request, Wait> RequestOf(const Cluster& cluster, const PendingPod& 
   const std::optional<Gang> gang = cluster.GangOf(pod);
   if (gang && gang->spec_missing) return tl::unexpected(Wait{Reason::kGangSpecMissing});
   // Members are counted on their way in, and a spare must not pass for one of another role.
-  if (gang && !gang->parts.empty() && gang->Missing() == 0 && !gang->Started())
+  if (gang && (gang->Defers(pod) || (!gang->parts.empty() && gang->Missing() == 0 && !gang->Started())))
     return tl::unexpected(Wait{Reason::kInLine});
   if (!gang || gang->Missing() == 0) return Request{pod.meta.uid, {pending}};
   if (gang->min_member > kLargestGang) return tl::unexpected(Wait{Reason::kGangTooLarge});
@@ -63,7 +63,9 @@ tl::expected<Request, Wait> RequestOf(const Cluster& cluster, const PendingPod& 
                   .partial = gang->Partial()};
   for (const PodPtr& member : *gang->members) {
     const Booking* entry = cluster.ledger.Find(member->meta.uid);
-    if (!member->bindable() || (entry != nullptr && entry->stage != Stage::kNominated)) continue;
+    if (!member->bindable() || gang->Defers(*member) ||
+        (entry != nullptr && entry->stage != Stage::kNominated))
+      continue;
     std::optional<PendingPod> known = lookup(member);
     if (!known || CheckPod(cluster, *member) != Reason::kFits) continue;
     // kube-scheduler has judged its rules as if the other members were nowhere.

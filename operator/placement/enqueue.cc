@@ -20,6 +20,7 @@ class Gatekeeper {
 
   // A group counts for its minResources, whether its pods hold more or have yet to come.
   void Count(const Applicant& applicant) {
+    if (applicant.stalled) return;
     const VolcanoGroup& group = *applicant.group;
     for (const Account* account = cluster_.queues.LeafOf(group.queue); account != nullptr;
          account = account->parent) {

@@ -14,7 +14,8 @@ namespace allot {
 struct Applicant {
   VolcanoGroupPtr group;
   std::int32_t priority = 0;
-  Usage held;  // By its pods.
+  Usage held;            // By its pods.
+  bool stalled = false;  // It was admitted long ago and has placed nothing, so no room is kept for it.
 };
 
 // For each of them that is not admitted, by its object's key: why it must wait, or nothing. A text stays the

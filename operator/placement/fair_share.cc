@@ -70,14 +70,17 @@ class Demand {
     if (std::ranges::none_of(reach.sizes, large_enough)) return;
     reached_.insert(reach.nodes);
 
-    const std::optional<Gang> gang = cluster_.GangOf(pod);
-    if (!gang) return Add({leaf, &pod, LeastPrice(cluster_, pod), 1}, 1);
-    if (gang->spec_missing) return;
-    Batch& batch = gangs_.try_emplace(gang->key, Batch{leaf, &pod}).first->second;
-    batch.price.Add(LeastPrice(cluster_, pod));
-    // Members that are nominated count as used already.
-    batch.missing = gang->Missing() - cluster_.ledger.ProgressOf(gang->key).At(Stage::kNominated);
-    ++batch.able;
+    auto batch = pod.MayBeInGang() ? gangs_.find(pod.group_key) : gangs_.end();
+    if (batch == gangs_.end()) {
+      const std::optional<Gang> gang = cluster_.GangOf(pod);
+      if (!gang) return Add({leaf, &pod, LeastPrice(cluster_, pod), 1}, 1);
+      if (gang->spec_missing) return;
+      // Members that are nominated count as used already.
+      const int missing = gang->Missing() - cluster_.ledger.ProgressOf(gang->key).At(Stage::kNominated);
+      batch = gangs_.emplace(gang->key, Batch{.leaf = leaf, .first = &pod, .missing = missing}).first;
+    }
+    batch->second.price.Add(LeastPrice(cluster_, pod));
+    ++batch->second.able;
   }
 
   // Unless the `at_once` of them that must start together are more than a cap or the cluster would ever hold.

@@ -37,8 +37,13 @@ void Attempt::NoteGang() {
   const Pod& pod = *booking_.pod;
   const std::optional<Gang> gang =
       pod.scheduling && pod.minimum ? context_.cluster.FindGroup(pod.group_key) : std::nullopt;
+  // A successor may bind before it has seen the spec. The keeper lowers this once the gang is whole.
+  if (gang && gang->spec_missing)
+    annotations_.emplace(keys::kStartedWith,
+                         std::to_string(gang->started_with > 0 ? gang->started_with : kLargestGang));
   if (!gang || gang->min_member == 0) return;
-  if (pod.minimum->count == 0) annotations_.emplace(keys::kStartedWith, std::to_string(gang->min_member));
+  if (pod.minimum->count != gang->min_member)
+    annotations_.emplace(keys::kStartedWith, std::to_string(gang->min_member));
   if (gang->CanSpare(pod, context_.ledger)) annotations_.emplace(keys::kSpare, "true");
 }
 

@@ -54,7 +54,8 @@ Task<Reconciled> Adopter::Reconcile(std::string key) {
   const Result<Object> group = co_await ReadGroup(object.root(), scheduler);
   if (!group) co_return Fail(group);
   const std::string_view named = GroupNamedBy(object.root(), scheduler);
-  if (!named.empty() && !pod->bound() &&
+  const bool automatic = *group && IsAutomaticGroup((*group)->root());
+  if (!named.empty() && !pod->bound() && !automatic &&
       (!*group || (context_.settings.Reads(Origin::kVolcano) && scheduler.origin == Origin::kVolcano &&
                    !ReadGroupStatus((*group)->root()).admitted()))) {
     const std::string trouble = *group ? ReadGroupStatus((*group)->root()).trouble : "it does not exist";
@@ -66,13 +67,15 @@ Task<Reconciled> Adopter::Reconcile(std::string key) {
 
   Lineage lineage{object.root(), *group ? (*group)->root() : JsonView()};
   Result<std::vector<Object>> owners;
-  if (!*group) owners = co_await ReadOwners(object.root());
+  if (!*group || automatic) owners = co_await ReadOwners(object.root());
   if (!owners) co_return Fail(owners);
   for (const Object& owner : *owners) lineage.owners.push_back(owner->root());
+  if (const auto ns = context_.caches.namespaces.Find(pod->meta.ns))
+    lineage.namespace_queue = ns->volcano_queue;
   const Result<Terms> terms = co_await Reckon(lineage, scheduler.origin);
   if (!terms) co_return Fail(terms);
-  const Written written =
-      co_await context_.caches.pods.Patch(pod->meta, AdoptionJson(object.root(), *terms, StartedWith(*pod)));
+  const Written written = co_await context_.caches.pods.Patch(
+      pod->meta, AdoptionJson(object.root(), *terms, StartedWith(*pod, *terms)));
   if (written.conflict() || written.absent()) co_return Next::After(0s);
   co_return written.Outcome("adopting pod").map(Next::OnChange);
 }
@@ -134,14 +137,13 @@ Task<Result<std::vector<Adopter::Object>>> Adopter::ReadOwners(JsonView pod) {
 }
 
 Task<Result<Terms>> Adopter::Reckon(Lineage lineage, Origin origin) {
+  // Such a gate is left over from other settings, or the pod's author wrote it.
+  if (!context_.settings.Reads(origin)) co_return ReadTerms(PodView(lineage.pod)).value_or(Terms());
   Cache<PriorityClass>& classes = context_.caches.priority_classes;
-  // Without queueSources this is a gate that is left over, and Allot may not read the classes.
-  if (context_.settings.ReplacesAny()) {
-    if (!classes.synced()) co_return Fail("the PriorityClasses have not been listed: {}", classes.refusal());
-    for (const std::string& name : ClassesNamedBy(lineage, origin)) {
-      if (classes.Find(name)) continue;
-      if (Result<> read = co_await classes.Fetch("", name); !read) co_return Fail(read);
-    }
+  if (!classes.synced()) co_return Fail("the PriorityClasses have not been listed: {}", classes.refusal());
+  for (const std::string& name : ClassesNamedBy(lineage, origin)) {
+    if (classes.Find(name)) continue;
+    if (Result<> read = co_await classes.Fetch("", name); !read) co_return Fail(read);
   }
   co_return TermsOf(lineage, origin, [&classes](const std::string& name) {
     const auto found = classes.Find(name);
@@ -150,11 +152,10 @@ Task<Result<Terms>> Adopter::Reckon(Lineage lineage, Origin origin) {
 }
 
 // Nobody knows what a gang started with that the other scheduler bound, so what runs now is taken to be
-// whole.
-int Adopter::StartedWith(const Pod& pod) const {
-  const std::optional<Gang> gang =
-      pod.bound() && pod.minimum ? context_.cluster.FindGroup(pod.group_key) : std::nullopt;
-  return gang ? std::min(gang->min_member, gang->bound + gang->succeeded) : 0;
+// whole. The GangKeeper sees to that where the pod has no count of its own.
+int Adopter::StartedWith(const Pod& pod, const Terms& terms) const {
+  const bool counts = terms.min_member > 0 || (pod.minimum && pod.minimum->count > 0);
+  return pod.bound() && counts ? context_.ledger.ProgressOf(pod.group_key).At(Stage::kBound) : 0;
 }
 
 }  // namespace allot

@@ -25,7 +25,7 @@ class Adopter {
   // The topmost first, as far up as they exist and may be read.
   Task<Result<std::vector<Object>>> ReadOwners(JsonView pod);
   Task<Result<Terms>> Reckon(Lineage lineage, Origin origin);
-  [[nodiscard]] int StartedWith(const Pod& pod) const;
+  [[nodiscard]] int StartedWith(const Pod& pod, const Terms& terms) const;
 
   Context& context_;
   std::map<std::string, std::set<std::string>>

@@ -7,9 +7,11 @@
 namespace allot {
 namespace {
 
+// No pod need change when a gang's PodGroup or workload comes late, or asks for fewer.
+constexpr Duration kSpecPoll = 5s;
+
 bool LacksNote(const Pod& pod) {
-  return pod.scheduling && pod.bound() && pod.minimum && pod.minimum->count == 0 &&
-         pod.minimum->started_with == 0;
+  return pod.scheduling && pod.bound() && pod.minimum && pod.minimum->StartedWith() == 0;
 }
 
 }  // namespace
@@ -19,6 +21,11 @@ GangKeeper::GangKeeper(Context& context)
       queue_(context.loop, "gang", 4, [this](std::string key) { return Reconcile(std::move(key)); }),
       subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         const Pod& pod = Latest(before, after);
+        if (after && pod.awaits_terms && pod.bound() && pod.alive()) {
+          arriving_.insert(pod.meta.Key());
+        } else if (before && before->awaits_terms) {
+          arriving_.erase(pod.meta.Key());
+        }
         // A member may end before the cache has seen it bound.
         if (!pod.MayBeInGang() || (after && after->bindable())) return;
         const bool succeeded = pod.phase == Phase::kSucceeded && !pod.meta.deleting;
@@ -34,12 +41,17 @@ Task<Reconciled> GangKeeper::Reconcile(std::string key) {
     if (Result<> marked = co_await MarkFinishing(Running(*gang)); !marked) co_return Fail(marked);
   }
   finishing_.erase(key);
+  // Until the running pods of its namespace are all adopted, nobody knows how many the gang has.
+  const std::string_view prefix = std::string_view(key).substr(0, key.find('/') + 1);
+  if (const auto next = arriving_.lower_bound(std::string(prefix));
+      unnoted_.contains(key) && next != arriving_.end() && next->starts_with(prefix))
+    co_return Next::After(1s);
   if (Result<> noted = co_await NoteMinimum(key); !noted) co_return Fail(noted);
   const std::optional<Gang> current = context_.cluster.FindGang(key);
   if (!current || !current->Partial()) {
     partial_.erase(key);
-    // Its PodGroup or workload may only be late, and no pod need change when it comes.
-    co_return current && current->spec_missing && current->bound > 0 ? Next::After(5s) : Next::OnChange();
+    co_return current && current->spec_missing && current->bound > 0 ? Next::After(kSpecPoll)
+                                                                     : Next::OnChange();
   }
   const Duration deadline = context_.settings.gang.deadline;
   // A large gang takes long to bind. Its time starts anew whenever it is more complete than ever.
@@ -50,7 +62,7 @@ Task<Reconciled> GangKeeper::Reconcile(std::string key) {
     partial_.erase(key);
     co_return Next::OnChange();
   }
-  if (left > 0s || Stranded(key).empty()) co_return Next::After(std::max<Duration>(left, 1s));
+  if (left > 0s || Stranded(key).empty()) co_return Next::After(std::clamp<Duration>(left, 1s, kSpecPoll));
 
   const std::string message =
       fmt::format("Evicted because gang {} has had fewer than its {} members for {} s", key,
@@ -72,14 +84,17 @@ Task<Result<>> GangKeeper::MarkFinishing(std::vector<PodPtr> members) {
 }
 
 Task<Result<>> GangKeeper::NoteMinimum(std::string key) {
-  if (!unnoted_.contains(key)) co_return Result<>();
   const std::optional<Gang> gang = context_.cluster.FindGroup(key);
-  const bool whole = gang && gang->min_member > 0 && gang->Started();
-  const std::string minimum = whole ? std::to_string(gang->min_member) : "";
-  for (const PodPtr& member : whole ? Running(*gang) : std::vector<PodPtr>()) {
-    if (!LacksNote(*member)) continue;
+  if (gang && gang->spec_missing) co_return Result<>();
+  const bool unnoted = gang && unnoted_.contains(key);
+  const bool fallen = gang && gang->started_with > gang->min_member && gang->Started() &&
+                      gang->mending.empty() && !gang->finishing;
+  const int minimum = unnoted || fallen ? gang->AsItRuns() : 0;
+  for (const PodPtr& member : minimum > 0 ? Running(*gang) : std::vector<PodPtr>()) {
+    if (!member->minimum || !(LacksNote(*member) || (fallen && member->minimum->StartedWith() > minimum)))
+      continue;
     const Written reply = co_await context_.caches.pods.Patch(
-        MetadataPatch::For(member->meta).Annotate(keys::kStartedWith, minimum));
+        MetadataPatch::For(member->meta).Annotate(keys::kStartedWith, std::to_string(minimum)));
     if (!reply.ok()) co_return reply.Outcome("marking pod");
   }
   unnoted_.erase(key);

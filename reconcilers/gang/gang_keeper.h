@@ -23,7 +23,8 @@ class GangKeeper {
 
   Task<Reconciled> Reconcile(std::string key);
   Task<Result<>> MarkFinishing(std::vector<PodPtr> members);
-  // Gives members that an earlier release has bound the minimum that the binder now writes.
+  // Lowers what members record of their gang's minimum when that has fallen. For members that record none, as
+  // after an upgrade, what runs is taken to be whole.
   Task<Result<>> NoteMinimum(std::string key);
   // The members to evict if the gang is partial, with no replacement on its way in.
   [[nodiscard]] std::vector<PodPtr> Stranded(const std::string& key) const;
@@ -33,6 +34,7 @@ class GangKeeper {
   std::map<std::string, Partial> partial_;
   std::set<std::string> finishing_;  // Not yet noted on the members.
   std::set<std::string> unnoted_;    // Those that may have such members.
+  std::set<std::string> arriving_;   // The keys of bound pods that may yet be regrouped.
   WorkQueue queue_;
   Subscription subscription_;
 };

@@ -58,13 +58,22 @@ Task<> VolcanoGroups::ReviewPending() {
       if (group->status.phase != GroupPhase::kCompleted)
         applicants.push_back({group, priority ? priority->value : 0});
     });
+    auto was_idle = std::exchange(idle_since_, {});
     for (std::size_t counted = 0; Applicant & applicant : applicants) {
       if (applicant.group->min_resources.empty()) continue;
+      bool idle = applicant.group->status.admitted();
       for (const PodPtr& pod : members_.Find(applicant.group->meta.Key())) {
-        if (const Booking* entry = context_.ledger.Find(pod->meta.uid))
+        if (const Booking* entry = context_.ledger.Find(pod->meta.uid)) {
           applicant.held.Add(context_.ledger.ChargeOf(*entry));
+          idle = idle && entry->stage == Stage::kNominated;
+        }
         if (++counted % kPodsPerTurn == 0) co_await Sleep(context_.loop, 0s);
       }
+      if (!idle) continue;
+      const Instant now = context_.loop.Now();
+      const std::string& uid = applicant.group->meta.uid;
+      idle_since_[uid] = was_idle.try_emplace(uid, now).first->second;
+      applicant.stalled = now - idle_since_[uid] >= context_.settings.starvation_after;
     }
     const auto earlier = std::exchange(verdicts_, Enqueue(context_.cluster, std::move(applicants),
                                                           context_.settings, context_.loop.WallNow()));

@@ -21,6 +21,7 @@ class VolcanoGroups {
   Context& context_;
   Index<Pod> members_;                           // By their group's key, as is the next.
   std::map<std::string, std::string> verdicts_;  // See Enqueue.
+  std::map<std::string, Instant> idle_since_;    // Of admitted groups that hold nothing, by UID.
   bool review_due_ = false;
   Signal newcomer_;
   WorkQueue queue_;

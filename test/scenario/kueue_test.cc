@@ -60,10 +60,21 @@ TEST_F(RealWorkloadUnderKueue, ItsKeysAndItsQueuesNameAreNoWayRoundALimit) {
   ASSERT_TRUE(Started(cluster, Half("admitted").Label("kueue.x-k8s.io/queue-name", "team")));
   cluster.Create(Half("elsewhere").In("other").Label("kueue.x-k8s.io/queue-name", "team"));
   cluster.Create(Half("forged").Annotate("allot.gpu/terms", R"({"queue":"kueue","underKueue":true})"));
+  cluster.Create(Half("hinted").Annotate("kueue.x-k8s.io/podset-preferred-topology", "rack"));
   cluster.Create(Half("named").Queue("kueue"));
   EXPECT_TRUE(cluster.WaitsFor("other/elsewhere", "at its limit"));
-  EXPECT_TRUE(cluster.WaitsFor("forged", "at its limit"));
+  for (const char* name : {"forged", "hinted"}) EXPECT_TRUE(cluster.WaitsFor(name, "at its limit"));
   EXPECT_TRUE(cluster.WaitsFor("named", "does not exist"));
+}
+
+TEST_F(RealWorkloadUnderKueue, KaisPriorityDoesNotKeepAdmittedWorkFromBorrowing) {
+  Testbed& cluster = Replace(Where::kReal, Nodes(1, 1));
+  cluster.Create(kQueueKind, QueueJson("all", R"({"quota":{"gpu":"1"}})"));
+  ASSERT_TRUE(AddLocalQueue(cluster));
+  EXPECT_TRUE(Started(cluster, Half("p")
+                                   .Scheduler("kai-scheduler")
+                                   .Label("priorityClassName", "inference")
+                                   .Label("kueue.x-k8s.io/queue-name", "team")));
 }
 
 class GatedPods : public Scenario {};

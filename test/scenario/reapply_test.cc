@@ -48,6 +48,9 @@ TEST_F(RealWorkloadAppliedAgain, AnUnchangedPodSucceedsInEverySyntaxOnEveryBacke
     const std::string side = apply.size() == 2 ? "client" : "server";
     std::vector names{side + "-no-gpu"};
     std::string all = Manifest(names[0], "", "kai-scheduler", "");
+    names.push_back(side + "-null");
+    const std::string listed = Manifest(names.back(), "gpu-fraction: '0.25'", "allot", "");
+    all += "---" + listed.substr(0, listed.find("env:")) + "env:\n";
     for (const char* backend : {"reservation", "hami", "volcano"}) {
       for (const auto& [annotations, scheduler, limits] : syntaxes) {
         names.push_back(fmt::format("{}-{}", side, names.size()));

@@ -167,6 +167,41 @@ TEST_F(SimulatedVolcano, ALargeGroupIsOvertakenOnlyForABoundedTime) {
   cluster.RunFor(1min);
   EXPECT_EQ(cluster.StatusOf(kVolcanoGroups, "large", "phase"), "Inqueue");
   EXPECT_EQ(phase_of_new("small-2", 1), "Pending");
+  // None of those has placed a pod.
+  cluster.RunFor(1min);
+  EXPECT_EQ(cluster.StatusOf(kVolcanoGroups, "small-2", "phase"), "Inqueue");
+}
+
+TEST_F(SimulatedVolcano, AGroupThatItsControllerMadeForADeploymentHoldsNothing) {
+  Simulation& cluster = Simulate(Nodes(1, 1), {"queueSources=volcano"});
+  cluster.Install(kCustomKinds);
+  cluster.Create(kVolcanoQueues, "default", "spec: {capability: {nvidia.com/gpu: 1}}");
+  const std::string spec = "spec: {minMember: 1, minResources: {nvidia.com/gpu: 1}}";
+  cluster.Create(kVolcanoGroups, "podgroup-1234",
+                 "metadata: {ownerReferences: [{kind: ReplicaSet, uid: '1234'}]}\n" + spec);
+  cluster.RunFor(2s);
+  cluster.Create(kVolcanoGroups, "job", spec);
+  cluster.RunFor(2s);
+  EXPECT_EQ(cluster.StatusOf(kVolcanoGroups, "job", "phase"), "Inqueue");
+}
+
+TEST_F(SimulatedVolcano, ANamespacesQueueHoldsForItsPodsWhateverGateTheyWrite) {
+  Simulation& cluster = Simulate(Nodes(1, 1), {"queueSources=volcano"});
+  cluster.Install(kCustomKinds);
+  cluster.Create(kVolcanoQueues, "a", "spec: {}");
+  cluster.Create({"v1", "namespaces"},
+                 JsonOf("metadata: {name: team, annotations: {scheduling.volcano.sh/queue-name: a}}"));
+  cluster.RunFor(1s);
+  const auto terms_of = [&](std::string_view name, std::string_view scheduler) {
+    EXPECT_TRUE(Started(cluster, Half(name)
+                                     .In("team")
+                                     .Scheduler(scheduler)
+                                     .Label("priorityClassName", "inference")
+                                     .Merge(JsonOf("spec: {schedulingGates: [{name: allot.gpu/kai}]}"))));
+    return cluster.Pod(KeyOf("team", name))->Annotation("allot.gpu/terms").Str();
+  };
+  EXPECT_EQ(terms_of("theirs", "volcano"), R"({"queue":"a"})");
+  EXPECT_EQ(terms_of("ours", "allot"), R"({"queue":""})");
 }
 
 TEST_F(SimulatedVolcano, ItsQueuesAreNotTakenToBeAbsentWhileTheyAreLateOrRefused) {
@@ -191,6 +226,7 @@ TEST_F(SimulatedVolcano, AGangThatBrokeBeforeTheWatchShowedItsPodGroupIsEvicted)
   cluster.Create(kVolcanoGroups, "g", "spec: {minMember: 2}");
   cluster.Create(
       Member("left", "g").Scheduler().OnNode("node-0").Annotate("allot.gpu/pod-group-key", "default/g"));
+  cluster.Annotate("left", "allot.gpu/started-with", "2");
   ASSERT_TRUE(cluster.Runs("left"));
   EXPECT_TRUE(cluster.Goes("left"));
 }

@@ -95,6 +95,188 @@ TEST_F(SimulatedGang, ARunningGangIsJudgedByTheMinimumThatItStartedWith) {
   }
 }
 
+TEST_F(SimulatedGang, OneThatHasShrunkIsJudgedByItsSmallerSizeWhenItGrowsAgain) {
+  Simulation& cluster = Start(Nodes(1, 3));
+  const auto of = [](int workers) {
+    return fmt::format("spec: {{workerGroupSpecs: [{{groupName: workers, replicas: {}}}]}}", workers);
+  };
+  cluster.Create(kRayClusters, "ray", of(2));
+  for (const char* name : {"head", "w-0", "w-1"}) cluster.Create(OfRay(name));
+  ASSERT_TRUE(cluster.AllRun({"head", "w-0", "w-1"}));
+  cluster.Patch(kRayClusters, "ray", of(1));
+  cluster.Delete("w-1");
+  ASSERT_TRUE(Started(cluster, Whole("other")));
+  cluster.Patch(kRayClusters, "ray", of(2));
+  cluster.Create(OfRay("w-2"));
+  cluster.CrashOperator();
+  cluster.RunFor(5min);
+  EXPECT_EQ(CountRunning(cluster, {"head", "w-0"}), 2);
+}
+
+TEST_F(SimulatedGang, NewPodsThatRaiseTheMinimumCostTheRunningOnesNothing) {
+  Simulation& cluster = Start(Nodes(1, 3));
+  const auto member = [](std::string_view name, std::string_view minimum) {
+    return Whole(name)
+        .Label("allot.gpu/pod-group", "g")
+        .Label("pod-group.scheduling.sigs.k8s.io/min-available", minimum);
+  };
+  for (const char* name : {"a", "b"}) cluster.Create(member(name, "2"));
+  ASSERT_TRUE(cluster.AllRun({"a", "b"}));
+  for (const char* name : {"c", "d"}) cluster.Create(member(name, "4"));
+  cluster.RunFor(5min);
+  EXPECT_EQ(CountRunning(cluster, {"a", "b", "c", "d"}), 3);
+}
+
+TEST_F(SimulatedGang, OneThatAnEarlierReleaseBoundWithoutARoleRunsOn) {
+  Simulation& cluster = Start(Nodes(1, 3));
+  cluster.Create(kRayClusters, "ray",
+                 "spec: {workerGroupSpecs: [{groupName: workers, minReplicas: 1, replicas: 2}, {groupName: "
+                 "more, replicas: 1}]}");
+  for (const char* name : {"head", "w-0", "w-1"}) cluster.Create(OfRay(name).OnNode("node-0"));
+  cluster.Create(OfRay("m-0", "more"));
+  cluster.RunFor(5min);
+  EXPECT_EQ(CountRunning(cluster, {"head", "w-0", "w-1"}), 3);
+}
+
+class StagedJob : public SimulatedGang {
+ protected:
+  Simulation& Submit(int gpus, std::string_view tasks, std::string_view group) {
+    Simulation& cluster = Start(Nodes(1, gpus));
+    uid_ =
+        Object(cluster.Create(kVolcanoJobs, "job", fmt::format("spec: {{tasks: {}}}", tasks)).body).meta.uid;
+    cluster.Create(kVolcanoGroups, "g", group);
+    return cluster;
+  }
+  [[nodiscard]] MakePod Of(std::string_view task, std::string_view name) const {
+    return Whole(name).InVolcanoGroup("g", task).Scheduler().Merge(JsonOf(
+        fmt::format("metadata: {{ownerReferences: [{{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, "
+                    "name: job, uid: {}, controller: true}}]}}",
+                    uid_)));
+  }
+
+ private:
+  std::string uid_;
+};
+
+TEST_F(StagedJob, AReplacedMasterDoesNotWaitForTheWorkerThatDependsOnIt) {
+  Simulation& cluster =
+      Submit(3, "[{name: master, replicas: 1}, {name: worker, replicas: 2, dependsOn: {name: [master]}}]",
+             "spec: {minMember: 3, minTaskMember: {master: 1, worker: 2}}");
+  ASSERT_TRUE(Started(cluster, Of("master", "m-0")));
+  for (const char* name : {"w-0", "w-1"}) cluster.Create(Of("worker", name));
+  ASSERT_TRUE(cluster.AllRun({"w-0", "w-1"}));
+  for (const char* name : {"m-0", "w-1"}) cluster.Delete(name);
+  ASSERT_TRUE(Started(cluster, Of("master", "m-1")));
+  ASSERT_TRUE(Started(cluster, Of("worker", "w-2")));
+  EXPECT_TRUE(cluster.Running("w-0"));
+
+  for (const char* name : {"m-1", "w-2"}) cluster.Delete(name);
+  cluster.Create(Of("master", "too-large").Cpu("1000"));
+  EXPECT_TRUE(cluster.Goes("w-0"));
+}
+
+TEST_F(StagedJob, ALaterWaveDoesNotTakeThePlaceOfAReplacementInTheFirst) {
+  Simulation& cluster = Submit(4, "[{name: a, replicas: 2}, {name: b, replicas: 3, dependsOn: {name: [a]}}]",
+                               "spec: {minMember: 5}");
+  for (const char* name : {"a-0", "a-1"}) cluster.Create(Of("a", name));
+  ASSERT_TRUE(cluster.AllRun({"a-0", "a-1"}));
+  for (const std::string& name : Names("b", 3)) cluster.Create(Of("b", name));
+  cluster.Delete("a-1");
+  cluster.Create(Of("a", "too-large").Cpu("1000"));
+  cluster.RunFor(5s);
+  EXPECT_EQ(CountRunning(cluster, Names("b", 3)), 0);
+  EXPECT_TRUE(cluster.Goes("a-0"));
+}
+
+TEST_F(StagedJob, ASpareThatWaitsDoesNotHoldUpAReplacementInALaterWave) {
+  Simulation& cluster = Submit(4, "[{name: a, replicas: 3}, {name: b, replicas: 2, dependsOn: {name: [a]}}]",
+                               "spec: {minMember: 4, minTaskMember: {a: 2, b: 2}}");
+  for (const char* name : {"a-0", "a-1"}) cluster.Create(Of("a", name));
+  ASSERT_TRUE(cluster.AllRun({"a-0", "a-1"}));
+  for (const char* name : {"b-0", "b-1"}) cluster.Create(Of("b", name));
+  ASSERT_TRUE(cluster.AllRun({"b-0", "b-1"}));
+  cluster.Create(Of("a", "a-too-large").Cpu("1000"));
+  cluster.Delete("b-1");
+  EXPECT_TRUE(Started(cluster, Of("b", "b-2")));
+}
+
+TEST_F(StagedJob, AWaveIsNotChargedTheMinimumsOfOthers) {
+  Simulation& cluster =
+      Submit(2, "[{name: worker, replicas: 4}, {name: launcher, replicas: 1, dependsOn: {name: [worker]}}]",
+             "spec: {minMember: 3, minTaskMember: {worker: 2, launcher: 1}}");
+  for (const std::string& name : Names("w", 4)) cluster.Create(Of("worker", name));
+  EXPECT_TRUE(cluster.Await([&] { return CountRunning(cluster, Names("w", 4)) == 2; }));
+}
+
+TEST_F(SimulatedGang, AReplicaOfAnEarlierRevisionStartsAtThatRevisionsSize) {
+  Simulation& cluster = Start(Nodes(1, 4));
+  cluster.Create(kLeaderWorkerSets, "set", "spec: {leaderWorkerTemplate: {size: 4}}");
+  const auto member = [](std::string_view name, std::string_view index) {
+    return Whole(name)
+        .Label("leaderworkerset.sigs.k8s.io/name", "set")
+        .Label("leaderworkerset.sigs.k8s.io/group-index", "0")
+        .Label("leaderworkerset.sigs.k8s.io/worker-index", index)
+        .Annotate("leaderworkerset.sigs.k8s.io/size", "2");
+  };
+  cluster.Create(member("set-0", "0"));
+  ASSERT_TRUE(cluster.WaitsFor("set-0", "other members"));
+  cluster.Create(member("set-0-1", "1"));
+  EXPECT_TRUE(cluster.AllRun({"set-0", "set-0-1"}));
+}
+
+TEST_F(SimulatedGang, SubGroupsThatKaisWebhookWouldHaveRefusedStillStart) {
+  Simulation& cluster = Start(Nodes(1, 2));
+  cluster.Create(kKaiGroups, "g", R"(
+spec:
+  subGroups:
+    - {name: top, minMember: 1}
+    - {name: a, parent: top, minMember: 2}
+    - {name: a, parent: top, minMember: 2}
+    - {name: a, parent: a})");
+  for (const char* name : {"a", "b"})
+    cluster.Create(Whole(name).Annotate("pod-group-name", "g").Label("kai.scheduler/subgroup-name", "a"));
+  EXPECT_TRUE(cluster.AllRun({"a", "b"}));
+}
+
+TEST_P(WorkloadGang, ANewPodJoinsThoseThatKaisGrouperHadGrouped) {
+  Testbed& cluster = Replace(GetParam(), Nodes(1, 3));
+  cluster.Create(kKaiQueues, "team", "spec: {}");
+  cluster.Create(kRayClusters, "ray",
+                 "spec: {workerGroupSpecs: [{groupName: workers, minReplicas: 1, replicas: 2}]}");
+  cluster.Create(kKaiGroups, "pg-ray", R"(
+metadata: {annotations: {kai.scheduler/top-owner-metadata: "kind: RayCluster"}}
+spec: {minMember: 2, queue: team})");
+  for (const char* name : {"head", "w-0"}) {
+    cluster.Create(
+        OfRay(name).Scheduler("kai-scheduler").Annotate("pod-group-name", "pg-ray").OnNode("node-0"));
+  }
+  ASSERT_TRUE(cluster.AllRun({"head", "w-0"}));
+  EXPECT_TRUE(Started(cluster, OfRay("w-1")));
+  EXPECT_THAT(cluster.Pod("head")->Annotation("allot.gpu/terms").Str(), HasSubstr(R"("queue":"team")"));
+}
+
+TEST_F(SimulatedGang, OneThatKaisGrouperHadGroupedIsTakenToBeWholeAsItRuns) {
+  Simulation& cluster = Simulate(Nodes(2, 8), {"queueSources=kai"});
+  cluster.Install(kCustomKinds);
+  cluster.Create(kRayClusters, "ray", "spec: {workerGroupSpecs: [{groupName: workers, replicas: 12}]}");
+  cluster.Create(kKaiGroups, "pg-ray", R"(
+metadata: {annotations: {kai.scheduler/top-owner-metadata: "kind: RayCluster"}}
+spec: {minMember: 13})");
+  std::vector<std::string> names = Names("w", 11);
+  names.emplace_back("head");
+  cluster.CrashOperator();
+  for (int index = 0; const std::string& name : names) {
+    cluster.Create(OfRay(name)
+                       .Scheduler("kai-scheduler")
+                       .Annotate("pod-group-name", "pg-ray")
+                       .OnNode(fmt::format("node-{}", index++ % 2)));
+  }
+  ASSERT_TRUE(cluster.AllRun(names));
+  cluster.RunFor(5min);
+  for (const std::string& name : names)
+    EXPECT_EQ(cluster.Pod(name)->Annotation("allot.gpu/started-with").View(), "12") << name;
+}
+
 TEST_F(SimulatedGang, ALaterStageStartsWholeAndCostsTheEarlierNothingWhileItWaits) {
   Simulation& cluster = Start(Nodes(1, 4));
   cluster.Create(kJobSets, "set", R"(

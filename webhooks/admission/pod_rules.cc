@@ -67,13 +67,13 @@ const Predecessor* ReplacedFor(const PodView& pod, const Settings& settings) {
   return nullptr;
 }
 
-bool HasKueuesKeys(const PodView& pod) {
-  for (const JsonView map : {pod.labels, pod.annotations}) {
-    for (const auto& [key, value] : map.Fields()) {
-      if (key.starts_with("kueue.x-k8s.io/")) return true;
-    }
-  }
-  return false;
+bool ManagedByKueue(const PodView& pod) {
+  return std::ranges::any_of(
+      std::array{"queue-name", "managed", "podset", "workload", "local-queue-name", "pod-suspending-parent"},
+      [&pod](std::string_view name) {
+        const std::string key = fmt::format("kueue.x-k8s.io/{}", name);
+        return pod.labels[key] || pod.annotations[key];
+      });
 }
 
 bool AsksForSpread(const PodView& pod) {
@@ -187,7 +187,7 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, const Surroun
   admitted.moves =
       ours && scheduler != settings.SchedulerName() && !placed && (admitted.shares() || !UnderKai(settings));
   if (ours && !placed && !UnderKai(settings)) {
-    admitted.under_kueue = surroundings.has_local_queue && HasKueuesKeys(pod) && ReadQueueName(pod).empty();
+    admitted.under_kueue = surroundings.has_local_queue && ManagedByKueue(pod) && ReadQueueName(pod).empty();
     admitted.replaced = ReplacedFor(pod, settings);
   }
   WarnOfUnknownKeys(pod, admitted.warnings);

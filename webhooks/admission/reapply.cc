@@ -85,7 +85,9 @@ void AsWritten::RedoVariables(const ContainerView& updated, JsonView stored, Jso
       return;
   }
   for (const JsonView variable : stored.Items()) {
-    if (!FindNamed(variables, variable["name"].View())) return;
+    // A manifest's `env: null` takes ours away too.
+    if (!FindNamed(variables, variable["name"].View()) && !(variables.Size() == 0 && IsWired(variable)))
+      return;
   }
   if (variables.Dump() == stored.Dump()) return;
   stored ? patch.AddJson(updated.Pointer() + "/env", stored.Dump())

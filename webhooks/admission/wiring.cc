@@ -25,6 +25,12 @@ void WriteVariable(JsonWriter& json, std::string_view name, const Wiring::Variab
   json.EndObject();
 }
 
+bool ReadsOurAnnotation(JsonView variable) {
+  const std::string_view field = variable["valueFrom"]["fieldRef"]["fieldPath"].View();
+  const auto reads = [field](keys::Key key) { return field.find(key) != std::string_view::npos; };
+  return reads(keys::kVisibleDevices) || reads(keys::kPortion) || reads(keys::kMemoryLimit);
+}
+
 class PodWiring {
  public:
   PodWiring(const PodView& pod, const Admitted& admitted, const Settings& settings, Wiring wiring)
@@ -64,7 +70,7 @@ class PodWiring {
 
   void AddGate(std::string_view name) {
     for (const JsonView gate : pod_.spec["schedulingGates"].Items()) {
-      if (std::ranges::count(kPredecessors, gate["name"].View(), &Predecessor::gate) > 0) return;
+      if (gate["name"].View() == name) return;
     }
     if (!pod_.spec["schedulingGates"].IsArray()) patch_.AddJson("/spec/schedulingGates", "[]");
     patch_.AddJson("/spec/schedulingGates/-", JsonWriter().Object().Field("name", name).EndObject().Done());
@@ -147,9 +153,9 @@ class PodWiring {
       }
       // A container's own variable would override the one that a vGPU plugin gives it.
       const bool dropped = stale || ours.contains(name) || (asks && name == kVisibleDevicesVariable);
+      const bool stays = blocked && value == "void" && kept.empty();
+      if (dropped && !stale && !stays) overwritten_.Variable(container.name(), variable);
       if (!dropped) kept.push_back(variable);
-      if (dropped && !stale && !(blocked && value == "void"))
-        overwritten_.Variable(container.name(), variable);
     }
     if (ours.empty() && kept.size() == container.json["env"].Size()) return {};
     // Ours come first, so that the pod's own variables can refer to them.
@@ -174,11 +180,7 @@ class PodWiring {
   }
 
   [[nodiscard]] bool IsEarlierWiring(JsonView variable) const {
-    const JsonView source = variable["valueFrom"];
-    const std::string_view field = source["fieldRef"]["fieldPath"].View();
-    const auto reads = [field](keys::Key key) { return field.find(key) != std::string_view::npos; };
-    return reads(keys::kVisibleDevices) || reads(keys::kPortion) || reads(keys::kMemoryLimit) ||
-           IsKaiConfigMap(source["configMapKeyRef"]);
+    return ReadsOurAnnotation(variable) || IsKaiConfigMap(variable["valueFrom"]["configMapKeyRef"]);
   }
 
   // Those ConfigMaps belong to the pod that this one was copied from.
@@ -213,6 +215,11 @@ Result<JsonPatch> WirePod(const PodView& pod, std::string_view ns, const Admitte
           : Wiring();
   if (!wiring) return Fail(wiring);
   return PodWiring(pod, admitted, settings, *std::move(wiring)).Run(ns, injection);
+}
+
+bool IsWired(JsonView variable) {
+  return ReadsOurAnnotation(variable) ||
+         (variable["name"].View() == kVisibleDevicesVariable && variable["value"].View() == "void");
 }
 
 void TolerateGpuTaint(JsonView spec, JsonPatch& patch) {

@@ -11,6 +11,9 @@ namespace allot {
 [[nodiscard]] Result<JsonPatch> WirePod(const PodView& pod, std::string_view ns, const Admitted& admitted,
                                         const Settings& settings, Injection injection);
 
+// Whether a container's variable is one that WirePod gives.
+[[nodiscard]] bool IsWired(JsonView variable);
+
 // Gives the pod the toleration that Kubernetes' ExtendedResourceToleration gives a pod of whole GPUs, unless
 // it has its own for that taint.
 void TolerateGpuTaint(JsonView spec, JsonPatch& patch);

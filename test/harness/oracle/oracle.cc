@@ -12,6 +12,12 @@ bool Lists(const std::vector<std::string>& items, const std::string& item) {
 
 bool Runs(const PodFacts& pod) { return pod.live && !pod.meta().deleting; }
 
+// Its PodGroup may count pods that its controller makes only later.
+bool MayBeStaged(const PodFacts& pod) {
+  return pod.object->Annotation("scheduling.k8s.io/group-name") &&
+         (*pod.object)["metadata"]["ownerReferences"];
+}
+
 // One of KAI's or Volcano's, as one of Allot's with the same GPUs.
 ObjectPtr Translated(const ObjectPtr& queue) {
   if (!queue) return nullptr;
@@ -132,7 +138,7 @@ void Oracle::CheckBinding(const PodFacts& pod) {
       }
     }
   }
-  if (pod.min_member <= 1 || finishing_gangs_.contains(pod.group_key)) return;
+  if (pod.min_member <= 1 || finishing_gangs_.contains(pod.group_key) || MayBeStaged(pod)) return;
   const auto& members = ever_in_gang_[pod.group_key];
   if (std::ssize(members) < pod.min_member)
     Violate(
@@ -274,7 +280,7 @@ std::vector<std::string> Oracle::Leftovers() const {
       if (work.find("NVIDIA") != std::string::npos)
         left.push_back("P3: unconsumed work list on " + pod.meta().Key());
     }
-    if (Runs(pod) && IsShort(pod) && !finishing_gangs_.contains(pod.group_key)) {
+    if (Runs(pod) && IsShort(pod) && !MayBeStaged(pod) && !finishing_gangs_.contains(pod.group_key)) {
       left.push_back("P6: partial gang " + pod.group_key);
     }
   }
@@ -345,7 +351,7 @@ PodFacts Oracle::FactsOf(const ObjectPtr& pod) const {
   PodFacts facts(pod);
   const auto group =
       groups_.find(KeyOf(pod->meta.ns, pod->Annotation("scheduling.k8s.io/group-name").View()));
-  if (group == groups_.end() || !facts.queued || (*pod)["metadata"]["ownerReferences"]) return facts;
+  if (group == groups_.end() || !facts.queued) return facts;
   const JsonView spec = (*group->second)["spec"];
   facts.min_member = static_cast<int>(NumberOf(spec["minMember"]));
   int sum = 0;

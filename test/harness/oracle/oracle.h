@@ -83,7 +83,7 @@ class Oracle {
   [[nodiscard]] std::vector<std::string> UnreplacedReservations() const;
   [[nodiscard]] std::map<std::string, GpuUse> UseOn(const std::string& node) const;
   [[nodiscard]] double GpuMib(const std::string& node) const;
-  // With what its PodGroup says, unless a controller makes it, which may do so in stages.
+  // With what its PodGroup says.
   [[nodiscard]] PodFacts FactsOf(const ObjectPtr& pod) const;
   // Whether too few of the pod's gang run, in all or in some role.
   [[nodiscard]] bool IsShort(const PodFacts& pod) const;

@@ -127,6 +127,21 @@ TEST(AdmissionTest, ReadsKaisPerContainerMemory) {
   for (const auto& [pod, cause] : refused) EXPECT_THAT(Mutate(pod.Json()).refusal, HasSubstr(cause));
 }
 
+TEST(AdmissionTest, RecordsAVariableThatItOnlyMoves) {
+  const Settings settings{.block_visible_devices = true};
+  const auto record = [&](std::string_view env) {
+    const MakePod pod = MakePod("p").Scheduler().Merge(
+        JsonOf(fmt::format("spec: {{containers: [{{name: main, env: {}}}]}}", env)));
+    return Mutate(Mutate(pod.Json(), settings).json, settings)
+        .object()
+        .Annotation("allot.gpu/as-written")
+        .Str();
+  };
+  EXPECT_EQ(record("[{name: A}, {name: NVIDIA_VISIBLE_DEVICES, value: void}]"),
+            R"({"main env NVIDIA_VISIBLE_DEVICES":"void"})");
+  EXPECT_EQ(record("[{name: A}]"), "");
+}
+
 TEST(AdmissionTest, GatesAReplacedSchedulersPodOnceAndKeepsOthersGates) {
   const Settings settings{.take_over_schedulers = {}, .queue_sources = {Origin::kVolcano}};
   const std::string pod =
