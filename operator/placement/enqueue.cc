@@ -105,8 +105,9 @@ std::map<std::string, std::string> Enqueue(const Cluster& cluster, std::vector<A
   std::map<std::string, std::string> verdicts;
   for (const Applicant& applicant : applicants) {
     const VolcanoGroup& group = *applicant.group;
-    if (group.status.admitted() || (verdicts[group.meta.Key()] = gatekeeper.Judge(applicant)).empty())
-      gatekeeper.Count(applicant);
+    const std::string verdict = group.status.admitted() ? "" : gatekeeper.Judge(applicant);
+    if (!group.status.admitted()) verdicts[group.meta.Key()] = verdict;
+    if (verdict.empty()) gatekeeper.Count(applicant);
   }
   return verdicts;
 }
