@@ -193,6 +193,12 @@ Reason Fitter::CheckGpu(const Gpu& gpu) const {
   // A reclaim is emptying this group to get the whole GPU back.
   if (gpu.is_group && book_->FreeGpus() < 0 && !gpu.tenants.empty() && Vacating(gpu))
     return Reason::kGpuMemory;
+  const int going = when_ == When::kAfterCleanup ? book_->idle_reservations : 0;
+  const auto nominated = [](const Tenant& tenant) { return tenant.booking->stage == Stage::kNominated; };
+  // A reclaim has yet to get the GPU for this one.
+  if (gpu.state == GpuState::kUnborn && book_->FreeGpus() + going < 0 &&
+      std::ranges::all_of(gpu.tenants, nominated))
+    return Reason::kGpuMemory;
   if (pod_->sharing->request.exclusive && !gpu.tenants.empty()) return Reason::kGpuCores;
   if (!pod_->group_key.empty()) {
     for (const Tenant& tenant : gpu.tenants) {

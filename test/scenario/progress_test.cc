@@ -208,6 +208,18 @@ TEST_F(SimulatedProgress, AGangThatShrinksIntoItsQuotaBeforeAnyEvictionIsSpared)
   v.Delete("red-0");
 }
 
+TEST_F(SimulatedProgress, NoPodJoinsAPreemptorsGroupBeforeItsGpuIsFree) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  ASSERT_TRUE(Started(v, Whole("victim").Annotate(kLinger, "true")));
+  v.Create(Half("urgent").Priority(1));
+  ASSERT_TRUE(v.Await([&] { return v.Pod("victim")->meta.deleting; }));
+  v.Create(Half("small"));
+  v.RunFor(3s);
+  EXPECT_THAT(v.All("bindrequests"), testing::SizeIs(1));
+  v.Annotate("victim", kLinger, "");
+  EXPECT_TRUE(v.AllRun({"urgent", "small"}));
+}
+
 TEST_F(SimulatedProgress, AReservationThatIsSeenBeforeItsReplyCountsOnce) {
   Simulation& v = Simulate(Nodes(1, 2));
   v.network().weather.reply_delay = [](const ApiRequest& request) {

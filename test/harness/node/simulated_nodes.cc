@@ -250,7 +250,10 @@ Task<Reconciled> SimulatedNodes::Sync(std::string key) {
   if (host.arrivals.contains(key)) co_return Next::OnChange();
 
   if (pod->meta.deleting) {
-    if (pod->Annotation(kLinger).View() == "true") co_return Next::OnChange();
+    // One that was never admitted has no container that could hang.
+    if (pod->Annotation(kLinger).View() == "true" &&
+        (pod->finished() || host.admitted.contains(pod->meta.uid)))
+      co_return Next::OnChange();
     // Only a reservation is known to exit cleanly when told to.
     if (!pod->finished()) {
       co_return co_await Report(pod->meta,
