@@ -87,14 +87,14 @@ struct Pod {
   Meta meta;
   std::string node;
   Phase phase = Phase::kPending;
-  bool initialized = false;  // Its init containers are done.
-  bool gated = false;
-  bool has_attempt = false;  // A Binding may be in flight.
-  bool rejected = false;     // By the kubelet, for want of a resource.
-  bool has_volume_claims = false;
-  bool spread = false;
-  bool gang_finishing = false;         // A member of its gang has succeeded.
-  bool spare = false;                  // It was bound beyond its gang's minimum.
+  bool initialized : 1 = false;  // Its init containers are done.
+  bool gated : 1 = false;
+  bool has_attempt : 1 = false;  // A Binding may be in flight.
+  bool rejected : 1 = false;     // By the kubelet, for want of a resource.
+  bool has_volume_claims : 1 = false;
+  bool spread : 1 = false;
+  bool gang_finishing : 1 = false;     // A member of its gang has succeeded.
+  bool spare : 1 = false;              // It was bound beyond its gang's minimum.
   std::optional<Origin> awaits_terms;  // Whose conventions have yet to be applied to it.
   std::int32_t priority = 0;
   std::uint32_t run = 0;  // A digest of its controller's or workload's UID; zero if it has none.
