@@ -185,11 +185,10 @@ TEST_F(SimulatedProgress, TwoPlansThatUndoEachOtherDoNotKeepComingTogether) {
 TEST_F(SimulatedProgress, AVictimWhoseNameAnotherPodHasTakenDoesNotStallThePlan) {
   Simulation& v = Simulate(Nodes(1, 1));
   for (const char* name : {"a", "b"}) ASSERT_TRUE(Started(v, Half(name)));
-  v.DelayWatch("pods", 2s);
-  v.Create(MakePod("urgent").Fraction("0.9").Priority(1));
-  v.RunFor(1s);
+  v.DelayWatch("pods", 5s);
   v.Delete("a", /*force=*/true);
   v.Create(MakePod("a"));
+  v.Create(MakePod("urgent").Fraction("0.9").Priority(1));
   EXPECT_TRUE(v.Runs("urgent"));
 }
 
