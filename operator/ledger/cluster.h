@@ -10,6 +10,8 @@
 
 namespace allot {
 
+using QueuePair = std::pair<std::string, std::string>;  // Their names, in order.
+
 // Everything a decision may depend on. The operator feeds it from watches and the commands from a snapshot,
 // so both see the same thing.
 class Cluster {
@@ -56,6 +58,7 @@ class Cluster {
   std::set<std::string, std::less<>> gang_kinds;  // The kinds of GangSpec whose CRD is installed.
   std::set<std::string> condemned;                // UIDs of the victims of plans under way.
   std::set<std::string> immovable;                // UIDs of pods whose eviction was refused a moment ago.
+  std::set<QueuePair> truces;                     // Between these, fair share gives no right to evict.
   std::string unreadable;  // Why some of the rules cannot be read. So long, nothing is placed or evicted.
 
  private:

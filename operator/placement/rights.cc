@@ -57,6 +57,10 @@ Right RightToTake(const Cluster& cluster, const FairShares& shares, const Accoun
     right.resources.push_back(resource);
   }
 
+  if (!right.by_quota && !cluster.truces.empty() &&
+      cluster.truces.contains(std::minmax(taker.name, lender.name)))
+    return {};
+
   for (const Account* account : lenders) {
     Amounts& floors = right.lenders.emplace_back(Right::Lender{account, account->quota}).floors;
     for (const std::string& resource : right.by_quota ? std::vector<std::string>() : right.resources) {

@@ -33,6 +33,7 @@ std::string ExplainEviction(const Plan& plan, const Victim& victim) {
 Reclaimer::Reclaimer(Context& context, Lookup lookup)
     : context_(context),
       lookup_(std::move(lookup)),
+      truces_(context),
       queue_(context.loop, "eviction", 8, [this](std::string key) { return Reconcile(std::move(key)); }),
       scope_(context.loop) {
   DeclareEvictionMetrics(context.metrics);
@@ -76,6 +77,7 @@ void Reclaimer::Drop(const std::string& key) {
   }
   for (const Victim& victim : dropped.mapped().plan.victims)
     context_.cluster.condemned.erase(victim.pod->meta.uid);
+  if (dropped.mapped().under_way) truces_.Note(dropped.mapped().plan);
   queue_.Add(key);
 }
 

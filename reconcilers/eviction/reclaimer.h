@@ -6,6 +6,7 @@
 #include "operator/placement/reclaim.h"
 #include "operator/runtime/async/work_queue.h"
 #include "reconcilers/eviction/executor.h"
+#include "reconcilers/eviction/truces.h"
 
 namespace allot {
 
@@ -53,6 +54,7 @@ class Reclaimer {
   std::map<std::string, Case> cases_;
   std::map<std::string, Meta> stored_on_;
   std::uint64_t serial_ = 0;
+  Truces truces_;
   WorkQueue queue_;
   Scope scope_;
 };

@@ -185,7 +185,10 @@ TEST_F(SimulatedProgress, TwoPlansThatUndoEachOtherDoNotKeepComingTogether) {
 TEST_F(SimulatedProgress, AVictimWhoseNameAnotherPodHasTakenDoesNotStallThePlan) {
   Simulation& v = Simulate(Nodes(1, 1));
   for (const char* name : {"a", "b"}) ASSERT_TRUE(Started(v, Half(name)));
-  v.DelayWatch("pods", 5s);
+  v.network().weather.reply_delay = [](const ApiRequest& request) {
+    return request.path.ends_with("a/eviction?dryRun=All") ? 3s : 0s;
+  };
+  v.DelayWatch("pods", 2s);
   v.Delete("a", /*force=*/true);
   v.Create(MakePod("a"));
   v.Create(MakePod("urgent").Fraction("0.9").Priority(1));
@@ -205,6 +208,36 @@ TEST_F(SimulatedProgress, AGangThatShrinksIntoItsQuotaBeforeAnyEvictionIsSpared)
   ASSERT_TRUE(v.Runs("blue"));
   EXPECT_TRUE(v.Running("red-0"));
   v.Delete("red-0");
+}
+
+TEST_F(SimulatedProgress, QueuesWithNoStableArrangementStopEvictingUntilDemandChanges) {
+  Simulation& v = Simulate(Nodes(2, 1));
+  v.Create(kQueueKind, QueueJson("red", R"({"quota":{"gpu":"1"}})"));
+  v.Create(kQueueKind, QueueJson("blue", R"({"quota":{"gpu":"0.5"}})"));
+  const auto apart = [](MakePod pod) { return pod.Group("apart").Annotate("allot.gpu/spread", "true"); };
+  const auto wanted = [&](int which, std::string_view name) {
+    return std::array{
+        apart(Half(name).Queue("red").Priority(2)), apart(MakePod(name).Fraction("0.3").Queue("red")),
+        MakePod(name).Fraction("0.6").Queue("red"), apart(MakePod(name).Fraction("0.6").Queue("blue"))}
+        .at(which);
+  };
+  std::array<std::string, 4> names;
+  int made = 0;
+  const auto evictions_within = [&](Duration time) {
+    const auto before = v.oracle.evictions();
+    for (; time > 0s; time -= 1s) {
+      for (int which = 0; std::string & name : names) {
+        if (name.empty() || !v.Pod(name)) v.Create(wanted(which, name = fmt::format("pod-{}", ++made)));
+        ++which;
+      }
+      v.RunFor(1s);
+    }
+    return v.oracle.evictions() - before;
+  };
+  EXPECT_GT(evictions_within(2min), 6);
+  EXPECT_EQ(evictions_within(10min), 0);
+  v.Create(MakePod("newcomer").Queue("red").Cpu("1000").Fraction("0.1"));
+  EXPECT_GT(evictions_within(2min), 0);
 }
 
 TEST_F(SimulatedProgress, NoPodJoinsAPreemptorsGroupBeforeItsGpuIsFree) {
