@@ -30,6 +30,10 @@ void Oracle::ReviewPlans() {
     for (const JsonView victim : plan["victims"].Items()) {
       const auto target = pods_.find(victim["uid"].Str());
       if (target == pods_.end()) continue;
+      const auto leaves_with_it = [&](const std::string& uid) {
+        return uid == target->first || (victim["withGang"].IsTrue() && pods_.contains(uid) &&
+                                        pods_.at(uid).group_key == target->second.group_key);
+      };
       std::set<std::string> sparing = leaving;
       std::erase_if(sparing, [&](const std::string& uid) {
         const auto other = pods_.find(uid);
@@ -37,14 +41,15 @@ void Oracle::ReviewPlans() {
         if (other != pods_.end() && other->second.meta().deleting &&
             (*other->second.object)["metadata"]["deletionTimestamp"].View() < now_)
           return true;
-        return uid == target->first || (victim["withGang"].IsTrue() && other != pods_.end() &&
-                                        other->second.group_key == target->second.group_key);
+        return leaves_with_it(uid);
       });
       // A pod may also have to go to keep a queue or a namespace within its cap.
       const bool for_limit = SharesACap(pod, target->second);
       // And one whose reservation others deleted keeps its GPU closed, however little of it that pod uses.
-      const bool closes_gpu = std::ranges::any_of(
-          target->second.gpu_groups, [this](const std::string& group) { return excused_.contains(group); });
+      const bool closes_gpu = std::ranges::any_of(leaving, [&](const std::string& uid) {
+        const auto lost = [this](const std::string& group) { return excused_.contains(group); };
+        return leaves_with_it(uid) && std::ranges::any_of(pods_.at(uid).gpu_groups, lost);
+      });
       // Affinity and spread are checked against the real kube-scheduler instead.
       const bool by_peers = pod.placed_by_peers || target->second.placed_by_peers;
       if (!for_limit && !closes_gpu && !by_peers && PlanFits(plan["places"], sparing, rivals)) continue;
