@@ -97,7 +97,7 @@ Caches::Caches(Api& api, const Settings& settings, Schedulers schedulers)
 std::vector<Reflector*> Caches::All() {
   std::vector<Reflector*> all = Booked();
   all.insert(all.begin(), {&nodes, &pods});
-  all.insert(all.end(), {&policies, &local_queues});
+  all.push_back(&local_queues);
   if (!settings_.Reads(Origin::kAllot)) all.push_back(&queues);  // For their webhook.
   if (settings_.ReplacesAny()) all.push_back(&priority_classes);
   if (settings_.Reads(Origin::kVolcano)) all.push_back(&volcano_groups);
@@ -105,7 +105,7 @@ std::vector<Reflector*> Caches::All() {
 }
 
 std::vector<Reflector*> Caches::Booked() {
-  std::vector<Reflector*> booked{&requests, &namespaces};
+  std::vector<Reflector*> booked{&requests, &namespaces, &policies};
   booked.insert(booked.end(), rules_.begin(), rules_.end());
   for (Cache<GangSpec>& specs : gang_specs) booked.push_back(&specs);
   return booked;
@@ -146,7 +146,7 @@ std::vector<Subscription> Caches::Feed(Cluster& cluster) {
   std::vector<Subscription> feeds{FeedFrom(namespaces, cluster), FeedFrom(budgets, cluster),
                                   FeedFrom(nodes, cluster),      FeedFrom(pods, cluster),
                                   FeedFrom(quotas, cluster),     FeedFrom(slices, cluster),
-                                  FeedFrom(claims, cluster)};
+                                  FeedFrom(claims, cluster),     FeedFrom(policies, cluster)};
   for (const auto& [origin, source] : queue_sources) feeds.push_back(FeedFrom(*source, cluster));
   for (Cache<GangSpec>& specs : gang_specs) feeds.push_back(FeedFrom(specs, cluster));
   NoteStanding(cluster);
@@ -154,8 +154,8 @@ std::vector<Subscription> Caches::Feed(Cluster& cluster) {
 }
 
 std::optional<Injection> Caches::OperatorInjection() const {
-  std::vector<ClusterPolicy> all;
-  policies.ForEach([&all](const auto& policy) { all.push_back(*policy); });
+  std::vector<ClusterPolicyPtr> all;
+  policies.ForEach([&all](const auto& policy) { all.push_back(policy); });
   return InjectionOf(std::move(all));
 }
 

@@ -5,6 +5,7 @@
 #include "operator/runtime/kube/elector.h"
 #include "operator/runtime/kube/event_recorder.h"
 #include "reconcilers/caches.h"
+#include "reconcilers/usage/endings.h"
 
 namespace allot {
 
@@ -15,6 +16,7 @@ struct Services {
   Caches& caches;
   Elector& elector;
   Metrics& metrics;
+  const Endings& endings;
 
   [[nodiscard]] Injection injection() const { return settings.InjectionUnder(caches.OperatorInjection()); }
 };

@@ -5,6 +5,7 @@
 #include "reconcilers/autoscaling/placeholders.h"
 #include "reconcilers/bindrequest/binder.h"
 #include "reconcilers/eviction/vacator.h"
+#include "reconcilers/eviction/warden.h"
 #include "reconcilers/gang/adopter.h"
 #include "reconcilers/gang/gang_keeper.h"
 #include "reconcilers/gang/volcano_groups.h"
@@ -14,6 +15,7 @@
 #include "reconcilers/scheduling/rejections.h"
 #include "reconcilers/scheduling/scheduler.h"
 #include "reconcilers/status/reporter.h"
+#include "reconcilers/usage/meter.h"
 
 namespace allot {
 
@@ -38,6 +40,8 @@ struct Leader {
   GangKeeper gang_keeper{context};
   Adopter adopter{context};
   Vacator vacator{context};
+  Warden warden{context};
+  Meter meter{context};
   Rejections rejections{context};
   Reporter reporter{context};
   std::optional<Placeholders> placeholders;

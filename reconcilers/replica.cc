@@ -17,8 +17,9 @@ Elector::Options TellingOf(const Caches& caches, Elector::Options election) {
 
 Replica::Replica(Api& api, const Settings& settings, Metrics& metrics, Elector::Options election)
     : caches_(api, settings),
+      endings_(api.loop(), caches_.pods),
       elector_(api, TellingOf(caches_, std::move(election)), [this](bool leading) { OnLeadership(leading); }),
-      services_{settings, api, caches_, elector_, metrics},
+      services_{settings, api, caches_, elector_, metrics, endings_},
       scope_(api.loop()) {
   metrics.Set(kLeading, {}, 0);
   for (Reflector* cache : caches_.All()) scope_.Spawn(cache->Run());

@@ -26,6 +26,7 @@ class Replica {
   Task<> Lead();
 
   Caches caches_;
+  Endings endings_;
   Elector elector_;
   const Services services_;
   std::unique_ptr<Leader> leader_;

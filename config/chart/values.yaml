@@ -30,6 +30,15 @@ kubeScheduler:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 
+# A DaemonSet that measures what each pod does with its GPUs. It sees the node's processes (hostPID).
+agent:
+  enabled: false
+  nodeSelector: {}  # Empty for the nodes that NVIDIA's GPU Operator or feature discovery has found GPUs on.
+  tolerations: [{operator: Exists}]
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 256Mi}
+
 # Have cert-manager issue the certificates, instead of Allot's own CA.
 certManager:
   enabled: false
@@ -38,7 +47,7 @@ kai:
   # With settings.scheduler kai, this user may write what Allot writes, so that one can switch back.
   binderUser: system:serviceaccount:kai-scheduler:binder
 
-# A ServiceMonitor and alert rules, for the Prometheus operator.
+# A ServiceMonitor, a PodMonitor for the agent and alert rules, for the Prometheus operator.
 monitoring:
   enabled: false
   labels: {}  # What your Prometheus selects them by.
@@ -58,6 +67,8 @@ settings:
   tolerateGpuTaint: true
   memoryLimitVariable: false
   blockVisibleDevices: false
+  enforce: false  # Cap every share, and place shares only on nodes that can.
+  overuse: report  # Or evict, for a pod that the agent sees above its share.
   reservation:
     namespace: kai-resource-reservation
     serviceAccount: allot-reservation
@@ -88,6 +99,11 @@ settings:
   autoscaling:
     enabled: false
     namespace: allot-placeholders
+  agent:
+    namespace: allot-agent
+    listen: ":9445"
+    interval: 5s
+    quietPeriod: 10m
   lease:
     duration: 15s
   listen:

@@ -120,8 +120,13 @@ rules:
     resourceNames: [allot-ca, allot-tls, allot-scheduler-tls]
     verbs: [get, list, watch, update, patch]
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [allot], verbs: [get, update]}
+  # The history of GPU time.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [allot-usage, allot-usage-0, allot-usage-1, allot-usage-2, allot-usage-3, allot-usage-4, allot-usage-5, allot-usage-6, allot-usage-7, allot-usage-8, allot-usage-9, allot-usage-10, allot-usage-11, allot-usage-12, allot-usage-13]
+    verbs: [get, update]
   # RBAC cannot limit a create by name.
-  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets, configmaps], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 ---
 # Source: allot/templates/rbac.yaml
@@ -263,6 +268,11 @@ data:
   # The setting reservation.image, where kustomize's `images` can reach it.
   allot-reservation-image: "allot:0.1.0"
   settings.yaml: |
+    agent:
+      interval: 5s
+      listen: :9445
+      namespace: allot-agent
+      quietPeriod: 10m
     allGpuPods:
       enabled: false
       exceptNamespaces:
@@ -279,6 +289,7 @@ data:
     dra:
       drivers:
       - gpu.nvidia.com
+    enforce: false
     gang:
       deadline: 120s
       starvationAfter: 5m
@@ -299,6 +310,7 @@ data:
     maxGracePeriod: 10m
     memoryLimitVariable: false
     namespace: allot-system
+    overuse: report
     podGroupDeviceSpread: false
     policy: fragmentation
     queueSources:
@@ -363,7 +375,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: allot, app.kubernetes.io/part-of: allot}
       annotations:
-        checksum/settings: "ab96e167193d8e35d4ac7cba9c2e81dac529c3a948ecde8a5be9a7882050b9d6"
+        checksum/settings: "bb6753eb2b9101f7076402908b30a13d51858aac5e91ee9cbffd302e3b3f3714"
     spec:
       serviceAccountName: allot
       enableServiceLinks: false

@@ -3,51 +3,64 @@
 #include <dlfcn.h>
 
 #include <array>
-#include <memory>
 
 #include "operator/base/quantity.h"
 
 namespace allot {
-namespace {
 
 // The container runtime injects the library, and does not always tell the loader where.
-void* OpenNvml() {
+Result<std::unique_ptr<Nvml>> Nvml::Open() {
   for (const std::string folder : {"", "/usr/lib64/", "/usr/local/nvidia/lib64/"}) {
-    if (void* library = dlopen((folder + "libnvidia-ml.so.1").c_str(), RTLD_NOW)) return library;
+    void* library = dlopen((folder + "libnvidia-ml.so.1").c_str(), RTLD_NOW);
+    if (library == nullptr) continue;
+    auto nvml = std::make_unique<Nvml>(library);
+    if (const int status = nvml->Call("nvmlInit_v2"); status != kSuccess)
+      return Fail("nvmlInit failed with code {}", status);
+    return nvml;
   }
-  return nullptr;
+  return Fail("libnvidia-ml.so.1 cannot be loaded");
 }
 
-}  // namespace
+Nvml::~Nvml() {
+  Call("nvmlShutdown");
+  dlclose(library_);
+}
 
-Result<std::vector<VisibleGpu>> AskNvml() {
-  const std::unique_ptr<void, int (*)(void*)> library(OpenNvml(), dlclose);
-  if (!library) return Fail("libnvidia-ml.so.1 cannot be loaded");
-  const auto call = [&library]<typename... Args>(const char* name, Args... args) {
-    const auto function = reinterpret_cast<int (*)(Args...)>(dlsym(library.get(), name));
-    return function != nullptr ? function(args...) : -1;
-  };
+void* Nvml::Find(const char* function) const { return dlsym(library_, function); }
+
+Result<std::vector<Result<Nvml::Gpu>>> Nvml::Gpus() const {
   unsigned count = 0;
-  int status = call("nvmlInit_v2");
-  if (status != 0) return Fail("nvmlInit failed with code {}", status);
-  status = call("nvmlDeviceGetCount_v2", &count);
-  std::vector<VisibleGpu> gpus;
-  for (unsigned i = 0; i < count && status == 0; ++i) {
-    constexpr unsigned kLongest = 96;
-    void* device = nullptr;
-    std::array<char, kLongest + 1> uuid{};
-    std::array<char, kLongest + 1> model{};
-    std::array<unsigned long long, 3> memory{};  // nvmlMemory_t: total, free and used.
-    status = call("nvmlDeviceGetHandleByIndex_v2", i, &device);
-    if (status == 0) status = call("nvmlDeviceGetUUID", device, uuid.data(), kLongest);
-    if (status != 0) break;
-    call("nvmlDeviceGetName", device, model.data(), kLongest);
-    call("nvmlDeviceGetMemoryInfo", device, memory.data());
-    gpus.push_back({uuid.data(), model.data(), static_cast<std::int64_t>(memory[0] / kMebibyte)});
-  }
-  call("nvmlShutdown");
-  if (status != 0) return Fail("NVML failed with code {}", status);
+  if (const int status = Call("nvmlDeviceGetCount_v2", &count); status != kSuccess)
+    return Fail("NVML failed with code {}", status);
+  std::vector<Result<Gpu>> gpus;
+  gpus.reserve(count);
+  for (unsigned index = 0; index < count; ++index) gpus.push_back(GpuAt(index));
   return gpus;
+}
+
+Result<Nvml::Gpu> Nvml::GpuAt(unsigned index) const {
+  constexpr unsigned kLongest = 96;
+  Handle handle = nullptr;
+  std::array<char, kLongest + 1> uuid{};
+  std::array<char, kLongest + 1> model{};
+  Memory memory;
+  int status = Call("nvmlDeviceGetHandleByIndex_v2", index, &handle);
+  if (status == kSuccess) status = Call("nvmlDeviceGetUUID", handle, uuid.data(), kLongest);
+  if (status != kSuccess) return Fail("NVML failed with code {}", status);
+  Call("nvmlDeviceGetName", handle, model.data(), kLongest);
+  Call("nvmlDeviceGetMemoryInfo", handle, &memory);
+  return Gpu{handle, {uuid.data(), model.data(), static_cast<std::int64_t>(memory.total / kMebibyte)}};
+}
+
+Result<std::vector<GpuFacts>> AskNvml() {
+  const auto gpus = Nvml::Open().and_then([](const auto& nvml) { return nvml->Gpus(); });
+  if (!gpus) return Fail(gpus);
+  std::vector<GpuFacts> facts;
+  for (const Result<Nvml::Gpu>& gpu : *gpus) {
+    if (!gpu) return Fail(gpu);
+    facts.push_back(gpu->facts);
+  }
+  return facts;
 }
 
 }  // namespace allot

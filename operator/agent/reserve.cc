@@ -25,7 +25,7 @@ std::vector<std::string> AskDevicePlugin() {
   return devices;
 }
 
-Task<Result<>> ReportGpu(Api& api, std::string path, VisibleGpu gpu) {
+Task<Result<>> ReportGpu(Api& api, std::string path, GpuFacts gpu) {
   Json annotations{{keys::kReservedUuid, gpu.uuid}};
   if (!gpu.model.empty()) annotations[keys::kGpuModel] = gpu.model;
   if (gpu.mib > 0) annotations[keys::kGpuMemory] = std::to_string(gpu.mib);
@@ -43,11 +43,11 @@ Task<Result<>> ReportGpu(Api& api, std::string path, VisibleGpu gpu) {
 
 }  // namespace
 
-Result<VisibleGpu> DiscoverGpu() {
-  const Result<std::vector<VisibleGpu>> nvml = AskNvml();
+Result<GpuFacts> DiscoverGpu() {
+  const Result<std::vector<GpuFacts>> nvml = AskNvml();
   if (nvml && nvml->size() == 1) return nvml->front();
   if (const std::vector<std::string> given = AskDevicePlugin(); given.size() == 1)
-    return VisibleGpu{given.front()};
+    return GpuFacts{given.front()};
   return Fail(
       "cannot tell which GPU this pod holds: {}, and NVIDIA_VISIBLE_DEVICES is {}, not one UUID; check "
       "reservation.runtimeClassName",
@@ -59,7 +59,7 @@ Result<> RunReservation(Connection connection) {
   const std::string name = GetEnv("POD_NAME");
   const std::string ns = GetEnv("POD_NAMESPACE");
   if (name.empty() || ns.empty()) return Fail("POD_NAME and POD_NAMESPACE must be set");
-  const Result<VisibleGpu> gpu = DiscoverGpu();
+  const Result<GpuFacts> gpu = DiscoverGpu();
   if (!gpu) return Fail(gpu);
   {
     EventLoop loop;
@@ -75,10 +75,10 @@ Result<> RunReservation(Connection connection) {
 }
 
 void RunCanary(const std::string& report_file) {
-  const Result<std::vector<VisibleGpu>> gpus = AskNvml();
+  const Result<std::vector<GpuFacts>> gpus = AskNvml();
   Json seen{{"gpus", Json::array()}, {"visibleDevices", GetEnv("NVIDIA_VISIBLE_DEVICES")}};
   if (!gpus) seen["error"] = gpus.error();
-  for (const VisibleGpu& gpu : gpus.value_or(std::vector<VisibleGpu>()))
+  for (const GpuFacts& gpu : gpus.value_or(std::vector<GpuFacts>()))
     seen["gpus"].push_back({{"uuid", gpu.uuid}, {"model", gpu.model}, {"memoryMiB", gpu.mib}});
   fmt::print("{}\n", Dump(seen));
   if (!report_file.empty()) std::ofstream(report_file) << Dump(seen);

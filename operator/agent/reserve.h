@@ -9,7 +9,7 @@ namespace allot {
 
 // The one GPU that this container was given: from NVML, else from what the device plugin left in
 // the environment or mounted.
-[[nodiscard]] Result<VisibleGpu> DiscoverGpu();
+[[nodiscard]] Result<GpuFacts> DiscoverGpu();
 
 // What a reservation pod runs: reports its GPU on its own object, then holds it until told to stop.
 [[nodiscard]] Result<> RunReservation(Connection connection);

@@ -59,6 +59,7 @@ Result<> ParseSelection(JsonView annotations, ParsedRequest& parsed) {
       item = item.starts_with('=') ? "=" + CanonicalModel(item.substr(1)) : CanonicalModel(item);
   }
   parsed.request.one_numa_node = annotations["nvidia.com/numa-bind"].View() == "true";
+  parsed.request.enforced = annotations[keys::kEnforce].View() == "true";
   for (const keys::Key key : {"nvidia.com/vgpu-mode", "volcano.sh/vgpu-mode"}) {
     const std::string_view mode = annotations[key].View();
     if (!mode.empty() && mode.find("hami-core") == std::string_view::npos) {
@@ -90,6 +91,12 @@ std::optional<std::int64_t> ParseMib(std::string_view text) {
     mib = (*bytes + kMebibyte - 1) / kMebibyte;
   }
   return mib >= 1 && mib <= kMaxGpuMib ? mib : std::nullopt;
+}
+
+Result<Duration> ParseIdleTimeout(std::string_view text) {
+  const std::optional<Duration> timeout = ParseDuration(Trim(text));
+  if (timeout >= 1min && timeout <= 365 * 24 * 60min) return *timeout;
+  return Fail(R"(it must be a time from 1m to 8760h with a unit, such as "90m" or "2h")");
 }
 
 bool AsksByAnnotation(const PodView& pod) {

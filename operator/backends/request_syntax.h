@@ -18,6 +18,9 @@ struct ParsedRequest {
 // A whole number of MiB, or a quantity with a unit. At least 1.
 [[nodiscard]] std::optional<std::int64_t> ParseMib(std::string_view text);
 
+// The value of allot.gpu/idle-timeout. An error says what is allowed.
+[[nodiscard]] Result<Duration> ParseIdleTimeout(std::string_view text);
+
 // Whether it asks for a share in one of KAI's annotations, rightly or not.
 [[nodiscard]] bool AsksByAnnotation(const PodView& pod);
 

@@ -1,16 +1,23 @@
 #pragma once
 
+#include <array>
 #include <map>
+
 #include "operator/backends/request_syntax.h"
 #include "operator/model/pod.h"
 
 namespace allot {
 
+// The container toolkit has the driver cap a container at these, in MiB. It refuses to start one where
+// either is empty, or where the driver is too old.
+inline constexpr std::array<std::string_view, 2> kCapVariables{"NVIDIA_GPU_MEMORY_REQUEST",
+                                                               "NVIDIA_GPU_MEMORY_LIMIT"};
+
 // What a pod must carry for its backend to serve it.
 struct Wiring {
   struct Variable {
     std::string value;
-    keys::Key annotation;  // If set, the value is read from there when the container starts.
+    std::string annotation;  // If set, the value is read from there when the container starts.
   };
   struct Container {
     std::map<std::string_view, std::string> resources;

@@ -182,4 +182,14 @@ Result<std::int64_t> ParseWholeNumber(std::string_view cell) {
   return Fail("is not a whole number; write it with digits only");
 }
 
+std::string CsvLine(const std::vector<std::string>& cells) {
+  std::vector<std::string> written = cells;
+  for (std::string& cell : written) {
+    if (cell.find_first_of("=+-@\t\r") == 0) cell.insert(0, "'");
+    if (cell.find_first_of(",;\"\r\n") != std::string::npos)
+      cell = '"' + boost::replace_all_copy(cell, "\"", "\"\"") + '"';
+  }
+  return Join(written, ",") + "\n";
+}
+
 }  // namespace allot

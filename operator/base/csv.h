@@ -29,4 +29,7 @@ struct CsvRow {
 // an error, because it is 12 in half of the world. The error continues a sentence about the value.
 [[nodiscard]] Result<std::int64_t> ParseWholeNumber(std::string_view cell);
 
+// One row with its line end. A cell that a spreadsheet would run as a formula gets an apostrophe in front.
+[[nodiscard]] std::string CsvLine(const std::vector<std::string>& cells);
+
 }  // namespace allot

@@ -8,10 +8,12 @@
 #include "operator/base/text.h"
 #include "operator/cli/text_reports.h"
 #include "operator/dashboard/dashboard.h"
+#include "operator/explain/amount_text.h"
 #include "operator/explain/snapshot.h"
 #include "operator/inspect/doctor.h"
 #include "operator/inspect/json_reports.h"
 #include "operator/inspect/live_source.h"
+#include "reconcilers/usage/usage_store.h"
 
 namespace allot::inspect {
 namespace {
@@ -27,12 +29,12 @@ class Inspection {
   Result<> Read(Wanted wanted) {
     if (!options_.files.empty())
       return ReadFiles(options_, wanted).map([this](SavedCluster saved) { saved_ = std::move(saved); });
-    if (!live_) {
-      Result<std::unique_ptr<LiveSource>> opened = LiveSource::Open(loop_, options_);
-      if (!opened) return Fail(opened);
-      live_ = std::move(*opened);
-    }
-    return live_->List(wanted);
+    return Connect().and_then([&] { return live_->List(wanted); });
+  }
+
+  Result<> Connect() {
+    if (live_) return {};
+    return LiveSource::Open(loop_, options_).map([this](auto opened) { live_ = std::move(opened); });
   }
 
   Result<std::unique_ptr<Snapshot>> Look() {
@@ -96,6 +98,44 @@ Result<int> RunGpus(const Options& options) {
     std::erase_if(gpus, [&inside](const GpuRow& gpu) { return std::ranges::none_of(gpu.holdings, inside); });
   }
   Present(options, gpus, GpusJson, ShowGpus);
+  return 0;
+}
+
+Result<int> RunTop(const Options& options) {
+  Inspection inspection(options);
+  const auto snapshot = inspection.Look();
+  if (!snapshot) return Fail(snapshot);
+  const Readings readings = inspection.loop().Await(inspection.live()->Measure());
+  if (readings.by_node.empty() && readings.silent.empty())
+    Remark("No agent runs, so nothing is measured. To start them: allot install --set agent.enabled=true");
+  std::map<std::string, std::vector<std::string>> nodes_by_cause;
+  for (const auto& [node, cause] : readings.silent) nodes_by_cause[cause].push_back(node);
+  for (const auto& [cause, nodes] : nodes_by_cause)
+    Remark(fmt::format("Not measured on {}: {}", SomeOf(nodes), cause));
+  std::vector<TopRow> rows = ListTop((*snapshot)->cluster, readings);
+  if (!options.ns.empty() && !options.all_namespaces)
+    std::erase_if(rows, [&options](const TopRow& row) { return row.holding.pod->meta.ns != options.ns; });
+  Present(options, rows, TopJson, ShowTop);
+  return 0;
+}
+
+Result<int> RunUsage(const Options& options) {
+  Inspection inspection(options);
+  const WallTime now = inspection.loop().WallNow();
+  const Result<Day> first = ParseDay(options.since, now);
+  if (!first) return Fail("--since: {}", first.error());
+  const Result<Day> end =
+      options.until.empty() ? DayOf(now) + std::chrono::days(2) : ParseDay(options.until, now);
+  if (!end) return Fail("--until: {}", end.error());
+  if (*end <= *first)
+    return Fail("there is no day from {:.10} until {:.10}: see --since and --until", FormatTime(*first),
+                options.until.empty() ? "now" : FormatTime(*end));
+  if (const Result<> connected = inspection.Connect(); !connected) return Fail(connected);
+  UsageStore store(inspection.live()->api(), inspection.live()->settings().ns);
+  const Result<StoredUsage> stored = inspection.loop().Await(store.ReadSince(*first));
+  if (!stored) return Fail(stored);
+  const UsageReport report = SumUsage(*stored, *first, *end, options.by);
+  options.output == "csv" ? WriteOut(UsageCsv(report)) : Present(options, report, UsageJson, ShowUsage);
   return 0;
 }
 
@@ -184,7 +224,8 @@ Result<int> RunDashboard(const Options& options) {
   const DashboardFeed feed{.source = inspection.name(),
                            .live = live != nullptr,
                            .snapshot = [&] { return inspection.TakeSnapshot(); },
-                           .trouble = [live] { return live != nullptr ? live->trouble() : std::string(); }};
+                           .trouble = [live] { return live != nullptr ? live->trouble() : std::string(); },
+                           .readings = [live] { return live != nullptr ? live->readings() : Readings(); }};
   EventLoop& loop = inspection.loop();
   const auto server = ServeDashboard(loop, feed, options.port);
   if (!server) return Fail("{}; choose another port with --port", server.error());

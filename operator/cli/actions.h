@@ -9,16 +9,21 @@ namespace allot::inspect {
 
 struct Options {
   SourceOptions source;
-  std::string output;  // Empty, "wide", "json" or "yaml".
+  std::string output;  // Empty, "wide", "json" or "yaml"; for usage, "csv" too.
   std::string ns;
   bool all_namespaces = false;
   std::string pod;
   int port = 8642;
   bool canary = false;
   int canary_seconds = 180;
+  std::string since = "30d";
+  std::string until;
+  std::vector<std::string> by{"queue"};
 };
 
 [[nodiscard]] Result<int> RunGpus(const Options& options);
+[[nodiscard]] Result<int> RunTop(const Options& options);
+[[nodiscard]] Result<int> RunUsage(const Options& options);
 [[nodiscard]] Result<int> RunCheck(const Options& options);
 [[nodiscard]] Result<int> RunQueues(const Options& options);
 [[nodiscard]] Result<int> RunWhy(const Options& options);

@@ -30,9 +30,9 @@ void AddSourceFlags(CLI::App& command, inspect::SourceOptions& source) {
   AddLiveFlags(command, source);
 }
 
-void AddOutputFlag(CLI::App& command, Options& options) {
+void AddOutputFlag(CLI::App& command, Options& options, const char* third_format = "wide") {
   command.add_option("-o,--output", options.output, "Output format")
-      ->check(CLI::IsMember({"wide", "json", "yaml"}))
+      ->check(CLI::IsMember(std::vector<std::string>{third_format, "json", "yaml"}))
       ->transform(WithoutEqualsSign);
 }
 
@@ -48,6 +48,26 @@ void AddReportFlags(CLI::App& command, Options& options, const char* about_all,
   AddOutputFlag(command, options);
   if (about_namespace != nullptr) AddNamespaceFlag(command, options, about_namespace);
   command.add_flag("-A,--all-namespaces", options.all_namespaces, about_all);
+}
+
+void AddTopFlags(CLI::App& command, Options& options) {
+  AddLiveFlags(command, options.source);
+  AddOutputFlag(command, options);
+  AddNamespaceFlag(command, options, "Only the pods of this namespace");
+  command.add_flag("-A,--all-namespaces", options.all_namespaces, "Every pod, which is the default");
+}
+
+void AddUsageFlags(CLI::App& command, Options& options) {
+  AddLiveFlags(command, options.source);
+  AddOutputFlag(command, options, "csv");
+  command.add_option("--since", options.since, "From the start of this day in UTC: a date, or a time ago")
+      ->type_name("DAY")
+      ->capture_default_str();
+  command.add_option("--until", options.until, "Up to the start of this day; without it, up to now")
+      ->type_name("DAY");
+  command.add_option("--by", options.by, "What to add up by; several with commas. The default is queue")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"queue", "namespace", "model"}));
 }
 
 void AddDoctorFlags(CLI::App& command, Options& options) {
@@ -72,6 +92,10 @@ void AddInspectCommands(Commands& commands) {
   CLI::App& gpus = add("gpus", "Show who is on which GPU", inspect::RunGpus);
   AddReportFlags(gpus, *options, "Every GPU, which is the default",
                  "Only the GPUs that pods of this namespace use");
+
+  AddTopFlags(add("top", "Show what each pod uses of its GPUs, beside what it booked", inspect::RunTop),
+              *options);
+  AddUsageFlags(add("usage", "Add up booked GPU time, for chargeback", inspect::RunUsage), *options);
 
   CLI::App& why = add("why", "Say why a pod waits, and what would help", inspect::RunWhy);
   why.add_option("pod", options->pod, "NAME, pod/NAME or NAMESPACE/NAME")->type_name("POD")->required();

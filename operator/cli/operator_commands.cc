@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "operator/agent/agent_server.h"
 #include "operator/agent/reserve.h"
 #include "operator/base/log.h"
 #include "operator/cli/commands.h"
@@ -15,9 +16,11 @@ struct OperatorFlags {
   std::string settings;
   std::vector<std::string> overrides;
   std::string report;
+  std::string node;
 };
 
-Result<int> RunWith(const OperatorFlags& flags) {
+Result<int> RunWith(const OperatorFlags& flags,
+                    const std::function<Result<>(const Settings&, Connection)>& program) {
   const Result<Settings> settings = LoadSettings(flags.settings, flags.overrides);
   if (!settings) return Fail(settings);
   const std::map<std::string, log::Level> levels{{"debug", log::Level::kDebug},
@@ -27,7 +30,7 @@ Result<int> RunWith(const OperatorFlags& flags) {
   log::Configure(levels.at(settings->log.level),
                  settings->log.format == "text" ? log::Format::kText : log::Format::kJson);
   return LoadConnection(flags.kubeconfig, flags.context)
-      .and_then([&](Connection connection) { return RunOperator(*settings, std::move(connection)); })
+      .and_then([&](Connection connection) { return program(*settings, std::move(connection)); })
       .map([] { return 0; });
 }
 
@@ -38,15 +41,23 @@ void AddOperatorCommands(Commands& commands) {
   const auto add = [&commands](const char* name, const char* about, Action action) {
     return commands.Add(name, about, std::move(action)).group("In the cluster");
   };
-  CLI::App* run =
-      add("run", "Run the operator: webhooks, extender and reconcilers", [flags] { return RunWith(*flags); });
-  run->add_option("--settings", flags->settings, "A YAML settings file")->type_name("FILE");
-  AddRepeatable(*run, "--set", flags->overrides, "KEY=VALUE", "Override one setting");
+  CLI::App* run = add("run", "Run the operator: webhooks, extender and reconcilers",
+                      [flags] { return RunWith(*flags, RunOperator); });
+  CLI::App* agent = add("agent", "Measure what the pods of one node do with its GPUs", [flags] {
+    return RunWith(*flags, [&flags](const Settings& settings, Connection connection) {
+      return RunAgent(settings, flags->node, std::move(connection));
+    });
+  });
+  agent->add_option("--node", flags->node, "The node that it runs on")->type_name("NODE")->required();
+  for (CLI::App* command : {run, agent}) {
+    command->add_option("--settings", flags->settings, "A YAML settings file")->type_name("FILE");
+    AddRepeatable(*command, "--set", flags->overrides, "KEY=VALUE", "Override one setting");
+  }
 
   CLI::App* reserve = add("reserve", "Hold one GPU and report its UUID, as a reservation pod", [flags] {
     return LoadConnection(flags->kubeconfig, flags->context).and_then(RunReservation).map([] { return 0; });
   });
-  for (CLI::App* command : {run, reserve}) {
+  for (CLI::App* command : {run, agent, reserve}) {
     command->add_option("--kubeconfig", flags->kubeconfig, "Use this in place of the pod's service account")
         ->type_name("FILE");
     command->add_option("--context", flags->context, "The kubeconfig's context");

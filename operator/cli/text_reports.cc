@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 
 #include "operator/base/text.h"
 #include "operator/explain/amount_text.h"
@@ -35,7 +36,8 @@ std::string PodsText(const GpuRow& gpu, bool wide) {
   std::vector<std::string> pods;
   for (const Holding& holding : gpu.holdings) {
     const std::string part =
-        fmt::format("({}{})", ShareText(holding.share), holding.binding ? ",binding" : "");
+        fmt::format("({}{}{})", ShareText(holding.share), holding.binding ? ",binding" : "",
+                    holding.pod->sharing && holding.enforced() ? ",enforced" : "");
     pods.push_back(holding.pod->meta.Key() + (wide ? part : ""));
   }
   if (!wide && pods.size() > kPodsShown + 1) {
@@ -54,6 +56,36 @@ std::string IdText(const GpuRow& gpu, std::span<const GpuRow> neighbours, bool w
   return std::ranges::count_if(neighbours, alike) > 1 ? gpu.uuid : start;
 }
 
+std::string EnforcedText(const GpuRow& gpu) {
+  const auto enforced = std::ranges::count_if(gpu.holdings, &Holding::enforced);
+  return gpu.holdings.empty()                  ? "-"
+         : enforced == 0                       ? "no"
+         : enforced < std::ssize(gpu.holdings) ? "some"
+                                               : "yes";
+}
+
+Cell RemarkOn(const TopRow& row) {
+  if (row.misuse == Misuse::Kind::kOveruse) return {"above its share", Tone::kBad};
+  if (row.misuse == Misuse::Kind::kStray) return {"not its GPU", Tone::kBad};
+  if (row.misuse == Misuse::Kind::kIdle) return {"idle", Tone::kWarning};
+  return {row.suggested_mib > 0 ? fmt::format("would fit in gpu-memory: {}", row.suggested_mib) : ""};
+}
+
+Row TopLine(const TopRow& row, bool wide) {
+  const Holding& holding = row.holding;
+  const std::optional<Reading>& reading = holding.reading;
+  const auto mib = [](bool known, std::int64_t amount) { return known ? fmt::format("{}Mi", amount) : "-"; };
+  return {{holding.pod->meta.Key()},
+          {row.node},
+          {OrDash(wide ? row.gpu : row.gpu.substr(0, kShortUuid))},
+          {ShareText(holding.share)},
+          {mib(holding.mib > 0, holding.mib)},
+          {mib(reading.has_value(), reading ? reading->mib : 0)},
+          {mib(reading.has_value(), reading ? reading->peak_mib : 0)},
+          {reading && reading->percent ? fmt::format("{}%", *reading->percent) : "-"},
+          RemarkOn(row)};
+}
+
 Row GpuLine(const GpuRow& gpu, std::span<const GpuRow> neighbours, bool wide) {
   const auto mib = [&gpu](std::int64_t amount) { return gpu.mib > 0 ? fmt::format("{}Mi", amount) : "?"; };
   const bool broken = gpu.health == "overfull" || gpu.health == "lost" || gpu.health == "unhealthy";
@@ -67,7 +99,8 @@ Row GpuLine(const GpuRow& gpu, std::span<const GpuRow> neighbours, bool wide) {
           Bar(gpu.share),
           {ShareText(gpu.share)},
           {mib(gpu.booked_mib)},
-          {mib(gpu.FreeMib())}};
+          {mib(gpu.FreeMib())},
+          {EnforcedText(gpu)}};
   if (wide) row.insert(row.end(), {{fmt::format("{}%", gpu.cores)}, {OrDash(gpu.group)}});
   row.insert(row.end(), {{OrDash(Join(gpu.Queues(), ","))}, {PodsText(gpu, wide)}});
   return row;
@@ -108,6 +141,8 @@ std::string_view FixFor(Finding::Kind kind) {
     case Kind::kBrokenSpread: return "delete one of those pods, so that it is placed again";
     case Kind::kOfferedTwice:
       return "run either the DRA driver or the device plugin on that node, with no time-slicing or MPS";
+    case Kind::kFaulty:
+      return "move its pods, then reset the GPU or reboot the node; the agent opens it once it is well";
     case Kind::kBadRegistration:
     case Kind::kUnhealthy: return "read the device plugin's log on that node";
   }
@@ -118,12 +153,34 @@ std::string_view FixFor(Finding::Kind kind) {
 
 void ShowGpus(std::span<const GpuRow> gpus, Screen& screen) {
   if (gpus.empty()) return screen.Line({{"No GPUs found."}});
-  std::vector<Row> rows{Heading(
-      {"NODE", "GPU", "MODEL", "BACKEND", "HEALTH", "USE", "SHARE", "BOOKED", "FREE", "QUEUES", "PODS"})};
+  std::vector<Row> rows{Heading({"NODE", "GPU", "MODEL", "BACKEND", "HEALTH", "USE", "SHARE", "BOOKED",
+                                 "FREE", "ENFORCED", "QUEUES", "PODS"})};
   if (screen.wide()) rows[0].insert(rows[0].end() - 2, {{"CORES", Tone::kStrong}, {"GROUP", Tone::kStrong}});
   for (const GpuRow& gpu : gpus)
     rows.push_back(GpuLine(gpu, std::ranges::equal_range(gpus, gpu.node, {}, &GpuRow::node), screen.wide()));
   screen.Table(rows);
+}
+
+void ShowTop(std::span<const TopRow> pods, Screen& screen) {
+  if (pods.empty()) return screen.Line({{"No pod has a GPU."}});
+  std::vector<Row> rows{Heading({"POD", "NODE", "GPU", "SHARE", "BOOKED", "USED", "PEAK", "BUSY"})};
+  for (const TopRow& row : pods) rows.push_back(TopLine(row, screen.wide()));
+  screen.Table(rows);
+}
+
+void ShowUsage(const UsageReport& usage, Screen& screen) {
+  std::vector<Row> rows(1);
+  for (const std::string& field : usage.by) rows[0].push_back({boost::to_upper_copy(field), Tone::kStrong});
+  rows[0].push_back({"GPU-HOURS", Tone::kStrong});
+  for (const auto& [names, seconds] : usage.rows) {
+    Row& row = rows.emplace_back();
+    for (const std::string& name : names) row.push_back({name});
+    row.push_back({fmt::format("{:.3f}", seconds / 3600)});
+  }
+  if (!usage.rows.empty()) screen.Table(rows);
+  screen.Line({{fmt::format("{} from {} until {}.", usage.rows.empty() ? "No GPU time was booked" : "Booked",
+                            FormatTime(usage.from), FormatTime(usage.until)),
+                Tone::kFaint}});
 }
 
 void ShowFindings(std::span<const Finding> findings, std::size_t gpus, Screen& screen) {

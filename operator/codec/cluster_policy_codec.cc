@@ -1,17 +1,33 @@
-#include <algorithm>
-#include <tuple>
-
 #include "operator/base/text.h"
 #include "operator/codec/reads.h"
 
 namespace allot {
 namespace {
 
-// "v25.3.4" is {25, 3}.
-std::optional<std::pair<std::int64_t, std::int64_t>> ReadRelease(std::string_view version) {
-  const std::vector<std::string_view> parts = Split(version.substr(version.starts_with('v') ? 1 : 0), '.');
-  if (parts.size() < 2 || !ParseInt(parts[0]) || !ParseInt(parts[1])) return std::nullopt;
-  return std::pair(*ParseInt(parts[0]), *ParseInt(parts[1]));
+using Release = std::vector<std::int64_t>;
+
+// "v1.17.8-ubi8" is {1, 17, 8}. Empty if it is no version.
+Release ReadRelease(std::string_view version) {
+  Release release;
+  for (const std::string_view part :
+       Split(Split(version.substr(version.starts_with('v') ? 1 : 0), '-')[0], '.')) {
+    if (!ParseInt(part)) break;
+    release.push_back(*ParseInt(part));
+  }
+  return release.size() < 2 ? Release() : release;
+}
+
+// The toolkit's hook does the capping. It comes with a CDI spec, which the device plugin writes if GPUs are
+// given by CDI name, and which the runtime's legacy mode does without.
+bool ToolkitCaps(JsonView spec, Injection injection) {
+  const auto has = [spec](std::string_view component, const Release& least) {
+    const JsonView enabled = spec[component]["enabled"];
+    return (!enabled || enabled.IsTrue()) && ReadRelease(spec[component]["version"].View()) >= least;
+  };
+  for (const JsonView variable : spec["toolkit"]["env"].Items()) {
+    if (variable["value"].View() == "legacy") return false;
+  }
+  return has("toolkit", {1, 20, 1}) && (injection == Injection::kUuid || has("devicePlugin", {0, 20, 1}));
 }
 
 }  // namespace
@@ -20,23 +36,20 @@ std::optional<std::pair<std::int64_t, std::int64_t>> ReadRelease(std::string_vie
 // Before that it took `default` as well.
 ClusterPolicy ReadClusterPolicy(JsonView object) {
   const JsonView cdi = object["spec"]["cdi"];
-  const auto release = ReadRelease(object["metadata"]["labels"]["app.kubernetes.io/version"].View());
-  const bool older = release && *release < std::pair<std::int64_t, std::int64_t>(25, 10);
-  const bool enabled = cdi["enabled"] ? cdi["enabled"].IsTrue() : release && !older;
+  const Release release = ReadRelease(object["metadata"]["labels"]["app.kubernetes.io/version"].View());
+  const bool older = !release.empty() && release < Release{25, 10};
+  const bool enabled = cdi["enabled"] ? cdi["enabled"].IsTrue() : !release.empty() && !older;
 
   ClusterPolicy policy{.meta = ReadMeta(object), .ignored = object["status"]["state"].View() == "ignored"};
   if (enabled && (!older || cdi["default"].IsTrue()))
     policy.injection = cdi["nriPluginEnabled"].IsTrue() ? Injection::kNri : Injection::kCdi;
+  policy.toolkit_caps = ToolkitCaps(object["spec"], policy.injection);
   return policy;
 }
 
-std::optional<Injection> InjectionOf(std::vector<ClusterPolicy> policies) {
-  std::erase_if(policies, [](const ClusterPolicy& policy) { return policy.ignored; });
-  if (policies.empty()) return std::nullopt;
-  const auto age = [](const ClusterPolicy& policy) {
-    return std::tie(policy.meta.created, policy.meta.name);
-  };
-  return std::ranges::min_element(policies, {}, age)->injection;
+std::optional<Injection> InjectionOf(std::vector<ClusterPolicyPtr> policies) {
+  const ClusterPolicyPtr followed = Followed(std::move(policies));
+  return followed ? std::optional(followed->injection) : std::nullopt;
 }
 
 }  // namespace allot

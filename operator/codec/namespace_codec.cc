@@ -10,8 +10,10 @@ namespace allot {
 Namespace ReadNamespace(JsonView object) {
   const JsonView labels = object["metadata"]["labels"];
   const JsonView annotations = object["metadata"]["annotations"];
-  return {ReadMeta(object), ReadLabels(labels),
-          (labels[keys::kBackend] ? labels : annotations)[keys::kBackend].Str(),
+  return {ReadMeta(object),
+          ReadLabels(labels),
+          {(labels[keys::kBackend] ? labels : annotations)[keys::kBackend].Str(),
+           annotations[keys::kEnforce].Str(), annotations[keys::kIdleTimeout].Str()},
           annotations["scheduling.volcano.sh/queue-name"].Str()};
 }
 

@@ -2,6 +2,7 @@
 
 #include "operator/backends/registry.h"
 #include "operator/base/text.h"
+#include "operator/codec/agent_codec.h"
 #include "operator/codec/reads.h"
 #include "operator/codec/resource_list.h"
 
@@ -9,9 +10,38 @@ namespace allot {
 namespace {
 
 GpuType ReadGpuType(JsonView model, JsonView memory) {
-  std::int64_t mib = ParseInt(memory.View()).value_or(0);
+  std::int64_t mib = ParseInt(memory.Scalar()).value_or(0);
   if (mib >= kMebibyte) mib /= kMebibyte;  // Some versions of feature discovery give bytes.
   return {CanonicalModel(model.View()), std::clamp<std::int64_t>(mib, 0, kMaxGpuMib)};
+}
+
+// As among reservations' reports, the largest stands for all.
+GpuType ReadInventory(std::string_view text) {
+  GpuType largest;
+  const JsonDocument inventory(text);
+  for (const JsonView gpu : inventory["gpus"].Items()) {
+    if (GpuType type = ReadGpuType(gpu["model"], gpu["memoryMiB"]); type.mib > largest.mib)
+      largest = std::move(type);
+  }
+  return largest;
+}
+
+Capping ReadCapping(JsonView labels) {
+  if (const JsonView said = labels[keys::kEnforcesMemory])
+    return said.View() == "true" ? Capping::kYes : Capping::kNo;
+  const JsonView major = labels["nvidia.com/cuda.driver-version.major"];
+  return ParseInt((major ? major : labels["nvidia.com/cuda.driver.major"]).View()) >= kFirstCappingDriver
+             ? Capping::kIfToolkitDoes
+             : Capping::kNo;
+}
+
+// A faulty GPU is as good as cordoned, unless the device plugin has stopped offering it.
+void CordonFaults(JsonView object, Node& node) {
+  const std::int64_t withheld =
+      ParseQuantity(object["status"]["capacity"][keys::kWholeGpu].Scalar()).value_or(0) -
+      node.allocatable.gpus;
+  if (withheld >= std::ssize(node.faults())) return;
+  for (const GpuFault& fault : node.faults()) node.cordoned.push_back(fault.gpu);
 }
 
 // The labels are those of NVIDIA's GPU feature discovery.
@@ -20,6 +50,9 @@ void ReadTypicalGpu(JsonView metadata, const Settings& settings, Node& node) {
       ReadGpuType(metadata["labels"]["nvidia.com/gpu.product"], metadata["labels"]["nvidia.com/gpu.memory"]);
   node.labelled = labelled.mib > 0 && !labelled.model.empty();
   node.learned = ReadReportedGpu(metadata["annotations"]);
+  if (const JsonView inventory = metadata["annotations"][keys::kInventory];
+      inventory && !node.labelled && node.learned.mib == 0)
+    node.learned = ReadInventory(inventory.View());
   if (settings.scheduler == Settings::Scheduler::kKai) node.typical.rounding = Device::Rounding::kKai;
   node.typical = node.GpuOf({labelled.model.empty() ? node.learned.model : labelled.model,
                              labelled.mib > 0 ? labelled.mib : node.learned.mib});
@@ -41,12 +74,14 @@ Node ReadNode(JsonView object, const Settings& settings) {
       .constraints = std::hash<std::string>{}(labels.Dump() + object["spec"].Dump()),
       .traits = ReadNodeTraits(object),
       .unschedulable = object["spec"]["unschedulable"].IsTrue(),
+      .capping = ReadCapping(labels),
       .headroom_mib = settings.reservation.headroom_mib,
       // KAI does not know of that memory, and would choose the node again if it were refused for it.
       .reservation_memory =
           settings.scheduler == Settings::Scheduler::kKai ? 0 : settings.reservation.memory_mib * kMebibyte,
       .cordoned =
-          SplitList(annotations[keys::kCordon].Str() + "," + annotations["hami.io/device-cordon"].Str())};
+          SplitList(annotations[keys::kCordon].Str() + "," + annotations["hami.io/device-cordon"].Str()),
+      .report = ReadAgentReport(annotations)};
   if (node.allocatable.memory == 0) node.reservation_memory = 0;  // A node written by hand may leave it out.
   node.closed = std::ranges::any_of(
       node.traits.taints, [](const Taint& taint) { return taint.key.starts_with("node.kubernetes.io/"); });
@@ -54,6 +89,7 @@ Node ReadNode(JsonView object, const Settings& settings) {
   for (const auto& [name, amount] : object["status"]["allocatable"].Fields()) {
     if (keys::IsVgpuResource(name) && Allocatable(object, name) == 0) node.withdrawn.emplace_back(name);
   }
+  CordonFaults(object, node);
   std::ranges::sort(node.cordoned);
   // From the back, so that a whole UUID is kept and its short form dropped.
   const auto repeats = [](const std::string& kept, const std::string& next) { return NamesGpu(next, kept); };

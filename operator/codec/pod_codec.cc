@@ -38,6 +38,15 @@ JsonView FindCondition(JsonView status, std::string_view type) {
   return {};
 }
 
+WallTime FinishOf(JsonView status) {
+  WallTime last;
+  for (const std::string_view list : {"initContainerStatuses", "containerStatuses"}) {
+    for (const JsonView container : status[list].Items())
+      last = std::max(last, ParseTime(container["state"]["terminated"]["finishedAt"].View()).value_or(last));
+  }
+  return last;
+}
+
 // Users cannot make one: it takes the namespace, not just the labels.
 std::shared_ptr<const Reservation> ReadReservation(const PodView& view, const Pod& pod,
                                                    const Settings& settings) {
@@ -203,6 +212,7 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
                     .value_or(pod.meta.created);
   if (pod.meta.deleting)
     pod.gone_by = ParseTime(view.metadata["deletionTimestamp"].View()).value_or(WallTime());
+  if (pod.finished()) pod.gone_by = FinishOf(view.status);
   pod.reservation = ReadReservation(view, pod, settings);
   if (pod.reservation) return pod;
 

@@ -25,7 +25,7 @@ enum class Schedulers {
 [[nodiscard]] GpuType ReadReportedGpu(JsonView annotations);
 [[nodiscard]] ClusterPolicy ReadClusterPolicy(JsonView object);
 // Of the one that the GPU Operator follows, if there is any.
-[[nodiscard]] std::optional<Injection> InjectionOf(std::vector<ClusterPolicy> policies);
+[[nodiscard]] std::optional<Injection> InjectionOf(std::vector<ClusterPolicyPtr> policies);
 [[nodiscard]] DisruptionBudget ReadDisruptionBudget(JsonView object);
 [[nodiscard]] NamespaceQuota ReadNamespaceQuota(JsonView object, const Settings& settings);
 [[nodiscard]] Namespace ReadNamespace(JsonView object);

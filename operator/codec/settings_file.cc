@@ -131,6 +131,9 @@ Setters SettersOf(Settings& s) {
       {"tolerateGpuTaint", Flag(s.tolerate_gpu_taint)},
       {"memoryLimitVariable", Flag(s.memory_limit_variable)},
       {"blockVisibleDevices", Flag(s.block_visible_devices)},
+      {"enforce", Flag(s.enforce)},
+      {"overuse",
+       OneOf(s.overuse, {{"report", Settings::Overuse::kReport}, {"evict", Settings::Overuse::kEvict}})},
       {"reservation.namespace", Name(s.reservation.ns)},
       {"reservation.serviceAccount", Name(s.reservation.service_account)},
       {"reservation.image", Text(s.reservation.image)},
@@ -157,6 +160,10 @@ Setters SettersOf(Settings& s) {
       {"allGpuPods.exceptNamespaces", List(s.all_gpu_pods.except_namespaces)},
       {"autoscaling.enabled", Flag(s.autoscaling.enabled)},
       {"autoscaling.namespace", Name(s.autoscaling.ns)},
+      {"agent.namespace", Name(s.agent.ns)},
+      {"agent.listen", Address(s.agent.listen)},
+      {"agent.interval", Span(s.agent.interval, 1s)},
+      {"agent.quietPeriod", Span(s.agent.quiet_period, 1s)},
       {"lease.duration", Span(s.lease.duration, 2s)},
       {"listen.webhook", Address(s.listen.webhook)},
       {"listen.extender", Address(s.listen.extender)},
@@ -247,6 +254,7 @@ Result<> CheckTogether(const Settings& settings) {
     return Fail("backend is {}: with scheduler kai it must be reservation", settings.backend->name);
   if (settings.pod_group_device_spread)
     return Fail("podGroupDeviceSpread is true: with scheduler kai, Allot does not choose the GPUs");
+  if (settings.enforce) return Fail("enforce is true: with scheduler kai, Allot does not choose the nodes");
   if (settings.all_gpu_pods.enabled)
     return Fail("allGpuPods.enabled is true: with scheduler kai, Allot has no queues to charge them to");
   if (settings.autoscaling.enabled)

@@ -58,7 +58,9 @@ HttpResponse AnswerData(const DashboardFeed& feed, std::string_view path) {
     if (seen == snapshot->pods.end()) return Refuse(404, "no such pod");
     return {.body = ExplanationJson(Explain(*snapshot, *seen->second, Depth::kFull))};
   }
-  return {.body = OverviewJson({feed.source, feed.live, feed.trouble(), ListGpus(snapshot->cluster),
+  std::vector<GpuRow> gpus = ListGpus(snapshot->cluster);
+  AttachReadings(gpus, feed.readings());
+  return {.body = OverviewJson({feed.source, feed.live, feed.trouble(), std::move(gpus),
                                 ListQueues(snapshot->cluster), ExplainWaiting(*snapshot),
                                 Audit(snapshot->cluster)})};
 }

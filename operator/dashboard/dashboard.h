@@ -5,6 +5,7 @@
 #include <string>
 
 #include "operator/explain/snapshot.h"
+#include "operator/explain/top_list.h"
 #include "operator/runtime/async/loop.h"
 #include "operator/runtime/http/http_server.h"
 
@@ -13,9 +14,10 @@ namespace allot::inspect {
 struct DashboardFeed {
   std::string source;
   bool live = false;
-  // Both are called on the loop.
+  // These are called on the loop.
   std::function<std::unique_ptr<Snapshot>()> snapshot;
   std::function<std::string()> trouble;  // Why the snapshot may be out of date, or empty.
+  std::function<Readings()> readings;
 };
 
 // Serves the page and its data on 127.0.0.1, to requests that are addressed there. Port zero means any that

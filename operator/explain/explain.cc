@@ -258,6 +258,12 @@ class Explainer {
   bool MeetsACordon(const WhatIf& what_if) {
     const NodePtr node = what_if.CordonInTheWay();
     if (!node) return false;
+    if (!node->faults().empty()) {
+      const GpuFault& fault = node->faults().front();
+      Remedy("reset that GPU or reboot the node; its agent opens the GPU once it is well");
+      return Answer("GpuFaulty", "It would fit on node {}, but GPU {} had a hardware error (Xid {}) at {}.",
+                    node->meta.name, fault.gpu, fault.xid, FormatTime(fault.at));
+    }
     Remedy("lift the cordon: kubectl annotate node {} allot.gpu/cordon- hami.io/device-cordon-",
            node->meta.name);
     return Answer("GpuCordoned", "It would fit on node {} but for the cordon on {}.", node->meta.name,

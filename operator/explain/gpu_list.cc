@@ -93,8 +93,17 @@ void AddIdleGpus(const NodeBook& book, std::vector<GpuRow>& rows) {
     GpuRow& row = rows.emplace_back(PluginRow(book, rows.size()));
     if (cordoned.empty()) continue;
     row.id = row.uuid = cordoned.back();
-    row.health = "cordoned";
+    row.health = IsFaulty(*book.node, row.uuid) ? "unhealthy" : "cordoned";
     cordoned.pop_back();
+  }
+  // Those that the device plugin no longer offers.
+  for (const GpuFault& fault : book.node->faults()) {
+    if (!book.dra_gpus.empty() || std::ranges::count(rows, fault.gpu, &GpuRow::uuid) > 0 ||
+        IsCordoned(*book.node, fault.gpu))
+      continue;
+    GpuRow& row = rows.emplace_back(PluginRow(book, rows.size()));
+    row.id = row.uuid = fault.gpu;
+    row.health = "unhealthy";
   }
 }
 

@@ -13,7 +13,11 @@ struct Holding {
   std::int64_t share = 0;  // Millionths of the GPU's memory. Never zero for want of precision.
   std::int64_t mib = 0;
   int cores = 0;
-  bool binding = false;  // Its BindRequest is still open.
+  bool binding = false;            // Its BindRequest is still open.
+  std::optional<Reading> reading;  // If an agent has one.
+
+  // Nothing shares a GPU that a pod has whole.
+  [[nodiscard]] bool enforced() const { return pod->sharing ? pod->sharing->capped : share >= kMillion; }
 };
 
 // One physical GPU, on any backend.

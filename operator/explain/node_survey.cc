@@ -6,6 +6,7 @@
 
 #include "operator/explain/amount_text.h"
 #include "operator/explain/shortage.h"
+#include "operator/model/keys.h"
 #include "operator/placement/decide.h"
 
 namespace allot::inspect {
@@ -18,6 +19,9 @@ Reason Sharpen(Reason reason, const Node& node, const Pod& pod) {
   const bool has_gpus = node.allocatable.gpus > 0 || (pod.sharing && !node.devices.empty());
   return LacksGpuRoom(reason) && has_gpus && GpusOfModel(node, pod) == 0 ? Reason::kGpuModel : reason;
 }
+
+// It could not take the pod even if it were empty.
+bool OfAnotherKind(Reason reason) { return reason == Reason::kOtherBackend || reason == Reason::kNoCap; }
 
 // All but the first are of the nodes that pass kube-scheduler's filters.
 struct Tally {
@@ -38,6 +42,13 @@ NodeSurvey::Summary Summarize(const Pod& pod, const std::vector<Refusal>& refusa
     return {"NoNodeMatches",
             fmt::format("No node with GPUs of its backend passes kube-scheduler's filters ({}).", kept_off)};
   }
+  if (reasons.contains(Reason::kNoCap) && std::ranges::all_of(reasons, OfAnotherKind)) {
+    return {"NoNodeEnforces",
+            fmt::format(
+                "Its share must be enforced, and no node that it may use can do that: it takes driver r{} "
+                "and container toolkit 1.20.1. Where Allot cannot tell, label the node {}=true.",
+                kFirstCappingDriver, keys::kEnforcesMemory)};
+  }
   if (most_gpus > 0 && most_gpus < GpusWanted(pod)) {
     return {"TooLarge", fmt::format("It needs {} on one node, and none that it may use has more than {}.",
                                     Counted(GpusWanted(pod), "GPU"), most_gpus)};
@@ -52,16 +63,14 @@ NodeSurvey::Summary Summarize(const Pod& pod, const std::vector<Refusal>& refusa
         fmt::format("Enough GPU memory is free, but in pieces: {} MiB over {} GPUs, at most {} MiB on one.",
                     spare.mib, spare.gpus, spare.largest_mib)};
   }
-  const auto size_alone = [](Reason reason) {
-    return reason == Reason::kGpuMemory || reason == Reason::kOtherBackend;
-  };
+  const auto size_alone = [](Reason reason) { return reason == Reason::kGpuMemory || OfAnotherKind(reason); };
   if (spare.too_small && spare.capacity_mib > 0 && std::ranges::all_of(reasons, size_alone)) {
     return {"TooLarge", fmt::format("It is larger than any GPU that it may use: the largest has {} MiB.",
                                     spare.capacity_mib)};
   }
   // Nodes of another kind say least. Of the rest, the check that comes last was closest to passing.
-  const Reason last = std::ranges::max(
-      reasons, {}, [](Reason reason) { return std::pair(reason != Reason::kOtherBackend, reason); });
+  const Reason last =
+      std::ranges::max(reasons, {}, [](Reason reason) { return std::pair(!OfAnotherKind(reason), reason); });
   const Refusal& nearest = *std::ranges::find(refusals, TextOf(last), &Refusal::reason);
   return {"NoRoom", fmt::format("No node has room: {}{}.", nearest.reason,
                                 nearest.closest.empty() ? "" : " (" + nearest.closest + ")")};
@@ -82,8 +91,7 @@ NodeSurvey SurveyNodes(Snapshot& snapshot, const PodPtr& pod, const NodeWishes& 
       if (reason != Reason::kOtherBackend) tally.kept_off = name + ": " + exclusions.front().reason;
       continue;
     }
-    if (reason != Reason::kOtherBackend)
-      tally.most_gpus = std::max(tally.most_gpus, GpusOfModel(*book.node, *pod));
+    if (!OfAnotherKind(reason)) tally.most_gpus = std::max(tally.most_gpus, GpusOfModel(*book.node, *pod));
     if (reason == Reason::kFits) continue;
     tally.reasons.insert(reason);
     if (LacksGpuRoom(reason)) tally.spare.Add(book, *pod);

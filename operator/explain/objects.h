@@ -49,6 +49,7 @@ struct Objects {
   std::vector<NamespacePtr> namespaces;
   std::vector<ResourceSlicePtr> slices;
   std::vector<ResourceClaimPtr> claims;
+  std::vector<ClusterPolicyPtr> policies;
   std::vector<GangSpecPtr> gang_specs;
   std::set<std::string, std::less<>> gang_kinds;
   std::string unreadable;  // What the operator says that it cannot read.

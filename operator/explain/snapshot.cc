@@ -59,6 +59,7 @@ Snapshot::Snapshot(Objects objects, const Settings& settings, WallTime now)
   for (const NamespaceQuotaPtr& quota : objects.quotas) cluster.Observe(quota);
   for (const ResourceSlicePtr& slice : objects.slices) cluster.Observe(slice);
   for (const ResourceClaimPtr& claim : objects.claims) cluster.Observe(claim);
+  for (const ClusterPolicyPtr& policy : objects.policies) cluster.Observe(policy);
   for (const GangSpecPtr& spec : objects.gang_specs) cluster.Observe(spec);
   cluster.gang_kinds = std::move(objects.gang_kinds);
   cluster.unreadable = std::move(objects.unreadable);

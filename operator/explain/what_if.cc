@@ -117,11 +117,15 @@ std::vector<WhatIf::Overrun> WhatIf::Overruns() const {
 NodePtr WhatIf::CordonInTheWay() const {
   Ledger& ledger = snapshot_.cluster.ledger;
   for (const auto& [name, seen] : snapshot_.nodes) {
-    if (seen->node->cordoned.empty()) continue;
+    if (seen->node->cordoned.empty() && seen->node->faults().empty()) continue;
     NodePtr lifted = seen->node;
     Node& node = Unshare(lifted);
     node.cordoned.clear();
-    for (Device& device : node.devices) device.cordoned = false;
+    for (Device& device : node.devices) {
+      device.cordoned = false;
+      device.healthy = device.healthy || IsFaulty(node, device.uuid);
+    }
+    node.report = nullptr;
     ledger.Observe(lifted);
     const bool fits = !Place(request_.needed).empty();
     ledger.Observe(seen->node);
@@ -206,6 +210,11 @@ void WhatIf::DropRules(std::vector<std::string>& remedies) const {
           [backend](Pod& pod) {
             if (pod.sharing) Unshare(pod.sharing).request.backend = backend;
           });
+  }
+  if (request.enforced) {
+    offer("do without allot.gpu/enforce, if its namespace and the settings allow", [](Pod& pod) {
+      if (pod.sharing) Unshare(pod.sharing).request.enforced = false;
+    });
   }
   offer("allow any GPU model and UUID", [](Pod& pod) {
     if (pod.scheduling) Unshare(pod.scheduling).models = {};

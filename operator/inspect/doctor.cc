@@ -6,6 +6,7 @@
 
 #include "operator/explain/amount_text.h"
 #include "operator/explain/gpu_list.h"
+#include "operator/inspect/agents.h"
 #include "operator/ledger/audit.h"
 #include "operator/model/keys.h"
 #include "operator/runtime/kube/elector.h"
@@ -141,8 +142,9 @@ bool IgnoresCdiFromNri(const SeenNode& node) {
 // What the GPU Operator's ClusterPolicy calls for, if the reply lists one.
 std::optional<Injection> OperatorInjection(const ApiResponse& reply) {
   const JsonDocument list(reply.body);
-  std::vector<ClusterPolicy> policies;
-  for (const JsonView item : list["items"].Items()) policies.push_back(ReadClusterPolicy(item));
+  std::vector<ClusterPolicyPtr> policies;
+  for (const JsonView item : list["items"].Items())
+    policies.push_back(std::make_shared<const ClusterPolicy>(ReadClusterPolicy(item)));
   return InjectionOf(policies);
 }
 
@@ -255,14 +257,44 @@ Checkup CheckCordons(const Snapshot& snapshot) {
   std::vector<std::string> unseen;
   for (const auto& book : snapshot.cluster.ledger.nodes()) {
     if (!book || !book->node) continue;
-    for (const std::string& name : book->UnseenCordons())
-      unseen.push_back(fmt::format("{} on {}", Quote(name), book->name));
+    for (const std::string& name : book->UnseenCordons()) {
+      if (!IsFaulty(*book->node, name)) unseen.push_back(fmt::format("{} on {}", Quote(name), book->name));
+    }
   }
   if (unseen.empty()) return {kOk, "every cordon names a GPU that is known"};
   return {
       kWarning, "no reservation or vGPU plugin has reported " + SomeOf(unseen),
       "see that the node's annotation allot.gpu/cordon has a UUID from nvidia-smi -L. Until a reservation "
       "holds that GPU, the node takes no whole-GPU pods. DRA ignores cordons"};
+}
+
+Checkup CheckEnforcement(const Snapshot& snapshot) {
+  std::int64_t able = 0;
+  for (const auto& [name, seen] : snapshot.nodes) able += snapshot.cluster.ledger.Caps(*seen->node) ? 1 : 0;
+  if (able > 0 || !snapshot.settings.enforce)
+    return {kOk, fmt::format("{} can enforce shares", Counted(able, "node"))};
+  return {kFailure, "the setting enforce is true, and no node can enforce a share",
+          "install driver r615 and container toolkit 1.20.1; if nodes have those, label them "
+          "allot.gpu/enforces-memory=true"};
+}
+
+Checkup CheckAgents(const Snapshot& snapshot) {
+  std::vector<SeenPodPtr> pods;
+  for (const auto& [key, seen] : snapshot.pods) pods.push_back(seen);
+  const std::map<std::string, PodPtr> agents = AgentsAmong(pods, snapshot.settings);
+  if (agents.empty() && snapshot.settings.overuse == Settings::Overuse::kReport)
+    return {kOk, "none runs, so use is not measured and no pod is found idle"};
+  std::vector<std::string> unwatched;
+  for (const auto& [name, seen] : snapshot.nodes) {
+    const Node& node = *seen->node;
+    const bool runs = agents.contains(name) && agents.at(name)->phase == Phase::kRunning;
+    const bool answers = !node.report || node.report->question == node.report->answer;
+    if ((node.allocatable.gpus > 0 || !node.devices.empty()) && !(runs && answers)) unwatched.push_back(name);
+  }
+  if (unwatched.empty()) return {kOk, "one runs on every node with GPUs"};
+  return {
+      kWarning, "no agent runs or answers on " + SomeOf(unwatched),
+      fmt::format("set agent.enabled to true, and see the pods of namespace {}", snapshot.settings.agent.ns)};
 }
 
 Checkup CheckQuotaReach(const Snapshot& snapshot) {
@@ -414,6 +446,8 @@ Task<std::vector<Checkup>> Examine(Api& api, const Snapshot& snapshot, std::stri
   record("drains", co_await CheckDrains(api, snapshot));
   record("GPU labels", CheckGpuLabels(snapshot));
   record("GPU cordons", CheckCordons(snapshot));
+  record("enforcement", CheckEnforcement(snapshot));
+  record("agents", CheckAgents(snapshot));
   record("queues", CheckQuotaReach(snapshot));
   record("old schedulers", co_await CheckReplaced(api, snapshot));
   record("rival webhooks", co_await CheckRivalWebhooks(api));

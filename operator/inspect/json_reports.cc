@@ -1,6 +1,7 @@
 #include "operator/inspect/json_reports.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace allot::inspect {
@@ -27,6 +28,19 @@ Report HoldingReport(const Holding& holding) {
   if (holding.cores > 0) report["cores"] = holding.cores;
   if (holding.pod->scheduling) report["queue"] = holding.pod->scheduling->queue;
   if (holding.binding) report["binding"] = true;
+  report["enforced"] = holding.enforced();
+  if (const std::optional<Reading>& reading = holding.reading) {
+    report.update({{"usedMiB", reading->mib}, {"peakMiB", reading->peak_mib}});
+    if (reading->percent) report["utilization"] = *reading->percent / 100.0;
+  }
+  return report;
+}
+
+Report TopReport(const TopRow& row) {
+  Report report = HoldingReport(row.holding);
+  report.update({{"node", row.node}, {"gpu", row.gpu}});
+  if (row.misuse) report["misuse"] = NameOf(*row.misuse);
+  if (row.suggested_mib > 0) report["suggestedMiB"] = row.suggested_mib;
   return report;
 }
 
@@ -128,6 +142,19 @@ std::string ExplanationJson(const Explanation& explanation) {
 std::string CheckupsJson(std::span<const Checkup> checkups) {
   return Serialize({{"ok", std::ranges::count(checkups, Checkup::Outcome::kFailure, &Checkup::outcome) == 0},
                     {"checks", ArrayOf(checkups, CheckupReport)}});
+}
+
+std::string TopJson(std::span<const TopRow> rows) { return Serialize({{"pods", ArrayOf(rows, TopReport)}}); }
+
+std::string UsageJson(const UsageReport& usage) {
+  const auto row_report = [&usage](const UsageReport::Row& row) {
+    Report report{{"name", Join(row.names, "/")}, {"gpuSeconds", std::round(row.gpu_seconds * 1000) / 1000}};
+    for (std::size_t i = 0; i < usage.by.size(); ++i) report[usage.by[i]] = row.names[i];
+    return report;
+  };
+  return Serialize({{"from", FormatTime(usage.from)},
+                    {"until", FormatTime(usage.until)},
+                    {"usage", ArrayOf(usage.rows, row_report)}});
 }
 
 std::string QueueManifestJson(const Queue& queue) {

@@ -6,7 +6,9 @@
 #include "operator/explain/explain.h"
 #include "operator/explain/gpu_list.h"
 #include "operator/explain/queue_list.h"
+#include "operator/explain/top_list.h"
 #include "operator/inspect/doctor.h"
+#include "operator/inspect/usage_report.h"
 #include "operator/ledger/audit.h"
 
 // What the commands print for programs: JSON, in ASCII.
@@ -17,6 +19,8 @@ namespace allot::inspect {
 [[nodiscard]] std::string QueuesJson(std::span<const QueueRow> queues);
 [[nodiscard]] std::string ExplanationJson(const Explanation& explanation);
 [[nodiscard]] std::string CheckupsJson(std::span<const Checkup> checkups);
+[[nodiscard]] std::string TopJson(std::span<const TopRow> rows);
+[[nodiscard]] std::string UsageJson(const UsageReport& usage);
 // A Queue object, ready to apply.
 [[nodiscard]] std::string QueueManifestJson(const Queue& queue);
 

@@ -27,8 +27,7 @@ Result<std::unique_ptr<LiveSource>> LiveSource::Open(EventLoop& loop, const Sour
   if (!transport) return Fail(transport);
   auto source = std::make_unique<LiveSource>(loop, std::move(*transport), *connection);
 
-  const ApiResponse reply =
-      loop.Await(source->api_.Get(Resource{"v1", "configmaps"}.Path(given->ns, "allot")));
+  const ApiResponse reply = loop.Await(source->api_.Get(kConfigMaps.Path(given->ns, "allot")));
   if (reply.status == 0 || reply.status == 401)
     return Fail("cannot read {}: {}", source->server_, reply.Message());
   Result<Settings> settings = ChooseSettings(options, JsonDocument(reply.body).root());
@@ -62,6 +61,7 @@ Result<> LiveSource::List(Wanted wanted) {
 void LiveSource::Follow() {
   for (Reflector* reflector : Reflectors(Wanted::kEverything)) scope_.Spawn(reflector->Run());
   scope_.Spawn(WatchForTrouble());
+  scope_.Spawn(FollowAgents());
 }
 
 // Reflectors retry in silence, so the server is asked.
@@ -70,6 +70,20 @@ Task<> LiveSource::WatchForTrouble() {
     co_await Sleep(loop_, 3s);
     const ApiResponse reply = co_await api_.CallOnce({.path = kNodes.Path() + "?limit=1", .timeout = 5s});
     trouble_ = reply.ok() ? "" : reply.Message();
+  }
+}
+
+Task<Readings> LiveSource::Measure() {
+  std::vector<SeenPodPtr> pods;
+  AppendAll(pods_, pods);
+  return AskAgents(api_, settings_, AgentsAmong(pods, settings_));
+}
+
+// Each agent is one call through the API server, so many are asked less often.
+Task<> LiveSource::FollowAgents() {
+  for (;;) {
+    readings_ = co_await Measure();
+    co_await Sleep(loop_, settings_.agent.interval + 20ms * std::ssize(readings_.by_node));
   }
 }
 
@@ -86,6 +100,7 @@ Objects LiveSource::Current() const {
   AppendAll(caches_.namespaces, objects.namespaces);
   AppendAll(caches_.slices, objects.slices);
   AppendAll(caches_.claims, objects.claims);
+  AppendAll(caches_.policies, objects.policies);
   for (const Cache<GangSpec>& specs : caches_.gang_specs) AppendAll(specs, objects.gang_specs);
   Cluster kinds(settings_);
   caches_.NoteStanding(kinds);

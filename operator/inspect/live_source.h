@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "operator/inspect/agents.h"
 #include "operator/inspect/source.h"
 #include "operator/runtime/async/event_loop.h"
 #include "operator/runtime/kube/connection.h"
@@ -22,6 +23,9 @@ class LiveSource {
   // Watches whenever the loop runs, so that Current stays so.
   void Follow();
   [[nodiscard]] Objects Current() const;
+  Task<Readings> Measure();
+  // While following: what the agents last said.
+  [[nodiscard]] const Readings& readings() const { return readings_; }
   // While following: why Current may be out of date, or empty.
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
 
@@ -33,6 +37,7 @@ class LiveSource {
  private:
   [[nodiscard]] std::vector<Reflector*> Reflectors(Wanted wanted);
   Task<> WatchForTrouble();
+  Task<> FollowAgents();
 
   EventLoop& loop_;
   const std::unique_ptr<Transport> transport_;
@@ -46,6 +51,7 @@ class LiveSource {
   Cache<SeenPod> pods_;
   Cache<ForeignQueue> kai_queues_;
   Cache<ForeignQueue> volcano_queues_;
+  Readings readings_;
   std::string trouble_;
   std::string unreadable_;  // As the operator said at the last List.
   Scope scope_;

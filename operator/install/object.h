@@ -32,10 +32,12 @@ inline constexpr auto kKinds = std::to_array<Kind>({
     {"cert-manager.io/v1", "Certificate"},
     {"v1", "Service"},
     {"apps/v1", "Deployment"},
+    {"apps/v1", "DaemonSet"},
     {"policy/v1", "PodDisruptionBudget"},
     {"admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"},
     {"admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"},
     {"monitoring.coreos.com/v1", "ServiceMonitor"},
+    {"monitoring.coreos.com/v1", "PodMonitor"},
     {"monitoring.coreos.com/v1", "PrometheusRule"},
 });
 

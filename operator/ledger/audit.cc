@@ -50,8 +50,21 @@ void AuditGpu(const NodeBook& book, const Gpu& gpu, std::vector<Finding>& findin
   }
   if (gpu.Idle() && gpu.state == GpuState::kOpen)
     report(Kind::kOrphanedReservation, "is reserved, but no pod uses it");
-  if (!gpu.device.healthy && !pods.empty()) report(Kind::kUnhealthy, "is unhealthy, and takes no new pods");
+  if (!gpu.device.healthy && !pods.empty() && !IsFaulty(*book.node, name))
+    report(Kind::kUnhealthy, "is unhealthy, and takes no new pods");
   AuditSpread(book.name, name, pods, findings);
+}
+
+void AuditFault(const NodeBook& book, const GpuFault& fault, std::vector<Finding>& findings) {
+  Finding finding{Kind::kFaulty, book.name, fault.gpu,
+                  fmt::format("GPU {} on node {} had a hardware error (Xid {}) at {}, and takes no new pods",
+                              fault.gpu, book.name, fault.xid, FormatTime(fault.at))};
+  for (const Booking* booking : book.bookings) {
+    const bool there = std::ranges::count(booking->Uuids(), fault.gpu) > 0 ||
+                       std::ranges::count(fault.pods, booking->pod->meta.uid) > 0;
+    if (there && booking->stage == Stage::kBound) finding.pods.push_back(booking->pod);
+  }
+  findings.push_back(std::move(finding));
 }
 
 void AuditLock(const Cluster& cluster, const NodeBook& book, std::vector<Finding>& findings) {
@@ -85,6 +98,7 @@ void AuditNode(const Cluster& cluster, const NodeBook& book, std::vector<Finding
     findings.push_back({Kind::kBadRegistration, book.name, "",
                         fmt::format("a GPU of node {} is not used: {}", book.name, problem)});
   }
+  for (const GpuFault& fault : book.node->faults()) AuditFault(book, fault, findings);
   for (const Gpu& gpu : book.gpus) AuditGpu(book, gpu, findings);
   AuditLock(cluster, book, findings);
 }
@@ -123,6 +137,7 @@ std::string_view Finding::reason() const {
     case Kind::kBrokenSpread: return "SpreadBroken";
     case Kind::kOfferedTwice: return "GPUOfferedTwice";
     case Kind::kBadRegistration: return "BadGPURegistration";
+    case Kind::kFaulty: return "GPUFault";
     case Kind::kUnhealthy: return "GPUUnhealthy";
   }
   return {};

@@ -18,6 +18,7 @@ struct Finding {
     kOfferedTwice,
     // These break no promise, but someone should know.
     kBadRegistration,
+    kFaulty,
     kUnhealthy,
   };
 

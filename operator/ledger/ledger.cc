@@ -21,7 +21,7 @@ bool OffersTheSameRoom(const Node& a, const Node& b) {
   return a.allocatable == b.allocatable && a.pod_slots == b.pod_slots && a.backend == b.backend &&
          a.typical == b.typical && a.shareable == b.shareable && a.unschedulable == b.unschedulable &&
          a.closed == b.closed && a.cordoned == b.cordoned && a.withdrawn == b.withdrawn &&
-         a.devices == b.devices;
+         a.devices == b.devices && a.capping == b.capping && std::ranges::equal(a.faults(), b.faults());
 }
 
 std::string RoleKey(const std::string& group_key, std::string_view role) {
@@ -261,6 +261,21 @@ void Ledger::SetNode(NodeBook& book, NodePtr node) {
   NoteNodeChange(book);
   if (book.node && book.node->allocatable.gpus > 0) NoteSize(gpu_sizes_, book.node->typical);
   for (const Gpu& gpu : book.gpus) NoteSize(gpu_sizes_, gpu.device);
+}
+
+void Ledger::SetPolicy(const std::string& name, ClusterPolicyPtr policy) {
+  std::erase_if(policies_, [&name](const ClusterPolicyPtr& known) { return known->meta.name == name; });
+  if (policy) policies_.push_back(std::move(policy));
+  const ClusterPolicyPtr followed = Followed(policies_);
+  const bool caps = followed && followed->toolkit_caps;
+  if (std::exchange(toolkit_caps_, caps) == caps) return;
+  for (const auto& book : nodes_) {
+    if (!book || !book->node || book->node->capping != Capping::kIfToolkitDoes) continue;
+    ++book->revision;
+    ++revision_;
+    NoteNodeChange(*book);
+    freed_.insert(book->index);
+  }
 }
 
 void Ledger::SetReservation(const Pod& pod, PodPtr current) {

@@ -15,6 +15,7 @@
 #include "operator/base/text.h"
 #include "operator/ledger/accounts.h"
 #include "operator/ledger/peer_book.h"
+#include "operator/model/injection.h"
 
 namespace allot {
 
@@ -52,6 +53,8 @@ class Ledger {
   void Forget(const NamespaceQuota& quota) { accounts_.namespaces.Forget(quota); }
   void Observe(const NamespacePtr& ns) { peers_.Observe(ns); }
   void Forget(const Namespace& ns) { peers_.Forget(ns); }
+  void Observe(const ClusterPolicyPtr& policy) { SetPolicy(policy->meta.name, policy); }
+  void Forget(const ClusterPolicy& policy) { SetPolicy(policy.meta.name, nullptr); }
   // All of the namespace's disruption budgets.
   void SetShields(const std::string& ns, std::vector<Shield> shields);
   // `refusal` is NodeBook::refuses_reservations or NodeBook::refuses_pods.
@@ -86,6 +89,11 @@ class Ledger {
   [[nodiscard]] std::span<const NodeBook* const> NodesOfGroup(std::string_view group) const;
   // By NodeBook::index. Null where a node has left.
   [[nodiscard]] const std::vector<std::unique_ptr<NodeBook>>& nodes() const { return nodes_; }
+
+  // Whether the node keeps a container within its share of memory.
+  [[nodiscard]] bool Caps(const Node& node) const {
+    return node.capping == Capping::kYes || (node.capping == Capping::kIfToolkitDoes && toolkit_caps_);
+  }
 
   // The claims behind NodeBook::dra_gpus.
   [[nodiscard]] const DraBook& dra() const { return dra_; }
@@ -134,6 +142,7 @@ class Ledger {
   void IndexGroup(const std::string& group, const NodeBook& book);
   void Rebuild(NodeBook& book, const std::function<void()>& change);
   void SetNode(NodeBook& book, NodePtr node);
+  void SetPolicy(const std::string& name, ClusterPolicyPtr policy);
   void SetReservation(const Pod& pod, PodPtr current);
   void SeatPools(const std::set<std::string>& pools);
   void SeatDevices(const std::set<std::string>& pools);
@@ -154,6 +163,8 @@ class Ledger {
   std::unordered_map<std::string, std::vector<const NodeBook*>, StringHash, std::equal_to<>> groups_;
   Accounts accounts_{dra_};
   PeerBook peers_;
+  std::vector<ClusterPolicyPtr> policies_;
+  bool toolkit_caps_ = false;
   std::vector<Device> gpu_sizes_;
   std::unordered_map<std::string, Progress> progress_;  // By group key, and by that with a role.
   std::map<std::int64_t, int> ranks_;

@@ -267,7 +267,8 @@ void NodeBook::Settle() {
     gpu.vacating = primary && primary->reservation->vacate;
     gpu.device.uuid = UuidOfGroup(gpu, primary);
     gpu.device.cordoned = node && IsCordoned(*node, gpu.device.uuid);
-    gpu.device.healthy = !primary || !primary->reservation->unhealthy;
+    gpu.device.healthy =
+        (!primary || !primary->reservation->unhealthy) && !(node && IsFaulty(*node, gpu.device.uuid));
     reservation_pods += gpu.Footprint();
     reserved_gpus += gpu.Footprint();
     absent_reservations += primary ? 0 : 1;

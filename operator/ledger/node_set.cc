@@ -14,7 +14,8 @@ void TakeIn(OpenNodes::Reach& reach, const NodeBook& book) {
     const Node& other = *known.node;
     const auto alike = [](const Device& a, const Device& b) { return a.mib == b.mib && a.model == b.model; };
     return other.backend == node.backend && other.shareable == node.shareable &&
-           alike(other.typical, node.typical) && std::ranges::equal(other.devices, node.devices, alike);
+           other.capping == node.capping && alike(other.typical, node.typical) &&
+           std::ranges::equal(other.devices, node.devices, alike);
   });
   if (size == sizes.end()) {
     sizes.push_back(NodeSize::Of(book));

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "operator/base/meta.h"
 
@@ -32,7 +34,13 @@ enum class Injection {
 struct ClusterPolicy {
   Meta meta;
   Injection injection = Injection::kUuid;
-  bool ignored = false;  // The GPU Operator follows another one.
+  bool toolkit_caps = false;  // The container toolkit that it installs applies the driver's memory limits.
+  bool ignored = false;       // The GPU Operator follows another one.
 };
+
+using ClusterPolicyPtr = std::shared_ptr<const ClusterPolicy>;
+
+// The one that the GPU Operator follows, or null.
+[[nodiscard]] ClusterPolicyPtr Followed(std::vector<ClusterPolicyPtr> policies);
 
 }  // namespace allot

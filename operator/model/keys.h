@@ -19,9 +19,11 @@ inline constexpr Key kSpread = "allot.gpu/spread";
 inline constexpr Key kVolcanoSpread = "volcano.sh/vgpu-podgroup-policy";
 inline constexpr Key kMinMember = "allot.gpu/min-member";
 inline constexpr Key kPreemptible = "allot.gpu/preemptible";
-inline constexpr Key kPodGroup = "allot.gpu/pod-group";  // Label.
-inline constexpr Key kQueue = "allot.gpu/queue";         // Label.
-inline constexpr Key kCordon = "allot.gpu/cordon";       // Node annotation: GPU UUIDs.
+inline constexpr Key kEnforce = "allot.gpu/enforce";           // Of a pod or a namespace,
+inline constexpr Key kIdleTimeout = "allot.gpu/idle-timeout";  // as is this.
+inline constexpr Key kPodGroup = "allot.gpu/pod-group";        // Label.
+inline constexpr Key kQueue = "allot.gpu/queue";               // Label.
+inline constexpr Key kCordon = "allot.gpu/cordon";             // Node annotation: GPU UUIDs.
 
 // KAI's newer way to ask: "nvidia.com/container.<name>.gpu-memory.request", and so on.
 inline constexpr Key kPerContainerPrefix = "nvidia.com/container.";
@@ -48,6 +50,9 @@ inline constexpr Key kVisibleDevices =
     "allot.gpu/visible-devices";  // As the runtime wants them: UUIDs or CDI.
 inline constexpr Key kPortion = "allot.gpu/portion";
 inline constexpr Key kMemoryLimit = "allot.gpu/memory-limit";
+// For a pod's second sharing container these end in ".1", and so on.
+inline constexpr Key kShareMib = "allot.gpu/share-mib";
+inline constexpr Key kFrameworkFraction = "allot.gpu/framework-fraction";
 inline constexpr Key kReceivedType = "received-resource-type";
 inline constexpr Key kPredictedNuma = "kai.scheduler/numa-placement-predicted";
 inline constexpr Key kKaiConfigMap = "runai/shared-gpu-configmap";
@@ -72,6 +77,14 @@ inline constexpr Key kVacate = "allot.gpu/vacate";  // When someone last tried t
 // Also on nodes that have no labels to say so.
 inline constexpr Key kGpuMemory = "allot.gpu/gpu-memory";
 inline constexpr Key kGpuModel = "allot.gpu/gpu-model";
+
+// On nodes, by their agents.
+inline constexpr Key kEnforcesMemory = "allot.gpu/enforces-memory";  // Label; by an administrator too.
+inline constexpr Key kInventory = "allot.gpu/inventory";
+inline constexpr Key kFaults = "allot.gpu/faults";
+inline constexpr Key kMisuses = "allot.gpu/misuses";
+inline constexpr Key kAnswer = "allot.gpu/answer";
+inline constexpr Key kQuestion = "allot.gpu/question";  // By the leader.
 
 inline constexpr Key kWholeGpu = "nvidia.com/gpu";
 

@@ -82,6 +82,10 @@ bool NamesGpu(std::string_view name, std::string_view uuid) {
   return name == uuid || name == uuid.substr(0, kShortUuid);
 }
 
+bool IsFaulty(const Node& node, std::string_view uuid) {
+  return std::ranges::count(node.faults(), uuid, &GpuFault::gpu) > 0;
+}
+
 bool IsCordoned(const Node& node, std::string_view uuid) {
   return std::ranges::any_of(node.cordoned, [uuid](const std::string& name) { return NamesGpu(name, uuid); });
 }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "operator/base/meta.h"
+#include "operator/model/agent_report.h"
 #include "operator/model/node_wishes.h"
 #include "operator/model/request.h"
 #include "operator/model/resources.h"
@@ -50,6 +52,15 @@ struct NodeLock {
   std::string pod;  // Empty if the value names none.
 };
 
+inline constexpr std::int64_t kFirstCappingDriver = 615;
+
+// Whether a node keeps a container within its share of memory.
+enum class Capping : std::uint8_t {
+  kNo,
+  kIfToolkitDoes,  // Its driver can, and nothing on the node says which container toolkit it has.
+  kYes,
+};
+
 struct Node {
   Meta meta;
   Resources allocatable;
@@ -59,6 +70,7 @@ struct Node {
   NodeTraits traits;
   bool unschedulable = false;
   bool closed = false;  // Cordoned or unwell, so that its free room is nobody's to have.
+  Capping capping = Capping::kNo;
 
   Backend backend;
   // With reservations the kubelet picks the GPU, so all look alike until one is held.
@@ -73,6 +85,11 @@ struct Node {
   std::vector<Device> devices;        // As a vGPU plugin registered them.
   std::vector<std::string> problems;  // One for each entry that could not be read.
   std::optional<NodeLock> lock;
+  std::shared_ptr<const AgentReport> report;  // Null if it has nothing to say.
+
+  [[nodiscard]] std::span<const GpuFault> faults() const {
+    return report ? report->faults : std::span<const GpuFault>();
+  }
 
   // The typical GPU, but for what the type says. Its size is what pods may book.
   [[nodiscard]] Device GpuOf(const GpuType& type) const;
@@ -85,6 +102,7 @@ inline constexpr std::size_t kShortUuid = 12;  // "GPU-" and the first group of 
 // Whether the name is the GPU's UUID, whole or as short as `allot gpus` prints it.
 [[nodiscard]] bool NamesGpu(std::string_view name, std::string_view uuid);
 [[nodiscard]] bool IsCordoned(const Node& node, std::string_view uuid);
+[[nodiscard]] bool IsFaulty(const Node& node, std::string_view uuid);
 
 using NodePtr = std::shared_ptr<const Node>;
 

@@ -25,6 +25,7 @@ struct Sharing {
   std::vector<std::string> uuids;   // The GPUs it was told to use.
   bool unconsumed = false;          // The vGPU plugin has yet to empty its work list.
   bool wired = false;               // By Allot's admission.
+  bool capped = false;              // Its node keeps it within its share of memory.
   bool counts_whole = false;        // Each share is one of the GPUs in its namespace's quota.
   std::string config_map;           // The one it reads its GPUs from, if KAI's admission wired it.
   std::string container;            // The one that gets them, on the reservation backend.
@@ -99,7 +100,7 @@ struct Pod {
   std::int32_t priority = 0;
   std::uint32_t run = 0;  // A digest of its controller's or workload's UID; zero if it has none.
   WallTime started;
-  WallTime gone_by;  // The end of its grace period, if it is terminating.
+  WallTime gone_by;  // When it finished, if it says; else the end of its grace period, if it has one.
   Resources requests;
   Labels labels;
   std::string group_key;  // "<namespace>/<name>" of its PodGroup, if it has one.
@@ -128,6 +129,8 @@ struct Pod {
   }
   // The default, if it shares no GPU.
   [[nodiscard]] Backend backend() const { return sharing ? sharing->request.backend : Backend(); }
+  // A claim may be for any kind of device.
+  [[nodiscard]] bool MayUseGpus() const { return sharing || UnsharedGpus(requests) > 0 || !claims.empty(); }
   // It shares GPUs that reservations hold.
   [[nodiscard]] bool UsesGroups() const { return sharing && sharing->request.backend->uses_groups; }
   [[nodiscard]] bool Uses(Backend backend) const { return sharing && sharing->request.backend == backend; }

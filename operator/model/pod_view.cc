@@ -16,6 +16,13 @@ std::string ContainerView::Pointer() const {
   return fmt::format("/spec/{}/{}", kind == ContainerKind::kApp ? "containers" : "initContainers", index);
 }
 
+JsonView ContainerView::Variable(std::string_view name) const {
+  for (const JsonView variable : json["env"].Items()) {
+    if (variable["name"].View() == name) return variable;
+  }
+  return {};
+}
+
 JsonView ContainerView::Resource(std::string_view name) const {
   const JsonView resources = json["resources"];
   const JsonView limit = resources["limits"][name];

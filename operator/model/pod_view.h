@@ -20,6 +20,8 @@ struct ContainerView {
   [[nodiscard]] std::string Pointer() const;
   // The limit, else the request.
   [[nodiscard]] JsonView Resource(std::string_view name) const;
+  // Its entry in `env`.
+  [[nodiscard]] JsonView Variable(std::string_view name) const;
 };
 
 // The parts of a pod's JSON that every reader starts from. A pod template reads the same way.

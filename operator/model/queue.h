@@ -91,10 +91,17 @@ struct NamespaceQuota {
   Selector scopes;  // Over Scheduling::scopes.
 };
 
+// What a namespace sets for its pods, unchecked. Empty where it sets nothing.
+struct PodDefaults {
+  std::string backend;
+  std::string enforce;
+  std::string idle_timeout;
+};
+
 struct Namespace {
   Meta meta;
   Labels labels;
-  std::string backend;  // Its override, unchecked.
+  PodDefaults defaults;
   std::string volcano_queue;
 };
 

@@ -20,6 +20,9 @@ inline constexpr int kMaxGpusPerPod = 64;
 [[nodiscard]] constexpr GpuMemory FromMib(std::int64_t mib) { return mib * kMillion; }
 [[nodiscard]] constexpr std::int64_t ToMib(GpuMemory memory) { return (memory + kMillion - 1) / kMillion; }
 
+// Allowed for the memory that a process takes by using a GPU at all. Most limits leave it out of their count.
+inline constexpr std::int64_t kContextMib = 768;
+
 // How much of one GPU's memory: a part of whatever it has, or an amount. At most one is not zero.
 struct Share {
   std::int64_t millionths = 0;
@@ -62,6 +65,7 @@ struct GpuRequest {
   std::string pinned_group;  // From allot.gpu/share-with.
   bool exclusive = false;    // Only GPUs that nobody uses.
   bool one_numa_node = false;
+  bool enforced = false;  // Only nodes that cap its memory.
   std::optional<Policy> gpu_policy;
   bool operator==(const GpuRequest&) const = default;
 };

@@ -30,4 +30,7 @@ struct Resources {
   bool operator==(const Resources&) const = default;
 };
 
+// In millionths: whole GPUs, time slices of them, and MIG instances by their sevenths.
+[[nodiscard]] std::int64_t UnsharedGpus(const Resources& resources);
+
 }  // namespace allot

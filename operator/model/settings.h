@@ -33,6 +33,9 @@ struct Settings {
   bool tolerate_gpu_taint = true;
   bool memory_limit_variable = false;
   bool block_visible_devices = false;
+  bool enforce = false;  // Unless a namespace says otherwise.
+  enum class Overuse { kReport, kEvict };
+  Overuse overuse = Overuse::kReport;
   Duration starvation_after = 5min;   // Before room is kept for a waiting pod or gang.
   Duration max_grace_period = 10min;  // For a pod that is evicted to make room.
 
@@ -84,6 +87,13 @@ struct Settings {
     bool enabled = false;
     std::string ns = "allot-placeholders";  // `namespace` in the file.
   } autoscaling;
+
+  struct {
+    std::string ns = "allot-agent";  // `namespace` in the file.
+    std::string listen = ":9445";
+    Duration interval = 5s;         // Between measurements.
+    Duration quiet_period = 10min;  // With no error, before a GPU is opened again.
+  } agent;
 
   struct {
     Duration duration = 15s;

@@ -43,7 +43,4 @@ class Usage {
   std::vector<std::pair<std::string, std::int64_t>> by_model_;
 };
 
-// In millionths: whole GPUs, time slices of them, and MIG instances by their sevenths.
-[[nodiscard]] std::int64_t UnsharedGpus(const Resources& resources);
-
 }  // namespace allot

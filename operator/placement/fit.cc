@@ -63,6 +63,7 @@ bool CouldEverFit(const Cluster& cluster, const Pod& pod, const NodeSize& size) 
   if (devices > size.dra_gpus || (pod.requests.gpus > 0 && !Accepts(pod, node.typical))) return false;
   if (!pod.sharing) return true;
   if (!pod.sharing->error.empty() || !pod.Uses(node.backend)) return false;
+  if (pod.sharing->request.enforced && !cluster.ledger.Caps(node)) return false;
   return std::ranges::all_of(pod.sharing->request.asks, [&](const Ask& ask) {
     const auto serves = [&](const Device& device) {
       return (!pod.scheduling || AllowsModel(pod.scheduling->models, device.model)) &&
@@ -165,6 +166,7 @@ Reason Fitter::CheckNode(const NodeBook& book) {
     if (!pod_->sharing->error.empty()) return Reason::kBadRequest;
     const bool has_gpus = !node.backend->uses_groups || (node.shareable && (total.gpus > 0 || HadGpus(book)));
     if (!pod_->Uses(node.backend) || !has_gpus) return Reason::kOtherBackend;
+    if (pod_->sharing->request.enforced && !cluster_.ledger.Caps(node)) return Reason::kNoCap;
     if (node.backend->uses_groups && total.gpus == 0) return Reason::kGpusWithdrawn;
   }
   if (wanted.gpus > 0) {
@@ -215,7 +217,9 @@ Reason Fitter::CheckNewGroup() const {
 
 Reason Fitter::CheckRoom(const Candidate& candidate, const Ask& ask) const {
   const Device& device = *candidate.device;
-  if (ask.memory.mib > 0 && device.mib == 0) return Reason::kGpuMemoryUnknown;
+  // A cap is a number of MiB, however the share was asked for.
+  if (device.mib == 0 && (ask.memory.mib > 0 || pod_->sharing->request.enforced))
+    return Reason::kGpuMemoryUnknown;
   const Load others = candidate.gpu != nullptr ? candidate.gpu->used : Load{};
   PodLoad own = candidate.own;
   own.Add(ask.kind, {device.Size(ask.memory), ask.cores, 1});

@@ -18,6 +18,7 @@ enum class Reason : std::uint8_t {
   kWholeGpus,
   kExposedGpu,
   kOtherBackend,
+  kNoCap,
   kReservationBackoff,
   kKubeletBackoff,
   kGpusWithdrawn,
@@ -82,6 +83,7 @@ enum class Reason : std::uint8_t {
     case Reason::kExposedGpu:
       return "a cordoned or time-sliced GPU, or one whose reservation was lost, could be handed out";
     case Reason::kOtherBackend: return "no GPUs of the pod's sharing backend";
+    case Reason::kNoCap: return "node cannot enforce a GPU memory share";
     case Reason::kReservationBackoff: return "a GPU reservation failed here a moment ago";
     case Reason::kKubeletBackoff: return "the kubelet rejected a pod a moment ago";
     case Reason::kGpusWithdrawn: return "the device plugin offers no healthy GPU";

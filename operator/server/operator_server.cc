@@ -92,7 +92,7 @@ class OperatorServer {
     subscriptions_.push_back(
         replica_->caches().namespaces.Subscribe([this](const auto& before, const auto& after) {
           admission_.SetNamespace(Latest(before, after).meta.name,
-                                  after ? std::optional(after->backend) : std::nullopt);
+                                  after ? std::optional(after->defaults) : std::nullopt);
         }));
     subscriptions_.push_back(
         replica_->caches().queues.Subscribe([this](const QueuePtr& before, const QueuePtr& after) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/backends/share_values.h"
 #include "operator/codec/plan_codec.h"
 #include "operator/model/keys.h"
 #include "operator/placement/judge.h"
@@ -18,7 +19,7 @@ Task<Step> Attempt::Run() {
   if (step.done()) step = co_await driver_.Confirm(booking_, flagged_.version);
   if (!step.done()) co_return step;
 
-  if (booking_.pod->sharing) driver_.Describe(booking_, *request_, annotations_);
+  if (step = Describe(); !step.done()) co_return step;
   if (const auto& rules = booking_.pod->scheduling;
       rules && rules->preemptible && !context_.cluster.queues.empty())
     annotations_.emplace(keys::kBoundPreemptible, "true");
@@ -31,6 +32,29 @@ Task<Step> Attempt::Run() {
     step = co_await FillConfigMaps(context_.api, booking_.pod, annotations_);
   }
   co_return step.done() ? co_await Bind() : step;
+}
+
+// The node may have changed during the reads. With no cap that its driver takes, the pod would never start.
+Step Attempt::Describe() {
+  const auto& sharing = booking_.pod->sharing;
+  if (!sharing) return Step::Done();
+  annotations_ = ShareValuesOf(context_.ledger, booking_);
+  const NodePtr node = context_.caches.nodes.Find(booking_.node);
+  if (sharing->request.enforced &&
+      !(node && context_.ledger.Caps(*node) && annotations_.contains(std::string(keys::kShareMib))))
+    return Step::Refused(fmt::format("node {} can no longer enforce the share", booking_.node));
+  driver_.Describe(booking_, *request_, annotations_);
+  return Step::Done();
+}
+
+void Attempt::Announce() const {
+  const auto mib = annotations_.find(std::string(keys::kShareMib));
+  context_.events.Normal(
+      "Pod", flagged_, "GPUShared",
+      fmt::format("Given {} of GPU {}, which is {}",
+                  mib != annotations_.end() ? mib->second + " MiB" : "a share",
+                  annotations_.at(std::string(keys::kDevices)),
+                  booking_.pod->sharing->capped ? "enforced" : "not enforced: the pod must keep within it"));
 }
 
 void Attempt::NoteGang() {
@@ -74,6 +98,7 @@ Task<Step> Attempt::Bind() {
     co_await context_.caches.pods.Fetch(flagged_.ns, flagged_.name);
     co_return Step::From(reply, "binding the pod");
   }
+  if (booking_.pod->sharing) Announce();
   if (const Booking* entry = context_.ledger.Find(flagged_.uid);
       entry != nullptr && entry->stage != Stage::kBound) {
     booking_.pod = entry->pod;

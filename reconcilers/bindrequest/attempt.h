@@ -21,7 +21,9 @@ class Attempt {
   Task<Step> Run();
 
  private:
+  [[nodiscard]] Step Describe();
   void NoteGang();
+  void Announce() const;
   Task<Step> RaiseFlag();
   Task<Step> Bind();
 

@@ -7,8 +7,6 @@
 namespace allot {
 namespace {
 
-constexpr Resource kConfigMaps{"v1", "configmaps"};
-
 Task<Step> WriteOwnedConfigMap(Api& api, Meta pod, std::string name, Json data) {
   const Json owner{{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", pod.name}, {"uid", pod.uid}};
   Json map{{"metadata", {{"name", name}, {"ownerReferences", Json::array({owner})}}}, {"data", data}};

@@ -51,7 +51,7 @@ std::vector<Eviction> EvictionsOf(const std::vector<PodPtr>& pods, std::string_v
 }
 
 void DeclareEvictionMetrics(Metrics& metrics) {
-  for (const char* cause : {"priority", "reclaim", "gang", "drain", "lost-reservation"})
+  for (const char* cause : {"priority", "reclaim", "gang", "drain", "lost-reservation", "overuse", "idle"})
     metrics.Declare(kEvictions, {{"cause", cause}});
 }
 

@@ -17,7 +17,8 @@ bool Unlabelled(const NodeBook* book) {
 
 bool NeedsGpuType(const Pod& pod) {
   const auto in_mib = [](const Ask& ask) { return ask.memory.mib > 0; };
-  return (pod.UsesGroups() && std::ranges::any_of(pod.sharing->request.asks, in_mib)) ||
+  return (pod.UsesGroups() &&
+          (pod.sharing->request.enforced || std::ranges::any_of(pod.sharing->request.asks, in_mib))) ||
          (pod.scheduling && !pod.scheduling->models.empty());
 }
 

@@ -20,15 +20,22 @@ std::vector<MakePod> Each(const std::vector<std::string>& names,
   return pods;
 }
 
-TEST_F(RealCluster, ABindOntoAnExistingGroupIsThreeWrites) {
+TEST_F(RealCluster, ABindOntoAnExistingGroupIsThreeWritesAndAnEvent) {
   RealTestbed& v = Share(Nodes(1, 1));
   const auto writes_of = [&v](const std::string& pod, const std::function<void()>& create) {
     const std::size_t before = v.OperatorWrites().size();
     create();
     EXPECT_EQ(v.Outcome(pod), "Succeeded");
-    EXPECT_TRUE(
-        v.Await([&] { return v.Running(pod) && v.OperatorWrites().back() == "patch bindrequests/status"; }));
-    const std::vector<std::string> all = v.OperatorWrites();
+    std::vector<std::string> all;
+    EXPECT_TRUE(v.Await([&] {
+      all = v.OperatorWrites();
+      // The pod's event is written beside the last of them.
+      const auto events =
+          std::ranges::remove(all.begin() + static_cast<std::ptrdiff_t>(before), all.end(), "create events");
+      const bool told = events.size() == 1;
+      all.erase(events.begin(), events.end());
+      return told && v.Running(pod) && all.back() == "patch bindrequests/status";
+    }));
     return std::vector(all.begin() + static_cast<std::ptrdiff_t>(before), all.end());
   };
   const auto by_hand = [&v](const char* name) {

@@ -211,6 +211,7 @@ TEST_F(StagedJob, AWaveIsNotChargedTheMinimumsOfOthers) {
 TEST_F(SimulatedGang, AReplicaOfAnEarlierRevisionStartsAtThatRevisionsSize) {
   Simulation& cluster = Start(Nodes(1, 4));
   cluster.Create(kLeaderWorkerSets, "set", "spec: {leaderWorkerTemplate: {size: 4}}");
+  cluster.RunFor(1s);  // Or the first pod may be told to wait for that.
   const auto member = [](std::string_view name, std::string_view index) {
     return Whole(name)
         .Label("leaderworkerset.sigs.k8s.io/name", "set")

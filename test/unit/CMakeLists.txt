@@ -1,6 +1,6 @@
 find_package(rapidcheck QUIET)
 allot_test(runtime_test "base;runtime" unit allot_runtime OpenSSL::SSL)
-allot_test(unit_test "codec;install;ledger;placement;webhooks" unit allot_cli allot_oracle rapidcheck)
+allot_test(unit_test "agent;codec;explain;install;ledger;placement;webhooks" unit allot_cli allot_oracle rapidcheck)
 allot_test(simulate_test simulate unit allot_simulate)
 add_test(NAME layers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-layers WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 

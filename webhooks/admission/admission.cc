@@ -39,10 +39,10 @@ std::optional<HttpResponse> Admission::Review(std::string_view path, std::string
   return approval ? Allow(request, *approval) : Deny(request, {.message = approval.error()});
 }
 
-void Admission::SetNamespace(const std::string& name, std::optional<std::string> backend) {
+void Admission::SetNamespace(const std::string& name, std::optional<PodDefaults> defaults) {
   const std::unique_lock lock(mutex_);
   namespaces_.erase(name);
-  if (backend) namespaces_.emplace(name, std::move(*backend));
+  if (defaults) namespaces_.emplace(name, std::move(*defaults));
 }
 
 void Admission::SetLocalQueue(const Meta& queue, bool exists) {

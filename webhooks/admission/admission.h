@@ -22,12 +22,12 @@ class Admission {
       : settings_(settings), injection_(settings.InjectionUnder({})) {}
 
   // `path` is /mutate-pod, /reapply, /mutate-bindrequest, /validate-queue or /warn. With `may_defer`,
-  // a pod whose namespace is not known yet gets no answer: the namespace may name another backend, so ask
+  // a pod whose namespace is not known yet gets no answer: the namespace may have defaults, so ask
   // again shortly.
   [[nodiscard]] std::optional<HttpResponse> Review(std::string_view path, std::string_view body,
                                                    bool may_defer = false) const;
 
-  void SetNamespace(const std::string& name, std::optional<std::string> backend);
+  void SetNamespace(const std::string& name, std::optional<PodDefaults> defaults);
   void SetLocalQueue(const Meta& queue, bool exists);
   void SetQueue(const std::string& name, QueuePtr queue);
   // What the GPU Operator's ClusterPolicy calls for, if there is one.
@@ -45,7 +45,7 @@ class Admission {
   const Settings& settings_;
   std::atomic<Injection> injection_;
   mutable std::shared_mutex mutex_;
-  std::map<std::string, std::string, std::less<>> namespaces_;
+  std::map<std::string, PodDefaults, std::less<>> namespaces_;
   std::set<std::pair<std::string, std::string>> local_queues_;  // Namespace and name.
   std::map<std::string, QueuePtr, std::less<>> queues_;
 };

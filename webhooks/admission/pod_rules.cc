@@ -3,16 +3,19 @@
 #include <algorithm>
 #include <array>
 
+#include "operator/backends/share_values.h"
 #include "operator/base/digest.h"
 #include "operator/base/text.h"
 #include "operator/placement/fit.h"
+#include "webhooks/admission/pod_limits.h"
 
 namespace allot {
 namespace {
 
 constexpr std::array kRequestKeys{keys::kFraction, keys::kMemory, keys::kDeviceCount, keys::kContainerName};
-constexpr std::array kUserAnnotations{keys::kBackend, keys::kPolicy,    keys::kShareWith,
-                                      keys::kSpread,  keys::kMinMember, keys::kPreemptible};
+constexpr std::array kUserAnnotations{keys::kBackend, keys::kPolicy,     keys::kShareWith,
+                                      keys::kSpread,  keys::kMinMember,  keys::kPreemptible,
+                                      keys::kEnforce, keys::kIdleTimeout};
 constexpr std::array kUserLabels{keys::kPodGroup, keys::kQueue};
 constexpr std::array kOperatorAnnotations{
     keys::kPodGroupKey,   keys::kWiredFor,         keys::kAttempt,       keys::kWake,
@@ -41,21 +44,9 @@ Result<Backend> ChooseBackend(const PodView& pod, std::string_view namespace_bac
                                 Join(std::span(names).first(names.size() - 1), ", "), names.back()));
 }
 
-// Which devices a claim is for shows only in its allocation, so any claim counts.
 bool MustComeThroughAllot(const PodView& pod, std::string_view ns, const Settings& settings) {
   const auto& [enabled, except] = settings.all_gpu_pods;
-  if (!enabled || std::ranges::count(except, ns) > 0) return false;
-  const auto has_gpus = [](const ContainerView& container) {
-    for (const auto& [name, amount] : container.json["resources"]["limits"].Fields()) {
-      const bool gpu = name.starts_with(keys::kWholeGpu) || name.starts_with("nvidia.com/mig-") ||
-                       name.starts_with("volcano.sh/vgpu-") ||
-                       name.starts_with("deviceclass.resource.kubernetes.io/");
-      if (gpu && amount.Scalar() != "0") return true;
-    }
-    return false;
-  };
-  return pod.spec["resourceClaims"].Size() > 0 || AsksByAnnotation(pod) ||
-         std::ranges::any_of(pod.containers, has_gpus);
+  return enabled && std::ranges::count(except, ns) == 0 && MayUseGpus(pod);
 }
 
 // A pod that has been moved no longer names it, but may name one of its PodGroups.
@@ -151,6 +142,20 @@ std::optional<keys::Key> RequestKeyLike(std::string_view key) {
 
 }  // namespace
 
+bool MayUseGpus(const PodView& pod) {
+  const auto has_gpus = [](const ContainerView& container) {
+    for (const auto& [name, amount] : container.json["resources"]["limits"].Fields()) {
+      const bool gpu = name.starts_with(keys::kWholeGpu) || name.starts_with("nvidia.com/mig-") ||
+                       name.starts_with("volcano.sh/vgpu-") ||
+                       name.starts_with("deviceclass.resource.kubernetes.io/");
+      if (gpu && amount.Scalar() != "0") return true;
+    }
+    return false;
+  };
+  return pod.spec["resourceClaims"].Size() > 0 || AsksByAnnotation(pod) ||
+         std::ranges::any_of(pod.containers, has_gpus);
+}
+
 bool TakesOver(std::string_view scheduler, const Settings& settings) {
   return std::ranges::count(settings.take_over_schedulers, scheduler) > 0 ||
          settings.Replaced(scheduler) != nullptr;
@@ -158,7 +163,7 @@ bool TakesOver(std::string_view scheduler, const Settings& settings) {
 
 Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, const Surroundings& surroundings,
                           const Settings& settings) {
-  const Result<Backend> backend = ChooseBackend(pod, surroundings.backend, settings);
+  const Result<Backend> backend = ChooseBackend(pod, surroundings.defaults.backend, settings);
   if (!backend) return Fail(backend);
   const std::string_view named = pod.spec["schedulerName"].View();
   const std::string_view scheduler = named.empty() ? "default-scheduler" : named;
@@ -193,6 +198,8 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, const Surroun
   WarnOfUnknownKeys(pod, admitted.warnings);
   if (Result<> valid = CheckGroupKeys(pod, settings, admitted); !valid) return Fail(valid);
   if (Result<> valid = PinGroup(pod, ns, settings, request); !valid) return Fail(valid);
+  if (Result<> valid = ApplyLimits(pod, surroundings.defaults, settings, admitted); !valid)
+    return Fail(valid);
   if (!admitted.shares()) return admitted;
 
   if (placed) {
@@ -234,7 +241,7 @@ std::vector<std::string> WarnOfStrayKeys(JsonView object, std::string_view kind)
 }
 
 bool IsStampedAnnotation(std::string_view key) {
-  return AmongKeys(kOperatorAnnotations, key) ||
+  return AmongKeys(kOperatorAnnotations, key) || IsShareValue(key) ||
          std::ranges::any_of(AllRules(), [key](const BackendRules* rules) { return rules->Stamps(key); });
 }
 

@@ -2,6 +2,7 @@
 
 #include "operator/backends/registry.h"
 #include "operator/codec/pod_group.h"
+#include "operator/model/queue.h"
 
 namespace allot {
 
@@ -14,6 +15,7 @@ struct Admitted {
   const Predecessor* replaced =
       nullptr;  // The scheduler whose conventions it follows, if Allot replaces that.
   bool under_kueue = false;
+  std::string idle_timeout;  // Its namespace's, if it has none of its own.
   std::vector<std::string> warnings;
 
   [[nodiscard]] bool shares() const { return !parsed.request.asks.empty(); }
@@ -21,13 +23,16 @@ struct Admitted {
 
 // What admission knows of a pod's namespace.
 struct Surroundings {
-  std::string backend;  // Its override, if it has one.
+  PodDefaults defaults;
   bool has_local_queue = false;
 };
 
 // Parses the request, picks the backend, and refuses what that backend cannot honour.
 [[nodiscard]] Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns,
                                         const Surroundings& surroundings, const Settings& settings);
+
+// Which devices a claim is for shows only in its allocation, so any claim counts.
+[[nodiscard]] bool MayUseGpus(const PodView& pod);
 
 // Whether a pod that reaches the webhook with that scheduler's name is moved, even if it asks for no GPU.
 [[nodiscard]] bool TakesOver(std::string_view scheduler, const Settings& settings);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/backends/share_values.h"
 #include "operator/base/json_writer.h"
 #include "operator/base/text.h"
 #include "operator/codec/terms.h"
@@ -28,7 +29,8 @@ void WriteVariable(JsonWriter& json, std::string_view name, const Wiring::Variab
 bool ReadsOurAnnotation(JsonView variable) {
   const std::string_view field = variable["valueFrom"]["fieldRef"]["fieldPath"].View();
   const auto reads = [field](keys::Key key) { return field.find(key) != std::string_view::npos; };
-  return reads(keys::kVisibleDevices) || reads(keys::kPortion) || reads(keys::kMemoryLimit);
+  return reads(keys::kVisibleDevices) || reads(keys::kPortion) || reads(keys::kMemoryLimit) ||
+         reads(keys::kShareMib) || reads(keys::kFrameworkFraction);
 }
 
 class PodWiring {
@@ -79,6 +81,8 @@ class PodWiring {
   void WireMetadata(std::string_view ns) {
     auto& stamps = wiring_.annotations;
     if (admitted_.shares()) stamps[keys::kWiredFor] = request_.backend->name;
+    if (admitted_.shares() && request_.enforced) stamps[keys::kEnforce] = "true";
+    if (!admitted_.idle_timeout.empty()) stamps[keys::kIdleTimeout] = admitted_.idle_timeout;
     // "The first container" would change its meaning if a later webhook put one in front.
     if (admitted_.shares() && AsksByAnnotation(pod_) && !pod_.annotations[keys::kContainerName]) {
       stamps[keys::kContainerName] = pod_.containers[request_.asks.front().position].name();
@@ -137,7 +141,9 @@ class PodWiring {
   Result<> WireEnvironment(const ContainerView& container, const std::string& path) {
     auto& ours = wiring_.containers[container.position].variables;
     const bool asks = std::ranges::count(request_.asks, container.position, &Ask::position) > 0;
-    const bool blocked = !asks && settings_.block_visible_devices && !HasWholeDevices(container);
+    // Beside a capped container, another could take the same GPU with no cap.
+    const bool guarded = settings_.block_visible_devices || (admitted_.shares() && request_.enforced);
+    const bool blocked = !asks && guarded && !HasWholeDevices(container);
     if (blocked) ours[kVisibleDevicesVariable].value = "void";
 
     std::vector<JsonView> kept;
@@ -152,7 +158,8 @@ class PodWiring {
             Quote(container.name()), name, variable["valueFrom"] ? "a reference" : Quote(value));
       }
       // A container's own variable would override the one that a vGPU plugin gives it.
-      const bool dropped = stale || ours.contains(name) || (asks && name == kVisibleDevicesVariable);
+      const bool reserved = name == kVisibleDevicesVariable || std::ranges::count(kCapVariables, name) > 0;
+      const bool dropped = stale || ours.contains(name) || (asks && reserved);
       const bool stays = blocked && value == "void" && kept.empty();
       if (dropped && !stale && !stays) overwritten_.Variable(container.name(), variable);
       if (!dropped) kept.push_back(variable);
@@ -214,6 +221,7 @@ Result<JsonPatch> WirePod(const PodView& pod, std::string_view ns, const Admitte
           ? RulesOf(admitted.parsed.request.backend).Wire(pod, admitted.parsed, settings, injection)
           : Wiring();
   if (!wiring) return Fail(wiring);
+  WireShareValues(admitted.parsed.request, *wiring);
   return PodWiring(pod, admitted, settings, *std::move(wiring)).Run(ns, injection);
 }
 

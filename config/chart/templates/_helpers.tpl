@@ -35,6 +35,8 @@ true
 
 {{- define "allot.user" -}}system:serviceaccount:{{ .Values.settings.namespace }}:allot{{- end }}
 
+{{- define "allot.agentNamespace" -}}{{ dig "agent" "namespace" "allot-agent" .Values.settings }}{{- end }}
+
 {{/* The annotations that ask for a share, as a CEL list. */}}
 {{- define "allot.requestKeys" -}}
 ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name']

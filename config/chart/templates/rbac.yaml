@@ -101,8 +101,13 @@ rules:
     resourceNames: [allot-ca, allot-tls, allot-scheduler-tls]
     verbs: [get, list, watch, update, patch]
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [allot], verbs: [get, update]}
+  # The history of GPU time.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [allot-usage{{ range splitList " " "0 1 2 3 4 5 6 7 8 9 10 11 12 13" }}, allot-usage-{{ . }}{{ end }}]
+    verbs: [get, update]
   # RBAC cannot limit a create by name.
-  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets, configmaps], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 ---
 {{ include "allot.binding" (merge (dict "name" "allot" "namespace" $settings.namespace) $operator) }}

@@ -45,7 +45,7 @@ class ReservedGpuRules final : public BackendRules {
     return ParseFractionAsks(pod);
   }
 
-  Result<> Check(const PodView&, const Settings& settings, ParsedRequest& parsed) const override {
+  Result<> Check(const PodView& pod, const Settings& settings, ParsedRequest& parsed) const override {
     const GpuRequest& request = parsed.request;
     if (!request.uuids.empty())
       return Fail(
@@ -63,10 +63,15 @@ class ReservedGpuRules final : public BackendRules {
     if (settings.scheduler == Settings::Scheduler::kKai && ask.memory.millionths == kMillion)
       return Fail(
           "the share is a whole GPU: with scheduler kai it must be less than 1, or ask for nvidia.com/gpu");
-    if (parsed.syntax != kReservationBackend) {
+    if (request.enforced && pod.containers[ask.position].json["securityContext"]["privileged"].IsTrue())
+      return Fail("container {} is privileged, so it sees every GPU and its share cannot be enforced",
+                  Quote(pod.containers[ask.position].name()));
+    if (parsed.syntax != kReservationBackend && !request.enforced) {
       parsed.warnings.push_back(
           fmt::format("the reservation backend books GPU memory but does not enforce it{}",
                       ask.cores > 0 ? ", and neither books nor limits cores" : ""));
+    } else if (ask.cores > 0) {
+      parsed.warnings.emplace_back("the reservation backend neither books nor limits cores");
     }
     return {};
   }
@@ -87,6 +92,9 @@ class ReservedGpuRules final : public BackendRules {
     variables["NVIDIA_VISIBLE_DEVICES"].annotation = keys::kVisibleDevices;
     variables["GPU_PORTION"].annotation = variables["RUNAI_NUM_OF_GPUS"].annotation = keys::kPortion;
     if (settings.memory_limit_variable) variables["CUDA_DEVICE_MEMORY_LIMIT"].annotation = keys::kMemoryLimit;
+    for (const std::string_view name : kCapVariables) {
+      if (parsed.request.enforced) variables[name].annotation = keys::kShareMib;
+    }
     return wiring;
   }
 
@@ -106,6 +114,8 @@ class ReservedGpuRules final : public BackendRules {
     if (!sharing.error.empty()) return;
     const ContainerView& container = pod.containers[ask.position];
     sharing.container = container.name();
+    // An earlier release admitted the annotation and did nothing for it.
+    sharing.capped = wired && sharing.request.enforced && container.Variable(kCapVariables.back());
     if (const JsonView prefix = pod.annotations[keys::kKaiConfigMap]) {
       sharing.config_map = fmt::format("{}-{}{}", prefix.View(),
                                        container.kind == ContainerKind::kApp ? "" : "i", container.index);

@@ -19,6 +19,11 @@ std::optional<Backend> FindPlugin(JsonView node) {
   return std::nullopt;
 }
 
+bool EscapesLimits(const ContainerView& container) {
+  return container.json["securityContext"]["privileged"].IsTrue() ||
+         container.Variable("CUDA_DISABLE_CONTROL");
+}
+
 class VgpuRules final : public BackendRules {
  public:
   explicit VgpuRules(Backend backend) : BackendRules(backend), names_(DialectOf(backend)) {}
@@ -42,13 +47,12 @@ class VgpuRules final : public BackendRules {
       if (volcano && ask.kind != ContainerKind::kApp)
         return Fail("init container {} asks for a vGPU: Volcano's device plugin cannot serve init containers",
                     Quote(container.name()));
-      bool unenforced = container.json["securityContext"]["privileged"].IsTrue();
-      for (const JsonView variable : container.json["env"].Items())
-        unenforced |= variable["name"].View() == "CUDA_DISABLE_CONTROL";
-      if (unenforced)
-        parsed.warnings.push_back(fmt::format(
-            "container {} is privileged or sets CUDA_DISABLE_CONTROL, so its GPU limits may not be enforced",
-            Quote(container.name())));
+      if (!EscapesLimits(container)) continue;
+      std::string remark = fmt::format(
+          "container {} is privileged or sets CUDA_DISABLE_CONTROL, so its GPU limits may not be enforced",
+          Quote(container.name()));
+      if (request.enforced) return Fail("{}, as {} requires", remark, keys::kEnforce);
+      parsed.warnings.push_back(std::move(remark));
     }
     return {};
   }
@@ -96,11 +100,13 @@ class VgpuRules final : public BackendRules {
     const auto offered = ParseQuantity(object["status"]["capacity"][keys::kWholeGpu].Scalar());
     if (backend() == kHamiBackend && split && offered == std::ssize(registration.devices)) return false;
     node.backend = backend();
+    node.capping = Capping::kYes;
     node.allocatable.SetExtended(keys::kHami.count, std::exchange(node.allocatable.gpus, 0));
     node.devices = std::move(registration.devices);
     node.problems = std::move(registration.problems);
     for (Device& device : node.devices) {
-      device.healthy = device.healthy && Allocatable(object, names_.count) > 0;
+      device.healthy =
+          device.healthy && Allocatable(object, names_.count) > 0 && !IsFaulty(node, device.uuid);
       device.cordoned = IsCordoned(node, device.uuid);
     }
     if (const JsonView lock = annotations[keys::kHamiLock]) node.lock = ParseLock(lock.View());
@@ -114,6 +120,10 @@ class VgpuRules final : public BackendRules {
 
   void ReadGrants(const PodView& pod, const Settings& settings, Sharing& sharing) const override {
     sharing.grants = ParseDeviceList(pod.annotations[names_.assigned].View(), backend(), pod, settings);
+    sharing.capped =
+        sharing.error.empty() && std::ranges::none_of(sharing.request.asks, [&pod](const Ask& ask) {
+          return EscapesLimits(pod.containers[ask.position]);
+        });
     sharing.unconsumed = pod.annotations[names_.work_list].View().find("NVIDIA") != std::string_view::npos;
   }
 

@@ -2,7 +2,8 @@
 
 /**
  * The replies of api/overview and api/why, as operator/inspect/json_reports.cc writes them.
- * @typedef {{pod: string, share: number, memoryMiB: number, queue?: string, binding?: boolean}} Share
+ * @typedef {{pod: string, share: number, memoryMiB: number, queue?: string, binding?: boolean,
+ *            enforced: boolean, usedMiB?: number, utilization?: number}} Share
  * @typedef {{node: string, id: string, model: string, backend: string, health: string,
  *            share: number, memoryMiB: number, bookedMiB: number, shares: Share[]}} Gpu
  * @typedef {{gpu?: string}} Amounts
@@ -94,18 +95,34 @@ function setFilter(value) {
   if (state) draw(state);
 }
 
+/** @param {Share} share */
+function shareTitle({pod, memoryMiB, share, enforced, usedMiB, utilization, queue}) {
+  const booked = `${memoryMiB ? `${number(memoryMiB)} MiB, ` : ""}${percent(share)}, ${enforced ? "" : "not "}enforced`;
+  const busy = utilization === undefined ? "" : `, busy ${percent(utilization)} of the time`;
+  return [pod, booked, usedMiB !== undefined && `uses ${number(usedMiB)} MiB${busy}`, queue && `queue ${queue}`]
+    .filter(Boolean).join("\n");
+}
+
+/**
+ * How much of its share the pod uses, if that is measured.
+ * @param {Share} share
+ */
+function usedMeter({usedMiB, memoryMiB}) {
+  if (usedMiB === undefined || !memoryMiB) return "";
+  return make("i", {className: usedMiB > memoryMiB ? "used over" : "used", style: {width: percent(Math.min(usedMiB / memoryMiB, 1))}});
+}
+
 /** @param {Gpu} gpu @param {Share} share @param {Matcher} matches */
 function shareSegment(gpu, share, matches) {
   const dim = !matches([...gpuFields(gpu), ...shareFields(share)]);
   // Pods that share a DRA claim each report all of it.
   const scale = Math.min(gpu.share / sum(gpu.shares, (other) => other.share) || 0, 1);
-  const size = share.memoryMiB ? `${number(share.memoryMiB)} MiB, ` : "";
   return make("button", {
     className: `share cut${share.binding ? " binding" : ""}${dim ? " dim" : ""}`,
-    title: `${share.pod}\n${size}${percent(share.share)}${share.queue ? `\nqueue ${share.queue}` : ""}`,
+    title: shareTitle(share),
     style: {width: `${share.share * scale * 100}%`, background: colourOf(share.queue)},
     onclick: () => explain(share.pod),
-  }, share.share * scale >= 0.15 ? lastPart(share.pod) : "");
+  }, share.share * scale >= 0.15 ? lastPart(share.pod) : "", usedMeter(share));
 }
 
 /** @param {Gpu} gpu @param {Matcher} matches */
@@ -211,9 +228,12 @@ function drawWaiting(waiting, matches) {
 /** @param {Overview} overview */
 function drawTotals({gpus, waiting}) {
   const usable = gpus.filter((gpu) => gpu.health === "ok");
+  const measured = gpus.flatMap((gpu) => gpu.shares).filter((share) => share.usedMiB !== undefined && share.memoryMiB);
+  const inUse = sum(measured, (share) => share.usedMiB ?? 0) / sum(measured, (share) => share.memoryMiB);
   byId("totals").replaceChildren(...[
     [number(gpus.length), "GPUs"],
     [percent(sum(gpus, (gpu) => Math.min(gpu.share, 1)) / gpus.length || 0), "booked"],
+    ...measured.length ? [[percent(inUse), "of measured shares in use"]] : [],
     [memory(sum(usable, (gpu) => gpu.memoryMiB - gpu.bookedMiB)), "free GPU memory"],
     [number(usable.filter((gpu) => gpu.share === 0).length), "idle GPUs"],
     [number(new Set(gpus.flatMap((gpu) => gpu.shares.map((share) => share.pod))).size), "pods on GPUs"],

@@ -22,6 +22,7 @@ struct Resource {
 
 inline constexpr Resource kPods{"v1", "pods"};
 inline constexpr Resource kNodes{"v1", "nodes"};
+inline constexpr Resource kConfigMaps{"v1", "configmaps"};
 inline constexpr Resource kLeases{"coordination.k8s.io/v1", "leases"};
 
 // The API server, for coroutines. Throttled calls are retried, as are reads that fail. A write whose

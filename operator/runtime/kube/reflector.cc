@@ -80,8 +80,10 @@ Task<bool> Reflector::IsUndefined() {
 }
 
 std::string Reflector::Query() const {
-  return resource().Path(source_.ns) +
-         (source_.name.empty() ? "?" : "?fieldSelector=" + UrlEscape("metadata.name=" + source_.name) + "&");
+  const std::string field = !source_.name.empty()   ? "metadata.name=" + source_.name
+                            : !source_.node.empty() ? "spec.nodeName=" + source_.node
+                                                    : "";
+  return resource().Path(source_.ns) + (field.empty() ? "?" : "?fieldSelector=" + UrlEscape(field) + "&");
 }
 
 Task<ApiResponse> Reflector::ListPages(std::uint64_t list) {

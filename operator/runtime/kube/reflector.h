@@ -20,6 +20,7 @@ class Reflector {
     // The name of an optional kind's CRD, if only that one's absence is proof: a server that is starting
     // answers 404 for a kind that exists.
     std::string definition;
+    std::string node;  // For pods: only those that are bound to it.
   };
 
   Reflector(Api& api, Source source);

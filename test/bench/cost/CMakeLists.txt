@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(cost_bench EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(cost_bench PRIVATE allot_kai)
+target_link_libraries(cost_bench PRIVATE allot_kai allot_local_agent)
 target_compile_options(cost_bench PRIVATE -O0)
 set_target_properties(cost_bench PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

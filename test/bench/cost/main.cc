@@ -7,6 +7,7 @@
 #include "operator/base/text.h"
 #include "operator/model/gang_spec.h"
 #include "test/bench/cost/admission_cost.h"
+#include "test/bench/cost/agent_cost.h"
 #include "test/bench/cost/bind_cost.h"
 #include "test/bench/cost/gang_cost.h"
 #include "test/bench/cost/scheduling_speed.h"
@@ -200,8 +201,8 @@ void CompareGangs() {
 
 void RunCostBench() {
   if (!PartIsWanted("admission") && !PartIsWanted("binding") && !PartIsWanted("scheduling") &&
-      !PartIsWanted("gang"))
-    throw std::runtime_error("ONLY must name some of admission, binding, scheduling and gang");
+      !PartIsWanted("gang") && !PartIsWanted("agent"))
+    throw std::runtime_error("ONLY must name some of admission, binding, scheduling, gang and agent");
   if (PartIsWanted("admission") || PartIsWanted("binding")) {
     const Comparison comparison;
     if (PartIsWanted("admission")) comparison.Admission();
@@ -209,6 +210,12 @@ void RunCostBench() {
   }
   if (PartIsWanted("scheduling")) CompareSchedulers();
   if (PartIsWanted("gang")) CompareGangs();
+  if (PartIsWanted("agent")) {
+    const AgentCost cost = MeasureAgent();
+    fmt::print(
+        "\nThe agent, with 8 GPUs and 100 pods: {:.1f} MiB at its peak, {:.2f}% of a core, {} writes\n",
+        cost.peak_mib, cost.cpu_percent, cost.writes);
+  }
 }
 
 }  // namespace

@@ -36,9 +36,9 @@ void AddOtherPods(const LocalCluster& cluster) {
 
 // What a pod owns goes first, which leaves the garbage collector nothing to do later.
 void ClearWork(const LocalCluster& cluster) {
-  constexpr std::string_view kConfigMaps = "/api/v1/namespaces/default/configmaps";
+  constexpr std::string_view kMapsPath = "/api/v1/namespaces/default/configmaps";
   for (const std::string_view path :
-       {kBenchRequestsPath, kConfigMaps, kBenchPodsPath, kBenchReservationsPath}) {
+       {kBenchRequestsPath, kMapsPath, kBenchPodsPath, kBenchReservationsPath}) {
     Checked(cluster.api().Call({.method = "DELETE",
                                 .path = std::string(path),
                                 .body = R"({"gracePeriodSeconds":0})",

@@ -61,7 +61,7 @@ class LargeCluster {
                       10 + i % 7 * 10, 1 + i % 3));
     }
     for (int n = 0; n < nodes; ++n) AddNode(fmt::format("gpu-node-{:05}.cluster.example.com", n), fill);
-    leader = std::make_unique<Leader>(Services{settings_, api_, caches, elector_, metrics_});
+    leader = std::make_unique<Leader>(Services{settings_, api_, caches, elector_, metrics_, endings});
   }
 
   // The pod's JSON, with the identity that the API server would give it.
@@ -154,6 +154,7 @@ class LargeCluster {
 
  public:
   Caches caches{api_, settings_};
+  Endings endings{loop, caches.pods};
   std::unique_ptr<Leader> leader;
   std::string names;  // Of the nodes, as JSON.
 };

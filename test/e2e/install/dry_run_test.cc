@@ -74,6 +74,9 @@ settings: {reservation: {image: "registry.example.com:5000/reserve@sha256:0a"}})
        "--set=kubeScheduler.featureGates.B=true,kubeScheduler.featureGates.A=false,kubeScheduler.extraArgs={-"
        "-v=4}"},
       {"--values=-", "--set=resources.limits.memory=2Gi"},
+      {"--values=-", "--set=agent.enabled=true"},
+      {"--set=agent.enabled=true,agent.nodeSelector.gpu=a,settings.agent.namespace=default,settings."
+       "deviceInjection=nri"},
       {"--set=settings.queueSources={volcano}"},
       {"--set=settings.queueSources={allot,kai}"},
   };

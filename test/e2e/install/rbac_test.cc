@@ -23,6 +23,8 @@ TEST(RbacTest, TheOperatorReachesOnlyItsOwnPodsSecretsAndWebhooks) {
   EXPECT_FALSE(Can(kAsOperator, {"delete", "pods"}));
   EXPECT_FALSE(Can(kAsOperator, {"create", "pods"}));
   EXPECT_FALSE(Can(kAsOperator, {"get", "configmaps"}));
+  EXPECT_FALSE(Can(kAsOperator, {"update", "configmaps/allot", "-nallot-system"}));
+  EXPECT_TRUE(Can(kAsOperator, {"update", "configmaps/allot-usage-13", "-nallot-system"}));
   EXPECT_FALSE(Can(kAsOperator, {"get", "deployments"}));  // Unless it replaces a scheduler.
   EXPECT_TRUE(Can(kAsOperator, {"get", "secrets/allot-ca", "-nallot-system"}));
   EXPECT_FALSE(Can(kAsOperator, {"get", "secrets/other", "-nallot-system"}));

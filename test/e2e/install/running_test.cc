@@ -25,8 +25,8 @@ void ExpectSamplesRun(const LocalCluster& cluster, const std::vector<std::string
 }
 
 TEST(SamplesTest, RunOnReservations) {
-  ExpectSamplesRun(*MustStart({}),
-                   {"fractions.yaml", "queues.yaml", "gang.yaml", "hami.yaml", "volcano.yaml", "job.yaml"});
+  ExpectSamplesRun(*MustStart({}), {"fractions.yaml", "queues.yaml", "gang.yaml", "hami.yaml", "volcano.yaml",
+                                    "job.yaml", "frameworks.yaml"});
 }
 
 TEST(SamplesTest, RunOnHamiAndDra) {

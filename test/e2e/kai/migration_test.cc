@@ -111,7 +111,7 @@ TEST_F(WithKai, ItsSchedulerFillsEveryGpuAndAllotBinds) {
   for (const auto& [kind, count] : by_kind) fmt::print("{:5} {}\n", count, kind);
   const double per_bind = static_cast<double>(writes.size() - writes_before) / kCount;
   fmt::print("{:.2f} writes a bind\n", per_bind);
-  EXPECT_LE(per_bind, 4.5);
+  EXPECT_LE(per_bind, 5.5);  // One is the event that says whether the share is enforced.
 }
 
 // The steps are those of docs/tasks/kai.md.

@@ -3,21 +3,13 @@
 #include <cstdlib>
 
 #include "operator/base/text.h"
+#include "test/harness/cluster/egress.h"
 #include "test/harness/cluster/files.h"
 
 namespace allot::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Whatever the API server sends to a Service or a kubelet goes to this socket, and never to the host's
-// network.
-constexpr std::string_view kEgress = R"(apiVersion: apiserver.k8s.io/v1beta1
-kind: EgressSelectorConfiguration
-egressSelections:
-  - name: cluster
-    connection: {{proxyProtocol: HTTPConnect, transport: {{uds: {{udsName: "{}"}}}}}}
-)";
 
 constexpr std::string_view kApiEndpoints = R"(apiVersion: discovery.k8s.io/v1
 kind: EndpointSlice
@@ -65,14 +57,13 @@ NodeCluster::~NodeCluster() {
 }
 
 Result<> NodeCluster::StartControlPlane() {
-  WriteFile(dir_ / "egress.yaml", fmt::format(kEgress, (dir_ / "egress.sock").string()));
-  auto up = LocalCluster::Up({.dir = dir_,
-                              .real_nodes = true,
-                              .install = false,
-                              .default_scheduler = true,
-                              .api_server_flags = {"--egress-selector-config-file", dir_ / "egress.yaml",
-                                                   "--kubelet-preferred-address-types=InternalIP",
-                                                   "--enable-admission-plugins=ExtendedResourceToleration"}});
+  auto up =
+      LocalCluster::Up({.dir = dir_,
+                        .real_nodes = true,
+                        .install = false,
+                        .default_scheduler = true,
+                        .api_server_flags = {EgressFlag(dir_), "--kubelet-preferred-address-types=InternalIP",
+                                             "--enable-admission-plugins=ExtendedResourceToleration"}});
   if (!up) return Fail(up);
   control_plane_ = std::move(*up);
   const Output created = control_plane_->Kubectl({"create", "--validate=false", "-f-"},
@@ -129,13 +120,7 @@ void NodeCluster::Tunnel(Socket& api_server) const {
   const auto target = Split(request->target, ':');
   const Guest& guest = target.front() == gpu_node().address() ? gpu_node() : system_node();
   const auto server = guest.Dial(target.front(), target.back());
-  if (!server || !api_server.Write("HTTP/1.1 200 OK\r\n\r\n")) return;
-  while (true) {
-    Socket* from = api_server.AwaitEither(*server, 1s);
-    if (!from) continue;
-    const auto bytes = from->ReadSome();
-    if (!bytes || !(from == &api_server ? *server : api_server).Write(*bytes)) return;
-  }
+  if (server) AcceptTunnel(api_server, *server);
 }
 
 std::string NodeCluster::Describe() const {

@@ -1,6 +1,19 @@
 # gpu_stack fills gpu-stack/ in the build folder with stand-ins for NVIDIA's programs:
 # see docs/contributing/gpu-stack.md.
 
+set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON CMAKE_CONFIGURE_DEPENDS "device_plugin.proto;nri.proto")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_SKIP_BUILD_RPATH ON)
+add_compile_options(-O0)
+
+# The driver's part. With no exceptions, it needs no C++ library in a container's image.
+add_library(nvidia-ml SHARED nvml.cc nvml_activity.cc)
+set_target_properties(nvidia-ml PROPERTIES SOVERSION 1)
+target_compile_options(nvidia-ml PRIVATE -fno-exceptions)
+add_executable(nvidia-smi smi.cc)
+target_compile_options(nvidia-smi PRIVATE -fno-exceptions)
+target_link_libraries(nvidia-smi PRIVATE nvidia-ml)
+
 # As a glob, so that installing gRPC later configures the build again.
 file(GLOB grpc_plugin CONFIGURE_DEPENDS /usr/bin/grpc_cpp_plugi[n])
 find_program(PROTOC protoc)
@@ -13,19 +26,6 @@ if(NOT (grpc_plugin AND PROTOC AND GRPC_FOUND AND PROTOBUF_FOUND))
     COMMAND ${CMAKE_COMMAND} -E false)
   return()
 endif()
-
-set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON CMAKE_CONFIGURE_DEPENDS "device_plugin.proto;nri.proto")
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-set(CMAKE_SKIP_BUILD_RPATH ON)
-add_compile_options(-O0)
-
-# The driver's part. With no exceptions, it needs no C++ library in a container's image.
-add_library(nvidia-ml SHARED nvml.cc)
-set_target_properties(nvidia-ml PROPERTIES SOVERSION 1)
-target_compile_options(nvidia-ml PRIVATE -fno-exceptions)
-add_executable(nvidia-smi smi.cc)
-target_compile_options(nvidia-smi PRIVATE -fno-exceptions)
-target_link_libraries(nvidia-smi PRIVATE nvidia-ml)
 
 # Generated now, because lint reads a tree that was never built.
 set(generated ${CMAKE_CURRENT_BINARY_DIR})
@@ -46,15 +46,18 @@ target_link_libraries(gpu_cdi PUBLIC allot_model nvidia-ml nlohmann_json::nlohma
 target_link_options(gpu_cdi INTERFACE LINKER:--disable-new-dtags,-rpath,/opt/gpu/lib)
 
 add_executable(nvidia-ctk ctk.cc)
+add_executable(nvidia-cdi-hook cdi_hook.cc)
 add_executable(nvidia-container-runtime container_runtime.cc)
 add_executable(nvidia-device-plugin device_plugin.cc)
 add_executable(nvidia-nri-plugin nri_plugin.cc nri_connection.cc)
 target_link_libraries(nvidia-ctk PRIVATE gpu_cdi)
+target_link_libraries(nvidia-cdi-hook PRIVATE gpu_cdi)
 target_link_libraries(nvidia-container-runtime PRIVATE gpu_cdi)
 target_link_libraries(nvidia-device-plugin PRIVATE gpu_cdi gpu_protocols)
 target_link_libraries(nvidia-nri-plugin PRIVATE gpu_cdi gpu_protocols)
 
-set(files nvidia-ml nvidia-smi nvidia-ctk nvidia-container-runtime nvidia-device-plugin nvidia-nri-plugin)
+set(files nvidia-ml nvidia-smi nvidia-ctk nvidia-cdi-hook nvidia-container-runtime nvidia-device-plugin
+          nvidia-nri-plugin)
 list(TRANSFORM files REPLACE ".+" "$<TARGET_FILE:\\0>")
 set(overlay ${PROJECT_BINARY_DIR}/gpu-stack)
 add_custom_command(

@@ -15,6 +15,8 @@ namespace {
 
 using nlohmann::json;
 
+constexpr const char* kHook = "/opt/gpu/bin/nvidia-cdi-hook";
+
 json DriverEdits() {
   json edits = {{"env", json::array({"NVIDIA_VISIBLE_DEVICES=void"})}};
   for (const char* path : {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"})
@@ -40,6 +42,7 @@ Result<> Append(const json& from, Edits& to) {
   }
   for (const json& mount : from.value("mounts", json::array()))
     to.mounts.push_back({mount.at("hostPath"), mount.at("containerPath"), mount.at("options")});
+  for (const json& hook : from.value("hooks", json::array())) to.hooks.push_back(hook.at("args"));
   return {};
 }
 
@@ -48,9 +51,15 @@ Result<> Append(const json& from, Edits& to) {
 std::string MakeSpec(std::string_view kind, const std::map<std::string, std::vector<Gpu>>& devices) {
   json spec = {{"cdiVersion", "0.5.0"}, {"kind", kind}, {"containerEdits", DriverEdits()}};
   for (const auto& [name, gpus] : devices) {
-    json nodes = json::array();
-    for (const Gpu& gpu : gpus) nodes.push_back({{"path", gpu.device_node}});
-    spec["devices"].push_back({{"name", name}, {"containerEdits", {{"deviceNodes", nodes}}}});
+    json edits = {{"deviceNodes", json::array()}};
+    for (const Gpu& gpu : gpus) {
+      edits["deviceNodes"].push_back({{"path", gpu.device_node}});
+      if (kind == kManagementKind) continue;
+      edits["hooks"].push_back({{"hookName", "createRuntime"},
+                                {"path", kHook},
+                                {"args", {kHook, "apply-cuda-memory-limits", "--gpu-id", gpu.uuid}}});
+    }
+    spec["devices"].push_back({{"name", name}, {"containerEdits", edits}});
   }
   return spec.dump(2);
 }

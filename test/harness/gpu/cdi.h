@@ -30,10 +30,11 @@ struct Edits {
   std::map<std::string, std::string> env;
   std::vector<DeviceNode> device_nodes;
   std::vector<Mount> mounts;
+  std::vector<std::vector<std::string>> hooks;  // Their arguments, from the path on. All are createRuntime.
 };
 
 // The JSON of a spec with one device for each name. Any of them also brings the driver's files, and sets
-// NVIDIA_VISIBLE_DEVICES to "void".
+// NVIDIA_VISIBLE_DEVICES to "void". Unless it is for management, each GPU has the hook that caps its memory.
 [[nodiscard]] std::string MakeSpec(std::string_view kind,
                                    const std::map<std::string, std::vector<Gpu>>& devices);
 

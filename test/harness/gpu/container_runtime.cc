@@ -95,6 +95,8 @@ void Apply(const Edits& edits, json& config) {
     Replace(config["mounts"], "destination",
             {{"source", mount.source}, {"destination", mount.destination}, {"options", mount.options}});
   }
+  for (const Words& hook : edits.hooks)
+    config["hooks"]["createRuntime"].push_back({{"path", hook.front()}, {"args", hook}});
 }
 
 Result<> ModifyBundle(const std::filesystem::path& bundle) {

@@ -1,6 +1,13 @@
 // Stands in for `nvidia-smi -L`, over whichever libnvidia-ml.so.1 it finds. Needs only glibc besides.
+// It also stands in for what happens on a GPU, for as long as it runs:
+//   --stand-in-hold UUID MIB PERCENT   a program with that much memory, and that busy
+//   --stand-in-fail UUID XID           an error, after which the GPU needs a reset
+#include <sys/xattr.h>
+#include <unistd.h>
+
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "test/harness/gpu/nvml.h"
@@ -18,9 +25,24 @@ int PrintGpu(unsigned index) {
   return status;
 }
 
+// In a container, that folder is its own cgroup.
+int Hold(const char* uuid, const char* mib) {
+  std::array<char, 128> name{};
+  std::array<char, 32> limit{};
+  std::snprintf(name.data(), name.size(), "%s%s", kLimitAttribute, uuid);
+  if (getxattr("/sys/fs/cgroup", name.data(), limit.data(), limit.size() - 1) > 0 &&
+      std::strtoul(mib, nullptr, 10) > std::strtoul(limit.data(), nullptr, 10)) {
+    std::printf("out of memory: the limit is %s MiB\n", limit.data());
+    return 1;
+  }
+  return pause();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc == 5 && std::strcmp(argv[1], "--stand-in-hold") == 0) return Hold(argv[2], argv[3]);
+  if (argc == 4 && std::strcmp(argv[1], "--stand-in-fail") == 0) return pause();
   if (argc != 2 || std::strcmp(argv[1], "-L") != 0) {
     std::fputs("usage: nvidia-smi -L\n", stderr);
     return 2;

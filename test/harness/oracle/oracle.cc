@@ -61,6 +61,7 @@ void Oracle::Observe(std::string_view kind, const ObjectPtr& before, const Objec
   }
   if (kind == "leases" && after) now_ = std::max(now_, (*after)["spec"]["renewTime"].Str());
   if (kind == "nodes" && after) gpu_count_[meta.name] = NumberOf(after->Label("nvidia.com/gpu.count"));
+  if (kind == "nodes" && before && after) ReviewQuestion(*before, *after);
   if (kind == "nodes") store(nodes_, meta.name);
   if (kind == "nodes" && after) gpu_mib_[meta.name] = NumberOf(after->Label("nvidia.com/gpu.memory"));
 }
@@ -97,6 +98,8 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
     if (bound) CheckWholeBinding(*is);
     if (bound && is->queued) CheckCaps(*is);
     if (started) CheckStart(*is);
+    if (started) CheckCap(*is);
+    ReviewConduct(*is);
     if (started && !after->claim().empty()) CheckClaimedDevice(*is);
     if (bound || started) CheckGpus(is->node);
   }
@@ -243,13 +246,13 @@ void Oracle::CheckReservationEnd(const PodFacts& reservation) {
 void Oracle::CheckEviction(const PodFacts& victim) {
   ++evictions_;
   const std::string& uid = victim.meta().uid;
-  if (!once_justified_.contains(uid) && !once_partial_.contains(uid)) {
-    Violate(
-        once_needed_.contains(uid)
-            ? fmt::format("P8: pod {} was evicted, though its queue's quota or its priority protects it",
-                          victim.meta().Key())
-            : fmt::format("P5: pod {} was evicted, but no stored plan needed that, and its gang was whole",
-                          victim.meta().Key()));
+  if (!once_justified_.contains(uid) && !once_partial_.contains(uid) && !once_caught_.contains(uid)) {
+    Violate(once_needed_.contains(uid)
+                ? fmt::format("P8: pod {} was evicted, though its queue's quota or its priority protects it",
+                              victim.meta().Key())
+                : fmt::format("P5: pod {} was evicted, but no stored plan needed that, its gang was whole, "
+                              "and it was caught in no misuse",
+                              victim.meta().Key()));
   }
 }
 

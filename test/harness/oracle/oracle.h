@@ -23,6 +23,9 @@ class Oracle {
   // The setting podGroupDeviceSpread is on.
   void SpreadAllGroups() { spread_all_ = true; }
 
+  // The setting overuse is evict.
+  void EvictOveruse() { evicts_overuse_ = true; }
+
   // P1, P2, P5 to P10, each checked at every step so far.
   [[nodiscard]] const std::vector<std::string>& violations() const { return violations_; }
   // P3, P6's deadline and P10's replacement: what must be gone some time after the last fault.
@@ -63,6 +66,9 @@ class Oracle {
   void CheckCaps(const PodFacts& pod);
   void ReviewHolders();
   void ReviewPlans();
+  void ReviewConduct(const PodFacts& pod);
+  void ReviewQuestion(const Object& before, const Object& after);
+  void CheckCap(const PodFacts& pod);
   // Even if each of `rivals` has a hold in the worst place for it.
   [[nodiscard]] bool PlanFits(JsonView places, const std::set<std::string>& leaving,
                               const std::vector<const PodFacts*>& rivals = {}) const;
@@ -110,6 +116,9 @@ class Oracle {
   std::set<std::string> once_needed_;
   std::set<std::string> once_justified_;  // Needed, and allowed too.
   std::set<std::string> once_partial_;
+  std::set<std::string> once_caught_;             // In a misuse, while their node's agent was being asked.
+  std::set<std::string> asked_;                   // The nodes whose agent has yet to answer.
+  std::map<std::string, std::string> idle_from_;  // By UID, as `now_` was.
   // The groups and nodes of bound pods that Allot has written to as a barrier, which it does before it
   // evicts.
   std::set<std::string> witnessed_;
@@ -117,6 +126,7 @@ class Oracle {
   std::set<std::string> excused_;  // Also the groups and UUIDs of reservations that others deleted.
   std::vector<std::string> violations_;
   bool spread_all_ = false;
+  bool evicts_overuse_ = false;
   int binds_ = 0;
   int evictions_ = 0;
 };

@@ -185,6 +185,7 @@ std::vector<std::string> Oracle::Starved() const {
   for (const auto& [uid, pod] : pods_) {
     const bool plain = pod.group_key.empty() && pod.object->claim().empty() && pod.preemptible &&
                        !pod.object->Annotation("allot.gpu/share-with") &&
+                       !pod.object->Annotation("allot.gpu/enforce") &&
                        (pod.wants.empty() || pod.wants.front().count == 1);
     if (!pod.pending || !pod.queued || !plain || PathOf(pod.queue).empty() || quotas_.contains(pod.meta().ns))
       continue;

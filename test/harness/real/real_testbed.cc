@@ -303,8 +303,9 @@ std::vector<std::string> RealTestbed::OperatorWrites() const {
     const std::string verb = entry["verb"].Str();
     const JsonView object = entry["objectRef"];
     const bool reads = verb == "get" || verb == "list" || verb == "watch";
-    const bool upkeep =
-        object["resource"].View() == "leases" || object["resource"].View() == "subjectaccessreviews";
+    const bool upkeep = object["resource"].View() == "leases" ||
+                        object["resource"].View() == "subjectaccessreviews" ||
+                        object["name"].View().starts_with("allot-usage");
     if (entry["user"]["username"].View() != "system:serviceaccount:allot-system:allot" || reads || upkeep)
       continue;
     writes.push_back(verb + " " + object["resource"].Str() +

@@ -1,1 +1,1 @@
-allot_library(allot_simulation . allot_webhooks allot_testbed)
+allot_library(allot_simulation . allot_webhooks allot_agent allot_testbed)

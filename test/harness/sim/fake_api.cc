@@ -103,7 +103,8 @@ struct FakeApi::Route {
       return false;
     const std::string field = Query("fieldSelector");
     return (ns.empty() || object.meta.ns == ns) &&
-           (field.empty() || field == "spec.nodeName=" + std::string(object.node()));
+           (field.empty() || field == "spec.nodeName=" + std::string(object.node()) ||
+            field == "metadata.name=" + object.meta.name);
   }
 
   std::string group_version, kind, ns, name, subresource;
@@ -281,8 +282,10 @@ ApiResponse FakeApi::Commit(const std::string& kind_name, const std::string& key
 
   const std::string& line =
       kind.history.emplace_back(version_, fmt::format(R"({{"type":"{}","object":{}}})", type, json)).second;
-  kind.watchers.remove_if([](const auto& watcher) { return watcher.expired(); });
-  for (const auto& watcher : kind.watchers) (*watcher.lock())(line);
+  kind.watchers.remove_if([](const Watcher& watcher) { return watcher.sink.expired(); });
+  for (const auto& [sink, selection] : kind.watchers) {
+    if (!selection || selection->Selects(after ? *after : *before)) (*sink.lock())(line);
+  }
   for (const Observer& observer : observers_) observer(kind_name, before, after);
   return {200, std::move(json)};
 }
@@ -295,10 +298,13 @@ bool FakeApi::Watch(std::string_view path, const std::shared_ptr<LineSink>& sink
     return false;
   }
   Kind& kind = kinds_[route.kind];
+  const auto selection =
+      route.query.contains("fieldSelector") ? std::make_shared<const Route>(route) : nullptr;
   for (const auto& [version, line] : kind.history) {
-    if (version > since) (*sink)(line);
+    if (version > since && (!selection || selection->Selects(Object::From(JsonDocument(line)["object"]))))
+      (*sink)(line);
   }
-  kind.watchers.push_back(sink);
+  kind.watchers.push_back({sink, selection});
   return true;
 }
 

@@ -47,10 +47,14 @@ class FakeApi {
     std::string json;
     ObjectPtr object;
   };
+  struct Watcher {
+    std::weak_ptr<LineSink> sink;
+    std::shared_ptr<const Route> selection;  // Null for every object.
+  };
   struct Kind {
     std::map<std::string, Stored> objects;
     std::vector<std::pair<Version, std::string>> history;
-    std::list<std::weak_ptr<LineSink>> watchers;
+    std::list<Watcher> watchers;
   };
 
   [[nodiscard]] bool Serves(const Route& route) const;

@@ -4,6 +4,7 @@
 
 #include "crds/foreign_queue.h"
 #include "crds/queue_codec.h"
+#include "operator/agent/agent.h"
 #include "operator/base/digest.h"
 #include "operator/base/log.h"
 #include "operator/codec/workloads.h"
@@ -53,6 +54,20 @@ struct Simulation::Operator {
   std::unique_ptr<Running> running;
 };
 
+struct Simulation::AgentHost {
+  AgentHost(Simulation& simulation, const NodeSpec& node)
+      : process(simulation.clock.AddProcess()),
+        network(simulation.clock, simulation.world, process, simulation.api),
+        api(process, network),
+        sensor(simulation.api, node) {}
+
+  SimClock::Process& process;
+  SimTransport network;
+  Api api;
+  FakeSensor sensor;
+  std::optional<Agent> agent;
+};
+
 Simulation::Simulation(Options options)
     : clock(options.seed),
       world(clock.AddProcess()),
@@ -76,12 +91,15 @@ Simulation::Simulation(Options options)
     });
   }
   log::Configure(Logging() ? log::Level::kDebug : log::Level::kOff, log::Format::kText);
+  if (options_.settings.overuse == Settings::Overuse::kEvict) oracle.EvictOveruse();
   if (options_.settings.pod_group_device_spread) oracle.SpreadAllGroups();
   api.AddObserver(std::bind_front(&Oracle::Observe, &oracle));
-  api.AddObserver([this](std::string_view kind, const ObjectPtr&, const ObjectPtr& policy) {
+  api.AddObserver([this](std::string_view kind, const ObjectPtr&, const ObjectPtr& after) {
+    if (kind == "namespaces" && after)
+      admission_->SetNamespace(after->meta.name, ReadNamespace(after->document->root()).defaults);
     if (kind != "clusterpolicies") return;
-    admission_->SetOperatorInjection(policy ? InjectionOf({ReadClusterPolicy(policy->document->root())})
-                                            : std::nullopt);
+    admission_->SetOperatorInjection(
+        after ? std::optional(ReadClusterPolicy(after->document->root()).injection) : std::nullopt);
   });
   api.SetAdmitter(std::bind_front(&Simulation::Admit, this));
   scope_.Spawn(RegisterNodes(nodes_));
@@ -255,6 +273,23 @@ bool Simulation::RunUntil(const std::function<bool()>& condition, Duration timeo
   return true;
 }
 
+Simulation::AgentHost& Simulation::HostOfAgent(const std::string& node) {
+  std::unique_ptr<AgentHost>& host = agents_[node];
+  if (!host)
+    host = std::make_unique<AgentHost>(*this, *std::ranges::find(options_.nodes, node, &NodeSpec::name));
+  return *host;
+}
+
+void Simulation::StartAgent(const std::string& node) {
+  AgentHost& host = HostOfAgent(node);
+  host.agent.emplace(host.api, options_.settings, node, host.sensor);
+}
+
+void Simulation::StopAgent(const std::string& node) { HostOfAgent(node).agent.reset(); }
+FakeSensor& Simulation::sensor(const std::string& node) { return HostOfAgent(node).sensor; }
+SimClock::Process& Simulation::agent_process(const std::string& node) { return HostOfAgent(node).process; }
+SimTransport& Simulation::agent_network(const std::string& node) { return HostOfAgent(node).network; }
+
 SimClock::Process& Simulation::process(int replica) { return operators_[replica]->process; }
 SimTransport& Simulation::network(int replica) { return operators_[replica]->network; }
 
@@ -332,6 +367,7 @@ void Simulation::Rebuild(Cluster& rebuilt) const {
   }
   observe("poddisruptionbudgets", ReadDisruptionBudget);
   observe("resourcequotas", [&settings](JsonView quota) { return ReadNamespaceQuota(quota, settings); });
+  observe("clusterpolicies", ReadClusterPolicy);
   observe("resourceslices", ReadResourceSlice);
   observe("resourceclaims", [&settings](JsonView claim) { return ReadResourceClaim(claim, settings); });
 }

@@ -6,6 +6,7 @@
 #include "operator/model/settings.h"
 #include "test/harness/sim/fake_controllers.h"
 #include "test/harness/sim/fake_scheduler.h"
+#include "test/harness/sim/fake_sensor.h"
 #include "test/harness/sim/sim_transport.h"
 #include "test/harness/testbed/testbed.h"
 
@@ -59,6 +60,12 @@ class Simulation final : public Testbed {
   // Kills the replica and starts it again after `downtime`. What it has sent is still on its way.
   void Crash(int replica, Duration downtime = {});
   void StopCleanly(int replica);
+  // A node has no agent until one is started. Starting it again is a crash.
+  void StartAgent(const std::string& node);
+  void StopAgent(const std::string& node);
+  [[nodiscard]] FakeSensor& sensor(const std::string& node);
+  [[nodiscard]] SimClock::Process& agent_process(const std::string& node);
+  [[nodiscard]] SimTransport& agent_network(const std::string& node);
   [[nodiscard]] SimClock::Process& process(int replica);
   [[nodiscard]] SimTransport& network(int replica = 0);
   [[nodiscard]] int Leader() const;  // Negative if there is none.
@@ -75,7 +82,9 @@ class Simulation final : public Testbed {
 
  private:
   struct Operator;
+  struct AgentHost;
 
+  [[nodiscard]] AgentHost& HostOfAgent(const std::string& node);
   Result<std::string> Admit(std::string_view kind, std::string object);
   ApiResponse EvictReservation(const ApiRequest& request);
   void Boot(int replica);
@@ -91,6 +100,7 @@ class Simulation final : public Testbed {
   Api node_api_;
   SimulatedNodes nodes_;
   std::vector<std::unique_ptr<Operator>> operators_;
+  std::map<std::string, std::unique_ptr<AgentHost>> agents_;
   std::vector<CustomKind> installed_;
   Instant calm_after_;
   Scope scope_;

@@ -4,6 +4,7 @@
 
 #include "operator/backends/registry.h"
 #include "test/harness/sim/fake_kai.h"
+#include "test/harness/sim/misuse_storm.h"
 #include "test/harness/sim/simulation.h"
 
 namespace allot::test {
@@ -35,6 +36,7 @@ Simulation::Options DrawCluster(std::uint64_t seed) {
   options.settings.reservation.lost_deadline = dice.Chance(0.7) ? 0s : 10s;
   options.settings.gang.deadline = 8s;
   options.settings.starvation_after = dice.Chance(0.3) ? 5s : 5min;
+  if (dice.Chance(0.08)) options.settings.overuse = Settings::Overuse::kEvict;
   if (dice.Chance(0.15)) {
     options.settings.scheduler = Settings::Scheduler::kKai;
     options.settings.backend = kReservationBackend;
@@ -71,7 +73,13 @@ class Storm {
     if (contested_ && dice_.Chance(0.15))
       sim_.Create(kQuotaKind, dice_.Chance(0.5) ? QuotaJson("requests.nvidia.com/gpu", "2")
                                                 : QuotaJson("limits.nvidia.com/gpumem", "30000"));
-    if (contested_ && dice_.Chance(0.5)) ReplaceEvictedPods();
+    // A pod that misuses its GPU would be replaced by another that does.
+    if (options_.settings.overuse == Settings::Overuse::kEvict) {
+      misuse_.emplace(sim_, options_.nodes);
+    } else if (contested_ && dice_.Chance(0.5)) {
+      ReplaceEvictedPods();
+    }
+    if (!kai_ && dice_.Chance(0.1)) LetSomeNodesEnforce();
     if (contested_) {
       sim_.Create(kBudgetKind, R"({"metadata":{"name":"guarded","namespace":"default"},)"
                                R"("spec":{"minAvailable":1,"selector":{"matchLabels":{"app":"guarded"}}}})");
@@ -82,9 +90,11 @@ class Storm {
     for (int step = 0, steps = 10 + dice_.Below(2 * names_); step < steps; ++step) {
       dice_.Chance(0.8) ? ActAsUser() : Strike();
       if (contested_ && dice_.Chance(0.15)) ChangeTheRules();
+      if (misuse_) faults_ += misuse_->Stir();
       sim_.RunFor(dice_.UpTo(dice_.Chance(0.5) ? 30ms : dice_.Chance(0.7) ? 1s : 8s));
     }
     over_ = true;
+    if (misuse_) misuse_->Calm();
     std::vector<std::string> problems = sim_.Settle();
     if (contested_ && problems.empty()) problems = AwaitFairness();
     StormReport report{std::move(problems), sim_.api.digest(), sim_.oracle.binds(), sim_.oracle.evictions(),
@@ -126,6 +136,15 @@ class Storm {
       default:
         create("red", R"({"quota":{"gpu":"1"}})");
         return create("blue", R"({"quota":{"gpu":"0.5"},"limit":{"gpu":"2"}})");
+    }
+  }
+
+  void LetSomeNodesEnforce() {
+    enforcing_ = true;
+    for (const NodeSpec& node : options_.nodes) {
+      if (dice_.Chance(0.6))
+        sim_.Patch(kNodes.Path("", node.name),
+                   R"({"metadata":{"labels":{"allot.gpu/enforces-memory":"true"}}})");
     }
   }
 
@@ -303,6 +322,8 @@ class Storm {
       volcano_ ? pod.Annotate("scheduling.volcano.sh/queue-name", AnyQueue()) : pod.Queue(AnyQueue());
     if (contested_ && dice_.Chance(0.1)) pod.Annotate("allot.gpu/preemptible", "false");
     if (contested_ && dice_.Chance(0.03)) pod.Annotate(kLinger, "true");
+    if (enforcing_ && dice_.Chance(0.4)) pod.Annotate("allot.gpu/enforce", "true");
+    if (misuse_ && dice_.Chance(0.5)) pod.Annotate("allot.gpu/idle-timeout", "1m");
     return pod;
   }
 
@@ -405,6 +426,8 @@ class Storm {
   Simulation sim_;
   SimClock& dice_;
   std::optional<FakeKai> kai_;
+  std::optional<MisuseStorm> misuse_;
+  bool enforcing_ = false;
   bool mixed_ = false;
   bool reservations_ = false;
   bool volcano_ = false;  // Allot replaces its scheduler.

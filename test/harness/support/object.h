@@ -55,6 +55,10 @@ using ObjectPtr = std::shared_ptr<const Object>;
 
 inline constexpr std::string_view kReservationNamespace = "kai-resource-reservation";
 
+// On a pod: what its simulated process does, as "MIB PERCENT", on its own GPUs or on the one whose UUID
+// follows. Without this it is busy, and holds one MiB.
+inline constexpr std::string_view kGpuUse = "simulated-node/gpu-use";
+
 // Where a simulated node records, for each container, its environment and the GPUs that it really got:
 // {"main": {"gpus": ["GPU-..."], "env": {"NAME": "value"}}}
 inline constexpr std::string_view kNodeRecord = "simulated-node/containers";

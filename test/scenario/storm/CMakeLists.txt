@@ -66,6 +66,13 @@ if(NOT CMAKE_UNITY_BUILD)
   mutant(evict-a-whole-gang reconcilers/gang/gang_keeper.cc
          "->Partial()" "->Started()"
          "P5:")
+  mutant(evict-on-an-old-report reconcilers/eviction/warden.cc
+         "return ReportOf(node.name) && ReportOf(node.name)->answer == question;" "return true;"
+         "P5:")
+  mutant(cap-on-any-node "operator/placement/fit.cc;reconcilers/bindrequest/attempt.cc"
+         "!cluster_.ledger.Caps(node)" "false"
+         "P1: pod [^ ]+ is to be capped"
+         "context_.ledger.Caps(*node)" "true")
   mutant(ignore-spread operator/placement/fit.cc
          "pod_->SpreadsFrom(*tenant.booking->pod)" "false"
          "P6:")

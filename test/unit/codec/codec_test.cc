@@ -90,7 +90,7 @@ TEST(ReservationTest, FindsItsGpuThroughNvmlElseFromThePlugin) {
   const auto discover = [](const char* nvml_gpus, const char* visible) {
     setenv("FAKE_NVML_GPUS", nvml_gpus, 1);
     setenv("NVIDIA_VISIBLE_DEVICES", visible, 1);
-    const Result<VisibleGpu> gpu = DiscoverGpu();
+    const Result<GpuFacts> gpu = DiscoverGpu();
     return gpu ? fmt::format("{},{},{}", gpu->uuid, gpu->model, gpu->mib) : gpu.error();
   };
   EXPECT_EQ(discover("1", "void"), "GPU-from-nvml,Tesla T4,15360");
@@ -120,6 +120,22 @@ TEST(ClusterPolicyTest, SaysHowItsReleaseInjects) {
                     c.version, c.cdi));
     EXPECT_EQ(ReadClusterPolicy(policy.root()).injection, c.injection) << c.version << c.cdi;
   }
+}
+
+TEST(ClusterPolicyTest, SaysThatItsToolkitCapsOnlyWhereThatIsSure) {
+  const std::pair<std::string, bool> cases[] = {
+      {"toolkit: {version: v1.20.1}", true},
+      {"toolkit: {version: 1.21.0-ubi9}", true},
+      {"toolkit: {version: v1.20.0}", false},
+      {"toolkit: {version: 'sha256:1201'}", false},
+      {"toolkit: {version: v1.20.1, enabled: false}", false},
+      {"toolkit: {version: v1.20.1, env: [{name: NVIDIA_CONTAINER_RUNTIME_MODE, value: legacy}]}", false},
+      {"toolkit: {version: v1.20.1}, cdi: {enabled: true}, devicePlugin: {version: v0.20.0}", false},
+      {"toolkit: {version: v1.20.1}, cdi: {enabled: true}, devicePlugin: {version: v0.20.1}", true},
+      {"", false}};
+  for (const auto& [spec, caps] : cases)
+    EXPECT_EQ(ReadClusterPolicy(JsonDocument(JsonOf("spec: {" + spec + "}")).root()).toolkit_caps, caps)
+        << spec;
 }
 
 // As release 9886710 wrote it.

@@ -20,10 +20,11 @@ struct Reviewed {
   }
 };
 
-Reviewed Mutate(const std::string& pod, const Settings& settings = {}) {
+Reviewed Mutate(const std::string& pod, const Settings& settings = {}, const PodDefaults& defaults = {}) {
+  Admission admission(settings);
+  admission.SetNamespace("team", defaults);
   const JsonDocument review(
-      Admission(settings)
-          .Review("/mutate-pod", R"({"request":{"uid":"u","namespace":"team","object":)" + pod + "}}")
+      admission.Review("/mutate-pod", R"({"request":{"uid":"u","namespace":"team","object":)" + pod + "}}")
           ->body);
   const JsonView response = review["response"];
   EXPECT_EQ(response["uid"].View(), "u");
@@ -79,6 +80,79 @@ TEST(AdmissionTest, UnderNriAddsNoClassAndTakesNoDevicesFromTheAuthor) {
   };
   EXPECT_EQ(named(53).refusal, "");
   EXPECT_THAT(named(54).refusal, HasSubstr("the most is 53 characters"));
+}
+
+TEST(AdmissionTest, APodMayBeStricterThanItsNamespaceButNotLessSo) {
+  const struct {
+    std::string key, own, of_namespace;
+    bool setting;
+    std::string outcome;  // The annotation that it ends up with, or a part of the refusal.
+  } cases[] = {
+      {"enforce", "", "", false, ""},
+      {"enforce", "true", "false", false, "true"},
+      {"enforce", "", "true", false, "true"},
+      {"enforce", "", "", true, "true"},
+      {"enforce", "", "false", true, ""},
+      {"enforce", "false", "true", false, "every share in this namespace is enforced"},
+      {"enforce", "false", "", true, "every share in this cluster is enforced"},
+      {"enforce", "True", "", false, R"(on the pod is "True": it must be "true" or "false")"},
+      {"enforce", "", "yes", false, R"(on the namespace is "yes")"},
+      {"idle-timeout", "", "2h", false, "2h"},
+      {"idle-timeout", "90m", "2h", false, "90m"},
+      {"idle-timeout", "121m", "2h", false, R"(it may be at most "2h")"},
+      {"idle-timeout", "30", "", false, "from 1m to 8760h with a unit"},
+      {"idle-timeout", "0s", "2h", false, "from 1m to 8760h with a unit"},
+  };
+  for (const auto& [key, own, of_namespace, setting, outcome] : cases) {
+    MakePod pod = MakePod("p").Fraction("0.5");
+    if (!own.empty()) pod.Annotate("allot.gpu/" + key, own);
+    PodDefaults defaults;
+    (key == "enforce" ? defaults.enforce : defaults.idle_timeout) = of_namespace;
+    const Reviewed reviewed = Mutate(pod.Json(), {.enforce = setting}, defaults);
+    SCOPED_TRACE(fmt::format("{} {} {}", key, own, of_namespace));
+    if (outcome.find(' ') != std::string::npos) {
+      EXPECT_THAT(reviewed.refusal, HasSubstr(outcome));
+      continue;
+    }
+    EXPECT_EQ(reviewed.refusal, "");
+    EXPECT_THAT(reviewed.warnings, testing::Not(HasSubstr(key)));
+    EXPECT_EQ(reviewed.object().Annotation("allot.gpu/" + key).View(), outcome);
+    EXPECT_EQ(Mutate(reviewed.json, {.enforce = setting}, defaults).json, reviewed.json);
+  }
+  EXPECT_FALSE(Mutate(MakePod("p").Scheduler().Json(), {}, {.idle_timeout = "2h"})
+                   .object()
+                   .Annotation("allot.gpu/idle-timeout"));
+}
+
+TEST(AdmissionTest, NoWayOfWritingAnEnforcedPodRaisesItsCap) {
+  const auto enforced = [] { return MakePod("p").Fraction("0.5").Annotate("allot.gpu/enforce", "true"); };
+  const Reviewed raised = Mutate(
+      enforced()
+          .Annotate("allot.gpu/share-mib", "99999")
+          .MergeContainer(
+              R"({"env":[{"name":"NVIDIA_GPU_MEMORY_LIMIT","value":"99999"},{"name":"NVIDIA_GPU_MEMORY_LIMIT","valueFrom":{"secretKeyRef":{"name":"99999"}}}]})")
+          .Json());
+  EXPECT_THAT(raised.Container("env"), testing::Not(HasSubstr("99999")));
+  EXPECT_FALSE(raised.object().Annotation("allot.gpu/share-mib"));
+  EXPECT_THAT(raised.warnings, HasSubstr("NVIDIA_GPU_MEMORY_LIMIT is dropped"));
+
+  EXPECT_THAT(Mutate(enforced().Container("side").Json()).json, HasSubstr(R"("value":"void")"));
+  EXPECT_THAT(Mutate(enforced()
+                         .Container("side")
+                         .MergeContainer(R"({"env":[{"name":"NVIDIA_VISIBLE_DEVICES","value":"all"}]})")
+                         .Json())
+                  .refusal,
+              HasSubstr("asks for no GPU"));
+  EXPECT_THAT(Mutate(enforced().MergeContainer(R"({"securityContext":{"privileged":true}})").Json()).refusal,
+              HasSubstr("is privileged"));
+  EXPECT_THAT(Mutate(enforced()
+                         .Annotate("allot.gpu/backend", "hami")
+                         .MergeContainer(R"({"env":[{"name":"CUDA_DISABLE_CONTROL"}]})")
+                         .Json())
+                  .refusal,
+              HasSubstr("CUDA_DISABLE_CONTROL"));
+  EXPECT_THAT(Mutate(enforced().Json(), {.scheduler = Settings::Scheduler::kKai}).refusal,
+              HasSubstr("scheduler kai"));
 }
 
 TEST(AdmissionTest, AddsTheGpuTolerationOnceAndOnlyIfWanted) {

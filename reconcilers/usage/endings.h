@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+
+#include "operator/model/pod.h"
+#include "operator/runtime/kube/cache.h"
+
+namespace allot {
+
+// The pods that have lately stopped holding GPUs, whose objects may be gone. Every replica keeps this, so a
+// new leader can charge for what happened while nobody led.
+class Endings {
+ public:
+  struct Ending {
+    PodPtr pod;  // As it was while it ran.
+    WallTime at;
+  };
+
+  Endings(Loop& loop, Cache<Pod>& pods);
+
+  // Oldest first.
+  [[nodiscard]] const std::deque<Ending>& recent() const { return recent_; }
+
+ private:
+  Task<> Forget();
+
+  Loop& loop_;
+  std::deque<Ending> recent_;
+  Subscription subscription_;
+  Scope scope_;
+};
+
+// Whether it has, or had, GPUs that someone pays for. A reservation's are paid for by its pods.
+[[nodiscard]] inline bool IsMetered(const Pod& pod) {
+  return pod.bound() && !pod.reservation && pod.MayUseGpus();
+}
+
+}  // namespace allot

@@ -1,0 +1,135 @@
+#include "reconcilers/usage/meter.h"
+
+#include <bit>
+
+#include "operator/base/log.h"
+
+namespace allot {
+namespace {
+
+constexpr Metric kGpuSeconds{"allot_gpu_seconds_total", "Booked GPU time, by namespace, queue and model."};
+
+constexpr Duration kBetweenTallies = 10s;
+constexpr std::size_t kStaysPerTurn = 2000;
+constexpr std::string_view kModelPrefix = "gpu/";  // Of the keys of Amounts.
+
+std::string QueueThatPays(const Pod& pod) {
+  return pod.scheduling ? pod.scheduling->queue
+                        : std::string(pod.labels.Find("kai.scheduler/queue").value_or(""));
+}
+
+}  // namespace
+
+Meter::Meter(Context& context)
+    : context_(context), store_(context.api, context.settings.ns), scope_(context.loop) {
+  scope_.Spawn(Run());
+}
+
+Task<> Meter::Run() {
+  Loop& loop = context_.loop;
+  unsigned failures = 0;
+  const auto note = [&failures](const Result<>& outcome) {
+    failures = outcome ? 0 : failures + 1;
+    if (std::has_single_bit(failures))
+      log::Warning("GPU time is not being stored", {{"error", outcome.error()}});
+    return outcome.has_value();
+  };
+  while (!note(co_await Load()))
+    co_await Sleep(loop, Backoff(loop, static_cast<int>(failures), 1s, kBetweenTallies));
+  for (bool unsaved = version_ == 0;;) {
+    unsaved = co_await Tally() || unsaved;
+    if (unsaved) unsaved = !note(co_await Save());
+    // What has ended is on no object, so it is stored soon. A tally reads every pod, so less soon if they are
+    // many.
+    const auto& endings = context_.endings.recent();
+    const Instant due = loop.Now() + kBetweenTallies;
+    do {
+      co_await Sleep(loop, 1s + 2ms * std::ssize(context_.ledger.nodes()));
+    } while (loop.Now() < due && (endings.empty() || endings.back().at <= open_.through));
+  }
+}
+
+Task<Result<>> Meter::Load() {
+  Result<UsageStore::Stored> stored = co_await store_.Read(std::string(kOpenUsage));
+  if (!stored) co_return Fail(stored);
+  version_ = stored->version;
+  open_ = stored->version != 0 ? std::move(stored->usage) : StoredUsage{.through = context_.loop.WallNow()};
+  co_return Result<>();
+}
+
+Task<bool> Meter::Tally() {
+  const WallTime now = context_.loop.WallNow();
+  if (now <= open_.through) co_return false;  // The last leader's clock was ahead.
+  const std::vector<Stay> stays = StaysUntil(now);
+  const WallTime earliest = std::max<WallTime>(open_.through, now - std::chrono::months(kUsageMonths - 1));
+  Timesheet::Seconds charged;
+  for (std::size_t done = 0; const auto& [pod, until] : stays) {
+    if (++done % kStaysPerTurn == 0) co_await Sleep(context_.loop, 0s);
+    const WallTime from = std::max(earliest, pod->started);
+    for (const auto& [resource, millionths] : from < until ? PriceOf(pod).ToAmounts() : Amounts()) {
+      if (!resource.starts_with(kModelPrefix) || millionths == 0) continue;
+      const Payer payer{pod->meta.ns, QueueThatPays(*pod), resource.substr(kModelPrefix.size())};
+      const double gpus = static_cast<double>(millionths) / kMillion;
+      open_.sheet.Add(payer, gpus, from, until);
+      charged[payer] += gpus * std::chrono::duration<double>(until - from).count();
+    }
+  }
+  open_.through = now;
+  for (const auto& [payer, seconds] : charged)
+    context_.metrics.Count(
+        kGpuSeconds, {{"namespace", payer.ns}, {"queue", payer.queue}, {"model", payer.model}}, seconds);
+  co_return !charged.empty();
+}
+
+// A pod that finished unseen, while no replica ran, still says when.
+std::vector<Meter::Stay> Meter::StaysUntil(WallTime now) const {
+  std::vector<Stay> stays;
+  std::set<std::string_view> ended;
+  for (const auto& [pod, at] : context_.endings.recent()) {
+    ended.insert(pod->meta.uid);
+    if (at > open_.through) stays.push_back({pod, std::min(at, now)});
+  }
+  context_.caches.pods.ForEach([&](const PodPtr& pod) {
+    if (!IsMetered(*pod)) return;
+    if (!pod->finished()) return stays.push_back({pod, now});
+    if (pod->gone_by > open_.through && pod->gone_by <= now && !ended.contains(pod->meta.uid))
+      stays.push_back({pod, pod->gone_by});
+  });
+  return stays;
+}
+
+// What its queue is charged, or was. A pod whose node is gone has no GPU to pay for.
+Usage Meter::PriceOf(const PodPtr& pod) const {
+  Ledger& ledger = context_.ledger;
+  if (!context_.caches.nodes.Find(pod->node)) return {};
+  if (const Booking* booking = ledger.Find(pod->meta.uid)) return ledger.ChargeOf(*booking);
+  const Ledger::Transaction trial(ledger);
+  ledger.Assume({pod, pod->node, Stage::kBound, pod->sharing ? pod->sharing->grants : std::vector<Grant>()});
+  return ledger.ChargeOf(*ledger.Find(pod->meta.uid));
+}
+
+// The sums in memory are whole, whatever has been stored since they were loaded. So after a failed write it
+// takes only the Lease and the object's version to go on.
+Task<Result<>> Meter::Save() {
+  const std::string name(kOpenUsage);
+  if (!version_) {
+    const Result<UsageStore::Stored> stored = co_await store_.Read(name);
+    if (!stored) co_return Fail(stored);
+    if (Result<> leading = co_await context_.elector.Confirm(); !leading) co_return leading;
+    version_ = stored->version;
+  }
+  const Result<Version> written =
+      co_await store_.Write(name, {open_, *std::exchange(version_, std::nullopt)});
+  if (!written) co_return Fail(written);
+  version_ = *written;
+  // Only now, so that a day is archived as every later leader would have it.
+  auto& days = open_.sheet.days;
+  while (!days.empty() && days.begin()->first < DayOf(open_.through)) {
+    if (Result<> kept = co_await store_.Archive(days.begin()->first, days.begin()->second); !kept)
+      co_return kept;
+    days.erase(days.begin());
+  }
+  co_return Result<>();
+}
+
+}  // namespace allot

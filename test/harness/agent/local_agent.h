@@ -1,0 +1,46 @@
+#pragma once
+
+#include <list>
+
+#include "test/harness/cluster/local_cluster.h"
+
+namespace allot::test {
+
+// A control plane with the chart's agent installed, and the real `allot agent` for its node "gpu-node". That
+// runs on this machine, with its pod's token, over the stand-in driver's eight GPUs. The node has no kubelet,
+// and the operator is down. Throws if any of it does not start.
+class LocalAgent {
+ public:
+  static constexpr const char* kNodePath = "/api/v1/nodes/gpu-node";
+
+  LocalAgent();
+  ~LocalAgent();
+
+  // With these settings, as KEY=VALUE. Returns once it has measured.
+  void Start(const std::vector<std::string>& settings = {});
+  // Makes a running pod that shares that GPU, in the namespace "allot-system", which admission passes over.
+  void AddSharer(const std::string& name, std::string_view fraction, const std::string& gpu) const;
+  // Runs the stand-in nvidia-smi with these arguments, until it is stopped.
+  const Daemon& OnGpu(const Command& args);
+
+  [[nodiscard]] const LocalCluster& cluster() const { return *cluster_; }
+  [[nodiscard]] Daemon process() const { return {dir_, "agent"}; }
+  [[nodiscard]] const LoopbackServer& server() const { return server_; }
+  // The API server, as the agent.
+  [[nodiscard]] const LoopbackServer& as_agent() const { return as_agent_; }
+  [[nodiscard]] const std::vector<std::string>& gpus() const { return gpus_; }
+
+ private:
+  void Install();
+  void Relay(Socket& api_server) const;
+
+  const std::filesystem::path dir_;
+  std::unique_ptr<Listener> tunnel_;
+  std::unique_ptr<LocalCluster> cluster_;
+  LoopbackServer server_;
+  LoopbackServer as_agent_;
+  std::vector<std::string> gpus_;
+  std::list<Daemon> programs_;
+};
+
+}  // namespace allot::test

@@ -1,0 +1,72 @@
+#include "webhooks/admission/pod_limits.h"
+
+#include "operator/base/text.h"
+
+namespace allot {
+namespace {
+
+Result<bool> ParseEnforce(std::string_view text, std::string_view owner) {
+  if (text == "true" || text == "false") return text == "true";
+  return Fail(R"({} on the {} is {}: it must be "true" or "false")", keys::kEnforce, owner, Quote(text));
+}
+
+Result<Duration> ParseTimeoutOf(std::string_view text, std::string_view owner) {
+  return ParseIdleTimeout(text).map_error([&](const std::string& allowed) {
+    return fmt::format("{} on the {} is {}: {}", keys::kIdleTimeout, owner, Quote(text), allowed);
+  });
+}
+
+void WarnOfOwnCaps(const PodView& pod, Admitted& admitted) {
+  for (const Ask& ask : admitted.parsed.request.asks) {
+    for (const std::string_view name : kCapVariables) {
+      const JsonView variable = pod.containers[ask.position].Variable(name);
+      if (!variable["value"]) continue;
+      admitted.warnings.push_back(fmt::format(
+          "the value of {} is dropped: with {}, Allot caps a container at its share", name, keys::kEnforce));
+    }
+  }
+}
+
+Result<> ApplyEnforce(const PodView& pod, std::string_view of_namespace, const Settings& settings,
+                      Admitted& admitted) {
+  const JsonView own = pod.annotations[keys::kEnforce];
+  const Result<bool> asked = own ? ParseEnforce(own.View(), "pod") : false;
+  if (!asked) return Fail(asked);
+  if (!admitted.shares()) return {};
+  const Result<bool> required =
+      of_namespace.empty() ? settings.enforce : ParseEnforce(of_namespace, "namespace");
+  if (!required) return Fail(required);
+  if (own && !*asked && *required)
+    return Fail(R"({} is "false", but every share in this {} is enforced: remove the annotation)",
+                keys::kEnforce, of_namespace.empty() ? "cluster" : "namespace");
+  admitted.parsed.request.enforced = *asked || *required;
+  if (admitted.parsed.request.enforced && settings.scheduler == Settings::Scheduler::kKai)
+    return Fail("{} cannot be honoured with scheduler kai, which chooses the node itself", keys::kEnforce);
+  WarnOfOwnCaps(pod, admitted);
+  return {};
+}
+
+Result<> ApplyIdleTimeout(const PodView& pod, const std::string& of_namespace, Admitted& admitted) {
+  const JsonView own = pod.annotations[keys::kIdleTimeout];
+  const Result<Duration> asked = own ? ParseTimeoutOf(own.View(), "pod") : Duration();
+  if (!asked) return Fail(asked);
+  if (of_namespace.empty() || !MayUseGpus(pod)) return {};
+  const Result<Duration> longest = ParseTimeoutOf(of_namespace, "namespace");
+  if (!longest) return Fail(longest);
+  if (*asked > *longest)
+    return Fail("{} is {}: in this namespace it may be at most {}", keys::kIdleTimeout, Quote(own.View()),
+                Quote(of_namespace));
+  if (!own) admitted.idle_timeout = of_namespace;
+  return {};
+}
+
+}  // namespace
+
+Result<> ApplyLimits(const PodView& pod, const PodDefaults& defaults, const Settings& settings,
+                     Admitted& admitted) {
+  return ApplyEnforce(pod, defaults.enforce, settings, admitted).and_then([&] {
+    return ApplyIdleTimeout(pod, defaults.idle_timeout, admitted);
+  });
+}
+
+}  // namespace allot
