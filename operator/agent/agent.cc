@@ -2,6 +2,7 @@
 
 #include "operator/backends/request_syntax.h"
 #include "operator/base/log.h"
+#include "operator/base/text.h"
 #include "operator/codec/agent_codec.h"
 #include "operator/codec/reads.h"
 
@@ -13,9 +14,10 @@ constexpr Duration kBetweenSurveys = 1min;  // The toolkit can be upgraded under
 constexpr int kIntervalsInAGap = 3;
 
 LocalPod ReadLocalPod(JsonView object, const Settings& settings) {
-  return {
-      ReadMeta(object), ReadPod(object, settings),
-      ParseIdleTimeout(object["metadata"]["annotations"][keys::kIdleTimeout].View()).value_or(Duration())};
+  const JsonView annotations = object["metadata"]["annotations"];
+  return {ReadMeta(object), ReadPod(object, settings),
+          ParseIdleTimeout(annotations[keys::kIdleTimeout].View()).value_or(Duration()),
+          ParseInt(annotations[keys::kShareMib].View()).value_or(0)};
 }
 
 std::optional<std::string> OrRemoval(std::string value) {
@@ -97,7 +99,7 @@ void Agent::Measure(bool strict) {
   pods_.ForEach([&pods](const LocalPodPtr& local) {
     if (!local->pod.finished()) pods.push_back(local);
   });
-  const Entitlements entitlements(pods, hardware_.gpus, settings_.reservation.headroom_mib);
+  const Entitlements entitlements(pods, hardware_.gpus);
   const Conduct::Round round{gpus_, entitlements, loop_.Now(), loop_.WallNow(), !Fresh(), strict};
   measured_ = round.now;
   std::map<std::string, Watched> earlier = std::exchange(watched_, {});
@@ -113,8 +115,10 @@ std::optional<MetadataPatch> Agent::News(const OwnNode& node) {
   std::vector<Misuse> misuses;
   for (const auto& [uid, watched] : watched_)
     std::ranges::move(watched.conduct.Misuses(), std::back_inserter(misuses));
-  const bool own_label =
-      node.label.empty() || node.label == ReadOwnLabel(node.annotations.at(keys::kInventory));
+  // An administrator's value stays, unless it promises what the node cannot do.
+  const bool own_label = node.label.empty() ||
+                         node.label == ReadOwnLabel(node.annotations.at(keys::kInventory)) ||
+                         (node.label == "true" && hardware_.enforces == false);
   const std::string label = !own_label           ? node.label
                             : hardware_.enforces ? fmt::format("{}", *hardware_.enforces)
                                                  : "";

@@ -33,7 +33,7 @@ std::string RenderMetrics(const Agent& agent) {
     if (gpu.percent) metrics.Set(kGpuUse, {{"gpu", gpu.uuid}}, *gpu.percent / 100.0);
   }
   for (const auto& [uid, watched] : agent.pods()) {
-    for (const auto& [reading, share_mib] : watched.conduct.uses()) {
+    for (const auto& [reading, share_mib, processes] : watched.conduct.uses()) {
       const Metrics::Labels labels{
           {"namespace", watched.pod->meta.ns}, {"pod", watched.pod->meta.name}, {"gpu", reading.gpu}};
       metrics.Set(kPodMemory, labels, bytes(reading.mib));

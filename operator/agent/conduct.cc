@@ -8,7 +8,7 @@ namespace {
 // A spell is reported for this long after it was last seen, so that a pod at the edge causes few writes.
 constexpr Duration kAfterglow = 1min;
 
-// Whether all work on the GPU is known to be some pod's. MPS's server, for one, works for others.
+// Whether all work on the GPU is known to be some pod's.
 bool AccountedFor(const GpuSample& gpu) {
   const auto anonymous = [](const ProcessSample& process) { return process.busy && process.pod_uid.empty(); };
   return gpu.listed && gpu.timed && std::ranges::none_of(gpu.processes, anonymous) &&
@@ -18,7 +18,7 @@ bool AccountedFor(const GpuSample& gpu) {
 }  // namespace
 
 void Conduct::Take(const LocalPod& local, const Round& round) {
-  const Shares shares = round.entitlements.SharesOf(local.pod);
+  const Shares shares = round.entitlements.SharesOf(local);
   Measure(local, shares, round);
   for (auto& [key, spell] : spells_) spell.current = false;
   JudgeMemory(local, shares, round);
@@ -38,29 +38,31 @@ void Conduct::Measure(const LocalPod& local, const Shares& shares, const Round& 
     Reading reading{.pod_uid = local.meta.uid, .gpu = gpu.uuid, .watched = watched};
     bool known = gpu.listed;
     int percent = 0;
+    int processes = 0;
     for (const ProcessSample& process : gpu.processes) {
       if (process.pod_uid != local.meta.uid) continue;
       peaks_.try_emplace(gpu.uuid);
       known = known && process.mib;
       reading.mib += process.mib.value_or(0);
       percent += process.percent;
+      ++processes;
     }
     const auto share = shares.find(gpu.uuid);
     if (!known || (share == shares.end() && !peaks_.contains(gpu.uuid))) continue;
     if (reading.mib > 0) peaks_[gpu.uuid] = std::max(peaks_[gpu.uuid], reading.mib);
     if (peaks_.contains(gpu.uuid)) reading.peak_mib = peaks_.at(gpu.uuid);
     if (gpu.timed) reading.percent = std::min(percent, 100);
-    uses_.push_back({std::move(reading), share == shares.end() ? 0 : share->second});
+    uses_.push_back({std::move(reading), share == shares.end() ? 0 : share->second, processes});
   }
   if (peaks_.empty() && local.pod.requests.gpus > 0 && std::ranges::all_of(round.gpus, &GpuSample::listed))
     uses_.push_back({{.pod_uid = local.meta.uid, .percent = 0, .watched = watched}});
 }
 
 void Conduct::JudgeMemory(const LocalPod& local, const Shares& shares, const Round& round) {
-  // A cap that works lets a pod pass its share by what that cap does not count.
-  const std::int64_t grace = local.pod.sharing && local.pod.sharing->capped ? kContextMib : 0;
-  for (const auto& [reading, share_mib] : uses_) {
+  for (const auto& [reading, share_mib, processes] : uses_) {
     if (reading.mib == 0) continue;
+    // A cap that works lets a pod pass its share by what that cap does not count.
+    const std::int64_t grace = local.pod.sharing && local.pod.sharing->capped ? kContextMib * processes : 0;
     const bool given = WasGiven(local.pod, shares, reading.gpu, round);
     if (given && (share_mib == 0 || reading.mib <= share_mib + grace)) continue;
     Note({given ? Misuse::Kind::kOveruse : Misuse::Kind::kStray, local.meta, round.time, reading.gpu,

@@ -21,6 +21,7 @@ class Conduct {
   struct Use {
     Reading reading;
     std::int64_t share_mib = 0;  // Zero if it has no share there.
+    int processes = 0;
   };
 
   explicit Conduct(Instant now) : watched_since_(now), idle_since_(now) {}

@@ -6,9 +6,7 @@
 
 namespace allot {
 
-Entitlements::Entitlements(std::span<const LocalPodPtr> pods, std::span<const GpuFacts> gpus,
-                           std::int64_t headroom_mib)
-    : gpus_(gpus), headroom_mib_(headroom_mib) {
+Entitlements::Entitlements(std::span<const LocalPodPtr> pods, std::span<const GpuFacts> gpus) : gpus_(gpus) {
   for (const LocalPodPtr& local : pods) {
     const auto& reservation = local->pod.reservation;
     if (reservation && local->pod.alive() && !reservation->closed && !reservation->uuid.empty())
@@ -28,12 +26,15 @@ std::set<std::string> Entitlements::GpusOf(const Sharing& sharing) const {
   return uuids;
 }
 
-std::map<std::string, std::int64_t> Entitlements::SharesOf(const Pod& pod) const {
+// The headroom may have been another when the pod was bound. So unless it was told, it has the benefit of
+// none.
+std::map<std::string, std::int64_t> Entitlements::SharesOf(const LocalPod& local) const {
+  const Pod& pod = local.pod;
   std::map<std::string, std::int64_t> shares;
   if (!pod.sharing || !pod.sharing->error.empty()) return shares;
   for (const std::string& uuid : GpusOf(*pod.sharing)) {
     const auto gpu = std::ranges::find(gpus_, uuid, &GpuFacts::uuid);
-    const Device device{.mib = gpu == gpus_.end() ? 0 : gpu->mib - headroom_mib_};
+    const Device device{.mib = gpu == gpus_.end() ? 0 : gpu->mib};
     PodLoad load;
     if (pod.UsesGroups())
       load.Add(ContainerKind::kApp, {device.Size(pod.sharing->request.asks.front().memory)});
@@ -42,6 +43,7 @@ std::map<std::string, std::int64_t> Entitlements::SharesOf(const Pod& pod) const
     }
     shares[uuid] = device.mib > 0 ? ToMib(load.Peak().memory) : 0;
   }
+  if (pod.UsesGroups() && shares.size() == 1 && local.told_mib > 0) shares.begin()->second = local.told_mib;
   return shares;
 }
 

@@ -12,7 +12,8 @@ namespace allot {
 struct LocalPod {
   Meta meta;
   Pod pod;
-  Duration idle_timeout{};  // Zero for none.
+  Duration idle_timeout{};    // Zero for none.
+  std::int64_t told_mib = 0;  // Its share, as its Binding gave it. Zero if that did not.
 };
 
 using LocalPodPtr = std::shared_ptr<const LocalPod>;
@@ -20,11 +21,11 @@ using LocalPodPtr = std::shared_ptr<const LocalPod>;
 // What the objects of one node say that its pods were given.
 class Entitlements {
  public:
-  Entitlements(std::span<const LocalPodPtr> pods, std::span<const GpuFacts> gpus, std::int64_t headroom_mib);
+  Entitlements(std::span<const LocalPodPtr> pods, std::span<const GpuFacts> gpus);
 
   // The MiB that a sharing pod has of each of its GPUs, by UUID; zero where the GPU's size is unknown. Empty
   // unless all of them are known.
-  [[nodiscard]] std::map<std::string, std::int64_t> SharesOf(const Pod& pod) const;
+  [[nodiscard]] std::map<std::string, std::int64_t> SharesOf(const LocalPod& local) const;
   // Whether a reservation holds it, so that it is no pod's whole GPU.
   [[nodiscard]] bool IsReserved(const std::string& uuid) const;
 
@@ -33,7 +34,6 @@ class Entitlements {
 
   std::map<std::string, std::string> reserved_;  // The UUID of each group.
   std::span<const GpuFacts> gpus_;
-  std::int64_t headroom_mib_;
 };
 
 }  // namespace allot

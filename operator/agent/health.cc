@@ -27,6 +27,12 @@ std::vector<GpuFault> Health::Take(std::span<const GpuSample> gpus, std::span<co
     std::vector<std::string>& pods = last_pods_[gpu.uuid];
     if (xid == gpu.xids.end() || pods.empty()) pods = PodsOn(gpu);
     if (xid != gpu.xids.end()) unshown_.try_emplace(gpu.uuid, GpuFault{gpu.uuid, *xid, time, boot, pods});
+    if (gpu.well != false) {
+      unwell_.erase(gpu.uuid);
+    } else if (!unwell_.insert(gpu.uuid)
+                    .second) {  // Twice in a row. Its Xid may have come before the agent did.
+      unshown_.try_emplace(gpu.uuid, GpuFault{gpu.uuid, 0, time, boot, pods});
+    }
     if (xid != gpu.xids.end() || gpu.well != true) {
       well_since_.erase(gpu.uuid);
     } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 
 #include "operator/agent/sensor.h"
@@ -22,6 +23,7 @@ class Health {
   std::map<std::string, GpuFault> unshown_;  // By UUID, as are the next two.
   std::map<std::string, std::vector<std::string>> last_pods_;
   std::map<std::string, Instant> well_since_;
+  std::set<std::string> unwell_;  // At the last sample.
 };
 
 }  // namespace allot

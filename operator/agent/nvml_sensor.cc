@@ -61,18 +61,32 @@ int ReadList(std::vector<Item>& items, Fill fill) {
 
 class NvmlSensor final : public Sensor {
  public:
-  NvmlSensor(std::unique_ptr<Nvml> nvml, std::vector<Nvml::Gpu> gpus)
-      : nvml_(std::move(nvml)), gpus_(std::move(gpus)) {
-    FindLinks(*nvml_, gpus_);
+  explicit NvmlSensor(std::unique_ptr<Nvml> nvml) : nvml_(std::move(nvml)) {
     nvml_->Call("nvmlEventSetCreate", &events_);
-    for (const Nvml::Gpu& gpu : gpus_) {
-      if (nvml_->Call("nvmlDeviceRegisterEvents", gpu.handle, kXidEvents, events_) != Nvml::kSuccess)
-        log::Warning("the driver will not tell of this GPU's errors", {{"gpu", gpu.facts.uuid}});
-    }
   }
   ~NvmlSensor() override { nvml_->Call("nvmlEventSetFree", events_); }
 
+  Result<> FindGpus() {
+    const auto listed = nvml_->Gpus();
+    if (!listed) return Fail(listed);
+    std::vector<Nvml::Gpu> found;
+    for (const Result<Nvml::Gpu>& gpu : *listed) {
+      gpu ? found.push_back(*gpu) : log::Warning("a GPU does not answer", {{"error", gpu.error()}});
+    }
+    if (found.empty()) return Fail("NVML shows no GPU that answers");
+    silent_ = listed->size() - found.size();
+    FindLinks(*nvml_, found);
+    for (const Nvml::Gpu& gpu : found) {
+      if (std::ranges::count(gpus_, gpu.handle, &Nvml::Gpu::handle) == 0 &&
+          nvml_->Call("nvmlDeviceRegisterEvents", gpu.handle, kXidEvents, events_) != Nvml::kSuccess)
+        log::Warning("the driver will not tell of this GPU's errors", {{"gpu", gpu.facts.uuid}});
+    }
+    gpus_ = std::move(found);
+    return {};
+  }
+
   Hardware Describe() override {
+    if (silent_ > 0) std::ignore = FindGpus();
     const bool able = nvml_->Find("nvmlDeviceSetMemoryLimits_v1") != nullptr && HasCgroupV2();
     Hardware hardware{.enforces = able ? ToolkitHasMemoryHook("/var/run/cdi") : false, .boot = BootId()};
     for (const Nvml::Gpu& gpu : gpus_) hardware.gpus.push_back(gpu.facts);
@@ -83,6 +97,7 @@ class NvmlSensor final : public Sensor {
     std::vector<GpuSample> samples;
     samples.reserve(gpus_.size());
     for (const Nvml::Gpu& gpu : gpus_) samples.push_back(SampleOf(gpu));
+    samples.resize(gpus_.size() + silent_);  // Anything may be running on those.
     EventData event;
     for (int i = 0;
          i < kMostEventsAtOnce && nvml_->Call("nvmlEventSetWait_v2", events_, &event, 0U) == Nvml::kSuccess;
@@ -99,7 +114,8 @@ class NvmlSensor final : public Sensor {
 
   GpuSample SampleOf(const Nvml::Gpu& gpu) {
     ByPid processes;
-    GpuSample sample{gpu.facts.uuid, ReadMemory(gpu.handle, processes), ReadUse(gpu.handle, processes)};
+    GpuSample sample{.uuid = gpu.facts.uuid, .listed = true, .timed = ReadUse(gpu.handle, processes)};
+    ReadMemory(gpu.handle, processes, sample);
     for (auto& [pid, process] : processes) {
       process.pod_uid = PodOfProcess(pid);
       sample.processes.push_back(std::move(process));
@@ -117,22 +133,22 @@ class NvmlSensor final : public Sensor {
   }
 
   // A process may be in several of the lists, each time with all its memory.
-  bool ReadMemory(Nvml::Handle gpu, ByPid& processes) {
-    bool complete = true;
+  void ReadMemory(Nvml::Handle gpu, ByPid& processes, GpuSample& sample) {
     std::vector<ProcessInfo> list;
     for (const std::string_view kind : {"Compute", "Graphics", "MPSCompute"}) {
       const std::string function = fmt::format("nvmlDeviceGet{}RunningProcesses_v3", kind);
       const int status = ReadList(list, [&](ProcessInfo* items, unsigned* count) {
         return nvml_->Call(function.c_str(), gpu, count, items);
       });
-      complete =
-          complete && (status == Nvml::kSuccess || (status == Nvml::kNotSupported && kind != "Compute"));
+      if (status != Nvml::kSuccess && (status != Nvml::kNotSupported || kind == "Compute"))
+        sample.listed = false;
+      if (kind == "MPSCompute" && !list.empty())
+        sample.timed = false;  // Their work may show as the server's.
       for (const ProcessInfo& process : list) {
         processes[process.pid].mib =
             process.bytes == ~0ULL ? std::nullopt : std::optional<std::int64_t>(process.bytes / kMebibyte);
       }
     }
-    return complete;
   }
 
   bool ReadUse(Nvml::Handle gpu, ByPid& processes) {
@@ -153,6 +169,7 @@ class NvmlSensor final : public Sensor {
 
   const std::unique_ptr<Nvml> nvml_;
   std::vector<Nvml::Gpu> gpus_;
+  std::size_t silent_ = 0;  // Further ones, that have not even given their UUID.
   void* events_ = nullptr;
   std::map<Nvml::Handle, unsigned long long> last_sample_;
 };
@@ -162,14 +179,9 @@ class NvmlSensor final : public Sensor {
 Result<std::unique_ptr<Sensor>> OpenNvmlSensor() {
   Result<std::unique_ptr<Nvml>> nvml = Nvml::Open();
   if (!nvml) return Fail(nvml);
-  const auto listed = (*nvml)->Gpus();
-  if (!listed) return Fail(listed);
-  std::vector<Nvml::Gpu> gpus;
-  for (const Result<Nvml::Gpu>& gpu : *listed) {
-    gpu ? gpus.push_back(*gpu) : log::Warning("a GPU does not answer", {{"error", gpu.error()}});
-  }
-  if (gpus.empty()) return Fail("NVML shows no GPU that answers");
-  return std::make_unique<NvmlSensor>(std::move(*nvml), std::move(gpus));
+  auto sensor = std::make_unique<NvmlSensor>(std::move(*nvml));
+  if (const Result<> found = sensor->FindGpus(); !found) return Fail(found);
+  return sensor;
 }
 
 }  // namespace allot

@@ -26,13 +26,15 @@ GpuType ReadInventory(std::string_view text) {
   return largest;
 }
 
-Capping ReadCapping(JsonView labels) {
-  if (const JsonView said = labels[keys::kEnforcesMemory])
-    return said.View() == "true" ? Capping::kYes : Capping::kNo;
+Capping ReadCapping(JsonView labels, JsonView annotations) {
   const JsonView major = labels["nvidia.com/cuda.driver-version.major"];
-  return ParseInt((major ? major : labels["nvidia.com/cuda.driver.major"]).View()) >= kFirstCappingDriver
-             ? Capping::kIfToolkitDoes
-             : Capping::kNo;
+  const auto driver = ParseInt((major ? major : labels["nvidia.com/cuda.driver.major"]).View());
+  const JsonView said = labels[keys::kEnforcesMemory];
+  if (!said) return driver >= kFirstCappingDriver ? Capping::kIfToolkitDoes : Capping::kNo;
+  // An agent's word outlasts it, and the driver may have been rolled back since.
+  const bool outdated =
+      driver && *driver < kFirstCappingDriver && ReadOwnLabel(annotations[keys::kInventory].View()) == "true";
+  return said.View() == "true" && !outdated ? Capping::kYes : Capping::kNo;
 }
 
 // A faulty GPU is as good as cordoned, unless the device plugin has stopped offering it.
@@ -74,7 +76,7 @@ Node ReadNode(JsonView object, const Settings& settings) {
       .constraints = std::hash<std::string>{}(labels.Dump() + object["spec"].Dump()),
       .traits = ReadNodeTraits(object),
       .unschedulable = object["spec"]["unschedulable"].IsTrue(),
-      .capping = ReadCapping(labels),
+      .capping = ReadCapping(labels, annotations),
       .headroom_mib = settings.reservation.headroom_mib,
       // KAI does not know of that memory, and would choose the node again if it were refused for it.
       .reservation_memory =

@@ -261,8 +261,8 @@ class Explainer {
     if (!node->faults().empty()) {
       const GpuFault& fault = node->faults().front();
       Remedy("reset that GPU or reboot the node; its agent opens the GPU once it is well");
-      return Answer("GpuFaulty", "It would fit on node {}, but GPU {} had a hardware error (Xid {}) at {}.",
-                    node->meta.name, fault.gpu, fault.xid, FormatTime(fault.at));
+      return Answer("GpuFaulty", "It would fit on node {}, but GPU {} {}.", node->meta.name, fault.gpu,
+                    fault.Text());
     }
     Remedy("lift the cordon: kubectl annotate node {} allot.gpu/cordon- hami.io/device-cordon-",
            node->meta.name);

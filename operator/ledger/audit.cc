@@ -56,9 +56,9 @@ void AuditGpu(const NodeBook& book, const Gpu& gpu, std::vector<Finding>& findin
 }
 
 void AuditFault(const NodeBook& book, const GpuFault& fault, std::vector<Finding>& findings) {
-  Finding finding{Kind::kFaulty, book.name, fault.gpu,
-                  fmt::format("GPU {} on node {} had a hardware error (Xid {}) at {}, and takes no new pods",
-                              fault.gpu, book.name, fault.xid, FormatTime(fault.at))};
+  Finding finding{
+      Kind::kFaulty, book.name, fault.gpu,
+      fmt::format("GPU {} on node {} {}, and takes no new pods", fault.gpu, book.name, fault.Text())};
   for (const Booking* booking : book.bookings) {
     const bool there = std::ranges::count(booking->Uuids(), fault.gpu) > 0 ||
                        std::ranges::count(fault.pods, booking->pod->meta.uid) > 0;

@@ -25,11 +25,18 @@ struct GpuFacts {
 // A hardware error, from which a GPU has yet to recover.
 struct GpuFault {
   std::string gpu;  // Its UUID.
-  int xid = 0;
+  int xid = 0;      // Zero if none was seen, but the driver says that it needs a reset.
   WallTime at;
   std::string boot;               // The node's boot ID at that time,
   std::vector<std::string> pods;  // and the UIDs of those that had a process there.
   bool operator==(const GpuFault&) const = default;
+
+  // To follow the GPU's name in a sentence.
+  [[nodiscard]] std::string Text() const {
+    return (xid > 0 ? "had a hardware error (Xid " + std::to_string(xid) + ") at "
+                    : "was found to need a reset at ") +
+           FormatTime(at);
+  }
 };
 
 // Something that a pod does with a GPU, and should not.

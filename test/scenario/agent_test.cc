@@ -211,6 +211,38 @@ TEST_F(SimulatedAgent, AFaultyGpuThatThePluginWithholdsLeavesTheOthersOpenToWhol
   EXPECT_TRUE(v.Runs("a"));
 }
 
+TEST_F(SimulatedAgent, AGpuThatNeedsAResetIsClosedThoughItsXidWasMissed) {
+  Simulation& v = Watched(1);
+  ASSERT_TRUE(Started(v, Half("a")));
+  v.sensor(kNode).well["GPU-node-0-0"] = false;
+  ASSERT_TRUE(v.GetsEvent("a", "was found to need a reset"));
+  const Version closed = v.Find("nodes", kNode)->meta.version;
+  v.Create(Half("b"));
+  v.RunFor(20min);
+  EXPECT_FALSE(v.Running("b"));
+  EXPECT_EQ(v.Find("nodes", kNode)->meta.version, closed);
+}
+
+TEST_F(SimulatedAgent, AfterTheDriverIsRolledBackNoLabelSendsACappedPodThere) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  v.sensor(kNode).enforces = true;
+  v.StartAgent(kNode);
+  ASSERT_TRUE(v.Await([&] { return !OnNode(v, "allot.gpu/inventory").empty(); }));
+  v.StopAgent(kNode);
+  v.Patch(kNodes.Path("", kNode),
+          R"({"metadata":{"labels":{"nvidia.com/cuda.driver-version.major":"580"}}})");
+  v.RunFor(1s);
+  v.Create(Half("a").Annotate("allot.gpu/enforce", "true"));
+  ASSERT_TRUE(v.WaitsFor("a", "cannot enforce"));
+  v.Delete("a");
+
+  v.Patch(kNodes.Path("", kNode), R"({"metadata":{"annotations":{"allot.gpu/inventory":null}}})");
+  v.sensor(kNode).enforces = false;
+  v.StartAgent(kNode);
+  EXPECT_TRUE(
+      v.Await([&] { return v.Find("nodes", kNode)->Label("allot.gpu/enforces-memory").View() == "false"; }));
+}
+
 TEST_F(SimulatedAgent, ItWritesOnlyChangesAndLeavesAnAdministratorsLabelAlone) {
   Simulation& v = Simulate(Nodes(1, 1));
   const auto label = [&v] { return v.Find("nodes", kNode)->Label("allot.gpu/enforces-memory").Str(); };

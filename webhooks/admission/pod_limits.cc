@@ -42,6 +42,11 @@ Result<> ApplyEnforce(const PodView& pod, std::string_view of_namespace, const S
   admitted.parsed.request.enforced = *asked || *required;
   if (admitted.parsed.request.enforced && settings.scheduler == Settings::Scheduler::kKai)
     return Fail("{} cannot be honoured with scheduler kai, which chooses the node itself", keys::kEnforce);
+  for (const ContainerView& container : pod.containers) {
+    if (admitted.parsed.request.enforced && container.json["securityContext"]["privileged"].IsTrue())
+      return Fail("container {} is privileged, so it sees every GPU and the pod's share cannot be enforced",
+                  Quote(container.name()));
+  }
   WarnOfOwnCaps(pod, admitted);
   return {};
 }

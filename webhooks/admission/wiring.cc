@@ -142,8 +142,10 @@ class PodWiring {
     auto& ours = wiring_.containers[container.position].variables;
     const bool asks = std::ranges::count(request_.asks, container.position, &Ask::position) > 0;
     // Beside a capped container, another could take the same GPU with no cap.
-    const bool guarded = settings_.block_visible_devices || (admitted_.shares() && request_.enforced);
-    const bool blocked = !asks && guarded && !HasWholeDevices(container);
+    const bool enforced = admitted_.shares() && request_.enforced;
+    const bool has_claims = container.json["resources"]["claims"].Size() > 0;
+    const bool blocked = !asks && !HasWholeDevices(container) &&
+                         (enforced || (settings_.block_visible_devices && !has_claims));
     if (blocked) ours[kVisibleDevicesVariable].value = "void";
 
     std::vector<JsonView> kept;
@@ -159,7 +161,7 @@ class PodWiring {
       }
       // A container's own variable would override the one that a vGPU plugin gives it.
       const bool reserved = name == kVisibleDevicesVariable || std::ranges::count(kCapVariables, name) > 0;
-      const bool dropped = stale || ours.contains(name) || (asks && reserved);
+      const bool dropped = stale || ours.contains(name) || ((asks || enforced) && reserved);
       const bool stays = blocked && value == "void" && kept.empty();
       if (dropped && !stale && !stays) overwritten_.Variable(container.name(), variable);
       if (!dropped) kept.push_back(variable);
@@ -179,7 +181,7 @@ class PodWiring {
       if ((name == keys::kWholeGpu || name.starts_with("nvidia.com/mig-")) && amount.Scalar() != "0")
         return true;
     }
-    return container.json["resources"]["claims"].Size() > 0;
+    return false;
   }
 
   [[nodiscard]] bool IsKaiConfigMap(JsonView reference) const {

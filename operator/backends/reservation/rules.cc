@@ -63,9 +63,11 @@ class ReservedGpuRules final : public BackendRules {
     if (settings.scheduler == Settings::Scheduler::kKai && ask.memory.millionths == kMillion)
       return Fail(
           "the share is a whole GPU: with scheduler kai it must be less than 1, or ask for nvidia.com/gpu");
-    if (request.enforced && pod.containers[ask.position].json["securityContext"]["privileged"].IsTrue())
-      return Fail("container {} is privileged, so it sees every GPU and its share cannot be enforced",
-                  Quote(pod.containers[ask.position].name()));
+    // Another class may give the GPU without the toolkit's hook, as nvidia-legacy does.
+    if (const JsonView runtime = pod.spec["runtimeClassName"];
+        request.enforced && runtime && runtime.View() != settings.runtime_class_name)
+      return Fail("runtimeClassName is {}: a pod whose share is enforced must leave that to Allot",
+                  Quote(runtime.View()));
     if (parsed.syntax != kReservationBackend && !request.enforced) {
       parsed.warnings.push_back(
           fmt::format("the reservation backend books GPU memory but does not enforce it{}",

@@ -20,8 +20,11 @@ std::optional<Backend> FindPlugin(JsonView node) {
 }
 
 bool EscapesLimits(const ContainerView& container) {
-  return container.json["securityContext"]["privileged"].IsTrue() ||
-         container.Variable("CUDA_DISABLE_CONTROL");
+  for (const JsonView variable : container.json["env"].Items()) {
+    const std::string_view name = variable["name"].View();
+    if (name == "CUDA_DISABLE_CONTROL" || name.starts_with("CUDA_DEVICE_MEMORY_LIMIT_")) return true;
+  }
+  return container.json["securityContext"]["privileged"].IsTrue();
 }
 
 class VgpuRules final : public BackendRules {
@@ -49,7 +52,8 @@ class VgpuRules final : public BackendRules {
                     Quote(container.name()));
       if (!EscapesLimits(container)) continue;
       std::string remark = fmt::format(
-          "container {} is privileged or sets CUDA_DISABLE_CONTROL, so its GPU limits may not be enforced",
+          "container {} is privileged or sets CUDA_DISABLE_CONTROL or a CUDA_DEVICE_MEMORY_LIMIT_n, so its "
+          "GPU limits may not be enforced",
           Quote(container.name()));
       if (request.enforced) return Fail("{}, as {} requires", remark, keys::kEnforce);
       parsed.warnings.push_back(std::move(remark));

@@ -109,7 +109,7 @@ TEST(AgentTest, OnlyANodesOwnAgentWritesItsFactsAndNothingElse) {
 
 TEST(WhyEnforcementTest, SaysThatNoNodeCanAndWhatWouldHelp) {
   const std::string pod = PodDoc("p", "0.5").Annotate("allot.gpu/enforce", "true").Yaml();
-  const JsonDocument why = InspectJson({"why", "p"}, NodeDoc("n", 1) + pod);
+  const JsonDocument why = InspectJson({"why", "p"}, NodeDoc("n1", 1) + pod);
   EXPECT_EQ(why["cause"].View(), "NoNodeEnforces");
   EXPECT_THAT(why["remedies"].Strings(), Contains(HasSubstr("do without allot.gpu/enforce")));
 }

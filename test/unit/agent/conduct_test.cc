@@ -22,15 +22,17 @@ TEST(HostTest, FindsThePodInEachKindOfCgroupPath) {
   for (const auto& [cgroups, pod] : cases) EXPECT_EQ(PodInCgroups(cgroups), pod) << cgroups;
 }
 
-// The misuses of a pod with half of GPU-a, after ten minutes of the same samples.
-std::vector<std::string> MisusesAfter(const std::vector<GpuSample>& samples) {
-  const PodPtr pod = Books().Add(
-      InGroup(Sharer("p", "0.5"), "n", "g").Annotate("allot.gpu/devices", "GPU-a").Phase("Running"));
+MakePod HalfOfGpuA() { return InGroup(Sharer("p", "0.5"), "n", "g").Annotate("allot.gpu/devices", "GPU-a"); }
+
+// After ten minutes of the same samples.
+std::vector<std::string> MisusesAfter(const std::vector<GpuSample>& samples, MakePod made = HalfOfGpuA(),
+                                      std::int64_t told_mib = 0) {
+  const PodPtr pod = Books().Add(made.Phase("Running"));
   const std::vector<GpuFacts> gpus{{"GPU-a", "T4", 1000}, {"GPU-b", "T4", 1000}};
-  const Entitlements entitlements({}, gpus, 0);
+  const Entitlements entitlements({}, gpus);
   Conduct conduct{Instant()};
   for (Instant now; now <= Instant(10min); now += 5s)
-    conduct.Take({pod->meta, *pod, 10min}, {samples, entitlements, now});
+    conduct.Take({pod->meta, *pod, 10min, told_mib}, {samples, entitlements, now});
   std::vector<std::string> kinds;
   for (const Misuse& misuse : conduct.Misuses()) kinds.emplace_back(NameOf(misuse.kind));
   return kinds;
@@ -64,6 +66,27 @@ TEST(ConductTest, WhatWasNotMeasuredIsNoMisuse) {
       {"the list is incomplete", {{.uuid = "GPU-a", .timed = true, .processes = {{"p", 900}}}}, {}},
   };
   for (const auto& [name, samples, misuses] : cases) EXPECT_EQ(MisusesAfter(samples), misuses) << name;
+}
+
+TEST(ConductTest, APodOfWholeGpusIsNotIdleWhileAGpuDoesNotAnswer) {
+  const GpuSample quiet{.uuid = "GPU-a", .listed = true, .timed = true, .percent = 0};
+  const MakePod whole = MakePod("p").WholeGpus(1).OnNode("n");
+  EXPECT_THAT(MisusesAfter({quiet}, whole), ElementsAre("idle"));
+  EXPECT_THAT(MisusesAfter({quiet, GpuSample()}, whole), IsEmpty());
+}
+
+TEST(ConductTest, TheShareIsWhatThePodWasToldAndACapMayMissEachProcesssContext) {
+  const auto using_mib = [](std::int64_t first, std::int64_t second) {
+    return std::vector<GpuSample>{
+        {.uuid = "GPU-a", .listed = true, .processes = {{"p", first}, {"p", second}}}};
+  };
+  EXPECT_THAT(MisusesAfter(using_mib(400, 50), HalfOfGpuA(), 450), IsEmpty());
+  EXPECT_THAT(MisusesAfter(using_mib(400, 51), HalfOfGpuA(), 450), ElementsAre("overuse"));
+  const MakePod capped = HalfOfGpuA()
+                             .Annotate("allot.gpu/enforce", "true")
+                             .MergeContainer(R"({"env":[{"name":"NVIDIA_GPU_MEMORY_LIMIT"}]})");
+  EXPECT_THAT(MisusesAfter(using_mib(500, 2 * kContextMib), capped), IsEmpty());
+  EXPECT_THAT(MisusesAfter(using_mib(501, 2 * kContextMib), capped), ElementsAre("overuse"));
 }
 
 }  // namespace

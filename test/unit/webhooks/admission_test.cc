@@ -151,6 +151,18 @@ TEST(AdmissionTest, NoWayOfWritingAnEnforcedPodRaisesItsCap) {
                          .Json())
                   .refusal,
               HasSubstr("CUDA_DISABLE_CONTROL"));
+  const std::pair<MakePod, std::string> refused[] = {
+      {enforced().Container("side").MergeContainer(R"({"securityContext":{"privileged":true}})"),
+       "is privileged"},
+      {enforced().Container("side").MergeContainer(
+           R"({"resources":{"claims":[{"name":"nic"}]},"env":[{"name":"NVIDIA_VISIBLE_DEVICES","value":"all"}]})"),
+       "asks for no GPU"},
+      {enforced().Merge(R"({"spec":{"runtimeClassName":"nvidia-legacy"}})"), "must leave that to Allot"},
+      {enforced()
+           .Annotate("allot.gpu/backend", "hami")
+           .MergeContainer(R"({"env":[{"name":"CUDA_DEVICE_MEMORY_LIMIT_0"}]})"),
+       "CUDA_DEVICE_MEMORY_LIMIT_n"}};
+  for (const auto& [pod, cause] : refused) EXPECT_THAT(Mutate(pod.Json()).refusal, HasSubstr(cause));
   EXPECT_THAT(Mutate(enforced().Json(), {.scheduler = Settings::Scheduler::kKai}).refusal,
               HasSubstr("scheduler kai"));
 }
