@@ -24,7 +24,8 @@ constexpr std::string_view kControllers =
     "serviceaccount-controller,root-ca-certificate-publisher-controller,clusterrole-aggregation-controller,"
     "persistentvolume-binder-controller,persistentvolume-protection-controller,"
     "persistentvolumeclaim-protection-controller";
-constexpr std::string_view kRealNodeControllers = ",node-lifecycle-controller,endpointslice-controller";
+constexpr std::string_view kRealNodeControllers =
+    ",node-lifecycle-controller,endpointslice-controller,daemonset-controller";
 
 constexpr std::string_view kAuditPolicy = R"(apiVersion: audit.k8s.io/v1
 kind: Policy
