@@ -19,6 +19,8 @@ endpoints: [{{addresses: ["{}"]}}]
 ports: [{{name: https, port: 443}}]
 )";
 
+constexpr std::string_view kGpuNodePods = "10.244.11.";  // As pods.conflist has it.
+
 // What GPU feature discovery would write.
 constexpr const char* kGpuLabels =
     "nvidia.com/gpu.count=4,nvidia.com/gpu.memory=40960,nvidia.com/gpu.product=NVIDIA-A100-SXM4-40GB";
@@ -118,7 +120,8 @@ void NodeCluster::Tunnel(Socket& api_server) const {
   const auto request = ReadHead(api_server);
   if (!request) return;
   const auto target = Split(request->target, ':');
-  const Guest& guest = target.front() == gpu_node().address() ? gpu_node() : system_node();
+  const bool on_gpu_node = target.front() == gpu_node().address() || target.front().starts_with(kGpuNodePods);
+  const Guest& guest = on_gpu_node ? gpu_node() : system_node();
   const auto server = guest.Dial(target.front(), target.back());
   if (server) AcceptTunnel(api_server, *server);
 }
