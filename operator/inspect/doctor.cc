@@ -280,6 +280,7 @@ Checkup CheckEnforcement(const Snapshot& snapshot) {
 
 Checkup CheckAgents(const Snapshot& snapshot) {
   std::vector<SeenPodPtr> pods;
+  pods.reserve(snapshot.pods.size());
   for (const auto& [key, seen] : snapshot.pods) pods.push_back(seen);
   const std::map<std::string, PodPtr> agents = AgentsAmong(pods, snapshot.settings);
   if (agents.empty() && snapshot.settings.overuse == Settings::Overuse::kReport)

@@ -99,7 +99,7 @@ int nvmlDeviceGetHandleByUUID(const char* uuid, const NvmlDevice** device) {
   for (const NvmlDevice& candidate : kDevices) {
     if (!IsVisible(candidate) || std::strcmp(candidate.uuid, uuid) != 0) continue;
     *device = &candidate;
-    return Check(*device, device);
+    return Check(*device, uuid);
   }
   return kNvmlNotFound;
 }
