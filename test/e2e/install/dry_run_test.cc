@@ -31,17 +31,21 @@ ObjectsByName ComparableObjects(const Output& rendered) {
     objects[fmt::format("{}/{}/{}", object.value("kind", ""), meta.value("namespace", ""),
                         meta.value("name", ""))] = object;
   }
-  std::string checksum, settings;
+  std::set<std::string> checksums, settings;
   for (auto& [name, object] : objects) {
-    if (name.starts_with("ConfigMap/") && name.ends_with("/allot")) {
-      settings = object["data"]["settings.yaml"];
-      object["data"]["settings.yaml"] = nlohmann::json::parse(ParseDocuments(settings).value().at(0).json);
-    } else if (name.starts_with("Deployment/") && name.ends_with("/allot")) {
-      checksum =
-          std::exchange(object["spec"]["template"]["metadata"]["annotations"]["checksum/settings"], "");
+    if (!name.ends_with("/allot") && !name.ends_with("/allot-agent")) continue;
+    if (name.starts_with("ConfigMap/")) {
+      const std::string text = object["data"]["settings.yaml"];
+      settings.insert(Sha256Hex(Trim(text)));
+      object["data"]["settings.yaml"] = nlohmann::json::parse(ParseDocuments(text).value().at(0).json);
+    } else if (name.starts_with("Deployment/") || name.starts_with("DaemonSet/")) {
+      checksums.insert(
+          std::exchange(object["spec"]["template"]["metadata"]["annotations"]["checksum/settings"], "")
+              .get<std::string>());
     }
   }
-  EXPECT_EQ(checksum, Sha256Hex(Trim(settings)));
+  EXPECT_EQ(checksums, settings);
+  EXPECT_EQ(checksums.size(), 1);
   return objects;
 }
 
