@@ -48,9 +48,9 @@ std::optional<std::string> VgpuDriver::TakeTurn(const Booking& booking) {
                                                                 : std::optional(line.front().uid);
 }
 
-Task<Step> VgpuDriver::Confirm(Booking& booking, Version) {
+Task<Step> VgpuDriver::Confirm(Booking& booking, Version flagged) {
   if (!booking.pod->Uses(kHamiBackend)) co_return Step::Done();
-  const Result<bool> locked = co_await Lock(booking.node, booking.pod->meta);
+  const Result<bool> locked = co_await Lock(booking.node, booking.pod->meta, flagged);
   if (!locked) co_return Step::Retry(locked.error());
   co_return *locked ? Step::Done() : Step::Waiting("the node's lock");
 }
@@ -82,11 +82,17 @@ bool VgpuDriver::FirstInLine(const Node& node) const {
 
 // A lock of an earlier attempt is released and taken anew. That changes the node, and so voids a release that
 // someone else decided on before this attempt began.
-Task<Result<bool>> VgpuDriver::Lock(std::string node, Meta pod) {
+Task<Result<bool>> VgpuDriver::Lock(std::string node, Meta pod, Version flagged) {
   Result<> written;
   for (int tries = 0; tries < 5; ++tries) {
     const NodePtr seen = context_.caches.nodes.Find(node);
     if (!seen || (seen->lock && !Names(*seen->lock, pod))) co_return false;
+    // If the pod has been written to since, the lock may be that of a later attempt, by a later leader.
+    if (seen->lock) {
+      if (Result<> read = co_await context_.caches.pods.Fetch(pod.ns, pod.name); !read) co_return Fail(read);
+      if (const PodPtr current = context_.Current(pod); !current || current->meta.version != flagged)
+        co_return false;
+    }
     written = co_await WriteLock(
         seen, seen->lock ? std::nullopt : std::optional(FormatLock(context_.loop.WallNow(), pod)));
     if (written && !seen->lock) co_return true;

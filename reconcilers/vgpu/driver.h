@@ -25,7 +25,7 @@ class VgpuDriver final : public BackendDriver {
 
  private:
   // False if someone else has it.
-  Task<Result<bool>> Lock(std::string node, Meta pod);
+  Task<Result<bool>> Lock(std::string node, Meta pod, Version flagged);
   Task<Reconciled> Reconcile(std::string node);
   Task<Result<>> ClearWorkList(PodPtr pod);
   Task<Result<>> ReleaseIfDead(NodePtr node);

@@ -81,6 +81,26 @@ TEST_F(SimulatedDevices, AnotherSchedulersLockIsLeftAloneUntilItExpires) {
   EXPECT_TRUE(v.Runs("ours"));
 }
 
+// A leader that has been deposed, and does not know, sees its successor's lock for the pod that it is
+// binding.
+TEST_F(SimulatedDevices, ALockOfALaterAttemptStaysUntilThatAttemptIsVoid) {
+  Simulation& v = Simulate(Nodes(1, 1, "hami"), {"backend=hami"});
+  v.network().weather.reply_delay = [](const ApiRequest& request) {
+    return request.body.find("allot.gpu/attempt") != std::string::npos ? 1s : 0s;
+  };
+  v.Create(Half("a"));
+  const auto attempt = [&v] { return v.Pod("a")->Annotation("allot.gpu/attempt").Str(); };
+  ASSERT_TRUE(v.Await([&] { return !attempt().empty(); }));
+  const std::string later = MergeJson(attempt(), R"({"id":"later"})");
+  v.Annotate("a", "allot.gpu/attempt", later);
+  v.Patch(kNodes.Path("", "node-0"),
+          AnnotationPatch("hami.io/mutex.lock", FormatTime(v.clock.WallNow()) + ",default,a"));
+  v.api.AddObserver([attempt, later](std::string_view kind, const ObjectPtr&, const ObjectPtr& node) {
+    if (kind == "nodes" && !node->Annotation("hami.io/mutex.lock")) EXPECT_NE(attempt(), later);
+  });
+  EXPECT_TRUE(v.Runs("a"));
+}
+
 TEST_F(SimulatedDevices, ALockIsNotKeptForANamesakeThatAllotSchedules) {
   Simulation& v = Simulate(Nodes(1, 1, "hami"));
   v.Create(MakePod("namesake").Scheduler().Cpu("1000"));
