@@ -12,13 +12,15 @@ namespace allot {
 class Endings {
  public:
   struct Ending {
-    PodPtr pod;  // As it was while it ran.
+    PodPtr pod;
     WallTime at;
+    Instant seen;
+    std::uint64_t number = 0;  // Rises from one.
   };
 
   Endings(Loop& loop, Cache<Pod>& pods);
 
-  // Oldest first.
+  // In the order that they were seen.
   [[nodiscard]] const std::deque<Ending>& recent() const { return recent_; }
 
  private:
@@ -26,6 +28,7 @@ class Endings {
 
   Loop& loop_;
   std::deque<Ending> recent_;
+  std::uint64_t count_ = 0;
   Subscription subscription_;
   Scope scope_;
 };

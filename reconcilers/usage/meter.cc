@@ -10,6 +10,7 @@ namespace {
 constexpr Metric kGpuSeconds{"allot_gpu_seconds_total", "Booked GPU time, by namespace, queue and model."};
 
 constexpr Duration kBetweenTallies = 10s;
+constexpr std::size_t kNodesPerTurn = 400;
 constexpr std::size_t kStaysPerTurn = 2000;
 constexpr std::string_view kModelPrefix = "gpu/";  // Of the keys of Amounts.
 
@@ -60,7 +61,7 @@ Task<Result<>> Meter::Load() {
 Task<bool> Meter::Tally() {
   const WallTime now = context_.loop.WallNow();
   if (now <= open_.through) co_return false;  // The last leader's clock was ahead.
-  const std::vector<Stay> stays = StaysUntil(now);
+  const std::vector<Stay> stays = co_await StaysUntil(now);
   const WallTime earliest = std::max<WallTime>(open_.through, now - std::chrono::months(kUsageMonths - 1));
   Timesheet::Seconds charged;
   for (std::size_t done = 0; const auto& [pod, until] : stays) {
@@ -81,21 +82,26 @@ Task<bool> Meter::Tally() {
   co_return !charged.empty();
 }
 
-// A pod that finished unseen, while no replica ran, still says when.
-std::vector<Meter::Stay> Meter::StaysUntil(WallTime now) const {
+// It takes several turns, in which pods may end. One that does so before its node's turn is taken from the
+// endings, and any other from the books.
+Task<std::vector<Meter::Stay>> Meter::StaysUntil(WallTime now) const {
   std::vector<Stay> stays;
-  std::set<std::string_view> ended;
-  for (const auto& [pod, at] : context_.endings.recent()) {
-    ended.insert(pod->meta.uid);
-    if (at > open_.through) stays.push_back({pod, std::min(at, now)});
+  std::uint64_t taken = 0;
+  std::size_t next = 0;
+  for (const auto& books = context_.ledger.nodes();; co_await Sleep(context_.loop, 0s)) {
+    for (const Endings::Ending& ending : context_.endings.recent()) {
+      if (ending.number <= taken) continue;
+      taken = ending.number;
+      if (ending.at > open_.through && context_.ledger.IndexOfNode(ending.pod->node) >= next)
+        stays.push_back({ending.pod, std::min(ending.at, now)});
+    }
+    for (const std::size_t last = std::min(next + kNodesPerTurn, books.size()); next < last; ++next) {
+      for (const Booking* booking : books[next] ? books[next]->bookings : std::span<const Booking* const>()) {
+        if (IsMetered(*booking->pod)) stays.push_back({booking->pod, now});
+      }
+    }
+    if (next == books.size()) co_return stays;
   }
-  context_.caches.pods.ForEach([&](const PodPtr& pod) {
-    if (!IsMetered(*pod)) return;
-    if (!pod->finished()) return stays.push_back({pod, now});
-    if (pod->gone_by > open_.through && pod->gone_by <= now && !ended.contains(pod->meta.uid))
-      stays.push_back({pod, pod->gone_by});
-  });
-  return stays;
 }
 
 // What its queue is charged, or was. A pod whose node is gone has no GPU to pay for.

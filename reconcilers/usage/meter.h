@@ -23,7 +23,7 @@ class Meter {
   Task<Result<>> Load();
   // False if there was nothing to charge.
   Task<bool> Tally();
-  [[nodiscard]] std::vector<Stay> StaysUntil(WallTime now) const;
+  Task<std::vector<Stay>> StaysUntil(WallTime now) const;
   [[nodiscard]] Usage PriceOf(const PodPtr& pod) const;
   Task<Result<>> Save();
 

@@ -83,6 +83,21 @@ TEST_F(SimulatedUsage, IsRightToOnePercentThroughCrashesPausesAndLostWrites) {
   EXPECT_THAT(Totals(v), ElementsAre(Pair("default default l4", DoubleNear(*truth, *truth / 100))));
 }
 
+TEST_F(SimulatedUsage, APodThatFinishedWhileNoReplicaRanPaysUntilItSaysThatItDid) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  ASSERT_TRUE(Started(v, Half("a")));
+  v.RunFor(100s);
+  v.Crash(0, 1000s);
+  v.RunFor(300s);
+  v.Patch(
+      kPods.Path("default", "a") + "/status",
+      fmt::format(
+          R"({{"status":{{"phase":"Succeeded","containerStatuses":[{{"state":{{"terminated":{{"finishedAt":"{}"}}}}}}]}}}})",
+          FormatTime(v.clock.WallNow())));
+  v.RunFor(800s);
+  EXPECT_THAT(Totals(v), ElementsAre(Pair("default default l4", DoubleNear(200, 1))));
+}
+
 TEST_F(SimulatedUsage, ALongOutageIsChargedToItsDaysAndOnlyFourteenMonthsAreKept) {
   using std::chrono::days;
   Simulation& v = Simulate(Nodes(1, 1));

@@ -31,13 +31,20 @@ class TimedLoop final : public Loop {
   std::vector<double> turns_ms;
 };
 
-// No call is ever answered.
+// No call is ever answered, but for the meter's: without those it would not tally.
 struct NoTransport final : Transport {
-  void Send(ApiRequest, std::function<void(ApiResponse)>) override {}
+  explicit NoTransport(Loop& loop) : loop(loop) {}
+
+  void Send(ApiRequest request, std::function<void(ApiResponse)> done) override {
+    if (request.path.find("/configmaps") == std::string::npos) return;
+    loop.Post([this, done] { done({200, UsageMapJson("usage", 1, {.through = loop.WallNow() - 10s})}); });
+  }
   std::unique_ptr<Stream> Open(ApiRequest, std::function<void(std::string_view)>,
                                std::function<void(ApiResponse)>) override {
     return nullptr;
   }
+
+  Loop& loop;
 };
 
 class LargeCluster {
@@ -145,7 +152,7 @@ class LargeCluster {
   TimedLoop loop;
 
  private:
-  NoTransport transport_;
+  NoTransport transport_{loop};
   Api api_{loop, transport_};
   Metrics metrics_;
   Elector elector_{api_, {}, [](bool) {}};
