@@ -26,7 +26,9 @@ struct Supply {
     std::set<ResourceClaimPtr> ending;
     const auto ends = [&](const std::string& key) {
       const ResourceClaimPtr claim = ledger.dra().FindClaim(key);
-      if (!claim->freed_with_pods || !ledger.accounts().UsersOf(key).empty() ||
+      // A claim is freed when its last consumer leaves. One that has none is freed only if we have marked it.
+      const bool orphan = claim->consumers.empty() && !claim->abandoned;
+      if (!claim->freed_with_pods || orphan || !ledger.accounts().UsersOf(key).empty() ||
           std::ranges::count(own, claim) > 0)
         return false;
       ending.insert(claim);

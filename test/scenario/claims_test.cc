@@ -88,6 +88,27 @@ TEST_P(Dra, ClashesThatDraAllowsAreReported) {
   EXPECT_TRUE(Allocated(v, "twice"));  // Not ours to free.
 }
 
+// A failed bind leaves a claim with no consumer if its pod is deleted before anyone has marked it.
+TEST_F(SimulatedDra, NobodyIsEvictedForADeviceThatAClaimWithoutPodsKeeps) {
+  for (const char* consumer : {"", R"({"apiGroup":"example.com","resource":"pools","name":"p","uid":"1"})"}) {
+    Simulation& v = Simulate(Nodes(1, 1, "dra"));
+    for (const char* claim : {"keeper", "urgent"}) v.Create(kClaimKind, ClaimJson(claim));
+    const std::string keeper = kClaimKind.Path("default", "keeper");
+    v.Patch(keeper, R"({"metadata":{"finalizers":["resource.kubernetes.io/delete-protection"]}})");
+    v.Patch(keeper + "/status", fmt::format(R"({{"status":{{"allocation":{},"reservedFor":[{}]}}}})",
+                                            AllocationJson("node-0", "gpu-0"), consumer));
+    const std::string all_cpus = (*v.Find("nodes", "node-0"))["status"]["allocatable"]["cpu"].Str();
+    ASSERT_TRUE(Started(v, MakePod("idler").Scheduler().Cpu(all_cpus)));
+    v.Create(WithClaim("urgent", "urgent").Cpu("1").Priority(2));
+    v.RunFor(1min);
+    EXPECT_EQ(v.oracle.evictions(), 0) << consumer;
+
+    v.Patch(keeper + "/status", R"({"status":{"allocation":null,"reservedFor":null}})");
+    EXPECT_TRUE(v.Await([&] { return v.Running("urgent"); }));
+    EXPECT_EQ(v.oracle.evictions(), 1);
+  }
+}
+
 TEST_F(SimulatedDra, APodIsNotBoundOnceKubeSchedulerHasGivenUpItsClaim) {
   Simulation& v = Simulate(Nodes(1, 1, "dra"));
   v.Create(kClaimKind, ClaimJson("own"));

@@ -89,6 +89,8 @@ ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings) {
       SplitList(object["metadata"]["annotations"][keys::kReservedFor].View());
   for (const JsonView consumer : status["reservedFor"].Items()) {
     const std::string& uid = claim.consumers.emplace_back(consumer["uid"].View());
+    // Kubernetes removes no other kind of consumer, so the allocation outlives the pods.
+    if (consumer["resource"].View() != "pods") claim.freed_with_pods = false;
     if (std::ranges::count(flagged, uid) > 0)
       claim.reserved_by_binder.push_back({claim.meta.ns, consumer["name"].Str(), uid});
   }

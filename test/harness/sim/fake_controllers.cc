@@ -26,7 +26,8 @@ void FakeControllers::SyncClaim(const Object& claim) {
   if (!claim.device()) return;
   std::vector<std::string> consumers;
   for (const JsonView consumer : claim["status"]["reservedFor"].Items()) {
-    if (const ObjectPtr pod = PodOf(claim.meta.ns, consumer); pod && !pod->finished())
+    const ObjectPtr pod = PodOf(claim.meta.ns, consumer);
+    if (consumer["resource"].View() != "pods" || (pod && !pod->finished()))
       consumers.push_back(consumer.Dump());
   }
   const bool emptied = consumers.empty() && claim["status"]["reservedFor"].Size() > 0;
