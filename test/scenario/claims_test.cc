@@ -32,6 +32,16 @@ void WithdrawWhileNobodyLeads(Simulation& v, const std::string& request) {
   v.Call({"DELETE", kRequestKind.Path("default", request)});
 }
 
+// Allocates node-0's first GPU to a claim that no pod names, and returns the claim's path.
+std::string KeepFirstGpu(Simulation& v, std::string_view consumer) {
+  std::string path = kClaimKind.Path("default", "keeper");
+  v.Create(kClaimKind, ClaimJson("keeper"));
+  v.Patch(path, R"({"metadata":{"finalizers":["resource.kubernetes.io/delete-protection"]}})");
+  v.Patch(path + "/status", fmt::format(R"({{"status":{{"allocation":{},"reservedFor":[{}]}}}})",
+                                        AllocationJson("node-0", "gpu-0"), consumer));
+  return path;
+}
+
 TEST_P(Dra, ASharedClaimIsOneDeviceUntilItsLastPodLeaves) {
   Testbed& v = Start(Nodes(2, 1, "dra"));
   v.Create(kClaimKind, ClaimJson("shared"));
@@ -92,11 +102,8 @@ TEST_P(Dra, ClashesThatDraAllowsAreReported) {
 TEST_F(SimulatedDra, NobodyIsEvictedForADeviceThatAClaimWithoutPodsKeeps) {
   for (const char* consumer : {"", R"({"apiGroup":"example.com","resource":"pools","name":"p","uid":"1"})"}) {
     Simulation& v = Simulate(Nodes(1, 1, "dra"));
-    for (const char* claim : {"keeper", "urgent"}) v.Create(kClaimKind, ClaimJson(claim));
-    const std::string keeper = kClaimKind.Path("default", "keeper");
-    v.Patch(keeper, R"({"metadata":{"finalizers":["resource.kubernetes.io/delete-protection"]}})");
-    v.Patch(keeper + "/status", fmt::format(R"({{"status":{{"allocation":{},"reservedFor":[{}]}}}})",
-                                            AllocationJson("node-0", "gpu-0"), consumer));
+    v.Create(kClaimKind, ClaimJson("urgent"));
+    const std::string keeper = KeepFirstGpu(v, consumer);
     const std::string all_cpus = (*v.Find("nodes", "node-0"))["status"]["allocatable"]["cpu"].Str();
     ASSERT_TRUE(Started(v, MakePod("idler").Scheduler().Cpu(all_cpus)));
     v.Create(WithClaim("urgent", "urgent").Cpu("1").Priority(2));
@@ -107,6 +114,16 @@ TEST_F(SimulatedDra, NobodyIsEvictedForADeviceThatAClaimWithoutPodsKeeps) {
     EXPECT_TRUE(v.Await([&] { return v.Running("urgent"); }));
     EXPECT_EQ(v.oracle.evictions(), 1);
   }
+}
+
+TEST_F(SimulatedDra, APodMakesWayIfTheOnlyOtherDeviceIsKeptByAClaimWithoutPods) {
+  Simulation& v = Simulate(Nodes(1, 2, "dra"));
+  KeepFirstGpu(v, "");
+  for (const char* claim : {"humble", "urgent"}) v.Create(kClaimKind, ClaimJson(claim));
+  ASSERT_TRUE(Started(v, WithClaim("humble", "humble")));
+  ASSERT_TRUE(Started(v, WithClaim("urgent", "urgent").Priority(2)));
+  EXPECT_EQ(v.oracle.evictions(), 1);
+  EXPECT_THAT(v.Settle(), IsEmpty());
 }
 
 TEST_F(SimulatedDra, APodIsNotBoundOnceKubeSchedulerHasGivenUpItsClaim) {

@@ -97,6 +97,15 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
     if (pod.live && !pod.reservation && !leaving.contains(uid))
       add(pod, pod.node, pod.vgpu ? pod.told : pod.gpu_groups, false);
   }
+  // A claim that no pod has reserved or waits for keeps its device, unless it is marked to be freed.
+  for (const auto& [uid, claim] : claims_) {
+    const auto awaits = [&name = claim->meta.name](const auto& entry) {
+      return entry.second.pending && entry.second.object->claim() == name;
+    };
+    if (claim->device() && (*claim)["status"]["reservedFor"].Size() == 0 &&
+        !claim->Annotation("allot.gpu/abandoned") && std::ranges::none_of(pods_, awaits))
+      rooms[claim->device()["pool"].Str()].claims.insert(claim->meta.name);
+  }
   for (const JsonView place : places.Items()) {
     const auto pod = pods_.find(place["uid"].Str());
     const auto node = nodes_.find(place["node"].Str());
