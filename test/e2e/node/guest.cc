@@ -65,9 +65,8 @@ Result<Guest> Guest::Boot(const LocalCluster& cluster, GuestSpec spec, int port)
 
   // Fixed addresses let QEMU reuse the code that it has translated. A busy host upsets the checks on timers.
   const std::string kernel_arguments = fmt::format(
-      "root=/dev/nvme0n1 rw rootwait init=/bin/init console=ttyS0 quiet panic=-1 mitigations=off norandmaps "
-      "no_timer_check tsc=reliable nosoftlockup cryptomgr.notests devtmpfs.mount=0 init_on_alloc=0 "
-      "highres=off "
+      "console=ttyS0 quiet panic=-1 mitigations=off norandmaps no_timer_check tsc=reliable nosoftlockup "
+      "cryptomgr.notests init_on_alloc=0 highres=off "
       "NODE={} ADDRESS={} LABELS={} TAINTS={}",
       spec.name, spec.address, spec.labels, spec.taints);
   // Only the `cmd` form of guestfwd takes more than one connection.
@@ -80,9 +79,8 @@ Result<Guest> Guest::Boot(const LocalCluster& cluster, GuestSpec spec, int port)
   const Command command{
       "qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-m", "2G",
       "-nodefaults", "-display", "none", "-serial", "stdio", "-nic", network,
-      "-kernel", NodeTools() / "root/boot/vmlinuz", "-append", kernel_arguments,
-      "-drive", "if=none,id=root,format=raw,cache=unsafe,file=" + disk.string(),
-      "-device", "nvme,drive=root,serial=root"};
+      "-kernel", NodeTools() / "root/boot/vmlinuz", "-initrd", NodeTools() / "root/boot/initrd",
+      "-append", kernel_arguments, "-drive", "if=virtio,format=raw,cache=unsafe,file=" + disk.string()};
   // clang-format on
   const Daemon qemu(cluster.dir(), spec.name);
   return qemu.Start(command).map([&] { return Guest(std::move(spec), port, qemu); });
