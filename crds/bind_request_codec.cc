@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "operator/base/json_value.h"
-#include "operator/codec/plan_codec.h"
+#include "operator/backends/grants.h"
+#include "operator/base/text.h"
 #include "operator/model/keys.h"
 
 namespace allot {

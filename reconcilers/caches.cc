@@ -63,6 +63,14 @@ Caches::Caches(Api& api, const Settings& settings, Schedulers schedulers)
              ReadResourceSlice),
       claims(api, Optional(DraVersions("resourceclaims"), AppliesNoRules(settings, schedulers)),
              [&settings](JsonView claim) { return ReadResourceClaim(claim, settings); }),
+      device_classes(api, Optional(DraVersions("deviceclasses"), AppliesNoRules(settings, schedulers)),
+                     ReadDeviceClass),
+      taint_rules(api,
+                  Optional({{"resource.k8s.io/v1", "devicetaintrules"},
+                            {"resource.k8s.io/v1beta2", "devicetaintrules"},
+                            {"resource.k8s.io/v1alpha3", "devicetaintrules"}},
+                           AppliesNoRules(settings, schedulers)),
+                  ReadDeviceTaintRule),
       policies(api, Optional({kClusterPolicies}, /*dispensable=*/true), ReadClusterPolicy),
       local_queues(
           api,
@@ -142,11 +150,12 @@ Task<Result<>> Caches::RefreshQueues() {
 }
 
 std::vector<Subscription> Caches::Feed(Cluster& cluster) {
-  // Budgets come before pods, which would otherwise all be charged anew.
-  std::vector<Subscription> feeds{FeedFrom(namespaces, cluster), FeedFrom(budgets, cluster),
-                                  FeedFrom(nodes, cluster),      FeedFrom(pods, cluster),
-                                  FeedFrom(quotas, cluster),     FeedFrom(slices, cluster),
-                                  FeedFrom(claims, cluster),     FeedFrom(policies, cluster)};
+  // Budgets come before pods, which would otherwise all be charged anew, and classes before slices likewise.
+  std::vector<Subscription> feeds{FeedFrom(namespaces, cluster),  FeedFrom(budgets, cluster),
+                                  FeedFrom(nodes, cluster),       FeedFrom(pods, cluster),
+                                  FeedFrom(quotas, cluster),      FeedFrom(device_classes, cluster),
+                                  FeedFrom(taint_rules, cluster), FeedFrom(slices, cluster),
+                                  FeedFrom(claims, cluster),      FeedFrom(policies, cluster)};
   for (const auto& [origin, source] : queue_sources) feeds.push_back(FeedFrom(*source, cluster));
   for (Cache<GangSpec>& specs : gang_specs) feeds.push_back(FeedFrom(specs, cluster));
   NoteStanding(cluster);

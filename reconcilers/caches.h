@@ -46,6 +46,8 @@ struct Caches {
   Cache<NamespaceQuota> quotas;
   Cache<ResourceSlice> slices;
   Cache<ResourceClaim> claims;
+  Cache<DeviceClass> device_classes;
+  Cache<DeviceTaintRule> taint_rules;
   Cache<ClusterPolicy> policies;
   Cache<LocalQueue> local_queues;
   std::list<Cache<GangSpec>> gang_specs;          // In the order of WorkloadKinds.
@@ -57,7 +59,7 @@ struct Caches {
  private:
   const Settings& settings_;
   std::list<Cache<Queue>> foreign_queues_;
-  std::vector<Reflector*> rules_{&budgets, &quotas, &slices, &claims};
+  std::vector<Reflector*> rules_{&budgets, &quotas, &slices, &claims, &device_classes, &taint_rules};
 };
 
 }  // namespace allot

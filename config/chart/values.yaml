@@ -39,6 +39,9 @@ agent:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 256Mi}
 
+# With Fail, no other scheduler allocates a GPU through DRA while Allot is down, so none can overfill a shared one.
+allocationFailurePolicy: Ignore
+
 # Have cert-manager issue the certificates, instead of Allot's own CA.
 certManager:
   enabled: false
@@ -58,7 +61,7 @@ settings:
   takeOverSchedulers: [default-scheduler, kai-scheduler, volcano, hami-scheduler]
   queueSources: [allot]  # Add kai or volcano to replace that scheduler, and to read its Queues.
   namespace: allot-system  # Where Allot runs, whichever namespace holds the Helm release.
-  backend: reservation
+  backend: reservation  # Or hami, volcano, dra or auto.
   policy: fragmentation
   podGroupDeviceSpread: false
   runtimeClassName: nvidia
@@ -88,7 +91,7 @@ settings:
     defaultMemory: 0
     defaultCores: 0
   dra:
-    drivers: [gpu.nvidia.com]
+    drivers: [gpu.nvidia.com, gpu.amd.com, gpu.intel.com]
   maxGracePeriod: 10m
   allGpuPods:
     enabled: false

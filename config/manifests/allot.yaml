@@ -37,8 +37,8 @@ rules:
   - {apiGroups: [allot.gpu], resources: [queues/status], verbs: [patch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   # Dynamic resource allocation.
-  - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
-  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, watch, patch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses, devicetaintrules], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status], verbs: [patch]}
   # Volumes that wait for their first consumer.
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, patch]}
@@ -289,6 +289,8 @@ data:
     dra:
       drivers:
       - gpu.nvidia.com
+      - gpu.amd.com
+      - gpu.intel.com
     enforce: false
     gang:
       deadline: 120s
@@ -375,7 +377,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: allot, app.kubernetes.io/part-of: allot}
       annotations:
-        checksum/settings: "bb6753eb2b9101f7076402908b30a13d51858aac5e91ee9cbffd302e3b3f3714"
+        checksum/settings: "abffd94f1b88f25fc24807bccff2b7bfef460b4e5c6748f86154f3e769cb4e32"
     spec:
       serviceAccountName: allot
       enableServiceLinks: false
@@ -468,12 +470,20 @@ data:
     clientConnection: {qps: 1000, burst: 2000}
     leaderElection: {leaderElect: true, resourceNamespace: allot-system, resourceName: allot-scheduler}
     percentageOfNodesToScore: 100
+    # Allot fits, packs and evicts, so it must see full nodes too. Under the second name it also allocates the claim.
     profiles:
       - schedulerName: allot
-        # Allot fits, packs and evicts, so it must see full nodes too.
         plugins:
           multiPoint:
             disabled: [{name: DefaultPreemption}, {name: NodeResourcesBalancedAllocation}]
+          filter:
+            disabled: [{name: NodeResourcesFit}]
+          score:
+            disabled: [{name: NodeResourcesFit}]
+      - schedulerName: allot-shares
+        plugins:
+          multiPoint:
+            disabled: [{name: DefaultPreemption}, {name: NodeResourcesBalancedAllocation}, {name: DynamicResources}]
           filter:
             disabled: [{name: NodeResourcesFit}]
           score:
@@ -561,7 +571,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: allot-scheduler, app.kubernetes.io/part-of: allot}
       annotations:
-        checksum/config: "016c064378997066e5dbfeff73c78ed9dbd275944d7a11ea43e1099e819c2073"
+        checksum/config: "745b08b44fffb7ff5f0744a47d4a3c05740b216985f96ccaf96397865e316f01"
     spec:
       serviceAccountName: allot-scheduler
       enableServiceLinks: false
@@ -647,7 +657,7 @@ spec:
         variables.newLabels.filter(k, variables.oldLabels[?k] != variables.newLabels[?k]) +
         variables.oldLabels.filter(k, !(k in variables.newLabels))
     - name: ours
-      expression: object.spec.?schedulerName.orValue('') == 'allot'
+      expression: object.spec.?schedulerName.orValue('') in ['allot', 'allot-shares']
     - name: usesAllot
       expression: >-
         variables.ours ||
@@ -821,7 +831,7 @@ webhooks:
     matchConditions:
       - name: uses-allot
         expression: >-
-          object.spec.?schedulerName.orValue('') == 'allot' ||
+          object.spec.?schedulerName.orValue('') in ['allot', 'allot-shares'] ||
           object.metadata.?annotations.orValue({}).exists(k, k.startsWith('allot.gpu/') ||
           (k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name'] || k.startsWith('nvidia.com/container.'))) ||
           object.metadata.?labels.orValue({}).exists(k, k.startsWith('allot.gpu/')) ||
@@ -860,7 +870,7 @@ webhooks:
     matchConditions:
       - name: undoes-a-rewrite
         expression: >-
-          (oldObject.spec.?schedulerName.orValue('') == 'allot' &&
+          (oldObject.spec.?schedulerName.orValue('') in ['allot', 'allot-shares'] &&
           object.spec.?schedulerName != oldObject.spec.?schedulerName) ||
           (['allot.gpu/wired-for', 'allot.gpu/as-written'].exists(k, k in oldObject.metadata.?annotations.orValue({})) &&
           (object.spec.?tolerations != oldObject.spec.?tolerations ||
@@ -916,6 +926,23 @@ webhooks:
     matchConditions:
       - name: is-a-reservation
         expression: request.name.startsWith('gpu-reservation-')
+  # A kube-scheduler that has yet to hear of a share would allocate over it.
+  - name: allocations.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /allocate-claim}
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    rules:
+      - {apiGroups: [resource.k8s.io], apiVersions: ["*"], resources: [resourceclaims/status], operations: [UPDATE]}
+    matchConditions:
+      - name: allocates-a-gpu
+        expression: >-
+          !oldObject.?status.?allocation.hasValue() &&
+          object.?status.?allocation.?devices.?results.orValue([]).exists(r, r.driver in ["gpu.nvidia.com","gpu.amd.com","gpu.intel.com"])
+      - name: not-the-operator
+        expression: request.userInfo.username != 'system:serviceaccount:allot-system:allot'
   # These two only warn.
   - name: misspelt.allot.gpu
     admissionReviewVersions: [v1]

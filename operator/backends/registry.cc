@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include "operator/backends/dra/rules.h"
 #include "operator/backends/reservation/rules.h"
 #include "operator/backends/vgpu/rules.h"
 
@@ -12,6 +13,7 @@ std::span<const BackendRules* const> AllRules() {
       &ReservationRules(),
       &HamiRules(),
       &VolcanoRules(),
+      &DraBackendRules(),
   };
   return all;
 }

@@ -60,15 +60,22 @@ Result<> ParseSelection(JsonView annotations, ParsedRequest& parsed) {
   }
   parsed.request.one_numa_node = annotations["nvidia.com/numa-bind"].View() == "true";
   parsed.request.enforced = annotations[keys::kEnforce].View() == "true";
+  return {};
+}
+
+Result<> ParseIsolation(JsonView annotations, ParsedRequest& parsed) {
+  const JsonView own = annotations[keys::kIsolation];
+  bool isolated = Lower(Trim(own.View())) == "mig";
+  if (own && !isolated && Lower(Trim(own.View())) != "none")
+    return Fail("{} is {}: it must be mig or none", keys::kIsolation, Quote(own.View()));
   for (const keys::Key key : {"nvidia.com/vgpu-mode", "volcano.sh/vgpu-mode"}) {
     const std::string_view mode = annotations[key].View();
-    if (!mode.empty() && mode.find("hami-core") == std::string_view::npos) {
-      return Fail(
-          "{} is {}: Allot places pods only in mode hami-core; it accounts for MIG devices but does not "
-          "place on them",
-          key, Quote(mode));
-    }
+    if (mode.empty() || mode.find("hami-core") != std::string_view::npos) continue;
+    if (mode.find("mig") == std::string_view::npos)
+      return Fail("{} is {}: Allot places pods only in the modes hami-core and mig", key, Quote(mode));
+    isolated = true;
   }
+  for (Ask& ask : parsed.request.asks) ask.memory.isolated = isolated;
   return {};
 }
 
@@ -111,6 +118,7 @@ Result<ParsedRequest> ParseRequest(const PodView& pod, const Settings& settings,
   return ParseAsks(pod, settings, backend, parsed)
       .and_then([&] { return ParsePolicies(pod.annotations, parsed); })
       .and_then([&] { return ParseSelection(pod.annotations, parsed); })
+      .and_then([&] { return ParseIsolation(pod.annotations, parsed); })
       .map([&] { return std::move(parsed); });
 }
 

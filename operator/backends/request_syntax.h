@@ -1,10 +1,19 @@
 #pragma once
 
 #include "operator/model/keys.h"
+#include "operator/model/layout.h"
 #include "operator/model/pod_view.h"
 #include "operator/model/settings.h"
 
 namespace allot {
+
+// MIG instances that exist already, and that NVIDIA's device plugin offers as a resource.
+struct StaticInstance {
+  std::string resource;
+  std::string product;  // The label that a node must have, if the resource alone does not do.
+  Partition partition;
+  bool operator==(const StaticInstance&) const = default;
+};
 
 struct ParsedRequest {
   // The backend whose own syntax this is; KAI's annotations count as the reservation backend's.
@@ -13,6 +22,8 @@ struct ParsedRequest {
   GpuFilter models;
   std::optional<Policy> node_policy;
   std::vector<std::string> warnings;
+  std::optional<StaticInstance>
+      instance;  // Set by admission, for an isolated share on the reservation backend.
 };
 
 // A whole number of MiB, or a quantity with a unit. At least 1.

@@ -13,6 +13,9 @@ namespace allot {
 inline constexpr std::array<std::string_view, 2> kCapVariables{"NVIDIA_GPU_MEMORY_REQUEST",
                                                                "NVIDIA_GPU_MEMORY_LIMIT"};
 
+// In spec.resourceClaims, and in the claims of the container that has the share.
+inline constexpr std::string_view kShareClaimEntry = "allot-gpu";
+
 // What a pod must carry for its backend to serve it.
 struct Wiring {
   struct Variable {
@@ -25,6 +28,7 @@ struct Wiring {
   };
 
   std::map<std::string_view, std::string> annotations;
+  std::map<std::string_view, std::string> node_selector;
   std::map<int, Container> containers;  // By Ask::position.
   bool keeps_resources = false;  // The request is in the backend's own syntax, and its plugin reads that.
 };
@@ -40,8 +44,11 @@ class BackendRules {
 
   // What the pod asks for in this backend's syntax: nothing, if it does not use that. `serves` says whether
   // this is the pod's backend too.
-  [[nodiscard]] virtual Result<std::vector<Ask>> ParseAsks(const PodView& pod, const Settings& settings,
-                                                           bool serves) const = 0;
+  [[nodiscard]] virtual Result<std::vector<Ask>> ParseAsks(const PodView& /*pod*/,
+                                                           const Settings& /*settings*/,
+                                                           bool /*serves*/) const {
+    return std::vector<Ask>();
+  }
   // Refuses a request, in whichever syntax, that it cannot honour. It may add to the warnings.
   [[nodiscard]] virtual Result<> Check(const PodView& pod, const Settings& settings,
                                        ParsedRequest& parsed) const = 0;

@@ -11,8 +11,7 @@ std::string KeyForAsk(keys::Key key, std::size_t ordinal) {
 }
 
 // In millionths of what CUDA reports as the GPU's total, which under a cap is the cap.
-std::int64_t FrameworkFraction(const Node& node, const Device& device, Share share, bool capped) {
-  const GpuMemory size = device.Size(share);
+std::int64_t FrameworkFraction(const Node& node, const Device& device, GpuMemory size, bool capped) {
   const GpuMemory context = device.mib > 0 ? std::min(FromMib(kContextMib), size / 2) : size / 10;
   const bool kept_back = device.mib > 0 && node.backend->uses_groups;
   const GpuMemory total = capped ? size : device.Capacity() + FromMib(kept_back ? node.headroom_mib : 0);
@@ -43,9 +42,9 @@ std::map<std::string, std::string> ShareValuesOf(const Ledger& ledger, const Boo
     for (const Grant& grant : booking.grants) {
       const Gpu* gpu = book->Find(grant.device);
       if (gpu == nullptr || grant.position != sharing.request.asks[ordinal].position) continue;
-      if (gpu->device.mib > 0) mib = std::min(mib, gpu->device.Size(grant.memory) / kMillion);
-      fraction =
-          std::min(fraction, FrameworkFraction(*book->node, gpu->device, grant.memory, sharing.capped));
+      if (gpu->device.mib > 0) mib = std::min(mib, gpu->device.Size(grant) / kMillion);
+      fraction = std::min(fraction, FrameworkFraction(*book->node, gpu->device, gpu->device.Size(grant),
+                                                      sharing.capped || !grant.partition.empty()));
     }
     if (mib != kNone)
       values[KeyForAsk(keys::kShareMib, ordinal)] = std::to_string(std::max<std::int64_t>(mib, 1));
@@ -53,6 +52,13 @@ std::map<std::string, std::string> ShareValuesOf(const Ledger& ledger, const Boo
         FormatDecimal(std::max<std::int64_t>(fraction, 1), Scale::kMillionths);
   }
   return values;
+}
+
+void StampShareValues(std::int64_t mib, Wiring& wiring) {
+  const Device device{.mib = mib};
+  if (mib > 0) wiring.annotations[keys::kShareMib] = std::to_string(mib);
+  wiring.annotations[keys::kFrameworkFraction] =
+      FormatDecimal(FrameworkFraction({}, device, device.Capacity(), /*capped=*/true), Scale::kMillionths);
 }
 
 bool IsShareValue(std::string_view annotation) {

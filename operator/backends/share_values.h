@@ -13,6 +13,8 @@ namespace allot {
 void WireShareValues(const GpuRequest& request, Wiring& wiring);
 // Those annotations. Where the GPU's size is unknown, there is none for the MiB.
 [[nodiscard]] std::map<std::string, std::string> ShareValuesOf(const Ledger& ledger, const Booking& booking);
+// The same at admission, for a pod that will have all of a device of that size.
+void StampShareValues(std::int64_t mib, Wiring& wiring);
 [[nodiscard]] bool IsShareValue(std::string_view annotation);
 
 }  // namespace allot

@@ -106,6 +106,18 @@ Row GpuLine(const GpuRow& gpu, std::span<const GpuRow> neighbours, bool wide) {
   return row;
 }
 
+// Its share is of the card, under which it stands.
+Row InstanceLine(const GpuRow& card, const InstanceRow& instance, bool wide) {
+  GpuRow part{.node = card.node,
+              .id = "`- " + instance.profile,
+              .backend = "-",
+              .mib = instance.mib,
+              .booked_mib = instance.taken ? instance.mib : 0,
+              .share = instance.taken ? instance.share : 0};
+  for (const PodPtr& pod : instance.pods) part.holdings.push_back({pod, instance.share});
+  return GpuLine(part, {}, wide);
+}
+
 Row ResourceLine(const QueueRow& queue, const std::string& resource) {
   const auto amount = [&resource](const Amounts& amounts) -> Cell {
     if (!amounts.contains(resource)) return {"-"};
@@ -156,8 +168,11 @@ void ShowGpus(std::span<const GpuRow> gpus, Screen& screen) {
   std::vector<Row> rows{Heading({"NODE", "GPU", "MODEL", "BACKEND", "HEALTH", "USE", "SHARE", "BOOKED",
                                  "FREE", "ENFORCED", "QUEUES", "PODS"})};
   if (screen.wide()) rows[0].insert(rows[0].end() - 2, {{"CORES", Tone::kStrong}, {"GROUP", Tone::kStrong}});
-  for (const GpuRow& gpu : gpus)
+  for (const GpuRow& gpu : gpus) {
     rows.push_back(GpuLine(gpu, std::ranges::equal_range(gpus, gpu.node, {}, &GpuRow::node), screen.wide()));
+    for (const InstanceRow& instance : gpu.instances)
+      rows.push_back(InstanceLine(gpu, instance, screen.wide()));
+  }
   screen.Table(rows);
 }
 

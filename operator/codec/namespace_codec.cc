@@ -13,7 +13,8 @@ Namespace ReadNamespace(JsonView object) {
   return {ReadMeta(object),
           ReadLabels(labels),
           {(labels[keys::kBackend] ? labels : annotations)[keys::kBackend].Str(),
-           annotations[keys::kEnforce].Str(), annotations[keys::kIdleTimeout].Str()},
+           annotations[keys::kEnforce].Str(), annotations[keys::kIdleTimeout].Str(),
+           annotations[keys::kIsolation].Str()},
           annotations["scheduling.volcano.sh/queue-name"].Str()};
 }
 

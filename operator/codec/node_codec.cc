@@ -49,7 +49,7 @@ void CordonFaults(JsonView object, Node& node) {
 // The labels are those of NVIDIA's GPU feature discovery.
 void ReadTypicalGpu(JsonView metadata, const Settings& settings, Node& node) {
   const GpuType labelled =
-      ReadGpuType(metadata["labels"]["nvidia.com/gpu.product"], metadata["labels"]["nvidia.com/gpu.memory"]);
+      ReadGpuType(metadata["labels"][keys::kGpuProduct], metadata["labels"]["nvidia.com/gpu.memory"]);
   node.labelled = labelled.mib > 0 && !labelled.model.empty();
   node.learned = ReadReportedGpu(metadata["annotations"]);
   if (const JsonView inventory = metadata["annotations"][keys::kInventory];
@@ -97,8 +97,9 @@ Node ReadNode(JsonView object, const Settings& settings) {
   const auto repeats = [](const std::string& kept, const std::string& next) { return NamesGpu(next, kept); };
   node.cordoned.erase(node.cordoned.begin(),
                       std::unique(node.cordoned.rbegin(), node.cordoned.rend(), repeats).base());
-  node.shareable = node.typical.model.find("-mig-") == std::string::npos &&
-                   ParseInt(labels["nvidia.com/gpu.replicas"].View()).value_or(1) <= 1;
+  const std::string_view profile = MigProfileIn(node.typical.model);
+  if (!profile.empty()) node.typical.sevenths = static_cast<std::uint8_t>(SlicesOf(profile));
+  node.shareable = profile.empty() && ParseInt(labels["nvidia.com/gpu.replicas"].View()).value_or(1) <= 1;
 
   for (const BackendRules* rules : AllRules()) {
     if (rules->ReadDevices(object, settings, node)) break;

@@ -1,21 +1,8 @@
 #include "operator/codec/plan_codec.h"
 
-#include "operator/base/json_value.h"
+#include "operator/backends/grants.h"
 
 namespace allot {
-
-Json GrantsJson(std::span<const Grant> grants) {
-  Json list = Json::array();
-  for (const Grant& grant : grants) {
-    list.push_back({{"device", grant.device},
-                    {"container", grant.position},
-                    {"kind", static_cast<int>(grant.kind)},
-                    {"millionths", grant.memory.millionths},
-                    {"memoryMiB", grant.memory.mib},
-                    {"cores", grant.cores}});
-  }
-  return list;
-}
 
 std::string AttemptJson(const Booking& booking, const std::string& token) {
   return Dump({{"id", token}, {"node", booking.node}, {"grants", GrantsJson(booking.grants)}});
@@ -47,19 +34,6 @@ std::string PlanJson(const Plan& plan) {
   return text.size() <= kMostBytes
              ? text
              : Dump({{"placeCount", plan.places.size()}, {"victimCount", plan.victims.size()}});
-}
-
-std::vector<Grant> ReadGrants(JsonView list) {
-  std::vector<Grant> grants;
-  for (const JsonView grant : list.Items()) {
-    grants.push_back(
-        {.device = grant["device"].Str(),
-         .position = grant["container"].IntUpTo(kMillion),
-         .kind = static_cast<ContainerKind>(grant["kind"].IntUpTo(static_cast<int>(ContainerKind::kApp))),
-         .memory = {grant["millionths"].IntUpTo(kMillion), grant["memoryMiB"].IntUpTo(kMaxGpuMib)},
-         .cores = grant["cores"].IntUpTo(100)});
-  }
-  return grants;
 }
 
 std::optional<Plan> ReadPlan(std::string_view json,

@@ -1,17 +1,14 @@
 #pragma once
 
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 
 #include "operator/base/json.h"
 #include "operator/placement/plan.h"
 
-// Grants, attempts and eviction plans, as annotations store them.
+// Attempts and eviction plans, as annotations store them.
 namespace allot {
 
-[[nodiscard]] nlohmann::json GrantsJson(std::span<const Grant> grants);
-[[nodiscard]] std::vector<Grant> ReadGrants(JsonView list);
 // The token makes each attempt differ from the last.
 [[nodiscard]] std::string AttemptJson(const Booking& booking, const std::string& token);
 // Nothing for a bare token, as release 9886710 wrote.

@@ -82,6 +82,7 @@ std::optional<Backend> ReadBackend(const PodView& view) {
 std::shared_ptr<const Sharing> ReadSharing(const PodView& view, const Result<ParsedRequest>& parsed,
                                            std::optional<Backend> backend, const Settings& settings) {
   if (parsed ? parsed->request.asks.empty() : !backend && !AsksByAnnotation(view)) return nullptr;
+  if (backend && view.annotations[keys::kInstance]) return nullptr;
   Sharing sharing{.wired = static_cast<bool>(view.annotations[keys::kWiredFor]),
                   .init_containers = view.init_containers,
                   .app_containers = static_cast<int>(view.containers.size()) - view.init_containers};
@@ -92,7 +93,8 @@ std::shared_ptr<const Sharing> ReadSharing(const PodView& view, const Result<Par
     sharing.request.asks = {{.memory = Share::Fraction(kMillion)}};
   }
   sharing.request.backend = backend.value_or(parsed ? parsed->syntax : Backend());
-  sharing.counts_whole = !sharing.request.backend->uses_groups || view.annotations[keys::kCountsWhole];
+  sharing.counts_whole =
+      !sharing.request.backend->count_resource.empty() || view.annotations[keys::kCountsWhole];
   sharing.uuids = SplitList(view.annotations[keys::kDevices].View());
   RulesOf(sharing.request.backend).ReadGrants(view, settings, sharing);
   return std::make_shared<const Sharing>(std::move(sharing));
@@ -131,7 +133,10 @@ std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod&
                         .scopes = ReadScopes(view, pod),
                         .plan = view.annotations[keys::kPlan].Str()};
   scheduling.marked_late = !scheduling.preemptible && view.annotations[keys::kBoundPreemptible];
-  if (!pod.bound()) scheduling.wishes = ReadNodeWishes(view.spec);
+  if (!pod.bound()) {
+    scheduling.wishes = ReadNodeWishes(view.spec);
+    scheduling.extended_claim = view.status["extendedResourceClaimStatus"]["resourceClaimName"].Str();
+  }
   if (parsed) {
     scheduling.node_policy = parsed->node_policy;
     scheduling.models = parsed->models;
@@ -179,13 +184,16 @@ void ReadGroup(const PodView& view, const Settings& settings, const Terms& terms
 void ReadClaims(const PodView& view, Pod& pod) {
   for (const JsonView claim : view.spec["resourceClaims"].Items()) {
     ClaimRef ref{claim["name"].Str(), claim["resourceClaimName"].Str()};
+    if (pod.sharing && !ref.object.empty() && ref.object == pod.sharing->claim) continue;
     for (const JsonView made : view.status["resourceClaimStatuses"].Items()) {
       if (made["name"].View() == ref.entry && ref.object.empty())
         ref.object = made["resourceClaimName"].Str();
     }
     pod.claims.push_back(std::move(ref));
   }
-  // Extended resources that a DRA driver serves are counted through that claim.
+  // Extended resources that a DRA driver serves are counted through that claim. One of our own pods may yet
+  // lose it, and go to a node with a device plugin.
+  if (pod.scheduling && !pod.scheduling->foreign && !pod.bound()) return;
   const JsonView extended = view.status["extendedResourceClaimStatus"];
   if (extended) pod.claims.push_back({"", extended["resourceClaimName"].Str()});
   for (const JsonView mapping : extended["requestMappings"].Items()) {
@@ -229,8 +237,7 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
   pod.priority = terms.priority.value_or(pod.priority);
   const bool adopted = settings.Replaced(scheduler) != nullptr && stamped && pod.bound();
   const bool ours = settings.scheduler == Settings::Scheduler::kAllot &&
-                    (scheduler == settings.SchedulerName() || adopted) &&
-                    pod.meta.ns != settings.autoscaling.ns;
+                    (settings.IsOurs(scheduler) || adopted) && pod.meta.ns != settings.autoscaling.ns;
   if (ours || schedulers == Schedulers::kAll) pod.scheduling = ReadScheduling(view, pod, parsed, terms, ours);
   pod.peers = ReadPeerRules(view, pod);
   ReadGroup(view, settings, terms, pod);

@@ -106,9 +106,10 @@ Setter Memory(std::int64_t& mib) {
                 [](std::string_view text) { return ParseQuantity(text) == 0 ? 0 : ParseMib(text); });
 }
 
-std::vector<std::pair<std::string, Backend>> BackendsByName() {
-  std::vector<std::pair<std::string, Backend>> choices;
+std::vector<std::pair<std::string, std::optional<Backend>>> BackendsByName() {
+  std::vector<std::pair<std::string, std::optional<Backend>>> choices;
   for (const Backend backend : Backends()) choices.emplace_back(backend->name, backend);
+  choices.emplace_back("auto", std::nullopt);
   return choices;
 }
 
@@ -152,6 +153,7 @@ Setters SettersOf(Settings& s) {
       {"hami.defaultMemory", Number(s.hami.default_memory, 0, 1 << 24)},
       {"hami.defaultCores", Number(s.hami.default_cores, 0, 100)},
       {"dra.drivers", List(s.dra.drivers)},
+      {"dra.classes", List(s.dra.classes)},
       {"gang.deadline", Span(s.gang.deadline, 1s)},
       {"gang.starvationAfter", Span(s.starvation_after, 1s)},
       {"starvationAfter", Span(s.starvation_after, 1s)},
@@ -250,8 +252,9 @@ Result<> CheckTogether(const Settings& settings) {
   if (settings.reservation.headroom_mib > 0)
     return Fail(
         "reservation.headroom is set: with scheduler kai, KAI fills the GPUs and does not know of it");
-  if (!settings.backend->uses_groups)
-    return Fail("backend is {}: with scheduler kai it must be reservation", settings.backend->name);
+  if (settings.backend != Backend())
+    return Fail("backend is {}: with scheduler kai it must be reservation",
+                settings.backend ? (*settings.backend)->name : "auto");
   if (settings.pod_group_device_spread)
     return Fail("podGroupDeviceSpread is true: with scheduler kai, Allot does not choose the GPUs");
   if (settings.enforce) return Fail("enforce is true: with scheduler kai, Allot does not choose the nodes");

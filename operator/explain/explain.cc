@@ -26,8 +26,7 @@ class Explainer {
   Explanation Run() && {
     if (IsNotWaiting()) return std::move(out_);
     if (!IsGated() && !IsBinding()) ExplainDecision();
-    if (seen_.scheduler != "allot")
-      Note("Its scheduler is {}; this is how Allot would judge it.", seen_.scheduler);
+    if (!IsOurs()) Note("Its scheduler is {}; this is how Allot would judge it.", seen_.scheduler);
     if (!seen_.refusal.empty()) Note("The scheduler last said: {}", seen_.refusal);
     return std::move(out_);
   }
@@ -47,6 +46,8 @@ class Explainer {
   void Remedy(fmt::format_string<Args...> format, Args&&... args) {
     out_.remedies.push_back(fmt::format(format, std::forward<Args>(args)...));
   }
+
+  [[nodiscard]] bool IsOurs() const { return seen_.scheduler == "allot" || seen_.scheduler == kShareProfile; }
 
   bool IsNotWaiting() {
     if (pod_->finished())
@@ -72,6 +73,7 @@ class Explainer {
       if (tenant == gpu.tenants.end()) continue;
       const std::string size =
           gpu.device.mib > 0 ? fmt::format("{} MiB", ToMib(tenant->load.memory)) : "a share";
+      if (entry->grants.empty()) continue;
       Note("It has {} of {}, {}.", size, gpu.device.uuid.empty() ? "GPU group " + gpu.id : gpu.device.uuid,
            gpu.tenants.size() == 1 ? "alone" : "beside " + Counted(std::ssize(gpu.tenants) - 1, "other pod"));
       if (gpu.state != GpuState::kUnborn && gpu.state != GpuState::kStarting &&
@@ -231,6 +233,7 @@ class Explainer {
     if (pod_->scheduling) ExplainReclaim(what_if);
     std::ranges::move(what_if.Remedies(), std::back_inserter(out_.remedies));
     ExplainPassingStates(survey, *what_if.members().front().nodes);
+    if (out_.cause == "NoConsumableCapacity") Remedy("{}", kSharingGates);
     if (out_.remedies.empty()) Remedy("add a node that it may use and that has room for {}", out_.request);
   }
 
@@ -274,7 +277,7 @@ class Explainer {
     if (!bind_error_.empty()) {
       std::erase(out_.notes, bind_error_);
       Answer("BindError", "{} It would fit on node {} now.", bind_error_, node);
-    } else if (seen_.refusal.empty() && seen_.scheduler != "allot") {
+    } else if (seen_.refusal.empty() && !IsOurs()) {
       Answer("Fits", "It fits on node {}, and waits for its scheduler, {}.", node, seen_.scheduler);
       Remedy("start that scheduler, or create the pod again with schedulerName: allot");
     } else if (seen_.refusal.empty()) {
@@ -304,7 +307,7 @@ class Explainer {
     }
     if (most >= wanted) return false;
     if (largest == 0) {
-      Remedy("install NVIDIA's DRA driver on a node that the pod may use");
+      Remedy("install a DRA driver on a node that the pod may use");
       return Answer("NoNodeMatches", "No node that it may use offers GPUs through DRA.");
     }
     if (largest < wanted) {

@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <set>
 
+#include "operator/backends/reservation/instances.h"
+#include "operator/base/text.h"
 #include "operator/ledger/audit.h"
+#include "operator/placement/partition_fit.h"
 
 namespace allot::inspect {
 namespace {
@@ -30,11 +33,19 @@ std::string_view HealthOf(const Gpu& gpu) {
   return gpu.state == GpuState::kEnding ? "ending" : "ok";
 }
 
+void AddInstance(GpuRow& card, const Device& device, std::string_view name, std::vector<PodPtr> pods,
+                 bool taken = true) {
+  const Partition* partition = device.layout ? device.layout->Find(name) : nullptr;
+  if (partition == nullptr) return;
+  const std::int64_t share = MillionthsOf(device.Size(GrantOn(device, {}, partition)), device);
+  card.instances.push_back({partition->profile, partition->mib, share, std::move(pods), taken});
+}
+
 GpuRow SharedRow(const NodeBook& book, const Gpu& gpu) {
   const Device& device = gpu.device;
-  const Backend backend = gpu.is_group          ? kReservationBackend
-                          : gpu.tenants.empty() ? book.node->backend
-                                                : gpu.tenants.front().booking->pod->sharing->request.backend;
+  const Backend backend = gpu.is_group       ? kReservationBackend
+                          : !gpu.HasGrants() ? book.node->backend
+                                             : gpu.tenants.front().booking->pod->sharing->request.backend;
   GpuRow row{.node = book.name,
              .id = device.uuid.empty() ? gpu.id : device.uuid,
              .uuid = device.uuid,
@@ -47,6 +58,10 @@ GpuRow SharedRow(const NodeBook& book, const Gpu& gpu) {
              .share = MillionthsOf(gpu.used.memory, device),
              .cores = gpu.used.cores};
   for (const auto& [booking, load] : gpu.tenants) {
+    if (booking->grants.empty()) continue;  // It is there for its claim.
+    for (const Grant& grant : booking->grants) {
+      if (grant.device == gpu.id) AddInstance(row, device, grant.partition, {booking->pod});
+    }
     row.holdings.push_back({booking->pod, MillionthsOf(load.memory, device), KnownMib(load.memory, device),
                             load.cores, booking->stage != Stage::kBound});
   }
@@ -107,10 +122,50 @@ void AddIdleGpus(const NodeBook& book, std::vector<GpuRow>& rows) {
   }
 }
 
+// Under the strategy `mixed`. Nothing says which card an instance is on, so they are dealt out evenly, as
+// NVIDIA's layouts have them.
+void AddMigCards(const NodeBook& book, std::vector<GpuRow>& rows) {
+  const Node& node = *book.node;
+  std::vector<InstanceRow> instances;
+  for (const auto& [resource, product, partition] : InstancesOf(node)) {
+    const std::int64_t share =
+        node.typical.mib > 0 ? partition.mib * kMillion / node.typical.mib : partition.millionths;
+    const std::size_t first = instances.size();
+    instances.resize(first + std::min(node.allocatable.Extended(resource), kMostGpusOnANode),
+                     {partition.profile, partition.mib, share});
+    for (std::size_t next = first; const Booking* booking : book.bookings) {
+      for (std::int64_t n = booking->pod->requests.Extended(resource); n > 0 && next < instances.size();
+           --n, ++next)
+        std::tie(instances[next].pods, instances[next].taken) = std::pair(std::vector{booking->pod}, true);
+    }
+  }
+  if (instances.empty()) return;
+  const std::int64_t all = ParseInt(node.traits.labels.Find("nvidia.com/gpu.count").value_or("")).value_or(0);
+  const std::int64_t filled =
+      (UnsharedGpus({.extended = node.allocatable.extended}) + kMillion - 1) / kMillion;
+  const auto cards =
+      std::clamp<std::int64_t>(std::max(all - node.allocatable.gpus, filled), 1, std::ssize(instances));
+  for (std::int64_t card = 0; card < cards; ++card) {
+    GpuRow& row = rows.emplace_back(PluginRow(book, rows.size()));
+    row.health = "mig";
+    for (std::size_t i = card; i < instances.size(); i += cards) {
+      const InstanceRow& instance = row.instances.emplace_back(instances[i]);
+      if (!instance.taken) continue;
+      row.share += instance.share;
+      row.booked_mib += row.mib > 0 ? instance.mib : 0;
+      row.holdings.push_back({instance.pods.front(), instance.share, instance.mib});
+    }
+  }
+}
+
 std::vector<GpuRow> RowsOfNode(const NodeBook& book) {
   std::vector<GpuRow> rows;
-  for (const Gpu& gpu : book.gpus) AddOrMerge(SharedRow(book, gpu), rows);
+  const bool by_claims = book.node && book.node->backend->uses_claims;
+  for (const Gpu& gpu : book.gpus) {
+    if (!by_claims || book.FindCard(gpu.id) == nullptr) AddOrMerge(SharedRow(book, gpu), rows);
+  }
   std::ranges::sort(rows, {}, &GpuRow::id);
+  if (by_claims) return rows;
   AddWholeGpus(book, rows);
   if (book.node) {
     AddIdleGpus(book, rows);
@@ -123,6 +178,7 @@ std::vector<GpuRow> RowsOfNode(const NodeBook& book) {
       if (sliced && row.health == "ok") row.health = "sliced";
       if (withdrawn && (row.health == "ok" || row.health == "overfull")) row.health = "unhealthy";
     }
+    AddMigCards(book, rows);
   } else {
     for (GpuRow& row : rows) row.health = "no-node";
   }
@@ -135,24 +191,47 @@ std::int64_t ShareOfClaim(const DraBook& dra, const DraGpu& gpu, const std::stri
   return gpu.claims.size() > 1 && claim->devices.size() == 1 ? dra.ChargeOf(*claim).Of("gpu") : gpu.used;
 }
 
-void AddDraGpus(const Cluster& cluster, const NodeBook& book, std::vector<GpuRow>& rows) {
-  for (const DraGpu& gpu : book.dra_gpus) {
-    GpuRow row{.node = gpu.node,
-               .id = gpu.uuid.empty() ? gpu.id : gpu.uuid,
-               .uuid = gpu.uuid,
-               .model = gpu.model,
-               .backend = "dra",
-               .health = gpu.oversubscribed ? "overfull" : "ok",
-               .mib = gpu.mib,
-               .booked_mib = ToMib(gpu.used * gpu.mib),
-               .share = gpu.used};
-    for (const std::string& claim : gpu.claims) {
-      const std::int64_t share = ShareOfClaim(cluster.ledger.dra(), gpu, claim);
-      for (const PodPtr& pod : PodsUsing(cluster.ledger, claim)) {
-        if (std::ranges::count(row.holdings, pod, &Holding::pod) == 0)
-          row.holdings.push_back({pod, share, ToMib(share * gpu.mib)});
-      }
+void AddClaims(const Cluster& cluster, const DraGpu& card, GpuRow& row) {
+  for (const std::string& claim : card.claims) {
+    const std::int64_t share = ShareOfClaim(cluster.ledger.dra(), card, claim);
+    for (const PodPtr& pod : PodsUsing(cluster.ledger, claim)) {
+      if (std::ranges::count(row.holdings, pod, &Holding::pod) == 0)
+        row.holdings.push_back({pod, share, ToMib(share * row.mib)});
     }
+  }
+  for (const DraHolding& holding : card.holdings) {
+    const auto owns = [&holding](const Holding& listed) {
+      return listed.pod->meta.uid == holding.claim->share_of.uid;
+    };
+    if (holding.claim && std::ranges::none_of(row.holdings, owns))
+      AddInstance(row, card.device, holding.partition, PodsUsing(cluster.ledger, holding.claim->meta.Key()));
+  }
+}
+
+// Partitions that draw on no counters are not made on demand.
+void AddIdleInstances(const NodeBook& book, const Gpu& gpu, GpuRow& row) {
+  if (!gpu.device.HasPartitions() || !gpu.device.layout->counters.empty()) return;
+  const Occupancy occupancy = book.OccupancyOf(gpu);
+  for (const Partition& partition : gpu.device.layout->partitions) {
+    if (std::ranges::count(occupancy.taken, &partition) == 0)
+      AddInstance(row, gpu.device, partition.name, {}, /*taken=*/false);
+  }
+}
+
+void AddDraGpus(const Cluster& cluster, const NodeBook& book, std::vector<GpuRow>& rows) {
+  for (const DraGpu& card : book.dra_gpus) {
+    const Gpu* gpu = book.node && book.node->backend->uses_claims ? book.Find(card.device.uuid) : nullptr;
+    GpuRow row = gpu != nullptr
+                     ? SharedRow(book, *gpu)
+                     : GpuRow{.node = card.node, .model = card.device.model, .mib = card.device.mib};
+    row.id = card.uuid.empty() ? card.id : card.uuid;
+    row.uuid = card.uuid;
+    row.backend = kDraBackend.name;
+    row.share = std::max(row.share, card.used);
+    row.booked_mib = std::max(row.booked_mib, card.used * row.mib / kMillion);
+    if (card.oversubscribed) row.health = "overfull";
+    AddClaims(cluster, card, row);
+    if (gpu != nullptr) AddIdleInstances(book, *gpu, row);
     rows.push_back(std::move(row));
   }
 }

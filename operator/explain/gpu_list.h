@@ -16,8 +16,20 @@ struct Holding {
   bool binding = false;            // Its BindRequest is still open.
   std::optional<Reading> reading;  // If an agent has one.
 
-  // Nothing shares a GPU that a pod has whole.
-  [[nodiscard]] bool enforced() const { return pod->sharing ? pod->sharing->capped : share >= kMillion; }
+  // Nothing shares a GPU or a static MIG instance that a pod has whole.
+  [[nodiscard]] bool enforced() const {
+    return pod->sharing ? pod->sharing->capped
+                        : share >= kMillion || UnsharedGpus({.extended = pod->requests.extended}) > 0;
+  }
+};
+
+// A MIG instance or another partition. Its pods are among its card's.
+struct InstanceRow {
+  std::string profile;
+  std::int64_t mib = 0;
+  std::int64_t share = 0;  // Of the card, in millionths.
+  std::vector<PodPtr> pods;
+  bool taken = false;
 };
 
 // One physical GPU, on any backend.
@@ -33,7 +45,8 @@ struct GpuRow {
   std::int64_t booked_mib = 0;
   std::int64_t share = 0;  // Above a million if it is overfull.
   int cores = 0;
-  std::vector<Holding> holdings;  // By pod key. Pods that share a DRA claim each show all of it.
+  std::vector<Holding> holdings;       // By pod key. Pods that share a DRA claim each show all of it.
+  std::vector<InstanceRow> instances;  // Those that exist, or are booked.
 
   [[nodiscard]] std::int64_t FreeMib() const { return std::max<std::int64_t>(mib - booked_mib, 0); }
   [[nodiscard]] std::vector<std::string> Queues() const;

@@ -42,6 +42,26 @@ NodeSurvey::Summary Summarize(const Pod& pod, const std::vector<Refusal>& refusa
     return {"NoNodeMatches",
             fmt::format("No node with GPUs of its backend passes kube-scheduler's filters ({}).", kept_off)};
   }
+  if (reasons == std::set{Reason::kOtherBackend} && pod.backend()->uses_claims) {
+    return {"NoNodeMatches",
+            "No node offers its GPUs through DRA alone, by a driver in the setting dra.drivers. Shares there "
+            "also take "
+            "the feature gate DRAConsumableCapacity."};
+  }
+  const auto only = [&](Reason cause) {
+    const auto is_beside_the_point = [cause](Reason reason) {
+      return reason == cause || OfAnotherKind(reason);
+    };
+    return tally.reasons.contains(cause) && std::ranges::all_of(tally.reasons, is_beside_the_point);
+  };
+  if (only(Reason::kNotShareable)) {
+    return {"NoConsumableCapacity",
+            "No DRA device that it may use has consumable capacity: the cluster's feature gate "
+            "DRAConsumableCapacity "
+            "is off, or the driver does not share its devices."};
+  }
+  if (only(Reason::kNoProfile))
+    return {"NoProfile", "No GPU that it may use offers a MIG profile or a partition that holds its share."};
   if (reasons.contains(Reason::kNoCap) && std::ranges::all_of(reasons, OfAnotherKind)) {
     return {"NoNodeEnforces",
             fmt::format(

@@ -16,6 +16,12 @@ struct Refusal {
 };
 
 // What each node says to one waiting pod, and what that adds up to.
+inline constexpr std::string_view kSharingGates =
+    "set the feature gate DRAConsumableCapacity=true on the API server, the schedulers and the kubelets (it "
+    "is on "
+    "from Kubernetes 1.36); NVIDIA's driver, from 0.5.0, also needs its gate ConsumableShares and "
+    "consumableShares=memory";
+
 struct NodeSurvey {
   struct Summary {
     std::string_view cause;

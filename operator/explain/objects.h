@@ -49,6 +49,8 @@ struct Objects {
   std::vector<NamespacePtr> namespaces;
   std::vector<ResourceSlicePtr> slices;
   std::vector<ResourceClaimPtr> claims;
+  std::vector<DeviceClassPtr> device_classes;
+  std::vector<DeviceTaintRulePtr> taint_rules;
   std::vector<ClusterPolicyPtr> policies;
   std::vector<GangSpecPtr> gang_specs;
   std::set<std::string, std::less<>> gang_kinds;

@@ -6,6 +6,7 @@
 
 #include "operator/explain/amount_text.h"
 #include "operator/placement/fit.h"
+#include "operator/placement/partition_fit.h"
 
 namespace allot::inspect {
 namespace {
@@ -24,7 +25,10 @@ struct Opening {
 
 bool OpenTo(const Gpu& gpu, const Pod& pod) {
   if (gpu.Closed() || !Accepts(pod, gpu.device)) return false;
-  return pod.sharing ? !gpu.is_group || MatchesPin(pod.sharing->request, gpu) : gpu.is_group;
+  if (!pod.sharing) return gpu.is_group || (gpu.device.claimable && gpu.used.slots > 0);
+  const GpuRequest& request = pod.sharing->request;
+  return CheckShape(gpu.device, request.asks.front().memory) == Reason::kFits &&
+         (MatchesPin(request, gpu) || (!gpu.is_group && gpu.used.slots == 0));
 }
 
 // The emptiest first.
@@ -39,8 +43,9 @@ std::vector<Opening> OpeningsOn(const NodeBook& book, const Pod& pod) {
   for (const Gpu& gpu : book.gpus) {
     if (OpenTo(gpu, pod)) add(gpu.device, gpu.used);
   }
-  const bool pinned_here = pod.sharing && book.Find(pod.sharing->request.pinned_group) != nullptr;
-  for (std::int64_t i = 0; !pinned_here && i < std::min<std::int64_t>(book.FreeGpus(), kMaxGpusPerPod); ++i)
+  const bool listed = pod.sharing && (book.node->backend->uses_claims ||
+                                      book.Find(pod.sharing->request.pinned_group) != nullptr);
+  for (std::int64_t i = 0; !listed && i < std::min<std::int64_t>(book.FreeGpus(), kMaxGpusPerPod); ++i)
     add(book.node->typical, {});
   std::ranges::sort(openings, std::greater(), &Opening::Nearness);
   return openings;
@@ -89,6 +94,13 @@ Shortage SpreadShortage(const NodeBook& book, const Pod& pod) {
   return {"runs " + SomeOf(peers)};
 }
 
+Shortage DeviceObstacle(const NodeBook& book) {
+  for (const DraGpu& gpu : book.dra_gpus) {
+    if (!gpu.obstacle.empty()) return {fmt::format("has device {}, which {}", gpu.id, gpu.obstacle)};
+  }
+  return {};
+}
+
 Shortage ModelShortage(const Node& node) {
   const std::string& model = node.devices.empty() ? node.typical.model : node.devices.front().model;
   return {model.empty() ? "does not give its GPUs' model" : "has model " + model};
@@ -134,6 +146,7 @@ Shortage ShortageOn(const NodeBook& book, const Pod& pod, Reason reason) {
     case Reason::kGpuMemory: return GpuMemoryShortage(book, pod);
     case Reason::kOtherBackend: return {fmt::format("does not serve {}", pod.sharing->request.backend->name)};
     case Reason::kGpuModel: return ModelShortage(*book.node);
+    case Reason::kGpuUnusable: return DeviceObstacle(book);
     case Reason::kGpuCores: return CoreShortage(book, pod);
     case Reason::kSpread: return SpreadShortage(book, pod);
     default: return {};

@@ -57,6 +57,8 @@ Snapshot::Snapshot(Objects objects, const Settings& settings, WallTime now)
   for (const DisruptionBudgetPtr& budget : objects.budgets) cluster.Observe(budget);
   for (const NamespacePtr& ns : objects.namespaces) cluster.Observe(ns);
   for (const NamespaceQuotaPtr& quota : objects.quotas) cluster.Observe(quota);
+  for (const DeviceClassPtr& device_class : objects.device_classes) cluster.Observe(device_class);
+  for (const DeviceTaintRulePtr& rule : objects.taint_rules) cluster.Observe(rule);
   for (const ResourceSlicePtr& slice : objects.slices) cluster.Observe(slice);
   for (const ResourceClaimPtr& claim : objects.claims) cluster.Observe(claim);
   for (const ClusterPolicyPtr& policy : objects.policies) cluster.Observe(policy);

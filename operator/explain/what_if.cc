@@ -50,7 +50,7 @@ std::string MibOfShare(const Ledger& ledger, const Booking& place) {
   if (place.grants.empty()) return {};
   const Gpu* gpu = ledger.FindGpu(place.node, place.grants.front().device);
   const Device& device = gpu != nullptr ? gpu->device : ledger.FindNode(place.node)->node->typical;
-  return device.mib > 0 ? fmt::format(" ({} MiB)", device.Size(place.grants.front().memory) / kMillion) : "";
+  return device.mib > 0 ? fmt::format(" ({} MiB)", device.Size(place.grants.front()) / kMillion) : "";
 }
 
 }  // namespace

@@ -94,24 +94,25 @@ Checkup CheckDevicePlugin(const Snapshot& snapshot) {
   for (const GpuRow& gpu : gpus) offering.insert(gpu.node);
   if (gpus.empty())
     return {kFailure, "no node offers a GPU",
-            "install NVIDIA's, HAMi's or Volcano's device plugin, or NVIDIA's DRA driver"};
+            "install NVIDIA's, HAMi's or Volcano's device plugin, or a DRA driver"};
   std::vector<std::string> silent;
   bool serves_default = false;
   for (const auto& [name, seen] : snapshot.nodes) {
-    const Node& node = *seen->node;
+    const Node& node = *snapshot.cluster.ledger.FindNode(name)->node;
     const bool offers = node.allocatable.gpus > 0 || std::ranges::any_of(node.devices, &Device::healthy);
     const bool has_gpus = !node.typical.model.empty() || !node.backend->uses_groups ||
                           seen->node->traits.labels.Find("nvidia.com/gpu.present") == "true";
     if (!node.problems.empty() ||
         (node.backend->uses_groups ? has_gpus && !offering.contains(name) : !offers))
       silent.push_back(name);
-    serves_default =
-        serves_default || (offers && node.shareable && node.backend == snapshot.settings.backend);
+    serves_default = serves_default || (offers && node.shareable &&
+                                        node.backend == snapshot.settings.backend.value_or(node.backend));
   }
   if (!silent.empty())
     return {kWarning, "GPUs are not all offered on " + SomeOf(silent), "read the device plugin's log there"};
-  if (!serves_default) {
-    return {kWarning, fmt::format("no node serves the default backend, {}", snapshot.settings.backend->name),
+  if (!serves_default && snapshot.settings.backend) {
+    return {kWarning,
+            fmt::format("no node serves the default backend, {}", (*snapshot.settings.backend)->name),
             "set backend to that of the nodes' plugin, which `allot gpus` shows"};
   }
   return {kOk,
@@ -441,6 +442,7 @@ Task<std::vector<Checkup>> Examine(Api& api, const Snapshot& snapshot, std::stri
   const Injection injection = settings.InjectionUnder(followed);
   record("runtime class", co_await CheckRuntimeClass(api, settings, injection));
   record("device plugin", CheckDevicePlugin(snapshot));
+  record("DRA", CheckDra(snapshot));
   record("node platform", CheckNodePlatforms(snapshot, injection));
   record("GPU taints", CheckTaints(snapshot));
   record("reservations", CheckReservations(snapshot));

@@ -32,4 +32,7 @@ struct Checkup {
 // it.
 Task<Checkup> CheckCanary(Api& api, const Settings& settings, std::string ns, Duration timeout);
 
+// One of those that Examine makes.
+[[nodiscard]] Checkup CheckDra(const Snapshot& snapshot);
+
 }  // namespace allot::inspect

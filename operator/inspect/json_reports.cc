@@ -106,6 +106,14 @@ Report BriefGpuReport(const GpuRow& gpu) {
           {"shares", ArrayOf(gpu.holdings, HoldingReport)}};
 }
 
+Report InstanceReport(const InstanceRow& instance) {
+  return {{"profile", instance.profile},
+          {"memoryMiB", instance.mib},
+          {"share", Fraction(instance.share)},
+          {"taken", instance.taken},
+          {"pods", ArrayOf(instance.pods, [](const PodPtr& pod) { return pod->meta.Key(); })}};
+}
+
 Report GpuReport(const GpuRow& gpu) {
   Report report = BriefGpuReport(gpu);
   report["pods"] = ArrayOf(gpu.holdings, [](const Holding& holding) { return holding.pod->meta.Key(); });
@@ -114,6 +122,7 @@ Report GpuReport(const GpuRow& gpu) {
   report["cores"] = gpu.cores;
   if (!gpu.uuid.empty()) report["uuid"] = gpu.uuid;
   if (!gpu.group.empty()) report["group"] = gpu.group;
+  if (!gpu.instances.empty()) report["instances"] = ArrayOf(gpu.instances, InstanceReport);
   return report;
 }
 

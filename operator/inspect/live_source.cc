@@ -100,6 +100,8 @@ Objects LiveSource::Current() const {
   AppendAll(caches_.namespaces, objects.namespaces);
   AppendAll(caches_.slices, objects.slices);
   AppendAll(caches_.claims, objects.claims);
+  AppendAll(caches_.device_classes, objects.device_classes);
+  AppendAll(caches_.taint_rules, objects.taint_rules);
   AppendAll(caches_.policies, objects.policies);
   for (const Cache<GangSpec>& specs : caches_.gang_specs) AppendAll(specs, objects.gang_specs);
   Cluster kinds(settings_);

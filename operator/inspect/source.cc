@@ -40,6 +40,9 @@ void DecodeSaved(const SavedObjects::Object& saved, const Settings& settings, Ob
   if (type == "resource.k8s.io/ResourceSlice") return Keep(ReadResourceSlice(saved.json), objects.slices);
   if (type == "resource.k8s.io/ResourceClaim")
     return Keep(ReadResourceClaim(saved.json, settings), objects.claims);
+  if (type == "resource.k8s.io/DeviceClass") return Keep(ReadDeviceClass(saved.json), objects.device_classes);
+  if (type == "resource.k8s.io/DeviceTaintRule")
+    return Keep(ReadDeviceTaintRule(saved.json), objects.taint_rules);
   if (type == "nvidia.com/ClusterPolicy") return Keep(ReadClusterPolicy(saved.json), objects.policies);
   DecodeGangSpec(saved, objects);
 }

@@ -40,9 +40,7 @@ void Accounts::Enter(const Booking& booking, const NodeBook& book, int sign) {
     Claim& claim = claims_[key];
     std::erase(claim.users, &booking);
     if (sign > 0) claim.users.push_back(&booking);
-    if (sign > 0 && !book.dra_gpus.empty())
-      claim.expected = {.model = book.dra_gpus.front().model,
-                        .mib = std::min(book.dra_gpus.front().mib, kMaxGpuMib)};
+    if (sign > 0 && !book.dra_gpus.empty()) claim.expected = book.dra_gpus.front().device;
     Rebill(key);
   }
 }
@@ -52,11 +50,11 @@ void Accounts::Offer(const NodeBook& book, int sign) {
   const Node& node = *book.node;
   Usage offered;
   Resources usable = node.allocatable;
-  usable.gpus = std::max<std::int64_t>(usable.gpus - std::ssize(node.cordoned), 0);
+  usable.gpus =
+      node.backend->uses_claims ? 0 : std::max<std::int64_t>(usable.gpus - std::ssize(node.cordoned), 0);
   offered.AddRequests(usable, node.typical);
   for (const Device& device : node.devices)
-    offered.AddGpus(device, device.healthy && !device.cordoned && !device.mig ? kMillion : 0);
-  for (const DraGpu& gpu : book.dra_gpus) offered.AddGpus({.model = gpu.model}, kMillion);
+    offered.AddGpus(device, device.healthy && !device.cordoned && !device.IsOpaque() ? kMillion : 0);
   capacity_.Add(offered, sign);
 }
 

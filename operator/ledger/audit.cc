@@ -99,7 +99,9 @@ void AuditNode(const Cluster& cluster, const NodeBook& book, std::vector<Finding
                         fmt::format("a GPU of node {} is not used: {}", book.name, problem)});
   }
   for (const GpuFault& fault : book.node->faults()) AuditFault(book, fault, findings);
-  for (const Gpu& gpu : book.gpus) AuditGpu(book, gpu, findings);
+  for (const Gpu& gpu : book.gpus) {
+    if (gpu.HasGrants() || !book.node->backend->uses_claims) AuditGpu(book, gpu, findings);
+  }
   AuditLock(cluster, book, findings);
 }
 
@@ -117,8 +119,8 @@ void AuditDra(const Ledger& ledger, const NodeBook& book, std::vector<Finding>& 
     AuditSpread(gpu.node, gpu.id, pods, findings);
 
     // NVIDIA's plugin does not say which GPUs it offers, so there any GPU may be the same one.
-    if (book.node && (book.node->allocatable.gpus > 0 ||
-                      std::ranges::count(book.node->devices, gpu.uuid, &Device::uuid) > 0)) {
+    if (book.node && (book.reported->allocatable.gpus > 0 ||
+                      std::ranges::count(book.reported->devices, gpu.uuid, &Device::uuid) > 0)) {
       findings.push_back({Kind::kOfferedTwice, gpu.node, gpu.id,
                           fmt::format("node {} offers GPUs through a device plugin and device {} through DRA",
                                       gpu.node, gpu.id)});

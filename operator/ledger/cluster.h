@@ -17,7 +17,7 @@ using QueuePair = std::pair<std::string, std::string>;  // Their names, in order
 class Cluster {
  public:
   explicit Cluster(const Settings& settings)
-      : ledger(settings.dra.drivers), max_grace_period(settings.max_grace_period) {}
+      : ledger(settings.dra.drivers, settings.dra.classes), max_grace_period(settings.max_grace_period) {}
 
   void Observe(const PodPtr& pod);
   void Forget(const Pod& pod);

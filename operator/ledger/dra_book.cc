@@ -5,55 +5,83 @@
 namespace allot {
 namespace {
 
-using DeviceMap = std::map<std::string, const DraDevice*>;
+using Allocation = ResourceClaim::Allocation;
 
-bool SameGpu(const DraDevice& partition, const DraDevice& other) {
-  if (!partition.counter_set.empty() && partition.counter_set == other.counter_set) return true;
-  return !partition.parent_uuid.empty() &&
-         (partition.parent_uuid == other.uuid || partition.parent_uuid == other.parent_uuid);
-}
-
-// The device that stands for the physical GPU: the whole one if it is published, else its first partition.
-const DraDevice* PhysicalOf(const DraDevice* device, const DeviceMap& devices) {
-  if (!device->partition) return device;
-  const DraDevice* first = nullptr;
-  for (const auto& [name, other] : devices) {
-    if (!SameGpu(*device, *other)) continue;
-    if (!other->partition) return other;
-    if (first == nullptr) first = other;
-  }
-  return first != nullptr ? first : device;
-}
-
+// All of it, if either is unknown.
 std::int64_t PartOf(std::int64_t bytes, std::int64_t total) {
   if (bytes <= 0 || total <= 0) return kMillion;
   return static_cast<std::int64_t>(
       std::min<__int128>(static_cast<__int128>(bytes) * kMillion / total, 2 * kMillion));
 }
 
+// Adds what an allocation of that device takes of its card.
+void Take(DraGpu& gpu, const DraPool::Card& card, const DraDevice& device, const Allocation& result,
+          DraHolding holding) {
+  const std::int64_t bytes = result.Consumed("memory");
+  if (const Partition* partition = card.device.layout->Find(device.name)) {
+    const std::int64_t size = result.shared && bytes > 0 ? bytes : partition->mib * kMebibyte;
+    gpu.used += size > 0 ? PartOf(size, card.bytes) : partition->millionths;
+    holding.partition = partition->name;
+    holding.memory = partition->mib > 0 ? FromMib((size + kMebibyte - 1) / kMebibyte)
+                                        : partition->millionths * (card.device.Capacity() / kMillion);
+  } else if (result.shared) {
+    gpu.used += PartOf(bytes, card.bytes);
+    holding.memory = FromMib(std::min((bytes + kMebibyte - 1) / kMebibyte, card.device.mib));
+    holding.slots = SlotsOf(device, result);
+  } else {
+    gpu.used += kMillion;
+    holding.memory = card.device.Capacity();
+  }
+  gpu.holdings.push_back(std::move(holding));
+}
+
 }  // namespace
 
-std::set<std::string> DraBook::Observe(const ResourceSlicePtr& slice) {
+DraBook::DraBook(std::vector<std::string> gpu_drivers, std::vector<std::string> share_classes)
+    : drivers_(std::move(gpu_drivers)), rules_{std::move(share_classes)} {
+  if (!rules_.share_classes.empty()) return;
+  rules_.share_classes = drivers_;
+  if (IsGpuDriver("gpu.nvidia.com")) rules_.share_classes.emplace_back("mig.nvidia.com");
+}
+
+DraBook::Pools DraBook::Observe(const ResourceSlicePtr& slice) {
   if (!IsGpuDriver(slice->driver)) return {};
-  holdings_.clear();
   const std::string key = KeyOf(slice->driver, slice->pool);
   pools_[key].slices[slice->meta.name] = slice;
-  return {key};
+  return ChangePool(key);
 }
 
-std::set<std::string> DraBook::Forget(const ResourceSlice& slice) {
+DraBook::Pools DraBook::Forget(const ResourceSlice& slice) {
   if (!IsGpuDriver(slice.driver)) return {};
-  holdings_.clear();
   const std::string key = KeyOf(slice.driver, slice.pool);
   pools_[key].slices.erase(slice.meta.name);
-  DropIfEmpty(key);
-  return {key};
+  return ChangePool(key);
 }
 
-std::set<std::string> DraBook::Observe(const ResourceClaimPtr& claim) {
-  std::set<std::string> changed = Forget(*claim);
+DraBook::Pools DraBook::Observe(const DeviceClassPtr& device_class) {
+  rules_.classes[device_class->meta.name] = device_class;
+  return ChangeRules();
+}
+
+DraBook::Pools DraBook::Forget(const DeviceClass& device_class) {
+  rules_.classes.erase(device_class.meta.name);
+  return ChangeRules();
+}
+
+DraBook::Pools DraBook::Observe(const DeviceTaintRulePtr& rule) {
+  rules_.taints[rule->meta.name] = rule;
+  return ChangeRules();
+}
+
+DraBook::Pools DraBook::Forget(const DeviceTaintRule& rule) {
+  rules_.taints.erase(rule.meta.name);
+  return ChangeRules();
+}
+
+DraBook::Pools DraBook::Observe(const ResourceClaimPtr& claim) {
+  Pools changed = Forget(*claim);
   claims_[claim->meta.Key()] = claim;
-  for (const ResourceClaim::Allocation& result : claim->devices) {
+  for (const Allocation& result : claim->devices) {
     if (IsGpuDriver(result.driver)) kinds_.insert(result.kind);
   }
   for (const std::string& key : PoolsOf(*claim)) {
@@ -63,19 +91,29 @@ std::set<std::string> DraBook::Observe(const ResourceClaimPtr& claim) {
   return changed;
 }
 
-std::set<std::string> DraBook::Forget(const ResourceClaim& claim) {
+DraBook::Pools DraBook::Forget(const ResourceClaim& claim) {
   holdings_.erase(claim.meta.Key());
   const auto known = claims_.extract(claim.meta.Key());
   if (!known) return {};
-  for (const ResourceClaim::Allocation& result : known.mapped()->devices) {
+  for (const Allocation& result : known.mapped()->devices) {
     if (IsGpuDriver(result.driver)) kinds_.erase(kinds_.find(result.kind));
   }
-  std::set<std::string> changed = PoolsOf(*known.mapped());
+  Pools changed = PoolsOf(*known.mapped());
   for (const std::string& key : changed) {
     pools_[key].claims.erase(known.key());
     DropIfEmpty(key);
   }
   return changed;
+}
+
+DraBook::Pools DraBook::SetAwaited(const Pod& pod, bool awaited) {
+  const bool changed = awaited ? awaited_.insert(pod.meta.uid).second : awaited_.erase(pod.meta.uid) > 0;
+  Pools pools;
+  for (const ClaimRef& ref : changed ? pod.claims : std::span<const ClaimRef>()) {
+    if (const ResourceClaimPtr claim = FindClaim(KeyOf(pod.meta.ns, ref.object)))
+      pools.merge(PoolsOf(*claim));
+  }
+  return pools;
 }
 
 bool DraBook::IsGpuDriver(std::string_view driver) const { return std::ranges::count(drivers_, driver) > 0; }
@@ -89,17 +127,52 @@ std::vector<DraGpu> DraBook::GpusOf(const std::string& pool) const {
   return pools_.contains(pool) ? Survey(pool, pools_.at(pool), nullptr) : std::vector<DraGpu>();
 }
 
+bool DraBook::ServesWholeGpus() const {
+  return std::ranges::any_of(rules_.classes,
+                             [](const auto& named) { return named.second->serves_whole_gpus; });
+}
+
+const DraPool* DraBook::FindPool(const std::string& key) const {
+  return pools_.contains(key) ? &CardsOf(key, pools_.at(key)) : nullptr;
+}
+
 std::string DraBook::RivalOf(const ResourceClaim& claim) const {
-  for (const ResourceClaim::Allocation& wanted : claim.devices) {
-    const auto pool = pools_.find(KeyOf(wanted.driver, wanted.pool));
-    if (pool == pools_.end()) continue;
-    const auto clashes = [&wanted](const ResourceClaim::Allocation& held) {
-      return held.driver == wanted.driver && held.pool == wanted.pool && held.device == wanted.device &&
-             !(held.shared && wanted.shared);
-    };
-    for (const auto& [key, other] : pool->second.claims) {
-      if (key != claim.meta.Key() && std::ranges::any_of(other->devices, clashes)) return key;
+  for (const Allocation& wanted : claim.devices) {
+    if (std::string rival = RivalFor(claim, wanted); !rival.empty()) return rival;
+  }
+  return {};
+}
+
+std::string DraBook::RivalFor(const ResourceClaim& claim, const Allocation& wanted) const {
+  const auto pool = pools_.find(KeyOf(wanted.driver, wanted.pool));
+  if (pool == pools_.end()) return {};
+  const DraPool& cards = CardsOf(pool->first, pool->second);
+  const DraPool::Entry* entry = cards.Find(wanted.device);
+  DraAmounts consumed = wanted.consumed;
+  DraAmounts drawn = entry != nullptr ? entry->device->draws : DraAmounts();
+  std::set<const DraPool::Entry*> drawing{entry, nullptr};
+  const auto passes_a_limit = [&](const Allocation& held) {
+    if (held.IsOn(wanted)) {
+      if (!held.shared || !wanted.shared) return true;
+      if (entry == nullptr) return false;
+      return std::ranges::any_of(entry->device->capacities, [&](const auto& capacity) {
+        const auto& [name, limit] = capacity;
+        return (consumed[name] += held.Consumed(name)) > limit.value && wanted.Consumed(name) > 0;
+      });
     }
+    const DraPool::Entry* other = cards.Find(held.device);
+    if (held.pool != wanted.pool || held.driver != wanted.driver || !drawing.insert(other).second)
+      return false;
+    return std::ranges::any_of(other->device->draws, [&](const auto& draw) {
+      const auto sum = drawn.find(draw.first);
+      return sum != drawn.end() && (sum->second += draw.second) > cards.Counter(draw.first);
+    });
+  };
+  for (const Allocation& own : claim.devices) {
+    if (&own != &wanted) passes_a_limit(own);  // It only adds to the sums.
+  }
+  for (const auto& [key, other] : pool->second.claims) {
+    if (key != claim.meta.Key() && std::ranges::any_of(other->devices, passes_a_limit)) return key;
   }
   return {};
 }
@@ -115,71 +188,94 @@ Usage DraBook::ChargeOf(const ResourceClaim& claim, std::int64_t parts) const {
   Usage charge;
   if (!claim.allocated) charge.AddGpus({}, ExpectedCharge(claim) / parts);
   const auto [held, fresh] = holdings_.try_emplace(claim.meta.Key());
-  for (const std::string& key : fresh ? PoolsOf(claim) : std::set<std::string>()) {
+  for (const std::string& key : fresh ? PoolsOf(claim) : Pools()) {
     if (pools_.contains(key))
       std::ranges::move(Survey(key, pools_.at(key), &claim), std::back_inserter(held->second));
     std::erase_if(held->second, [](const DraGpu& gpu) { return gpu.used == 0; });
   }
-  for (const DraGpu& gpu : held->second)
-    charge.AddGpus({.model = gpu.model, .mib = std::min(gpu.mib, kMaxGpuMib)}, gpu.used / parts);
+  for (const DraGpu& gpu : held->second) charge.AddGpus(gpu.device, gpu.used / parts);
   return charge;
 }
 
-std::vector<DraGpu> DraBook::Survey(const std::string& key, const Pool& pool, const ResourceClaim* only) {
-  std::int64_t newest = 0;
-  for (const auto& [name, slice] : pool.slices) newest = std::max(newest, slice->generation);
-  DeviceMap devices;
-  std::string node;
-  for (const auto& [name, slice] : pool.slices) {
-    if (slice->generation != newest) continue;
-    node = slice->node;
-    for (const DraDevice& device : slice->devices) devices.emplace(device.name, &device);
-  }
+const DraPool& DraBook::CardsOf(const std::string& key, const Pool& pool) const {
+  if (pool.cards) return *pool.cards;
+  std::vector<ResourceSlicePtr> slices;
+  slices.reserve(pool.slices.size());
+  for (const auto& [name, slice] : pool.slices) slices.push_back(slice);
+  return *(pool.cards = std::make_shared<const DraPool>(key, std::move(slices), rules_));
+}
 
-  std::map<std::string, DraGpu> gpus;
-  std::map<std::string, std::int64_t> bytes;  // Of each physical GPU.
-  for (const auto& [name, device] : devices) {
-    const DraDevice& physical = *PhysicalOf(device, devices);
-    // With no whole device to say how large the GPU is, its partitions do.
-    std::int64_t& total = bytes[physical.name] +=
-        physical.partition || device == &physical ? device->bytes : 0;
-    gpus[physical.name] = {node,
-                           key,
-                           KeyOf(key, physical.name),
-                           physical.partition ? physical.parent_uuid : physical.uuid,
-                           physical.model,
-                           total / kMebibyte};
-  }
+std::vector<DraGpu> DraBook::Survey(const std::string& key, const Pool& pool,
+                                    const ResourceClaim* only) const {
+  const DraPool& cards = CardsOf(key, pool);
+  std::vector<DraGpu> gpus;
+  for (const DraPool::Card& card : cards.cards())
+    gpus.push_back(
+        {cards.node(), key, KeyOf(key, card.name), card.uuid, card.device, card.entries.front()->obstacle});
 
-  std::set<std::string> taken;
+  std::set<std::string_view> taken;
+  const auto awaited = [this](const std::string& uid) { return awaited_.contains(uid); };
   for (const auto& [claim_key, claim] : pool.claims) {
     if (only != nullptr && only->meta.uid != claim->meta.uid) continue;
-    for (const ResourceClaim::Allocation& result : claim->devices) {
+    for (const Allocation& result : claim->devices) {
       if (KeyOf(result.driver, result.pool) != key) continue;
-      const auto known = devices.find(result.device);  // An allocation can outlive its slice.
-      const DraDevice* device = known == devices.end() ? nullptr : known->second;
-      const std::string& name = device != nullptr ? PhysicalOf(device, devices)->name : result.device;
-      DraGpu& gpu = gpus.try_emplace(name, DraGpu{node, key, KeyOf(key, name)}).first->second;
-      if (std::ranges::count(gpu.claims, claim_key) == 0) gpu.claims.push_back(claim_key);
+      const DraPool::Entry* entry = cards.Find(result.device);  // An allocation can outlive its slice.
+      auto gpu = entry != nullptr ? gpus.begin() + static_cast<std::ptrdiff_t>(entry->card)
+                                  : std::ranges::find(gpus, KeyOf(key, result.device), &DraGpu::id);
+      if (gpu == gpus.end()) gpu = gpus.insert(gpu, {cards.node(), key, KeyOf(key, result.device)});
+      if (gpu->claims.empty() || gpu->claims.back() != claim_key) gpu->claims.push_back(claim_key);
       if (!result.shared && !taken.insert(result.device).second) {
-        gpu.oversubscribed = true;
-        continue;
+        gpu->oversubscribed = true;
+      } else if (entry == nullptr) {
+        gpu->used = kMillion;
+      } else {
+        const bool firm = claim->Outlasts() || std::ranges::any_of(claim->consumers, awaited);
+        Take(*gpu, cards.cards()[entry->card], *entry->device, result, {.claim = claim, .firm = firm});
       }
-      gpu.used += PartOf(result.shared ? result.bytes : device != nullptr ? device->bytes : 0, bytes[name]);
-      gpu.oversubscribed = gpu.oversubscribed || gpu.used > kMillion;
-      gpu.used = std::min(gpu.used, kMillion);
     }
   }
+  for (DraGpu& gpu : gpus) {
+    GpuMemory memory = 0;
+    for (const DraHolding& holding : gpu.holdings) memory += holding.memory;
+    // Each was rounded up to a MiB.
+    gpu.oversubscribed |=
+        memory > gpu.device.Capacity() + FromMib(gpu.device.mib > 0 ? std::ssize(gpu.holdings) : 0);
+    gpu.used = std::min(gpu.used, kMillion);
+  }
+  if (cards.entangled() && only == nullptr) CloseStarvedCards(key, pool, gpus);
+  return gpus;
+}
 
-  std::vector<DraGpu> all;
-  all.reserve(gpus.size());
-  for (auto& [name, gpu] : gpus) all.push_back(std::move(gpu));
+// An unused card is as good as full if others have drawn what it needs of their common counters.
+void DraBook::CloseStarvedCards(const std::string& key, const Pool& pool, std::vector<DraGpu>& gpus) const {
+  for (std::size_t i = 0; const DraPool::Card& card : CardsOf(key, pool).cards()) {
+    DraGpu& gpu = gpus[i++];
+    const ResourceSlice& slice = *pool.slices.begin()->second;
+    const std::string rival =
+        gpu.claims.empty() ? RivalOf({.devices = {{slice.driver, slice.pool, card.name}}}) : "";
+    if (!rival.empty()) gpu.holdings.push_back({.memory = gpu.device.Capacity(), .firm = true});
+  }
+}
+
+DraBook::Pools DraBook::ChangePool(const std::string& key) {
+  holdings_.clear();
+  pools_[key].cards = nullptr;
+  DropIfEmpty(key);
+  return {key};
+}
+
+DraBook::Pools DraBook::ChangeRules() {
+  Pools all;
+  for (auto& [key, pool] : pools_) {
+    pool.cards = nullptr;
+    all.insert(key);
+  }
   return all;
 }
 
-std::set<std::string> DraBook::PoolsOf(const ResourceClaim& claim) const {
-  std::set<std::string> keys;
-  for (const ResourceClaim::Allocation& result : claim.devices) {
+DraBook::Pools DraBook::PoolsOf(const ResourceClaim& claim) const {
+  Pools keys;
+  for (const Allocation& result : claim.devices) {
     if (IsGpuDriver(result.driver)) keys.insert(KeyOf(result.driver, result.pool));
   }
   return keys;

@@ -47,6 +47,7 @@ struct Gang : Headcount {
   bool finishing = false;     // A member has succeeded, so the rest are left alone.
   bool growing = false;       // What runs is whole, and the minimum includes a wave that has yet to start.
   bool has_claims = false;    // Some member has, on devices or volumes.
+  bool has_whole_gpus = false;
 
   // How many more members must reach that stage, for the gang and each of its parts.
   [[nodiscard]] int Lacking(Stage from) const;

@@ -40,6 +40,7 @@ class GangBook::Reckoning {
     gang_.members = &group_.unfinished;
     gang_.finishing = progress.finishing > 0;
     gang_.has_claims = group_.with_claims > 0;
+    gang_.has_whole_gpus = group_.with_whole_gpus > 0;
 
     Waves present;
     Waves begun;
@@ -291,6 +292,7 @@ void GangBook::Leave(const Pod& pod) {
 
 void GangBook::Group::Count(const Pod& pod, int sign) {
   with_claims += pod.has_volume_claims || !pod.claims.empty() ? sign : 0;
+  with_whole_gpus += pod.requests.gpus > 0 ? sign : 0;
   if (!pod.minimum) return;
   Tally& tally = minimums[*pod.minimum];
   tally.all += sign;

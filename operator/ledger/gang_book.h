@@ -38,6 +38,7 @@ class GangBook {
     std::set<PodPtr, ByAge> succeeded;
     std::map<GangMinimum, Tally> minimums;  // How many of the unfinished say each.
     int with_claims = 0;
+    int with_whole_gpus = 0;
 
     void Count(const Pod& pod, int sign);
   };

@@ -29,7 +29,13 @@ std::string RoleKey(const std::string& group_key, std::string_view role) {
 }
 
 void NoteSize(std::vector<Device>& sizes, const Device& gpu) {
-  const Device size{.mib = gpu.mib, .cores = gpu.cores, .unit_mib = gpu.unit_mib, .rounding = gpu.rounding};
+  Device size{.mib = gpu.mib,
+              .cores = gpu.cores,
+              .unit_mib = gpu.unit_mib,
+              .rounding = gpu.rounding,
+              .sevenths = gpu.sevenths,
+              .layout = gpu.layout};
+  if (gpu.HasPartitions()) size.layout = LayoutPtr(gpu.layout->Sizes());
   if (std::ranges::count(sizes, size) == 0) sizes.push_back(size);
 }
 
@@ -39,6 +45,7 @@ void Ledger::Observe(const PodPtr& pod) {
   assert(depth_ == 0);
   if (pod->reservation) return SetReservation(*pod, pod);
   if (pod->finished()) return Forget(*pod);
+  SeatPools(dra_.SetAwaited(*pod, !pod->claims.empty() && !pod->bound()));
   if (pod->bound()) {
     Booking booking{.pod = pod, .node = pod->node, .stage = Stage::kBound};
     if (pod->sharing) booking.grants = pod->sharing->grants;
@@ -58,6 +65,7 @@ void Ledger::Forget(const Pod& pod) {
   } else {
     Release(pod.meta.uid);
   }
+  SeatPools(dra_.SetAwaited(pod, false));
   if (pod.peers) peers_.DropUnused();
   DropIfEmpty(pod.node);
 }
@@ -193,13 +201,13 @@ std::unique_ptr<Booking> Ledger::Swap(const PodPtr& pod, std::unique_ptr<Booking
     NodeBook& book = BookOf(previous->node);
     Account(*previous, book, -1);
     book.Remove(*previous);
-    for (const Grant& grant : previous->grants) IndexGroup(grant.device, book);
+    IndexGroups(*previous, book);
   }
   if (next) {
     NodeBook& book = BookOf(next->node);
     book.Add(*next);
     Account(*next, book, +1);
-    for (const Grant& grant : next->grants) IndexGroup(grant.device, book);
+    IndexGroups(*next, book);
     const std::string_view uid = next->pod->meta.uid;
     entries_.emplace(uid, std::move(next));
   }
@@ -232,11 +240,17 @@ void Ledger::CountProgress(const std::string& key, const Booking& booking, int s
   if (progress.at == Progress().at) progress_.erase(key);
 }
 
+void Ledger::IndexGroups(const Booking& booking, const NodeBook& book) {
+  for (const Grant& grant : booking.grants) IndexGroup(grant.device, book);
+  if (const auto& sharing = booking.pod->sharing; sharing && !sharing->request.pinned_group.empty())
+    IndexGroup(sharing->request.pinned_group, book);
+}
+
 void Ledger::IndexGroup(const std::string& group, const NodeBook& book) {
   const Gpu* gpu = book.Find(group);
   if (gpu != nullptr && !gpu->is_group) return;
   std::vector<const NodeBook*>& books = groups_[group];
-  if (gpu == nullptr) {
+  if (gpu == nullptr && std::ranges::count(book.gpus, group, &Gpu::Pin) == 0) {
     std::erase(books, &book);
     if (books.empty()) groups_.erase(group);
   } else if (std::ranges::count(books, &book) == 0) {
@@ -244,8 +258,10 @@ void Ledger::IndexGroup(const std::string& group, const NodeBook& book) {
   }
 }
 
-void Ledger::SetNode(NodeBook& book, NodePtr node) {
+void Ledger::SetNode(NodeBook& book, NodePtr reported) {
   assert(depth_ == 0);
+  book.reported = std::move(reported);
+  NodePtr node = book.WithDraGpus();
   if (!node || !book.node || node->constraints != book.node->constraints) {
     book.constraints_revision = ++revision_;
     NoteNodeChange(book);
@@ -299,22 +315,24 @@ void Ledger::Rebuild(NodeBook& book, const std::function<void()>& change) {
 void Ledger::SeatPools(const std::set<std::string>& pools) {
   assert(depth_ == 0);
   for (const std::string& pool : pools) {
-    const auto former = node_of_pool_.extract(pool);
-    if (former) {
-      NodeBook& book = BookOf(former.mapped());
-      accounts_.Offer(book, -1);
-      std::erase_if(book.dra_gpus, [&](const DraGpu& gpu) { return gpu.pool == pool; });
-      accounts_.Offer(book, +1);
+    std::set<std::string> nodes;
+    if (const auto former = node_of_pool_.extract(pool)) {
+      std::erase_if(BookOf(former.mapped()).dra_gpus, [&](const DraGpu& gpu) { return gpu.pool == pool; });
+      nodes.insert(former.mapped());
     }
     if (std::vector<DraGpu> gpus = dra_.GpusOf(pool); !gpus.empty()) {
       NodeBook& book = BookOf(node_of_pool_[pool] = gpus.front().node);
-      accounts_.Offer(book, -1);
       std::ranges::move(gpus, std::back_inserter(book.dra_gpus));
       std::ranges::sort(book.dra_gpus, {}, &DraGpu::id);
-      accounts_.Offer(book, +1);
-      freed_.insert(book.index);
+      nodes.insert(book.name);
     }
-    if (former) DropIfEmpty(former.mapped());
+    for (const std::string& name : nodes) {
+      NodeBook& book = BookOf(name);
+      if (book.reported) SetNode(book, book.reported);
+      book.Settle();
+      freed_.insert(book.index);
+      DropIfEmpty(name);
+    }
     ++revision_;
   }
 }

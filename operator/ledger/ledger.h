@@ -33,7 +33,8 @@ class Ledger {
     [[nodiscard]] int At(Stage stage) const { return at[static_cast<std::size_t>(stage)]; }
   };
 
-  explicit Ledger(std::vector<std::string> dra_drivers) : dra_(std::move(dra_drivers)) {}
+  explicit Ledger(std::vector<std::string> dra_drivers, std::vector<std::string> share_classes = {})
+      : dra_(std::move(dra_drivers), std::move(share_classes)) {}
   Ledger(const Ledger&) = delete;
 
   // A bound pod takes its place whether or not it fits. An unbound one never ends an entry: the news of
@@ -44,6 +45,10 @@ class Ledger {
   void Forget(const Node& node);
   void Observe(const ResourceSlicePtr& slice) { SeatDevices(dra_.Observe(slice)); }
   void Forget(const ResourceSlice& slice) { SeatDevices(dra_.Forget(slice)); }
+  void Observe(const DeviceClassPtr& device_class) { SeatDevices(dra_.Observe(device_class)); }
+  void Forget(const DeviceClass& device_class) { SeatDevices(dra_.Forget(device_class)); }
+  void Observe(const DeviceTaintRulePtr& rule) { SeatDevices(dra_.Observe(rule)); }
+  void Forget(const DeviceTaintRule& rule) { SeatDevices(dra_.Forget(rule)); }
   void Observe(const ResourceClaimPtr& claim) { SeatClaim(claim->meta, dra_.Observe(claim)); }
   void Forget(const ResourceClaim& claim) { SeatClaim(claim.meta, dra_.Forget(claim)); }
   void Observe(const QueuePtr& queue) { accounts_.queues.Observe(queue); }
@@ -85,7 +90,7 @@ class Ledger {
   // The node's NodeBook::index, without a look at the book.
   [[nodiscard]] std::optional<std::size_t> IndexOfNode(std::string_view name) const;
   [[nodiscard]] const Gpu* FindGpu(std::string_view node, std::string_view id) const;
-  // The nodes that have this group: one, unless something outside has gone wrong.
+  // The nodes that have this group, or a GPU pinned to it: one, unless something outside has gone wrong.
   [[nodiscard]] std::span<const NodeBook* const> NodesOfGroup(std::string_view group) const;
   // By NodeBook::index. Null where a node has left.
   [[nodiscard]] const std::vector<std::unique_ptr<NodeBook>>& nodes() const { return nodes_; }
@@ -139,9 +144,10 @@ class Ledger {
   std::unique_ptr<Booking> Swap(const PodPtr& pod, std::unique_ptr<Booking> next);
   void Account(const Booking& booking, const NodeBook& book, int sign);
   void CountProgress(const std::string& key, const Booking& booking, int sign);
+  void IndexGroups(const Booking& booking, const NodeBook& book);
   void IndexGroup(const std::string& group, const NodeBook& book);
   void Rebuild(NodeBook& book, const std::function<void()>& change);
-  void SetNode(NodeBook& book, NodePtr node);
+  void SetNode(NodeBook& book, NodePtr reported);
   void SetPolicy(const std::string& name, ClusterPolicyPtr policy);
   void SetReservation(const Pod& pod, PodPtr current);
   void SeatPools(const std::set<std::string>& pools);

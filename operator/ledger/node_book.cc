@@ -14,8 +14,7 @@ Load LoadOn(const Gpu& gpu, const Booking& booking) {
   PodLoad load;
   for (const Grant& grant : booking.grants) {
     const bool over = grant.kind == ContainerKind::kInit && booking.pod->initialized;
-    if (grant.device == gpu.id && !over)
-      load.Add(grant.kind, {gpu.device.Size(grant.memory), grant.cores, 1});
+    if (grant.device == gpu.id && !over) load.Add(grant.kind, {gpu.device.Size(grant), grant.cores, 1});
   }
   return load.Peak();
 }
@@ -89,7 +88,7 @@ std::int64_t GpuCharge(const Load& load, const Device& device) {
 
 bool Gpu::Closed() const {
   return state == GpuState::kLost || state == GpuState::kBlocker || state == GpuState::kUnknown || vacating ||
-         !device.healthy || device.cordoned || device.mig;
+         !device.healthy || device.cordoned || device.IsOpaque();
 }
 
 bool Gpu::Overfull() const {
@@ -98,6 +97,7 @@ bool Gpu::Overfull() const {
   for (const Tenant& tenant : tenants) {
     if (tenant.booking->stage == Stage::kNominated) real -= tenant.load;
   }
+  if (device.HasPartitions()) return real.memory > device.Capacity();
   return real.memory > device.Capacity() || real.cores > device.cores ||
          (device.slots > 0 && real.slots > device.slots);
 }
@@ -105,6 +105,12 @@ bool Gpu::Overfull() const {
 bool Gpu::HasTenantAt(Stage stage) const {
   return std::ranges::any_of(tenants,
                              [stage](const Tenant& tenant) { return tenant.booking->stage == stage; });
+}
+
+std::string_view Gpu::Pin() const {
+  if (is_group) return id.starts_with(kPinnedGroupPrefix) ? id : std::string_view();
+  const Sharing* first = tenants.empty() ? nullptr : tenants.front().booking->pod->sharing.get();
+  return first != nullptr ? first->request.pinned_group : std::string_view();
 }
 
 PodPtr Gpu::Primary() const {
@@ -279,6 +285,7 @@ void NodeBook::Settle() {
                       });
   }
   MarkBlockers();
+  if (node && node->backend->uses_claims) SeatClaims();
   for (const Gpu& gpu : gpus) {
     if (std::ranges::any_of(gpu.reservations, Interrupted)) ++exposed_gpus;
     if (!gpu.Idle()) continue;

@@ -61,23 +61,23 @@ struct Tenant {
 };
 
 enum class GpuState : std::uint8_t {
-  kOpen,      // A registered vGPU device, or a group whose reservation is ready.
+  kOpen,      // A registered device, or a group whose reservation is ready.
   kUnborn,    // A group that has been promised, and has no reservation yet.
   kStarting,  // Its reservation has not been opened.
   kEnding,    // Its reservation has failed or is being deleted, and no pod runs on it.
   kLost,      // Pods run on it with no reservation.
   kBlocker,   // Its reservation landed on a GPU that is cordoned or in use, and stays to keep others off it.
-  kUnknown,   // Pods name a vGPU device that the node does not register.
+  kUnknown,   // Pods name a device that the node does not register.
 };
 
-// One physical GPU that is shared: a vGPU device or a group.
+// One physical GPU that is shared: a registered device or a group.
 struct Gpu {
   std::string id;
   bool is_group = false;
   GpuState state = GpuState::kOpen;
   Device device;
   Load used;
-  std::vector<Tenant> tenants;
+  std::vector<Tenant> tenants;  // Those with a grant, then a pod for each claim that would end with its pods.
   std::vector<PodPtr> reservations;  // More than one beside a dead one, or if another binder left duplicates.
   bool vacating = false;             // Someone wants its reservation evicted.
 
@@ -87,6 +87,11 @@ struct Gpu {
   // Nominations aside.
   [[nodiscard]] bool Overfull() const;
   [[nodiscard]] bool HasTenantAt(Stage stage) const;
+  [[nodiscard]] bool HasGrants() const {
+    return !tenants.empty() && !tenants.front().booking->grants.empty();
+  }
+  // The group of allot.gpu/share-with that has it to itself, or empty.
+  [[nodiscard]] std::string_view Pin() const;
   // The reservation that pods use: of several, the oldest that is alive and has a UUID.
   [[nodiscard]] PodPtr Primary() const;
   // Its reservations are about to be cleaned up.
@@ -95,19 +100,26 @@ struct Gpu {
   [[nodiscard]] int Footprint() const { return std::max<int>(static_cast<int>(reservations.size()), 1); }
 };
 
+// How a card that has partitions is in use.
+struct Occupancy {
+  std::vector<const Partition*> taken;
+  bool undivided = false;  // Or in some partition that it no longer offers.
+};
+
 // Everything booked on one node. Only the ledger changes it.
 struct NodeBook {
   std::string name;
   std::size_t index = 0;     // Passes to another node once this one is gone.
   std::uint64_t opened = 0;  // The first revision of the ledger at which the index meant this node.
   NodePtr node;              // Null if pods name a node that does not exist.
+  NodePtr reported;          // The same, without what DRA drivers publish for it.
   Resources used;
   std::vector<const Booking*> bookings;
   std::vector<Gpu> gpus;         // Sorted by id.
-  std::vector<DraGpu> dra_gpus;  // Likewise. kube-scheduler hands these out, to claims.
+  std::vector<DraGpu> dra_gpus;  // Likewise. Unless a plugin offers GPUs too, these are among the above.
 
   // Derived from the above.
-  int reserved_gpus = 0;
+  int reserved_gpus = 0;  // Of the allocatable ones, by groups or by claims.
   int reservation_pods = 0;
   int idle_reservations = 0;
   int absent_reservations = 0;   // Groups that have none. The memory that it will take counts as used.
@@ -122,6 +134,8 @@ struct NodeBook {
 
   [[nodiscard]] bool Empty() const { return !node && bookings.empty() && gpus.empty() && dra_gpus.empty(); }
   [[nodiscard]] const Gpu* Find(std::string_view id) const;
+  [[nodiscard]] const DraGpu* FindCard(std::string_view id) const;
+  [[nodiscard]] Occupancy OccupancyOf(const Gpu& gpu) const;
   // Negative if others have overfilled the node.
   [[nodiscard]] std::int64_t FreeGpus() const { return node->allocatable.gpus - used.gpus - reserved_gpus; }
   [[nodiscard]] std::int64_t FreeSlots() const {
@@ -145,13 +159,17 @@ struct NodeBook {
   void Remove(const Booking& booking);
   // Takes the pod out of the group that had it, and returns that group. A Rebuild must follow.
   std::string SetReservation(const std::string& uid, PodPtr reservation);
+  // What `node` should be, by `reported` and `dra_gpus`.
+  [[nodiscard]] NodePtr WithDraGpus() const;
+  // Works out all that is derived, as after a change to `dra_gpus`.
+  void Settle();
   // Starts again from the node, the bookings and the reservations.
   void Rebuild();
 
  private:
   Gpu& FindOrAdd(const std::string& id, bool is_group);
   void Seat(const Booking& booking);
-  void Settle();
+  void SeatClaims();
   void MarkBlockers();
   [[nodiscard]] bool Contested(const Gpu& group) const;
 };

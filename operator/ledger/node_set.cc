@@ -12,7 +12,9 @@ void TakeIn(OpenNodes::Reach& reach, const NodeBook& book) {
   const Node& node = *book.node;
   const auto size = std::ranges::find_if(sizes, [&node](const NodeSize& known) {
     const Node& other = *known.node;
-    const auto alike = [](const Device& a, const Device& b) { return a.mib == b.mib && a.model == b.model; };
+    const auto alike = [](const Device& a, const Device& b) {
+      return a.mib == b.mib && a.model == b.model && a.mig == b.mig && a.layout == b.layout;
+    };
     return other.backend == node.backend && other.shareable == node.shareable &&
            other.capping == node.capping && alike(other.typical, node.typical) &&
            std::ranges::equal(other.devices, node.devices, alike);

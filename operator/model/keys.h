@@ -20,7 +20,8 @@ inline constexpr Key kVolcanoSpread = "volcano.sh/vgpu-podgroup-policy";
 inline constexpr Key kMinMember = "allot.gpu/min-member";
 inline constexpr Key kPreemptible = "allot.gpu/preemptible";
 inline constexpr Key kEnforce = "allot.gpu/enforce";           // Of a pod or a namespace,
-inline constexpr Key kIdleTimeout = "allot.gpu/idle-timeout";  // as is this.
+inline constexpr Key kIsolation = "allot.gpu/isolation";       // as are
+inline constexpr Key kIdleTimeout = "allot.gpu/idle-timeout";  // these.
 inline constexpr Key kPodGroup = "allot.gpu/pod-group";        // Label.
 inline constexpr Key kQueue = "allot.gpu/queue";               // Label.
 inline constexpr Key kCordon = "allot.gpu/cordon";             // Node annotation: GPU UUIDs.
@@ -33,6 +34,8 @@ inline constexpr Key kPodGroupKey = "allot.gpu/pod-group-key";
 inline constexpr Key kWiredFor = "allot.gpu/wired-for";
 inline constexpr Key kCountsWhole = "allot.gpu/counts-whole";  // It was written as a number of vGPUs.
 inline constexpr Key kAsWritten = "allot.gpu/as-written";      // What admission overwrote.
+inline constexpr Key kInstance =
+    "allot.gpu/instance";  // The resource that stands for its share: a MIG instance.
 
 // Written by the reconcilers on users' pods.
 inline constexpr Key kTerms = "allot.gpu/terms";               // By admission too, under Kueue.
@@ -59,7 +62,7 @@ inline constexpr Key kKaiConfigMap = "runai/shared-gpu-configmap";
 inline constexpr Key kNriDomain = "nvidia.cdi.k8s.io";  // Of the annotations that NVIDIA's NRI plugin reads.
 inline constexpr Key kNriContainerPrefix = "nvidia.cdi.k8s.io/container.";
 
-// On BindRequests: the vGPU devices chosen, which the spec has no field for.
+// On BindRequests: the devices chosen, which the spec has no field for. On DRA, the pod has it too.
 inline constexpr Key kGrants = "allot.gpu/grants";
 
 // On ResourceClaims: a failed bind of ours has left this allocation behind.
@@ -67,6 +70,7 @@ inline constexpr Key kAbandoned = "allot.gpu/abandoned";
 inline constexpr Key kLastCharge = "allot.gpu/last-charge";  // The GPUs in that allocation.
 // Also on them, beside kAttempt: the UIDs of the pods that the binder has reserved the claim for.
 inline constexpr Key kReservedFor = "allot.gpu/reserved-for";
+inline constexpr Key kShareClaim = "allot.gpu/share";  // Label: Allot made it, for the pod that owns it.
 
 // On reservation pods.
 inline constexpr Key kReservationApp = "kai-resource-reservation";  // The value of label `app`.
@@ -87,6 +91,8 @@ inline constexpr Key kAnswer = "allot.gpu/answer";
 inline constexpr Key kQuestion = "allot.gpu/question";  // By the leader.
 
 inline constexpr Key kWholeGpu = "nvidia.com/gpu";
+inline constexpr Key kMigPrefix = "nvidia.com/mig-";          // Of the resource for each profile.
+inline constexpr Key kGpuProduct = "nvidia.com/gpu.product";  // Node label.
 
 // The names that differ between the two vGPU device plugins.
 struct VgpuDialect {
@@ -114,6 +120,7 @@ inline constexpr VgpuDialect kVolcano{
     "volcano.sh/bind-time",    "volcano.sh/node-vgpu-register"};
 
 inline constexpr Key kHamiLock = "hami.io/mutex.lock";
+inline constexpr Key kHamiInstances = "hami.io/vgpu-mig-allocations";
 
 [[nodiscard]] constexpr bool IsPerContainerMemory(Key key) {
   return key.starts_with(kPerContainerPrefix) &&

@@ -22,10 +22,18 @@ bool Abbreviates(std::string_view label, std::string_view model) {
   });
 }
 
+GpuMemory Exactly(Share share, std::int64_t total_mib) {
+  return FromMib(share.mib) + share.millionths * total_mib;
+}
+
 }  // namespace
 
 GpuMemory Device::Size(Share share) const {
   const std::int64_t total = Capacity() / kMillion;
+  if (Cuts(share)) {
+    const Partition* smallest = layout ? layout->SmallestFor(share) : nullptr;
+    return smallest != nullptr ? Exactly(smallest->size(), total) : FromMib(total + 1);
+  }
   switch (rounding) {
     case Rounding::kExact: break;
     case Rounding::kKai: {
@@ -40,8 +48,16 @@ GpuMemory Device::Size(Share share) const {
                                                : share.millionths * total / kMillion / unit_mib;
       return FromMib(std::max<std::int64_t>(units, 1) * unit_mib);
     }
+    case Rounding::kPolicy: {
+      const std::int64_t asked = std::max<std::int64_t>(Exactly(share, total) / kMillion, 1);
+      return FromMib(layout->bytes.RoundUp(asked * kMebibyte).value_or(kMaxAmount) / kMebibyte);
+    }
   }
-  return FromMib(share.mib) + share.millionths * total;
+  return Exactly(share, total);
+}
+
+GpuMemory Device::Size(const Grant& grant) const {
+  return grant.partition.empty() ? Size(grant.memory) : Exactly(grant.memory, Capacity() / kMillion);
 }
 
 Device Node::GpuOf(const GpuType& type) const {

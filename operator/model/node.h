@@ -7,6 +7,7 @@
 
 #include "operator/base/meta.h"
 #include "operator/model/agent_report.h"
+#include "operator/model/layout.h"
 #include "operator/model/node_wishes.h"
 #include "operator/model/request.h"
 #include "operator/model/resources.h"
@@ -16,9 +17,9 @@ namespace allot {
 // One physical GPU's capacity and condition.
 struct Device {
   // Whose arithmetic turns a share into memory.
-  enum class Rounding : std::uint8_t { kExact, kKai, kPlugin };
+  enum class Rounding : std::uint8_t { kExact, kKai, kPlugin, kPolicy };
 
-  std::string uuid;
+  std::string uuid;  // For a DRA device that has none, DraGpu::id.
   std::string model;
   std::int64_t mib = 0;  // Zero if the node does not say; fractions still work.
   int cores = 100;
@@ -28,10 +29,20 @@ struct Device {
   Rounding rounding = Rounding::kExact;
   bool healthy = true;
   bool cordoned = false;
-  bool mig = false;
+  bool mig = false;           // It is in MIG mode, and cannot be used undivided.
+  bool claimable = false;     // kube-scheduler gives it, through DRA, to pods that ask for nvidia.com/gpu.
+  std::uint8_t sevenths = 7;  // Of its card. Fewer if the node offers MIG instances as its GPUs.
+  LayoutPtr layout;           // Null if it takes shares of any size, and has no partitions.
 
   [[nodiscard]] GpuMemory Capacity() const { return FromMib(mib > 0 ? mib : kNominalMib); }
+  // More than the capacity, if no partition or amount that may be asked for is large enough.
   [[nodiscard]] GpuMemory Size(Share share) const;
+  [[nodiscard]] GpuMemory Size(const Grant& grant) const;
+  // Whether that share would get a partition.
+  [[nodiscard]] bool Cuts(Share share) const { return share.isolated || (layout && layout->always_cut); }
+  [[nodiscard]] bool HasPartitions() const { return layout && !layout->partitions.empty(); }
+  // It is in MIG mode, and does not say what instances it could have.
+  [[nodiscard]] bool IsOpaque() const { return mig && !HasPartitions(); }
   bool operator==(const Device&) const = default;
 
   static constexpr std::int64_t kNominalMib = 100;
@@ -82,7 +93,7 @@ struct Node {
   bool shareable = true;                // False if "GPUs" are MIG instances or time slices.
   std::vector<std::string> cordoned;    // See NamesGpu.
 
-  std::vector<Device> devices;        // As a vGPU plugin registered them.
+  std::vector<Device> devices;        // As a vGPU plugin or a DRA driver registered them.
   std::vector<std::string> problems;  // One for each entry that could not be read.
   std::optional<NodeLock> lock;
   std::shared_ptr<const AgentReport> report;  // Null if it has nothing to say.

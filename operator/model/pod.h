@@ -28,6 +28,7 @@ struct Sharing {
   bool capped = false;              // Its node keeps it within its share of memory.
   bool counts_whole = false;        // Each share is one of the GPUs in its namespace's quota.
   std::string config_map;           // The one it reads its GPUs from, if KAI's admission wired it.
+  std::string claim;                // The ResourceClaim that Allot makes for it. It is not among Pod::claims.
   std::string container;            // The one that gets them, on the reservation backend.
   int init_containers = 0;
   int app_containers = 0;
@@ -61,6 +62,8 @@ struct Scheduling {
   Labels scopes;                  // The scopes of ResourceQuotas that it is in.
   NodeWishes wishes;              // Only while it is unbound.
   std::string plan;               // The stored reclaim plan, as written.
+  std::string
+      extended_claim;  // While it is unbound: the one that kube-scheduler has made for its whole GPUs.
   bool operator==(const Scheduling&) const = default;
 };
 

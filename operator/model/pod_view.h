@@ -16,6 +16,7 @@ struct ContainerView {
   ContainerKind kind = ContainerKind::kApp;
 
   [[nodiscard]] std::string_view name() const { return json["name"].View(); }
+  [[nodiscard]] bool privileged() const { return json["securityContext"]["privileged"].IsTrue(); }
   // Where it is in the pod, for a JSON patch.
   [[nodiscard]] std::string Pointer() const;
   // The limit, else the request.

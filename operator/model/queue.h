@@ -96,6 +96,7 @@ struct PodDefaults {
   std::string backend;
   std::string enforce;
   std::string idle_timeout;
+  std::string isolation;
 };
 
 struct Namespace {

@@ -27,6 +27,7 @@ inline constexpr std::int64_t kContextMib = 768;
 struct Share {
   std::int64_t millionths = 0;
   std::int64_t mib = 0;
+  bool isolated = false;  // It stands for the smallest MIG instance that holds that much.
 
   [[nodiscard]] static constexpr Share Fraction(std::int64_t millionths) {
     return {.millionths = millionths};
@@ -57,6 +58,9 @@ struct GpuFilter {
   bool operator==(const GpuFilter&) const = default;
 };
 
+// The prefix of groups that users pin with allot.gpu/share-with. Other pods stay off them.
+inline constexpr std::string_view kPinnedGroupPrefix = "share-";
+
 // What a pod wants of shared GPUs, whichever syntax it was written in.
 struct GpuRequest {
   Backend backend;
@@ -67,6 +71,8 @@ struct GpuRequest {
   bool one_numa_node = false;
   bool enforced = false;  // Only nodes that cap its memory.
   std::optional<Policy> gpu_policy;
+
+  [[nodiscard]] bool isolated() const { return !asks.empty() && asks.front().memory.isolated; }
   bool operator==(const GpuRequest&) const = default;
 };
 
@@ -77,6 +83,7 @@ struct Grant {
   ContainerKind kind = ContainerKind::kApp;
   Share memory;
   int cores = 0;
+  std::string partition;  // Its name, if the part is one of those.
   bool operator==(const Grant&) const = default;
 };
 

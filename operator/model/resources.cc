@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "operator/base/quantity.h"
-#include "operator/base/text.h"
+#include "operator/model/keys.h"
+#include "operator/model/layout.h"
 
 namespace allot {
 namespace {
@@ -48,14 +49,11 @@ void Resources::Saturate() {
 
 std::int64_t UnsharedGpus(const Resources& resources) {
   constexpr std::int64_t kMostGpus = 1024;  // For one pod or node, so that no sum overflows.
-  constexpr std::string_view kMig = "nvidia.com/mig-";
   std::int64_t sevenths = 7 * std::min(resources.gpus, kMostGpus);
   for (const auto& [name, count] : resources.extended) {
     if (name == "nvidia.com/gpu.shared") sevenths += 7 * std::min(count, kMostGpus);
-    if (!name.starts_with(kMig)) continue;
-    const std::string_view profile = std::string_view(name).substr(kMig.size());  // "3g.20gb", "1c.3g.20gb"
-    const std::int64_t slices = ParseInt(profile.substr(0, profile.find_first_of("cg"))).value_or(7);
-    sevenths += std::clamp<std::int64_t>(slices, 1, 7) * std::min(count, kMostGpus);
+    if (!name.starts_with(keys::kMigPrefix)) continue;
+    sevenths += SlicesOf(std::string_view(name).substr(keys::kMigPrefix.size())) * std::min(count, kMostGpus);
   }
   return sevenths * kMillion / 7;
 }

@@ -13,6 +13,9 @@
 
 namespace allot {
 
+// The second name of Allot's kube-scheduler, under which it allocates no ResourceClaim.
+inline constexpr std::string_view kShareProfile = "allot-shares";
+
 // Everything an administrator can set, with its default. The settings file spells the same names in
 // camelCase, and nests them the same way.
 struct Settings {
@@ -23,8 +26,8 @@ struct Settings {
                                                 "hami-scheduler"};
   // Whose Queue objects count. Naming another scheduler tells Allot to do all of that one's work.
   std::vector<Origin> queue_sources{Origin::kAllot};
-  std::string ns = "allot-system";  // `namespace` in the file.
-  Backend backend;
+  std::string ns = "allot-system";             // `namespace` in the file.
+  std::optional<Backend> backend = Backend();  // Unset for `auto`.
   Policy policy = Policy::kFragmentation;
   bool pod_group_device_spread = false;
   std::string runtime_class_name = "nvidia";  // Empty for none.
@@ -69,7 +72,8 @@ struct Settings {
   } hami;
 
   struct {
-    std::vector<std::string> drivers{"gpu.nvidia.com"};
+    std::vector<std::string> drivers{"gpu.nvidia.com", "gpu.amd.com", "gpu.intel.com"};
+    std::vector<std::string> classes;  // For shares. Empty for those that the drivers install.
   } dra;
 
   struct {
@@ -120,6 +124,9 @@ struct Settings {
 
   [[nodiscard]] std::string_view SchedulerName() const {
     return scheduler == Scheduler::kKai ? "kai-scheduler" : "allot";
+  }
+  [[nodiscard]] bool IsOurs(std::string_view name) const {
+    return name == SchedulerName() || (scheduler == Scheduler::kAllot && name == kShareProfile);
   }
   [[nodiscard]] bool Reads(Origin origin) const { return std::ranges::count(queue_sources, origin) > 0; }
   // The scheduler of that name, if Allot replaces it.

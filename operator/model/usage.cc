@@ -15,7 +15,10 @@ std::int64_t Narrowed(__int128 sum) {
 void Usage::AddRequests(const Resources& requests, const Device& device) {
   cpu_milli_ += requests.cpu_milli;
   memory_ += requests.memory;
-  AddGpus(device, UnsharedGpus(requests));
+  if (device.sevenths == 7 || requests.gpus == 0) return AddGpus(device, UnsharedGpus(requests));
+  const std::int64_t instances = UnsharedGpus({.gpus = requests.gpus});
+  const std::int64_t part = instances * device.sevenths / 7;
+  AddShare(device, part, device.mib * instances, static_cast<int>(100 * part / kMillion), instances);
 }
 
 void Usage::AddShare(const Device& device, std::int64_t millionths, GpuMemory memory, int cores,

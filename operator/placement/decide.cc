@@ -69,7 +69,8 @@ tl::expected<Request, Wait> RequestOf(const Cluster& cluster, const PendingPod& 
     std::optional<PendingPod> known = lookup(member);
     if (!known || CheckPod(cluster, *member) != Reason::kFits) continue;
     // kube-scheduler has judged its rules as if the other members were nowhere.
-    if (member->peers && member->claims.empty()) known = Widen(cluster, *std::move(known));
+    if (member->peers && !cluster.ledger.dra().MayAllocateFor(*member))
+      known = Widen(cluster, *std::move(known));
     request.members.push_back(*std::move(known));
   }
   if (request.members.size() < request.needed) return incomplete(static_cast<int>(request.members.size()));

@@ -20,22 +20,43 @@ bool IsForGpus(const Ledger& ledger, const DeviceRequest& request) {
   return request.any_gpu || ledger.dra().ServesKind(request.kind);
 }
 
+bool HasShares(const NodeBook& book, const DraGpu& card) {
+  const Gpu* gpu = book.Find(card.device.uuid);
+  return gpu != nullptr && gpu->HasGrants();
+}
+
+// The devices that kube-scheduler has yet to allocate for the pods that have a place on the node.
+std::int64_t Promised(const Ledger& ledger, const NodeBook& book, std::set<ResourceClaimPtr> counted,
+                      bool vouched) {
+  std::int64_t promised = 0;
+  for (const Booking* other : book.bookings) {
+    if (other->stage == Stage::kBound && other->pod->bound()) continue;
+    promised += book.node && book.node->backend->uses_claims ? other->pod->requests.gpus : 0;
+    for (const ResourceClaimPtr& claim : ClaimsOf(ledger, *other->pod)) {
+      if (!claim || claim->allocated || !counted.insert(claim).second) continue;
+      // One GPU may serve many requests that have selectors, so those count only where they were counted.
+      const bool was_counted = !vouched || other->stage == Stage::kNominated;
+      for (const DeviceRequest& request : claim->requests)
+        promised += request.any_gpu || (was_counted && IsForGpus(ledger, request)) ? request.count : 0;
+    }
+  }
+  return promised;
+}
+
 // The devices of one node that are free, or will be since the pods of their claims are not in the ledger.
 struct Supply {
   Supply(const Ledger& ledger, const NodeBook& book, const std::vector<ResourceClaimPtr>& own) {
     std::set<ResourceClaimPtr> ending;
     const auto ends = [&](const std::string& key) {
       const ResourceClaimPtr claim = ledger.dra().FindClaim(key);
-      // A claim is freed when its last consumer leaves. One that has none is freed only if we have marked it.
-      const bool orphan = claim->consumers.empty() && !claim->abandoned;
-      if (!claim->freed_with_pods || orphan || !ledger.accounts().UsersOf(key).empty() ||
-          std::ranges::count(own, claim) > 0)
+      if (claim->Outlasts() || !ledger.accounts().UsersOf(key).empty() || std::ranges::count(own, claim) > 0)
         return false;
       ending.insert(claim);
       return true;
     };
     for (const DraGpu& gpu : book.dra_gpus) {
-      whole += std::ranges::count_if(gpu.claims, ends) == std::ssize(gpu.claims) ? 1 : 0;
+      const bool shared = HasShares(book, gpu);
+      whole += std::ranges::count_if(gpu.claims, ends) == std::ssize(gpu.claims) && !shared ? 1 : 0;
       unfilled += gpu.used < kMillion ? 1 : 0;
     }
     for (const ResourceClaimPtr& claim : ending) {
@@ -52,19 +73,9 @@ struct Supply {
 
 bool HasDevicesFor(const Ledger& ledger, const NodeBook& book, const Pod& pod, bool vouched) {
   const std::vector<ResourceClaimPtr> own = ClaimsOf(ledger, pod);
-  std::set<ResourceClaimPtr> counted(own.begin(), own.end());
-  std::int64_t promised = 0;
-  for (const Booking* other : book.bookings) {
-    if (other->stage == Stage::kBound) continue;
-    for (const ResourceClaimPtr& claim : ClaimsOf(ledger, *other->pod)) {
-      if (!claim || claim->allocated || !counted.insert(claim).second) continue;
-      // One GPU may serve many requests that have selectors, so those count only where they were counted.
-      const bool was_counted = !vouched || other->stage == Stage::kNominated;
-      for (const DeviceRequest& request : claim->requests)
-        promised += request.any_gpu || (was_counted && IsForGpus(ledger, request)) ? request.count : 0;
-    }
-  }
-  if (vouched && promised == 0) return true;
+  std::int64_t promised = Promised(ledger, book, {own.begin(), own.end()}, vouched);
+  const auto looks_free = [&book](const DraGpu& gpu) { return gpu.claims.empty() && HasShares(book, gpu); };
+  if (vouched && promised == 0 && std::ranges::none_of(book.dra_gpus, looks_free)) return true;
 
   Supply supply(ledger, book, own);
   for (const ResourceClaimPtr& claim : own) {
@@ -79,6 +90,11 @@ bool HasDevicesFor(const Ledger& ledger, const NodeBook& book, const Pod& pod, b
     }
   }
   return true;
+}
+
+std::int64_t SpareDevices(const Ledger& ledger, const NodeBook& book) {
+  const auto empty = [](const Gpu& gpu) { return gpu.used.slots == 0 && !gpu.is_group && !gpu.Closed(); };
+  return std::ranges::count_if(book.gpus, empty) - Promised(ledger, book, {}, /*vouched=*/true);
 }
 
 bool CanCountDevices(const Ledger& ledger, const NodeBook& book, const Pod& pod) {

@@ -10,6 +10,9 @@ namespace allot {
 // could take them. Otherwise they must be certain.
 [[nodiscard]] bool HasDevicesFor(const Ledger& ledger, const NodeBook& book, const Pod& pod, bool vouched);
 
+// How many of the node's DRA devices are empty, and promised to none of the pods that have a place there.
+[[nodiscard]] std::int64_t SpareDevices(const Ledger& ledger, const NodeBook& book);
+
 // Whether HasDevicesFor could be certain on a node that kube-scheduler has not vouched for.
 [[nodiscard]] bool CanCountDevices(const Ledger& ledger, const NodeBook& book, const Pod& pod);
 

@@ -13,8 +13,8 @@ class Gatekeeper {
       : cluster_(cluster), settings_(settings), now_(now) {
     for (const auto& book : cluster.ledger.nodes()) {
       if (!book || !book->node) continue;
-      all_nodes_.AddRequests(book->node->allocatable, {});
-      all_nodes_.AddGpus({}, kMillion * (std::ssize(book->node->devices) + std::ssize(book->dra_gpus)));
+      all_nodes_.AddRequests(book->reported->allocatable, {});
+      all_nodes_.AddGpus({}, kMillion * std::ssize(book->node->devices));
     }
   }
 

@@ -6,6 +6,7 @@
 
 #include "operator/model/keys.h"
 #include "operator/placement/device_fit.h"
+#include "operator/placement/partition_fit.h"
 
 namespace allot {
 namespace {
@@ -40,11 +41,6 @@ bool Accepts(const Pod& pod, const Device& device) {
          AllowsUuid(pod.sharing->request.uuids, device.uuid);
 }
 
-bool MatchesPin(const GpuRequest& request, const Gpu& group) {
-  return request.pinned_group.empty() ? !group.id.starts_with(kPinnedGroupPrefix)
-                                      : group.id == request.pinned_group;
-}
-
 bool CouldEverFit(const Cluster& cluster, const Pod& pod, const NodeSize& size) {
   const Node& node = *size.node;
   const Resources& total = size.allocatable;
@@ -67,6 +63,7 @@ bool CouldEverFit(const Cluster& cluster, const Pod& pod, const NodeSize& size) 
   return std::ranges::all_of(pod.sharing->request.asks, [&](const Ask& ask) {
     const auto serves = [&](const Device& device) {
       return (!pod.scheduling || AllowsModel(pod.scheduling->models, device.model)) &&
+             CheckShape(device, ask.memory) == Reason::kFits &&
              (device.mib == 0 || device.Size(ask.memory) <= device.Capacity());
     };
     if (!node.backend->uses_groups) return std::ranges::count_if(node.devices, serves) >= ask.count;
@@ -120,12 +117,28 @@ Reason Fitter::Verify(const NodeBook& book, std::span<const Grant> grants) {
     if (candidate == candidates_.end()) {
       candidate = candidates_.insert(candidate, {gpu, gpu != nullptr ? &gpu->device : &book.node->typical});
     }
+    if (!grant.partition.empty()) {
+      if (const Reason reason = VerifyPartition(candidate - candidates_.begin(), grant);
+          reason != Reason::kFits)
+        return reason;
+      continue;
+    }
     const Ask ask{grant.position, grant.kind, 1, grant.memory, grant.cores};
     if (const Reason reason = CheckRoom(*candidate, ask); reason != Reason::kFits) return reason;
     candidate->own.Add(ask.kind, {candidate->device->Size(ask.memory), ask.cores, 1});
   }
   const Reason reason = CheckEmptyGpus();
   return reason == Reason::kFits ? CheckChosen() : reason;
+}
+
+Reason Fitter::VerifyPartition(std::size_t candidate, const Grant& grant) {
+  const Layout* layout = candidates_[candidate].device->layout.get();
+  const Partition* partition = layout != nullptr ? layout->Find(grant.partition) : nullptr;
+  if (partition == nullptr || !partition->usable) return Reason::kNoProfile;
+  const Occupancy occupancy = OccupancyOf(candidates_[candidate]);
+  if (occupancy.undivided || !layout->HasRoomFor(*partition, occupancy.taken)) return Reason::kNoPlacement;
+  Add({.candidate = candidate, .partition = partition});
+  return Reason::kFits;
 }
 
 double Fitter::Cost() {
@@ -139,14 +152,13 @@ double Fitter::Cost() {
 
 Booking Fitter::Take(Stage stage) const {
   Booking booking{.pod = pod_, .node = book_->name, .stage = stage};
-  for (const auto& [index, ask] : choices_) {
+  for (const auto& [index, ask, partition] : choices_) {
     const Candidate& candidate = candidates_[index];
-    const std::string id = candidate.gpu != nullptr ? candidate.gpu->id : NewGroupId(index);
     if (pod_->UsesGroups()) {
+      const std::string id = candidate.gpu != nullptr ? candidate.gpu->id : NewGroupId(index);
       booking.grants.push_back(GrantGroups(*ask, {id}).front());
     } else {
-      const Share memory = Share::Mib(ToMib(candidate.device->Size(ask->memory)));
-      booking.grants.push_back({id, ask->position, ask->kind, memory, ask->cores});
+      booking.grants.push_back(GrantOn(*candidate.device, *ask, partition));
     }
   }
   return booking;
@@ -173,6 +185,8 @@ Reason Fitter::CheckNode(const NodeBook& book) {
     if (wanted.gpus > book.FreeGpus() + going) return Reason::kWholeGpus;
     if (!Accepts(*pod_, node.typical)) return Reason::kGpuModel;
     if (book.exposed_gpus > 0) return Reason::kExposedGpu;
+    if (node.backend->uses_claims && wanted.gpus > SpareDevices(cluster_.ledger, book))
+      return Reason::kWholeGpus;
   }
   if (book.FreeSlots() + going < 1) return Reason::kPodSlots;
   if (Exceeds(wanted.cpu_milli, total.cpu_milli - book.used.cpu_milli)) return Reason::kCpu;
@@ -201,13 +215,31 @@ Reason Fitter::CheckGpu(const Gpu& gpu) const {
   if (gpu.state == GpuState::kUnborn && book_->FreeGpus() + going < 0 &&
       std::ranges::all_of(gpu.tenants, nominated))
     return Reason::kGpuMemory;
-  if (pod_->sharing->request.exclusive && !gpu.tenants.empty()) return Reason::kGpuCores;
+  if (pod_->sharing->request.exclusive && gpu.used.slots > 0) return Reason::kGpuCores;
   if (!pod_->group_key.empty()) {
     for (const Tenant& tenant : gpu.tenants) {
       if (pod_->SpreadsFrom(*tenant.booking->pod)) return Reason::kSpread;
     }
   }
-  return Reason::kFits;
+  return book_->node->backend->uses_claims ? CheckPin(gpu) : Reason::kFits;
+}
+
+// With no reservation to bear the group's name, the first of its pods takes an empty GPU.
+Reason Fitter::CheckPin(const Gpu& gpu) const {
+  const GpuRequest& request = pod_->sharing->request;
+  if (MatchesPin(request, gpu)) return Reason::kFits;
+  const auto homes = cluster_.ledger.NodesOfGroup(request.pinned_group);
+  if (!homes.empty() && homes.front() != book_) return Reason::kGroupElsewhere;
+  return homes.empty() && gpu.used.slots == 0 ? Reason::kFits : Reason::kGpuMemory;
+}
+
+Occupancy Fitter::OccupancyOf(const Candidate& candidate) const {
+  Occupancy occupancy = book_->OccupancyOf(*candidate.gpu);
+  for (const Choice& choice : choices_) {
+    if (&candidates_[choice.candidate] == &candidate && choice.partition != nullptr)
+      occupancy.taken.push_back(choice.partition);
+  }
+  return occupancy;
 }
 
 Reason Fitter::CheckNewGroup() const {
@@ -220,6 +252,14 @@ Reason Fitter::CheckRoom(const Candidate& candidate, const Ask& ask) const {
   // A cap is a number of MiB, however the share was asked for.
   if (device.mib == 0 && (ask.memory.mib > 0 || pod_->sharing->request.enforced))
     return Reason::kGpuMemoryUnknown;
+  if (device.layout || ask.memory.isolated) {
+    if (const Reason reason = CheckShape(device, ask.memory); reason != Reason::kFits) return reason;
+    if (device.Cuts(ask.memory)) {
+      const bool placed = ChoosePartition(*device.layout, ask.memory, OccupancyOf(candidate)) != nullptr;
+      return placed ? Reason::kFits : Reason::kNoPlacement;
+    }
+    if (device.HasPartitions() && !OccupancyOf(candidate).taken.empty()) return Reason::kGpuMemory;
+  }
   const Load others = candidate.gpu != nullptr ? candidate.gpu->used : Load{};
   PodLoad own = candidate.own;
   own.Add(ask.kind, {device.Size(ask.memory), ask.cores, 1});
@@ -237,6 +277,7 @@ Reason Fitter::CheckRoom(const Candidate& candidate, const Ask& ask) const {
 // A new group takes a whole GPU, a pod slot and some memory. An idle one has them, unless they are promised
 // away.
 Reason Fitter::CheckEmptyGpus() const {
+  if (book_->node->backend->uses_claims) return CheckEmptyDevices();
   int fresh = 0;
   int idle = 0;
   std::int64_t memory = pod_->requests.memory;
@@ -259,6 +300,14 @@ Reason Fitter::CheckEmptyGpus() const {
   return book_->FreeSlots() + usable < 1 + fresh ? Reason::kPodSlots : Reason::kFits;
 }
 
+// Pods for which kube-scheduler is to allocate whole devices have been promised some of the empty ones.
+Reason Fitter::CheckEmptyDevices() const {
+  const auto opened = std::ranges::count_if(candidates_, [](const Candidate& candidate) {
+    return candidate.own.Peak().slots > 0 && candidate.gpu->used.slots == 0;
+  });
+  return opened > 0 && opened > SpareDevices(cluster_.ledger, *book_) ? Reason::kGpuMemory : Reason::kFits;
+}
+
 Reason Fitter::CheckChosen() const {
   return ScarceResource(*book_, *pod_).empty() ? CheckCaps() : Reason::kExtendedResource;
 }
@@ -270,11 +319,8 @@ std::int64_t Fitter::FreeMemory() const {
 
 Reason Fitter::CheckCaps() const {
   if (caps_.empty()) return Reason::kFits;
-  Device claimed;
-  if (!book_->dra_gpus.empty())
-    std::tie(claimed.model, claimed.mib) =
-        std::tie(book_->dra_gpus.front().model, book_->dra_gpus.front().mib);
-  Usage charge = PriceOfClaims(cluster_, *pod_, claimed);
+  Usage charge = PriceOfClaims(
+      cluster_, *pod_, book_->dra_gpus.empty() ? book_->node->typical : book_->dra_gpus.front().device);
   charge.AddRequests(pod_->requests, book_->node->typical);
   for (const Candidate& candidate : candidates_) {
     if (const Load load = candidate.own.Peak(); load.slots > 0)
@@ -296,7 +342,7 @@ bool Fitter::PlainlyFull() const {
   const GpuRequest& request = pod_->sharing->request;
   const int going = when_ == When::kAfterCleanup ? book_->idle_reservations : 0;
   return book_->FreeGpus() + going <= 0 && request.asks.size() == 1 && request.pinned_group.empty() &&
-         packer_.ExceedsEveryGap(*book_, request.asks.front().memory);
+         !request.isolated() && packer_.ExceedsEveryGap(*book_, request.asks.front().memory);
 }
 
 // Returns why the GPUs that were left out were, or kFits.
@@ -309,6 +355,12 @@ Reason Fitter::GatherCandidates() {
   Reason excluded = Reason::kFits;
   for (const Gpu& gpu : book_->gpus) {
     if (gpu.is_group != reservations) continue;
+    if ((gpu.device.layout || first.memory.isolated) && request.asks.size() == 1) {
+      if (const Reason shape = CheckShape(gpu.device, first.memory); shape != Reason::kFits) {
+        excluded = Closer(excluded, Accepts(*pod_, gpu.device) ? shape : Reason::kGpuModel);
+        continue;
+      }
+    }
     // Most GPUs of a busy cluster are simply full, so that is tested first.
     const bool full = gpu.device.Size(first.memory) > gpu.Free() && request.asks.size() == 1 &&
                       (gpu.device.mib > 0 || first.memory.mib == 0);
@@ -383,15 +435,30 @@ Reason Fitter::Choose(std::size_t ask_index) {
                                    choices_.begin() + static_cast<std::ptrdiff_t>(chosen_before));
     choices_.clear();
     for (Candidate& candidate : candidates_) candidate.own = {};
-    for (const Choice& choice : kept) Assign(choice.candidate, *choice.ask);
+    for (const Choice& choice : kept) Add(choice);
   }
   return refusal;
 }
 
 void Fitter::Assign(std::size_t candidate, const Ask& ask) {
-  const ContainerKind kind = pod_->UsesGroups() ? ContainerKind::kApp : ask.kind;
-  candidates_[candidate].own.Add(kind, {candidates_[candidate].device->Size(ask.memory), ask.cores, 1});
-  choices_.push_back({candidate, &ask});
+  const Device& device = *candidates_[candidate].device;
+  Add({candidate, &ask,
+       device.Cuts(ask.memory)
+           ? ChoosePartition(*device.layout, ask.memory, OccupancyOf(candidates_[candidate]))
+           : nullptr});
+}
+
+void Fitter::Add(const Choice& choice) {
+  Candidate& candidate = candidates_[choice.candidate];
+  if (const Partition* partition = choice.partition) {
+    const GpuMemory memory = candidate.device->Size(GrantOn(*candidate.device, {}, partition));
+    candidate.own.Add(ContainerKind::kApp, {memory, partition->cores, 1});
+  } else {
+    const Ask& ask = *choice.ask;
+    candidate.own.Add(pod_->UsesGroups() ? ContainerKind::kApp : ask.kind,
+                      {candidate.device->Size(ask.memory), ask.cores, 1});
+  }
+  choices_.push_back(choice);
 }
 
 // The revision keeps a second attempt from meeting the remains of the first.

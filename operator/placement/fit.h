@@ -11,9 +11,6 @@
 
 namespace allot {
 
-// The prefix of groups that users pin with allot.gpu/share-with. Other pods stay off them.
-inline constexpr std::string_view kPinnedGroupPrefix = "share-";
-
 enum class When {
   kNow,
   kAfterCleanup,  // Once idle reservations have been cleaned up.
@@ -59,13 +56,19 @@ class Fitter {
   struct Choice {
     std::size_t candidate = 0;
     const Ask* ask = nullptr;
+    const Partition* partition = nullptr;
   };
 
   Reason CheckNode(const NodeBook& book);
   [[nodiscard]] Reason CheckGpu(const Gpu& gpu) const;
   [[nodiscard]] Reason CheckNewGroup() const;
   [[nodiscard]] Reason CheckRoom(const Candidate& candidate, const Ask& ask) const;
+  [[nodiscard]] Reason CheckPin(const Gpu& gpu) const;
+  [[nodiscard]] Reason VerifyPartition(std::size_t candidate, const Grant& grant);
+  // With the partitions that this pod has been given so far.
+  [[nodiscard]] Occupancy OccupancyOf(const Candidate& candidate) const;
   [[nodiscard]] Reason CheckEmptyGpus() const;
+  [[nodiscard]] Reason CheckEmptyDevices() const;
   [[nodiscard]] Reason CheckChosen() const;
   [[nodiscard]] Reason CheckCaps() const;
   [[nodiscard]] std::int64_t FreeMemory() const;
@@ -74,6 +77,7 @@ class Fitter {
   Reason GatherCandidates();
   Reason Choose(std::size_t ask_index);
   void Assign(std::size_t candidate, const Ask& ask);
+  void Add(const Choice& choice);
   [[nodiscard]] std::string NewGroupId(std::size_t ordinal) const;
 
   const Cluster& cluster_;
@@ -95,8 +99,10 @@ class Fitter {
 
 // Whether the pod accepts that model and UUID.
 [[nodiscard]] bool Accepts(const Pod& pod, const Device& device);
-// Whether it is the group that the request is pinned to or, with no pin, one that nobody is pinned to.
-[[nodiscard]] bool MatchesPin(const GpuRequest& request, const Gpu& group);
+// Whether it is the GPU that the request is pinned to or, with no pin, one that nobody is pinned to.
+[[nodiscard]] inline bool MatchesPin(const GpuRequest& request, const Gpu& gpu) {
+  return gpu.Pin() == request.pinned_group;
+}
 
 // The first extended resource of which the node's kubelet has too little left for the pod, or empty.
 [[nodiscard]] std::string_view ScarceResource(const NodeBook& book, const Pod& pod);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "operator/placement/partition_fit.h"
+
 namespace allot {
 namespace {
 
@@ -30,15 +32,22 @@ Result<std::vector<Grant>> GrantsOfDevices(const BindRequest& request, const Gpu
   std::vector<Grant> grants;
   for (const Ask& ask : wanted.asks) {
     std::vector<std::string> devices = request.grants.empty() ? request.groups : std::vector<std::string>();
+    std::map<std::string_view, std::string_view> partitions;
     for (const Grant& named : request.grants) {
-      if (named.position == ask.position) devices.push_back(named.device);
+      if (named.position != ask.position) continue;
+      devices.push_back(named.device);
+      partitions[named.device] = named.partition;
     }
     if (Result<> valid = CheckDevices(devices, ask); !valid) return Fail(valid);
     for (const std::string& uuid : devices) {
       const Gpu* gpu = book.Find(uuid);
       if (gpu == nullptr) return Fail("node {} has no GPU {}", book.name, Quote(uuid));
-      grants.push_back(
-          {uuid, ask.position, ask.kind, Share::Mib(ToMib(gpu->device.Size(ask.memory))), ask.cores});
+      const bool cut = gpu->device.Cuts(ask.memory);
+      const Partition* partition =
+          cut && gpu->device.layout ? gpu->device.layout->Find(partitions[uuid]) : nullptr;
+      if (cut && (partition == nullptr || !partition->Holds(ask.memory)))
+        return Fail("the request names no partition of GPU {} that holds the share", Quote(uuid));
+      grants.push_back(GrantOn(gpu->device, ask, partition));
     }
   }
   return grants;
@@ -67,7 +76,7 @@ Result<std::vector<Grant>> GrantsOf(Cluster& cluster, Packer& packer, const Bind
 // A DRA driver serves these in place of the node's device plugin, and the request carries that allocation.
 PodPtr WithoutClaimedResources(const Pod& pod, const Node& node) {
   Pod lighter = pod;
-  if (node.allocatable.gpus == 0) lighter.requests.gpus = 0;
+  if (node.allocatable.gpus == 0 || node.backend->uses_claims) lighter.requests.gpus = 0;
   std::erase_if(lighter.requests.extended,
                 [&node](const auto& wanted) { return node.allocatable.Extended(wanted.first) == 0; });
   return std::make_shared<const Pod>(std::move(lighter));
@@ -77,9 +86,9 @@ std::string DescribeShortage(const Ledger& ledger, const Booking& booking) {
   std::string details;
   for (const Grant& grant : booking.grants) {
     const Gpu* gpu = ledger.FindGpu(booking.node, grant.device);
-    if (gpu == nullptr || gpu->device.mib == 0 || gpu->device.Size(grant.memory) <= gpu->Free()) continue;
+    if (gpu == nullptr || gpu->device.mib == 0 || gpu->device.Size(grant) <= gpu->Free()) continue;
     details += fmt::format(" ({} has {} MiB free and the pod needs {})", gpu->id, gpu->Free() / kMillion,
-                           ToMib(gpu->device.Size(grant.memory)));
+                           ToMib(gpu->device.Size(grant)));
   }
   return details;
 }
@@ -112,6 +121,10 @@ Result<std::optional<Booking>> Judge(Cluster& cluster, Packer& packer, const Bin
   Result<std::vector<Grant>> grants = GrantsOf(cluster, packer, request, pod, *book);
   if (!grants) return Fail(grants);
 
+  if (pod->requests.gpus > 0 && book->node->backend->uses_claims && !pod->scheduling &&
+      request.extended_claim.empty())
+    return Fail("node {} offers its GPUs through DRA, and the request allocates none", book->name);
+
   Booking booking{request.extended_claim.empty() ? pod : WithoutClaimedResources(*pod, *book->node),
                   request.node, Stage::kRequested, std::move(*grants)};
   const Reason reason = VerifyBooking(cluster, booking, packer);
@@ -125,9 +138,9 @@ std::string PortionOf(const Ledger& ledger, const Booking& booking) {
   if (booking.grants.empty()) return booking.pod->requests.gpus > 0 ? "1" : "0";
   std::int64_t millionths = booking.pod->sharing->request.asks.front().memory.millionths;
   if (const Gpu* gpu = ledger.FindGpu(booking.node, booking.grants.front().device);
-      millionths == 0 && gpu != nullptr) {
+      (millionths == 0 || !booking.grants.front().partition.empty()) && gpu != nullptr) {
     millionths = std::max<std::int64_t>(
-        GpuCharge({.memory = gpu->device.Size(booking.grants.front().memory)}, gpu->device), 1);
+        GpuCharge({.memory = gpu->device.Size(booking.grants.front())}, gpu->device), 1);
   }
   return FormatDecimal(millionths, Scale::kMillionths);
 }

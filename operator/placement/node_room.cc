@@ -2,11 +2,20 @@
 
 #include <algorithm>
 
+#include "operator/placement/partition_fit.h"
+
 namespace allot {
 namespace {
 
 bool SameHardware(const Device& a, const Device& b) {
-  return a.mib == b.mib && a.unit_mib == b.unit_mib && a.rounding == b.rounding && a.model == b.model;
+  return a.mib == b.mib && a.unit_mib == b.unit_mib && a.rounding == b.rounding && a.model == b.model &&
+         a.layout == b.layout && a.claimable == b.claimable;
+}
+
+// Its free memory says all about what fits.
+bool IsPlain(const Device& device) {
+  return !device.layout ||
+         (device.layout->undivided == Layout::Undivided::kShared && !device.HasPartitions());
 }
 
 const Device& FirstDevice(const Node& node) {
@@ -29,13 +38,20 @@ GpuKind GpuKind::Of(const Node& node) {
   const Device& first = FirstDevice(node);
   return {node.backend,
           node.shareable || !node.backend->uses_groups,
-          {.model = first.model, .mib = first.mib, .unit_mib = first.unit_mib, .rounding = first.rounding}};
+          {.model = first.model,
+           .mib = first.mib,
+           .unit_mib = first.unit_mib,
+           .rounding = first.rounding,
+           .claimable = first.claimable,
+           .layout = first.HasPartitions() ? LayoutPtr(first.layout->Sizes()) : first.layout}};
 }
 
 std::optional<int> GpuKind::Steps(std::optional<Backend> wanted, Share share, const GpuFilter& models) const {
   if (!AllowsModel(models, device.model)) return std::nullopt;
-  if (!wanted) return backend->uses_groups ? std::optional(kGpuSteps) : std::nullopt;
-  if (wanted != backend || !shareable || (share.mib > 0 && device.mib == 0)) return std::nullopt;
+  if (!wanted) return backend->uses_groups || device.claimable ? std::optional(kGpuSteps) : std::nullopt;
+  if (wanted != backend || !shareable || (share.mib > 0 && device.mib == 0) ||
+      CheckShape(device, share) != Reason::kFits)
+    return std::nullopt;
   const GpuMemory size = device.Size(share);
   return size <= device.Capacity() ? std::optional(StepsOf(size, device)) : std::nullopt;
 }
@@ -54,7 +70,7 @@ NodeRoom NodeRoom::Of(const NodeBook& book) {
                 .memory = static_cast<float>(std::max<std::int64_t>(
                     node.allocatable.memory - book.used.memory + book.idle_memory, 0))};
   if (!node.backend->uses_groups) {
-    room.exact = book.FreeGpus() <= 0;
+    room.exact = node.backend->uses_claims || book.FreeGpus() <= 0;
   } else {
     room.empty =
         static_cast<int>(std::clamp<std::int64_t>(book.FreeGpus() + book.idle_reservations, 0, 1 << 20));
@@ -64,9 +80,9 @@ NodeRoom NodeRoom::Of(const NodeBook& book) {
     const int gap = StepsOf(gpu.Free(), gpu.device);
     room.widest = std::max(room.widest, gap);
     room.exact = room.exact && gpu.is_group == node.backend->uses_groups &&
-                 SameHardware(gpu.device, FirstDevice(node));
+                 SameHardware(gpu.device, FirstDevice(node)) && IsPlain(gpu.device);
     if (!TakesPods(gpu, node) || gpu.Idle()) continue;
-    if (gpu.tenants.empty()) {
+    if (gpu.used.slots == 0) {
       ++room.empty;
     } else {
       AddGap(room, gap);

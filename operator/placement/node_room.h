@@ -18,7 +18,7 @@ inline constexpr int kGpuSteps = 1000;
 struct GpuKind {
   Backend backend;
   bool shareable = true;
-  Device device;  // Only its model, size and rounding.
+  Device device;  // Only its model, size, rounding and layout.
 
   [[nodiscard]] static GpuKind Of(const Node& node);
   // How much of each GPU a request takes, or nothing if it cannot run on these. No backend means whole GPUs.

@@ -75,7 +75,8 @@ PendingPod Widen(const Cluster& cluster, PendingPod pending) {
   pending.vouched = false;
   if (!pod.scheduling || pod.has_volume_claims) return pending;
   if (pod.claims.empty()) {
-    if (pod.peers || !ledger.peers().Repelling(pod).empty()) pending.nodes = cluster.ReachOf(pod).nodes;
+    if (pod.peers || !ledger.peers().Repelling(pod).empty() || ledger.dra().MayAllocateFor(pod))
+      pending.nodes = cluster.ReachOf(pod).nodes;
     return pending;
   }
   NodeSet wider = *cluster.ReachOf(pod).nodes;

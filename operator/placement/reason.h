@@ -31,8 +31,11 @@ enum class Reason : std::uint8_t {
   // Its GPUs.
   kGpuMemoryUnknown,
   kGpuModel,
+  kNoProfile,
   kGpuUnusable,
+  kNotShareable,
   kGpuMemory,
+  kNoPlacement,
   kGpuCores,
   kGpuSlots,
   kSpread,
@@ -95,6 +98,9 @@ enum class Reason : std::uint8_t {
     case Reason::kDevices: return "not enough free DRA devices";
     case Reason::kGpuMemoryUnknown: return "GPU memory is unknown (no nvidia.com/gpu.memory label)";
     case Reason::kGpuModel: return "no GPU of an allowed model or UUID";
+    case Reason::kNoProfile: return "no MIG profile or partition holds the share";
+    case Reason::kNotShareable: return "the DRA device has no consumable capacity, so it cannot be shared";
+    case Reason::kNoPlacement: return "no free place on a GPU for the MIG instance or partition";
     case Reason::kGpuUnusable: return "GPU is unhealthy, cordoned, in MIG mode or closed to new pods";
     case Reason::kGpuMemory: return "not enough free GPU memory on one GPU";
     case Reason::kGpuCores: return "not enough free GPU cores on one GPU";

@@ -363,8 +363,7 @@ void LeaveOutStuckNodes(const Cluster& cluster, std::vector<PendingPod>& preempt
 }
 
 std::int64_t AllGpus(const NodeBook& book) {
-  return UnsharedGpus(book.node->allocatable) +
-         kMillion * (std::ssize(book.node->devices) + std::ssize(book.dra_gpus));
+  return UnsharedGpus(book.reported->allocatable) + kMillion * std::ssize(book.node->devices);
 }
 
 std::optional<Plan> CheapestPlan(Cluster& cluster, const FairShares& shares,

@@ -53,9 +53,9 @@ std::vector<Shape> RequestMix::Shapes() const {
 }
 
 void RequestMix::Count(Shape shape) {
-  Key key(shape.count, shape.share.millionths, shape.share.mib, LeadingBits(shape.cpu_milli),
-          LeadingBits(shape.memory), shape.backend ? (*shape.backend)->name : "", shape.models.allowed,
-          shape.models.denied);
+  Key key(shape.count, shape.share.isolated, shape.share.millionths, shape.share.mib,
+          LeadingBits(shape.cpu_milli), LeadingBits(shape.memory),
+          shape.backend ? (*shape.backend)->name : "", shape.models.allowed, shape.models.denied);
   if (shapes_.size() == kMostShapes && !shapes_.contains(key)) {
     shapes_.erase(
         std::ranges::min_element(shapes_, {}, [](const auto& entry) { return entry.second.weight; }));

@@ -35,7 +35,7 @@ class RequestMix {
   [[nodiscard]] std::vector<Shape> Shapes() const;
 
  private:
-  using Key = std::tuple<int, std::int64_t, std::int64_t, std::int64_t, std::int64_t, std::string_view,
+  using Key = std::tuple<int, bool, std::int64_t, std::int64_t, std::int64_t, std::int64_t, std::string_view,
                          std::vector<std::string>, std::vector<std::string>>;
 
   void Count(Shape shape);

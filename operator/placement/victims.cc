@@ -174,7 +174,8 @@ const Right& VictimRules::RightOver(const Booking& booking, const Account* lende
                       : book->node->devices.empty()  ? &book->node->typical
                                                      : &book->node->devices.front();
   std::pair<std::string_view, std::int64_t> kind;
-  if (gpu != nullptr) kind = {book->dra_gpus.empty() ? gpu->model : book->dra_gpus.front().model, gpu->mib};
+  if (gpu != nullptr)
+    kind = {book->dra_gpus.empty() ? gpu->model : book->dra_gpus.front().device.model, gpu->mib};
   const auto [known, new_kind] = claims_.try_emplace(kind);
   Claim& claim = known->second;
   for (const PendingPod& preemptor : new_kind ? preemptors_ : std::span<const PendingPod>()) {

@@ -14,6 +14,8 @@
 #include "operator/runtime/pki/token_authorizer.h"
 #include "reconcilers/leader.h"
 #include "webhooks/admission/admission.h"
+#include "webhooks/admission/outlook.h"
+#include "webhooks/allocation/allocation.h"
 #include "webhooks/eviction/eviction.h"
 #include "webhooks/extender/extender.h"
 
@@ -105,6 +107,12 @@ class OperatorServer {
     subscriptions_.push_back(replica_->caches().policies.Subscribe([this](const auto&, const auto&) {
       admission_.SetOperatorInjection(replica_->caches().OperatorInjection());
     }));
+    subscriptions_.push_back(replica_->caches().device_classes.Subscribe([this](const auto&, const auto&) {
+      bool served = false;
+      replica_->caches().device_classes.ForEach(
+          [&served](const DeviceClassPtr& known) { served |= known->serves_whole_gpus; });
+      admission_.SetWholeGpusByDra(served);
+    }));
   }
 
   void UseCertificates(const Certificates& certificates) {
@@ -177,10 +185,11 @@ class OperatorServer {
     if (request.method != "POST") return respond(PlainResponse(405, "webhooks take POST"));
     if (request.path == "/evict-reservation")
       return OnLoop(&OperatorServer::CallEvictionWebhook, std::move(request), std::move(respond));
+    if (request.path == "/allocate-claim")
+      return OnLoop(&OperatorServer::CallAllocationWebhook, std::move(request), std::move(respond));
     const auto began = std::chrono::steady_clock::now();
     std::optional<HttpResponse> response = admission_.Review(request.path, request.body, /*may_defer=*/true);
-    if (!response)
-      return OnLoop(&OperatorServer::ReviewOnceNamespaceIsKnown, std::move(request), std::move(respond));
+    if (!response) return OnLoop(&OperatorServer::ReviewOnLoop, std::move(request), std::move(respond));
     metrics_.ObserveSeconds(kAdmissionSeconds, {},
                             std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
     respond(std::move(*response));
@@ -212,11 +221,19 @@ class OperatorServer {
     return ReviewEviction(api_, replica_->caches().pods, std::move(request.body));
   }
 
-  Task<HttpResponse> ReviewOnceNamespaceIsKnown(HttpRequest request) {
+  Task<HttpResponse> CallAllocationWebhook(HttpRequest request) {
+    return ReviewAllocation(replica_->caches(), settings_, std::move(request.body));
+  }
+
+  // The outlook costs as much as a ledger, so a cluster in which no pod needs one has none.
+  Task<HttpResponse> ReviewOnLoop(HttpRequest request) {
     const std::string ns = JsonDocument(request.body)["request"]["namespace"].Str();
     for (int waits = 0; waits < 100 && !replica_->caches().namespaces.Find(ns); ++waits)
       co_await Sleep(loop_, 20ms);
-    co_return *admission_.Review(request.path, request.body);
+    if (auto response = admission_.Review(request.path, request.body, /*may_defer=*/false, outlook_.get()))
+      co_return *std::move(response);
+    outlook_ = std::make_unique<Outlook>(loop_, replica_->caches(), settings_);
+    co_return *admission_.Review(request.path, request.body, /*may_defer=*/false, outlook_.get());
   }
 
   Task<HttpResponse> ServeMetrics(HttpRequest request) {
@@ -270,6 +287,7 @@ class OperatorServer {
   Api api_;
   Metrics metrics_;
   Admission admission_;
+  std::unique_ptr<Outlook> outlook_;
   TokenAuthorizer authorizer_;
   CertificateOptions certificate_options_;
   std::optional<TlsIdentity> client_identity_;

@@ -36,10 +36,6 @@ MetadataPatch FlagPatch(const ResourceClaim& claim, const Meta& pod, std::string
   return patch;
 }
 
-bool SameDevice(const ResourceClaim::Allocation& a, const ResourceClaim::Allocation& b) {
-  return a.driver == b.driver && a.pool == b.pool && a.device == b.device;
-}
-
 }  // namespace
 
 Task<Step> ClaimAllocator::Allocate(BindRequestPtr request, PodPtr pod) {
@@ -71,7 +67,8 @@ Task<Step> ClaimAllocator::Reserve(Meta pod, std::string name, std::string alloc
   const JsonDocument wanted(allocation);
   if (wanted["devices"]["results"].Size() > 0) {
     std::vector<ResourceClaim::Allocation> devices = ReadAllocation(wanted.root());
-    if (claim.allocated && !std::ranges::is_permutation(devices, claim.devices, SameDevice))
+    if (claim.allocated &&
+        !std::ranges::is_permutation(devices, claim.devices, &ResourceClaim::Allocation::IsOn))
       co_return Step::Refused(doing + ": it holds other devices than the request names");
     claim.devices = std::move(devices);
   } else if (!claim.allocated) {
@@ -132,7 +129,27 @@ Task<Step> ClaimAllocator::Check(Meta pod, std::string node) {
                                     : co_await CheckUnrivalled(pod, ref.object);
     if (!step.done()) co_return step;
   }
-  co_return Step::Done();
+  co_return current->scheduling && current->requests.gpus > 0 ? co_await CheckWholeGpus(current, node)
+                                                              : Step::Done();
+}
+
+// On a node that serves them through DRA, kube-scheduler has just recorded a claim in the pod's status. On
+// any other, the record of an earlier try would make the kubelet pass over the device plugin.
+Task<Step> ClaimAllocator::CheckWholeGpus(PodPtr pod, std::string node) {
+  const NodeBook* book = context_.ledger.FindNode(node);
+  if (book == nullptr || !book->node || !book->node->backend->uses_claims)
+    co_return pod->scheduling->extended_claim.empty() ? Step::Done()
+                                                      : co_await RecordExtended(pod->meta, nullptr);
+  if (Result<> read = co_await context_.caches.pods.Fetch(pod->meta.ns, pod->meta.name); !read)
+    co_return Step::Retry(read.error());
+  pod = context_.Current(pod->meta);
+  if (!pod || pod->bound()) co_return Step::Waiting("the pod to settle");
+  if (!pod->scheduling->extended_claim.empty())
+    co_return co_await CheckReserved(pod->meta, pod->scheduling->extended_claim, node);
+  co_return Step::Refused(
+      fmt::format("node {} serves {} through DRA, and kube-scheduler made no claim: it needs the gate "
+                  "DRAExtendedResource",
+                  node, keys::kWholeGpu));
 }
 
 // kube-scheduler gives up a pod's claims if its bind call breaks off.

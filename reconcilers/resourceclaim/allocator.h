@@ -27,6 +27,7 @@ class ClaimAllocator {
  private:
   Task<Step> Reserve(Meta pod, std::string name, std::string allocation);
   Task<Step> CheckReserved(Meta pod, std::string name, std::string node);
+  Task<Step> CheckWholeGpus(PodPtr pod, std::string node);
   Task<Step> CheckUnrivalled(Meta pod, std::string name);
   [[nodiscard]] Step CheckRivals(const ResourceClaim& claim) const;
   Task<Step> AllocateExtended(BindRequestPtr request, Meta pod);

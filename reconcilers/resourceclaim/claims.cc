@@ -7,15 +7,6 @@
 #include "reconcilers/resourceclaim/claim_writes.h"
 
 namespace allot {
-namespace {
-
-// A scheduler writes the allocation and the reservation together, so only a failed bind leaves a claim like
-// this.
-bool Unreserved(const ResourceClaim& claim) {
-  return claim.allocated && claim.consumers.empty() && claim.freed_with_pods;
-}
-
-}  // namespace
 
 Claims::Claims(Context& context)
     : context_(context),
@@ -30,7 +21,7 @@ Claims::Claims(Context& context)
              [this](std::string key) { return Reconcile(std::move(key)); }) {
   subscriptions_.push_back(
       context.caches.claims.Subscribe([this](const ResourceClaimPtr&, const ResourceClaimPtr& claim) {
-        if (claim && (claim->abandoned || Unreserved(*claim))) queue_.Add(claim->meta.Key());
+        if (claim && (claim->abandoned || claim->Unreserved())) queue_.Add(claim->meta.Key());
       }));
   subscriptions_.push_back(
       context.caches.slices.Subscribe([this](const ResourceSlicePtr&, const ResourceSlicePtr& slice) {
@@ -54,7 +45,7 @@ Task<Reconciled> Claims::Reconcile(std::string key) {
   const Use use = UseOf(*claim);
   if (!claim->abandoned) {
     // The bind may have failed with no leader there to mark the claim.
-    if (!Unreserved(*claim)) co_return Next::OnChange();
+    if (!claim->Unreserved()) co_return Next::OnChange();
     if (use != Use::kWanted) co_return Next::After(5s);
     const Written marked =
         co_await claims.Patch(MarkAbandoned(MetadataPatch::IfUnchanged(claim->meta), *claim));

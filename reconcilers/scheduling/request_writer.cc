@@ -31,7 +31,8 @@ RequestWriter::RequestWriter(Context& context, Holds& holds, Waker& waker)
 
 bool RequestWriter::NeedsNoCall(const Pod& pod) const {
   const std::optional<Gang> gang = pod.scheduling ? context_.cluster.GangOf(pod) : std::nullopt;
-  return gang && std::cmp_greater(gang->min_member, kLargeGang) && !gang->has_claims;
+  return gang && std::cmp_greater(gang->min_member, kLargeGang) && !gang->has_claims &&
+         !(gang->has_whole_gpus && context_.ledger.dra().ServesWholeGpus());
 }
 
 Task<Reconciled> RequestWriter::Reconcile(std::string key) {

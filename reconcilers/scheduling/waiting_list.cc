@@ -36,7 +36,8 @@ void WaitingList::AdoptUnheard() {
     if (waiters_.contains(uid) || context_.ledger.Find(uid) != nullptr || pod->has_volume_claims ||
         context_.loop.WallNow() - pod->meta.created < kUnheardAfter)
       continue;
-    if (pod->peers || !pod->claims.empty() || !context_.ledger.peers().Repelling(*pod).empty())
+    if (pod->peers || context_.ledger.dra().MayAllocateFor(*pod) ||
+        !context_.ledger.peers().Repelling(*pod).empty())
       Insert({pod, none}).heard = false;
   }
 }

@@ -27,12 +27,16 @@ double InBaseUnits(std::string_view resource, std::int64_t amount) {
 void Gauges::AddNode(const Cluster& cluster, const NodeBook& book) {
   Audit(cluster, book, findings_);
   for (const DraGpu& gpu : book.dra_gpus) {
-    std::size_t pods = 0;
+    const Gpu* seated = book.Find(gpu.device.uuid);
+    const auto granted = [](const Tenant& tenant) { return !tenant.booking->grants.empty(); };
+    std::size_t pods = seated != nullptr ? std::ranges::count_if(seated->tenants, granted) : 0;
+    const std::int64_t used = std::max(gpu.used, pods > 0 ? GpuCharge(seated->used, seated->device) : 0);
     for (const std::string& claim : gpu.claims) pods += PodsUsing(cluster.ledger, claim).size();
-    gpus_.push_back({gpu.node, gpu.uuid.empty() ? gpu.id : gpu.uuid, gpu.model, gpu.mib, gpu.used, pods});
-    free_gpus_[gpu.node] += gpu.used == 0 ? 1 : 0;
+    gpus_.push_back(
+        {gpu.node, gpu.uuid.empty() ? gpu.id : gpu.uuid, gpu.device.model, gpu.device.mib, used, pods});
+    free_gpus_[gpu.node] += used == 0 ? 1 : 0;
   }
-  if (!book.node) return;
+  if (!book.node || book.node->backend->uses_claims) return;
   if (book.node->allocatable.gpus > 0) free_gpus_[book.name] += std::max<std::int64_t>(book.FreeGpus(), 0);
   for (const Gpu& gpu : book.gpus) {
     if (!gpu.is_group) free_gpus_[book.name] += gpu.tenants.empty() && TakesPods(gpu, *book.node) ? 1 : 0;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "crds/bind_request_codec.h"
+#include "operator/backends/dra/cel.h"
 #include "operator/backends/vgpu/dialect.h"
 #include "operator/backends/vgpu/wire.h"
 #include "operator/base/digest.h"
@@ -26,6 +27,7 @@ void FuzzText(std::string_view text) {
   std::ignore = ParseTime(text);
   std::ignore = ParseDuration(text);
   std::ignore = ParseLock(text);
+  if (const auto selector = cel::Parse(text)) std::ignore = cel::Selects(*selector, {.driver = "d"});
   std::ignore = ParseRegistration(text, kVolcanoBackend, {});
   if (const Result<std::string> decoded = DecodeText(text)) std::ignore = ParseSettings(*decoded, "", {});
   std::ignore = RequestReader({}).Feed(text);
@@ -34,11 +36,14 @@ void FuzzText(std::string_view text) {
 // The same object as a node, a pod and the rest, so that what one codec lets through meets the ledger.
 void FuzzObject(std::string_view text, JsonView object) {
   for (const Settings& settings :
-       {Settings{}, Settings{.backend = kHamiBackend}, Settings{.scheduler = Settings::Scheduler::kKai}}) {
+       {Settings{}, Settings{.backend = kHamiBackend}, Settings{.backend = kDraBackend},
+        Settings{.scheduler = Settings::Scheduler::kKai}}) {
     for (const std::string_view path :
          {"/mutate-pod", "/reapply", "/mutate-bindrequest", "/validate-queue", "/warn"}) {
       const HttpResponse response =
-          *Admission(settings).Review(path, fmt::format(R"({{"request":{{"uid":"u","object":{}}}}})", text));
+          Admission(settings)
+              .Review(path, fmt::format(R"({{"request":{{"uid":"u","object":{}}}}})", text))
+              .value_or(HttpResponse{.status = 503});
       if (response.status != 200) continue;
       RequireJson(response.body);
       if (const std::string patch = JsonDocument(response.body)["response"]["patch"].Str(); !patch.empty())
@@ -50,6 +55,7 @@ void FuzzObject(std::string_view text, JsonView object) {
     cluster.Observe(std::make_shared<const Node>(ReadNode(object, settings)));
     std::ignore = PlacePod(cluster, {pod, std::make_shared<NodeSet>(NodeSet::All(cluster.ledger))}, packer);
     cluster.Observe(pod);
+    cluster.Observe(std::make_shared<const DeviceClass>(ReadDeviceClass(object)));
     cluster.Observe(std::make_shared<const ResourceSlice>(ReadResourceSlice(object)));
     cluster.Observe(std::make_shared<const ResourceClaim>(ReadResourceClaim(object, settings)));
     std::ignore = Audit(cluster);

@@ -8,7 +8,8 @@ foreach(run "simulated;simulation;1;-*Real*"
             "real-faults;end-to-end;300;*RealLateWatch*:RealFaults*"
             "real-cluster;end-to-end;200;RealCluster*"
             "real-workloads;end-to-end;100;*Workload*Real*:RealWorkload*"
-            "real;end-to-end;200;*Real*-*RealLateWatch*:RealFaults*:RealCluster*:*Workload*Real*:RealWorkload*")
+            "real-dra;end-to-end;100;*Dra*Real*:RealDra*"
+            "real;end-to-end;200;*Real*-*RealLateWatch*:RealFaults*:RealCluster*:*Workload*Real*:RealWorkload*:*Dra*Real*:RealDra*")
   list(POP_FRONT run name label cost filter)
   add_test(NAME scenario_test.${name} COMMAND scenario_test --gtest_filter=${filter}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -10,6 +10,7 @@ class RealWorkloadAppliedAgain : public ScenarioBase {
     std::vector<NodeSpec> nodes;
     for (const char* backend : {"reservation", "hami", "volcano"})
       nodes.push_back({fmt::format("node-{}", backend), 8, backend});
+    nodes.push_back({.name = "node-dra", .gpus = 8, .backend = "dra", .mode = "shared"});
     return static_cast<RealTestbed&>(Replace(Where::kReal, nodes));
   }
 };
@@ -51,7 +52,7 @@ TEST_F(RealWorkloadAppliedAgain, AnUnchangedPodSucceedsInEverySyntaxOnEveryBacke
     names.push_back(side + "-null");
     const std::string listed = Manifest(names.back(), "gpu-fraction: '0.25'", "allot", "");
     all += "---" + listed.substr(0, listed.find("env:")) + "env:\n";
-    for (const char* backend : {"reservation", "hami", "volcano"}) {
+    for (const char* backend : {"reservation", "hami", "volcano", "dra"}) {
       for (const auto& [annotations, scheduler, limits] : syntaxes) {
         names.push_back(fmt::format("{}-{}", side, names.size()));
         all += "---" + Manifest(names.back(), fmt::format("allot.gpu/backend: {}, {}", backend, annotations),

@@ -6,21 +6,22 @@
 #include "crds/queue_codec.h"
 #include "operator/placement/quota.h"
 #include "operator/runtime/http/http_wire.h"
+#include "webhooks/admission/choice.h"
 #include "webhooks/admission/reapply.h"
-#include "webhooks/admission/wiring.h"
 
 namespace allot {
 
-std::optional<HttpResponse> Admission::Review(std::string_view path, std::string_view body,
-                                              bool may_defer) const {
+std::optional<HttpResponse> Admission::Review(std::string_view path, std::string_view body, bool may_defer,
+                                              Outlook* outlook) const {
   const JsonDocument review(body);
   const JsonView request = review["request"];
   const JsonView object = request["object"];
   Result<Approval> approval;
   if (path == "/mutate-pod") {
-    const std::optional<Surroundings> surroundings = SurroundingsIn(request["namespace"].View());
-    if (!surroundings && may_defer && request["namespace"]) return std::nullopt;
-    approval = MutatePod(request, surroundings.value_or(Surroundings()));
+    const std::optional<Surroundings> surroundings = SurroundingsIn(request["namespace"].View(), may_defer);
+    auto chosen = surroundings ? ChooseForm(request, *surroundings, settings_, outlook) : std::nullopt;
+    if (!chosen) return std::nullopt;
+    approval = *std::move(chosen);
   } else if (path == "/reapply" || path == "/keep-toleration") {  // Earlier charts call the second.
     approval->patch = Reapply(PodView(object), PodView(request["oldObject"]), settings_);
   } else if (path == "/mutate-bindrequest") {
@@ -57,22 +58,16 @@ void Admission::SetQueue(const std::string& name, QueuePtr queue) {
   if (queue) queues_.emplace(name, std::move(queue));
 }
 
-std::optional<Surroundings> Admission::SurroundingsIn(std::string_view ns) const {
+std::optional<Surroundings> Admission::SurroundingsIn(std::string_view ns, bool may_defer) const {
+  Surroundings surroundings{.injection = injection_, .whole_gpus_by_dra = whole_gpus_by_dra_};
   const std::shared_lock lock(mutex_);
   const auto found = namespaces_.find(ns);
-  if (found == namespaces_.end()) return std::nullopt;
+  if (found == namespaces_.end())
+    return may_defer && !ns.empty() ? std::nullopt : std::optional(surroundings);
   const auto queue = local_queues_.lower_bound({found->first, ""});
-  return Surroundings{found->second, queue != local_queues_.end() && queue->first == ns};
-}
-
-Result<Approval> Admission::MutatePod(JsonView request, const Surroundings& surroundings) const {
-  const PodView pod(request["object"]);
-  const std::string_view ns = request["namespace"].View();
-  Result<Admitted> admitted = AdmitPod(pod, ns, surroundings, settings_);
-  if (!admitted) return Fail(admitted);
-  return WirePod(pod, ns, *admitted, settings_, injection_).map([&](JsonPatch patch) {
-    return Approval{std::move(patch), std::move(admitted->warnings)};
-  });
+  surroundings.defaults = found->second;
+  surroundings.has_local_queue = queue != local_queues_.end() && queue->first == ns;
+  return surroundings;
 }
 
 // The labels let cleanup LIST a group's requests. A group that makes no valid label is the binder's to fail.

@@ -13,6 +13,8 @@
 
 namespace allot {
 
+class Outlook;
+
 // Answers AdmissionReviews. Thread-safe, with no side effects and no need for the ledger, so every replica
 // serves it from the server's own threads. What must hold while Allot is down is guarded by policies in
 // config/.
@@ -23,27 +25,29 @@ class Admission {
 
   // `path` is /mutate-pod, /reapply, /mutate-bindrequest, /validate-queue or /warn. With `may_defer`,
   // a pod whose namespace is not known yet gets no answer: the namespace may have defaults, so ask
-  // again shortly.
+  // again shortly. Nor does one whose form depends on where there is room, until it is asked with `outlook`,
+  // on that one's loop.
   [[nodiscard]] std::optional<HttpResponse> Review(std::string_view path, std::string_view body,
-                                                   bool may_defer = false) const;
+                                                   bool may_defer = false, Outlook* outlook = nullptr) const;
 
   void SetNamespace(const std::string& name, std::optional<PodDefaults> defaults);
   void SetLocalQueue(const Meta& queue, bool exists);
   void SetQueue(const std::string& name, QueuePtr queue);
+  void SetWholeGpusByDra(bool served) { whole_gpus_by_dra_ = served; }
   // What the GPU Operator's ClusterPolicy calls for, if there is one.
   void SetOperatorInjection(std::optional<Injection> injection) {
     injection_ = settings_.InjectionUnder(injection);
   }
 
  private:
-  [[nodiscard]] Result<Approval> MutatePod(JsonView request, const Surroundings& surroundings) const;
   [[nodiscard]] static Result<Approval> MutateBindRequest(JsonView object);
   [[nodiscard]] Result<Approval> ValidateQueueObject(JsonView object) const;
-  // Nothing if the namespace is not known.
-  [[nodiscard]] std::optional<Surroundings> SurroundingsIn(std::string_view ns) const;
+  // Nothing if the namespace is not known, and that is reason to wait.
+  [[nodiscard]] std::optional<Surroundings> SurroundingsIn(std::string_view ns, bool may_defer) const;
 
   const Settings& settings_;
   std::atomic<Injection> injection_;
+  std::atomic<bool> whole_gpus_by_dra_ = false;
   mutable std::shared_mutex mutex_;
   std::map<std::string, PodDefaults, std::less<>> namespaces_;
   std::set<std::pair<std::string, std::string>> local_queues_;  // Namespace and name.

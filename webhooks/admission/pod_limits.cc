@@ -43,11 +43,31 @@ Result<> ApplyEnforce(const PodView& pod, std::string_view of_namespace, const S
   if (admitted.parsed.request.enforced && settings.scheduler == Settings::Scheduler::kKai)
     return Fail("{} cannot be honoured with scheduler kai, which chooses the node itself", keys::kEnforce);
   for (const ContainerView& container : pod.containers) {
-    if (admitted.parsed.request.enforced && container.json["securityContext"]["privileged"].IsTrue())
+    if (admitted.parsed.request.enforced && container.privileged())
       return Fail("container {} is privileged, so it sees every GPU and the pod's share cannot be enforced",
                   Quote(container.name()));
   }
   WarnOfOwnCaps(pod, admitted);
+  return {};
+}
+
+Result<> ApplyIsolation(const PodView& pod, std::string_view of_namespace, const Settings& settings,
+                        Admitted& admitted) {
+  const JsonView own = pod.annotations[keys::kIsolation];
+  GpuRequest& request = admitted.parsed.request;
+  if (!admitted.shares()) {
+    if (Lower(Trim(own.View())) != "mig") return {};
+    return Fail("{} is {}: the pod must also ask for a share of a GPU", keys::kIsolation, Quote(own.View()));
+  }
+  const std::string required = Lower(Trim(of_namespace));
+  if (!required.empty() && required != "mig" && required != "none")
+    return Fail("{} on the namespace is {}: it must be mig or none", keys::kIsolation, Quote(of_namespace));
+  if (required == "mig" && own && !request.isolated())
+    return Fail("{} is {}, but every share in this namespace is a MIG instance: remove the annotation",
+                keys::kIsolation, Quote(own.View()));
+  for (Ask& ask : request.asks) ask.memory.isolated |= required == "mig";
+  if (request.isolated() && settings.scheduler == Settings::Scheduler::kKai)
+    return Fail("MIG cannot be honoured with scheduler kai, which chooses the GPU itself");
   return {};
 }
 
@@ -69,9 +89,9 @@ Result<> ApplyIdleTimeout(const PodView& pod, const std::string& of_namespace, A
 
 Result<> ApplyLimits(const PodView& pod, const PodDefaults& defaults, const Settings& settings,
                      Admitted& admitted) {
-  return ApplyEnforce(pod, defaults.enforce, settings, admitted).and_then([&] {
-    return ApplyIdleTimeout(pod, defaults.idle_timeout, admitted);
-  });
+  return ApplyEnforce(pod, defaults.enforce, settings, admitted)
+      .and_then([&] { return ApplyIsolation(pod, defaults.isolation, settings, admitted); })
+      .and_then([&] { return ApplyIdleTimeout(pod, defaults.idle_timeout, admitted); });
 }
 
 }  // namespace allot

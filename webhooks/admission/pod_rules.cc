@@ -13,9 +13,9 @@ namespace allot {
 namespace {
 
 constexpr std::array kRequestKeys{keys::kFraction, keys::kMemory, keys::kDeviceCount, keys::kContainerName};
-constexpr std::array kUserAnnotations{keys::kBackend, keys::kPolicy,     keys::kShareWith,
-                                      keys::kSpread,  keys::kMinMember,  keys::kPreemptible,
-                                      keys::kEnforce, keys::kIdleTimeout};
+constexpr std::array kUserAnnotations{keys::kBackend, keys::kPolicy,      keys::kShareWith,
+                                      keys::kSpread,  keys::kMinMember,   keys::kPreemptible,
+                                      keys::kEnforce, keys::kIdleTimeout, keys::kIsolation};
 constexpr std::array kUserLabels{keys::kPodGroup, keys::kQueue};
 constexpr std::array kOperatorAnnotations{
     keys::kPodGroupKey,   keys::kWiredFor,         keys::kAttempt,       keys::kWake,
@@ -28,20 +28,28 @@ bool AmongKeys(std::span<const keys::Key> known, std::string_view key) {
 }
 bool UnderKai(const Settings& settings) { return settings.scheduler == Settings::Scheduler::kKai; }
 
-Result<Backend> ChooseBackend(const PodView& pod, std::string_view namespace_backend,
-                              const Settings& settings) {
+// Nothing for `auto`.
+Result<std::optional<Backend>> NamedBackend(const PodView& pod, std::string_view namespace_backend,
+                                            const Settings& settings) {
   const JsonView own = pod.annotations[keys::kBackend];
   if (!own && namespace_backend.empty()) return settings.backend;
   const std::string_view name = own ? Trim(own.View()) : namespace_backend;
   const std::optional<Backend> backend = ParseBackend(name);
-  if (backend && (!UnderKai(settings) || (*backend)->uses_groups)) return *backend;
+  if (UnderKai(settings) ? backend == Backend() : backend || name == "auto") return backend;
   std::vector<std::string> names;
   for (const Backend known : Backends()) names.emplace_back(known->name);
   return Fail("{} on the {} is {}: it must be {}", keys::kBackend, own ? "pod" : "namespace", Quote(name),
-              UnderKai(settings)
-                  ? "reservation, with scheduler kai"
-                  : fmt::format("{} or {} (for DRA, give the pod a resource claim)",
-                                Join(std::span(names).first(names.size() - 1), ", "), names.back()));
+              UnderKai(settings) ? "reservation, with scheduler kai" : Join(names, ", ") + " or auto");
+}
+
+// kube-scheduler's DRA plugin would wait for ever for a share's claim. And where a DeviceClass stands for
+// nvidia.com/gpu, it turns a pod that has HAMi's other resources beside that away from every node.
+std::string_view SchedulerFor(const PodView& pod, const Admitted& admitted, const Surroundings& surroundings,
+                              const Settings& settings) {
+  const bool misread = admitted.shares() && surroundings.whole_gpus_by_dra &&
+                       admitted.parsed.request.backend->count_resource == keys::kWholeGpu &&
+                       pod.spec["resourceClaims"].Size() == 0;
+  return admitted.UsesClaim() || misread ? kShareProfile : settings.SchedulerName();
 }
 
 bool MustComeThroughAllot(const PodView& pod, std::string_view ns, const Settings& settings) {
@@ -101,14 +109,15 @@ Result<> CheckGroupKeys(const PodView& pod, const Settings& settings, Admitted& 
 Result<> PinGroup(const PodView& pod, std::string_view ns, const Settings& settings, GpuRequest& request) {
   const JsonView name = pod.annotations[keys::kShareWith];
   if (!name) return {};
-  const std::string_view obstacle = !IsLabelName(name.View())
-                                        ? "it must be up to 63 letters, digits and inner \"-_.\""
-                                    : request.asks.empty() ? "the pod must also ask for a share of a GPU"
-                                    : UnderKai(settings)   ? "it cannot be used with scheduler kai"
-                                    : AsksForSpread(pod)   ? "it cannot be combined with device spread"
-                                    : request.asks.front().count > 1 ? "it cannot be used with several GPUs"
-                                    : !request.backend->uses_groups  ? "it needs the reservation backend"
-                                                                     : "";
+  const std::string_view obstacle =
+      !IsLabelName(name.View())                  ? "it must be up to 63 letters, digits and inner \"-_.\""
+      : request.asks.empty()                     ? "the pod must also ask for a share of a GPU"
+      : UnderKai(settings)                       ? "it cannot be used with scheduler kai"
+      : AsksForSpread(pod)                       ? "it cannot be combined with device spread"
+      : request.asks.front().count > 1           ? "it cannot be used with several GPUs"
+      : !request.backend->count_resource.empty() ? "it needs the reservation backend, or dra"
+      : request.isolated()                       ? "it cannot be used with a MIG instance"
+                                                 : "";
   if (!obstacle.empty()) return Fail("{} is {}: {}", keys::kShareWith, Quote(name.View()), obstacle);
   request.pinned_group = std::string(kPinnedGroupPrefix) + Sha256Hex(KeyOf(ns, name.View())).substr(0, 16);
   return {};
@@ -145,7 +154,7 @@ std::optional<keys::Key> RequestKeyLike(std::string_view key) {
 bool MayUseGpus(const PodView& pod) {
   const auto has_gpus = [](const ContainerView& container) {
     for (const auto& [name, amount] : container.json["resources"]["limits"].Fields()) {
-      const bool gpu = name.starts_with(keys::kWholeGpu) || name.starts_with("nvidia.com/mig-") ||
+      const bool gpu = name.starts_with(keys::kWholeGpu) || name.starts_with(keys::kMigPrefix) ||
                        name.starts_with("volcano.sh/vgpu-") ||
                        name.starts_with("deviceclass.resource.kubernetes.io/");
       if (gpu && amount.Scalar() != "0") return true;
@@ -161,14 +170,23 @@ bool TakesOver(std::string_view scheduler, const Settings& settings) {
          settings.Replaced(scheduler) != nullptr;
 }
 
-Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, const Surroundings& surroundings,
-                          const Settings& settings) {
-  const Result<Backend> backend = ChooseBackend(pod, surroundings.defaults.backend, settings);
-  if (!backend) return Fail(backend);
+Result<std::vector<Backend>> BackendsFor(const PodView& pod, const PodDefaults& defaults,
+                                         const Settings& settings) {
+  const Result<std::optional<Backend>> named = NamedBackend(pod, defaults.backend, settings);
+  if (!named) return Fail(named);
+  // An earlier pass may have put the request into its backend's words.
+  if (const auto fixed = *named ? *named : ParseBackend(pod.annotations[keys::kWiredFor].View()))
+    return std::vector{*fixed};
+  const Result<ParsedRequest> parsed = ParseRequest(pod, settings, Backend());
+  return parsed && !parsed->request.asks.empty() ? Backends() : std::vector{Backend()};
+}
+
+Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, Backend backend,
+                          const Surroundings& surroundings, const Settings& settings) {
   const std::string_view named = pod.spec["schedulerName"].View();
   const std::string_view scheduler = named.empty() ? "default-scheduler" : named;
   const bool compelled = MustComeThroughAllot(pod, ns, settings);
-  const bool ours = compelled || scheduler == settings.SchedulerName() || TakesOver(scheduler, settings);
+  const bool ours = compelled || settings.IsOurs(scheduler) || TakesOver(scheduler, settings);
   const bool placed = !pod.spec["nodeName"].View().empty();
   if (compelled && placed) {
     return Fail(
@@ -179,27 +197,27 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, const Surroun
   }
   const bool fractional = AsksByAnnotation(pod);
   // A vGPU pod of another scheduler is that scheduler's to judge, and one that it has placed is only counted.
-  const bool placed_by_other =
-      placed && scheduler != settings.SchedulerName() && scheduler != "default-scheduler";
+  const bool placed_by_other = placed && !settings.IsOurs(scheduler) && scheduler != "default-scheduler";
   if ((!ours || placed_by_other) && !fractional) return Admitted{.untouched = true};
 
-  Result<ParsedRequest> parsed = ParseRequest(pod, settings, *backend);
+  Result<ParsedRequest> parsed = ParseRequest(pod, settings, backend);
   if (!parsed) return Fail(parsed);
   Admitted admitted{.parsed = std::move(*parsed), .membership = ReadMembership(pod, ns)};
   admitted.warnings = std::exchange(admitted.parsed.warnings, {});
   GpuRequest& request = admitted.parsed.request;
-  request.backend = *backend;
-  admitted.moves =
-      ours && scheduler != settings.SchedulerName() && !placed && (admitted.shares() || !UnderKai(settings));
+  request.backend = backend;
+  if (const std::string_view right = SchedulerFor(pod, admitted, surroundings, settings);
+      ours && scheduler != right && !placed && (admitted.shares() || !UnderKai(settings)))
+    admitted.moves_to = right;
   if (ours && !placed && !UnderKai(settings)) {
     admitted.under_kueue = surroundings.has_local_queue && ManagedByKueue(pod) && ReadQueueName(pod).empty();
     admitted.replaced = ReplacedFor(pod, settings);
   }
   WarnOfUnknownKeys(pod, admitted.warnings);
   if (Result<> valid = CheckGroupKeys(pod, settings, admitted); !valid) return Fail(valid);
-  if (Result<> valid = PinGroup(pod, ns, settings, request); !valid) return Fail(valid);
   if (Result<> valid = ApplyLimits(pod, surroundings.defaults, settings, admitted); !valid)
     return Fail(valid);
+  if (Result<> valid = PinGroup(pod, ns, settings, request); !valid) return Fail(valid);
   if (!admitted.shares()) return admitted;
 
   if (placed) {
@@ -211,7 +229,7 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, const Surroun
   if (!ours)
     admitted.warnings.push_back(fmt::format(
         "the pod gets no GPU unless scheduler {} binds it through a BindRequest", Quote(scheduler)));
-  if (Result<> servable = RulesOf(*backend).Check(pod, settings, admitted.parsed); !servable)
+  if (Result<> servable = RulesOf(backend).Check(pod, settings, admitted.parsed); !servable)
     return Fail(servable);
   std::ranges::move(admitted.parsed.warnings, std::back_inserter(admitted.warnings));
   return admitted;

@@ -10,8 +10,8 @@ namespace allot {
 struct Admitted {
   ParsedRequest parsed;  // Its request has the backend and the pinned group set.
   Membership membership;
-  bool moves = false;      // To our scheduler.
-  bool untouched = false;  // A vGPU pod that belongs to another scheduler.
+  std::string_view moves_to;  // One of our scheduler's names, unless it stays where it is.
+  bool untouched = false;     // A vGPU pod that belongs to another scheduler.
   const Predecessor* replaced =
       nullptr;  // The scheduler whose conventions it follows, if Allot replaces that.
   bool under_kueue = false;
@@ -19,16 +19,23 @@ struct Admitted {
   std::vector<std::string> warnings;
 
   [[nodiscard]] bool shares() const { return !parsed.request.asks.empty(); }
+  [[nodiscard]] bool UsesClaim() const { return shares() && parsed.request.backend->uses_claims; }
 };
 
-// What admission knows of a pod's namespace.
+// What admission knows of a pod's namespace, and of the cluster.
 struct Surroundings {
   PodDefaults defaults;
   bool has_local_queue = false;
+  Injection injection = Injection::kUuid;
+  bool whole_gpus_by_dra = false;  // Some DeviceClass stands for nvidia.com/gpu.
 };
 
-// Parses the request, picks the backend, and refuses what that backend cannot honour.
-[[nodiscard]] Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns,
+// The backend that the pod, its namespace or the settings name. Under `auto` all, for a pod that shares.
+[[nodiscard]] Result<std::vector<Backend>> BackendsFor(const PodView& pod, const PodDefaults& defaults,
+                                                       const Settings& settings);
+
+// Parses the request, and refuses what that backend cannot honour.
+[[nodiscard]] Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, Backend backend,
                                         const Surroundings& surroundings, const Settings& settings);
 
 // Which devices a claim is for shows only in its allocation, so any claim counts.

@@ -97,9 +97,10 @@ void AsWritten::RedoVariables(const ContainerView& updated, JsonView stored, Jso
 JsonPatch Reapply(const PodView& updated, const PodView& stored, const Settings& settings) {
   JsonPatch patch;
   const std::string_view named = updated.spec["schedulerName"].View();
-  if (stored.spec["schedulerName"].View() == settings.SchedulerName() && named != settings.SchedulerName() &&
-      (settings.all_gpu_pods.enabled || TakesOver(named, settings)))
-    patch.Add("/spec/schedulerName", settings.SchedulerName());
+  const std::string_view given = stored.spec["schedulerName"].View();
+  if (settings.IsOurs(given) && named != given &&
+      (settings.all_gpu_pods.enabled || settings.IsOurs(named) || TakesOver(named, settings)))
+    patch.Add("/spec/schedulerName", given);
   // A manifest's list of tolerations replaces the whole of the pod's.
   if (HasGpuToleration(stored.spec) && stored.annotations[keys::kWiredFor])
     TolerateGpuTaint(updated.spec, patch);

@@ -44,30 +44,55 @@ class PodWiring {
         kai_prefix_(pod.annotations[keys::kKaiConfigMap].View()),
         overwritten_(pod.annotations[keys::kAsWritten].View()) {}
 
-  Result<JsonPatch> Run(std::string_view ns, Injection injection) && {
-    if (Result<> wired = admitted_.untouched ? Result<>() : WireSpec(injection); !wired) return Fail(wired);
+  Result<JsonPatch> Run(std::string_view ns, Injection injection, std::string_view claim) && {
+    if (Result<> wired = admitted_.untouched ? Result<>() : WireSpec(injection, claim); !wired)
+      return Fail(wired);
     WireMetadata(ns);
     return std::move(patch_);
   }
 
  private:
-  Result<> WireSpec(Injection injection) {
-    if (admitted_.moves) patch_.Add("/spec/schedulerName", settings_.SchedulerName());
+  Result<> WireSpec(Injection injection, std::string_view claim) {
+    if (!admitted_.moves_to.empty()) patch_.Add("/spec/schedulerName", admitted_.moves_to);
     if (admitted_.replaced != nullptr) AddGate(admitted_.replaced->gate);
     if (admitted_.shares()) {
-      if (injection != Injection::kNri && !settings_.runtime_class_name.empty() &&
+      if (injection != Injection::kNri && claim.empty() && !settings_.runtime_class_name.empty() &&
           pod_.spec["runtimeClassName"].View().empty())
         patch_.Add("/spec/runtimeClassName", settings_.runtime_class_name);
       if (settings_.tolerate_gpu_taint) TolerateGpuTaint(pod_.spec, patch_);
     }
+    MapEditor selector(patch_, "/spec/nodeSelector", pod_.spec["nodeSelector"]);
+    for (const auto& [key, value] : wiring_.node_selector) selector.Set(key, value);
+    WireClaim("/spec/resourceClaims", pod_.spec["resourceClaims"], !claim.empty(), claim);
     for (const ContainerView& container : pod_.containers) {
       const std::string path = container.Pointer();
-      if (admitted_.shares()) WireResources(container, path);
+      const bool claims = !claim.empty() && container.position == request_.asks.front().position;
+      if (admitted_.shares()) WireResources(container, path, claims);
+      WireClaim(path + "/resources/claims", container.json["resources"]["claims"], claims);
       if (Result<> wired = WireEnvironment(container, path); !wired) return Fail(wired);
       DropKaiReferences(path + "/envFrom", container.json["envFrom"], "configMapRef");
     }
     DropKaiReferences("/spec/volumes", pod_.spec["volumes"], "configMap");
     return {};
+  }
+
+  // The entry of a pod that this one was copied from goes.
+  void WireClaim(const std::string& path, JsonView list, bool wanted, std::string_view object = {}) {
+    JsonWriter entries;
+    entries.Array();
+    bool had = false;
+    for (const JsonView entry : list.Items()) {
+      entry["name"].View() == kShareClaimEntry ? void(had = true) : void(entries.Raw(entry.Dump()));
+    }
+    if (wanted) {
+      entries.Object().Field("name", kShareClaimEntry);
+      if (!object.empty()) entries.Field("resourceClaimName", object);
+      entries.EndObject();
+    }
+    if (!had && !wanted) return;
+    std::string text = entries.EndArray().Done();
+    if (text == "[]") return patch_.Remove(path);
+    if (text != list.Dump()) patch_.AddJson(path, std::move(text));
   }
 
   void AddGate(std::string_view name) {
@@ -82,6 +107,7 @@ class PodWiring {
     auto& stamps = wiring_.annotations;
     if (admitted_.shares()) stamps[keys::kWiredFor] = request_.backend->name;
     if (admitted_.shares() && request_.enforced) stamps[keys::kEnforce] = "true";
+    if (request_.isolated() && !pod_.annotations[keys::kIsolation]) stamps[keys::kIsolation] = "mig";
     if (!admitted_.idle_timeout.empty()) stamps[keys::kIdleTimeout] = admitted_.idle_timeout;
     // "The first container" would change its meaning if a later webhook put one in front.
     if (admitted_.shares() && AsksByAnnotation(pod_) && !pod_.annotations[keys::kContainerName]) {
@@ -118,10 +144,10 @@ class PodWiring {
     if (!request_.pinned_group.empty()) labels.Set(keys::kGroup, request_.pinned_group);
   }
 
-  void WireResources(const ContainerView& container, const std::string& path) {
+  void WireResources(const ContainerView& container, const std::string& path, bool claims) {
     const auto& wanted = wiring_.containers[container.position].resources;
     const JsonView resources = container.json["resources"];
-    if (!resources && !wanted.empty()) patch_.AddJson(path + "/resources", "{}");
+    if (!resources && (!wanted.empty() || claims)) patch_.AddJson(path + "/resources", "{}");
     for (const std::string_view list : {"limits", "requests"}) {
       if (!resources[list] && wanted.empty()) continue;
       MapEditor editor(patch_, fmt::format("{}/resources/{}", path, list), resources[list]);
@@ -134,6 +160,9 @@ class PodWiring {
             overwritten_.Resource(container.name(), list, name, given.Scalar());
         }
       }
+      if (const std::string_view earlier = pod_.annotations[keys::kInstance].View();
+          earlier.starts_with(keys::kMigPrefix) && !wanted.contains(earlier))
+        editor.Remove(earlier);
       for (const auto& [name, amount] : wanted) editor.Set(name, amount);
     }
   }
@@ -178,7 +207,7 @@ class PodWiring {
 
   [[nodiscard]] static bool HasWholeDevices(const ContainerView& container) {
     for (const auto& [name, amount] : container.json["resources"]["limits"].Fields()) {
-      if ((name == keys::kWholeGpu || name.starts_with("nvidia.com/mig-")) && amount.Scalar() != "0")
+      if ((name == keys::kWholeGpu || name.starts_with(keys::kMigPrefix)) && amount.Scalar() != "0")
         return true;
     }
     return false;
@@ -217,14 +246,14 @@ class PodWiring {
 }  // namespace
 
 Result<JsonPatch> WirePod(const PodView& pod, std::string_view ns, const Admitted& admitted,
-                          const Settings& settings, Injection injection) {
+                          const Settings& settings, Injection injection, std::string_view claim) {
   Result<Wiring> wiring =
       admitted.shares()
           ? RulesOf(admitted.parsed.request.backend).Wire(pod, admitted.parsed, settings, injection)
           : Wiring();
   if (!wiring) return Fail(wiring);
   WireShareValues(admitted.parsed.request, *wiring);
-  return PodWiring(pod, admitted, settings, *std::move(wiring)).Run(ns, injection);
+  return PodWiring(pod, admitted, settings, *std::move(wiring)).Run(ns, injection, claim);
 }
 
 bool IsWired(JsonView variable) {

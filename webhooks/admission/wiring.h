@@ -7,9 +7,10 @@ namespace allot {
 
 // The patch that makes an admitted pod ready for its backend. It first takes off whatever an earlier
 // admission or binder put on, so a copy of a running pod comes out like a fresh one, and a second pass
-// changes nothing.
+// changes nothing but the name of its ResourceClaim, which is `claim` if it has one.
 [[nodiscard]] Result<JsonPatch> WirePod(const PodView& pod, std::string_view ns, const Admitted& admitted,
-                                        const Settings& settings, Injection injection);
+                                        const Settings& settings, Injection injection,
+                                        std::string_view claim);
 
 // Whether a container's variable is one that WirePod gives.
 [[nodiscard]] bool IsWired(JsonView variable);

@@ -16,7 +16,7 @@ spec:
         object.metadata.?labels != oldObject.metadata.?labels
   {{- include "allot.changedKeys" (list "annotations" "labels") | nindent 2 }}
     - name: ours
-      expression: object.spec.?schedulerName.orValue('') == 'allot'
+      expression: object.spec.?schedulerName.orValue('') in ['allot', 'allot-shares']
     - name: usesAllot
       expression: >-
         variables.ours ||

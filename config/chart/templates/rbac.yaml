@@ -19,8 +19,8 @@ rules:
   - {apiGroups: [allot.gpu], resources: [queues/status], verbs: [patch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   # Dynamic resource allocation.
-  - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
-  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, watch, patch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses, devicetaintrules], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status], verbs: [patch]}
   # Volumes that wait for their first consumer.
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, patch]}
@@ -87,7 +87,6 @@ rules:
   {{- if eq $settings.scheduler "kai" }}
   # What KAI Scheduler leaves to its binder.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, create, patch]}
-  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, delete]}
   {{- end }}
 ---
 {{ include "allot.binding" (merge (dict "name" "allot") $operator) }}

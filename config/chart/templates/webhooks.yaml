@@ -16,7 +16,7 @@ webhooks:
     matchConditions:
       - name: uses-allot
         expression: >-
-          object.spec.?schedulerName.orValue('') == 'allot' ||
+          object.spec.?schedulerName.orValue('') in ['allot', 'allot-shares'] ||
           {{- if or (and (eq $settings.scheduler "kai") $settings.blockVisibleDevices) (include "allot.replaces" (list $ "kai")) }}
           object.spec.?schedulerName.orValue('') == 'kai-scheduler' ||
           {{- end }}
@@ -78,7 +78,7 @@ webhooks:
     matchConditions:
       - name: undoes-a-rewrite
         expression: >-
-          (oldObject.spec.?schedulerName.orValue('') == '{{ ternary "kai-scheduler" "allot" (eq $settings.scheduler "kai") }}' &&
+          (oldObject.spec.?schedulerName.orValue('') in {{ ternary "['kai-scheduler']" "['allot', 'allot-shares']" (eq $settings.scheduler "kai") }} &&
           object.spec.?schedulerName != oldObject.spec.?schedulerName) ||
           (['allot.gpu/wired-for', 'allot.gpu/as-written'].exists(k, k in oldObject.metadata.?annotations.orValue({})) &&
           (object.spec.?tolerations != oldObject.spec.?tolerations ||
@@ -120,6 +120,22 @@ webhooks:
     matchConditions:
       - name: is-a-reservation
         expression: request.name.startsWith('gpu-reservation-')
+  {{- if eq $settings.scheduler "allot" }}
+  # A kube-scheduler that has yet to hear of a share would allocate over it.
+  - name: allocations.allot.gpu
+    {{- include "allot.webhook" (list $ "/allocate-claim") | nindent 4 }}
+    failurePolicy: {{ .Values.allocationFailurePolicy | default "Ignore" }}
+    timeoutSeconds: 5
+    rules:
+      - {apiGroups: [resource.k8s.io], apiVersions: ["*"], resources: [resourceclaims/status], operations: [UPDATE]}
+    matchConditions:
+      - name: allocates-a-gpu
+        expression: >-
+          !oldObject.?status.?allocation.hasValue() &&
+          object.?status.?allocation.?devices.?results.orValue([]).exists(r, r.driver in {{ toJson ($settings.dra.drivers | default (list)) }})
+      - name: not-the-operator
+        expression: request.userInfo.username != '{{ include "allot.user" . }}'
+  {{- end }}
   # These two only warn.
   - name: misspelt.allot.gpu
     {{- include "allot.webhook" (list $ "/warn") | nindent 4 }}

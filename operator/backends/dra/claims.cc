@@ -2,33 +2,15 @@
 
 #include <algorithm>
 
+#include "operator/backends/dra/devices.h"
 #include "operator/base/text.h"
 #include "operator/model/keys.h"
-#include "operator/model/node.h"
+#include "operator/model/pod_view.h"
 
 namespace allot {
 namespace {
 
-std::int64_t BytesOf(JsonView quantity) {
-  return std::max<std::int64_t>(ParseQuantity(quantity.Scalar()).value_or(0), 0);
-}
-
-DraDevice ReadDraDevice(JsonView device, const std::string& driver) {
-  const JsonView body = device["basic"] ? device["basic"] : device;  // v1beta1 nests it.
-  const auto member = [&](std::string_view map, const std::string& name) {
-    return body[map][name] ? body[map][name] : body[map][driver + "/" + name];
-  };
-  const auto attribute = [&](const std::string& name) { return member("attributes", name)["string"].Str(); };
-  return {.name = device["name"].Str(),
-          .uuid = attribute("uuid"),
-          .parent_uuid = attribute("parentUUID"),
-          .counter_set = body["consumesCounters"].First()["counterSet"].Str(),
-          .model = CanonicalModel(attribute("productName")),
-          .bytes = BytesOf(member("capacity", "memory")["value"]),
-          .partition = attribute("type") == "mig" || !attribute("parentUUID").empty()};
-}
-
-// The selectors are in CEL, so all that can be told of them is whether two are the same.
+// kube-scheduler evaluates these selectors, so all that is asked here is whether two are the same.
 std::size_t KindOf(JsonView request) {
   return std::hash<std::string>{}(request["deviceClassName"].Str() + request["selectors"].Dump() +
                                   request["capacity"].Dump() + request["tolerations"].Dump());
@@ -49,7 +31,7 @@ std::map<std::string, std::size_t> ReadRequests(JsonView devices, const Settings
       kinds[KeyOf(request["name"].View(), other["name"].View())] = KindOf(other);
     if (first["adminAccess"].IsTrue()) continue;
 
-    // Which driver will serve a request is up to its DeviceClass. NVIDIA names its classes after its driver.
+    // Which driver will serve a request is up to its DeviceClass. Vendors name a class after their driver.
     const bool gpu = std::ranges::count(settings.dra.drivers, first["deviceClassName"].View()) > 0;
     const std::int64_t count = std::clamp<std::int64_t>(first["count"].Int().value_or(1), 0, 1024);
     claim.gpus_wanted += gpu ? count : 0;
@@ -61,18 +43,6 @@ std::map<std::string, std::size_t> ReadRequests(JsonView devices, const Settings
 }
 
 }  // namespace
-
-ResourceSlice ReadResourceSlice(JsonView object) {
-  const JsonView spec = object["spec"];
-  ResourceSlice slice{.meta = ReadMeta(object),
-                      .driver = spec["driver"].Str(),
-                      .pool = spec["pool"]["name"].Str(),
-                      .node = spec["nodeName"].Str(),
-                      .generation = spec["pool"]["generation"].Int().value_or(0)};
-  for (const JsonView device : spec["devices"].Items())
-    slice.devices.push_back(ReadDraDevice(device, slice.driver));
-  return slice;
-}
 
 ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings) {
   const JsonView status = object["status"];
@@ -94,6 +64,11 @@ ResourceClaim ReadResourceClaim(JsonView object, const Settings& settings) {
     if (std::ranges::count(flagged, uid) > 0)
       claim.reserved_by_binder.push_back({claim.meta.ns, consumer["name"].Str(), uid});
   }
+  if (const JsonView owner = ControllerOf(object["metadata"]);
+      object["metadata"]["labels"][keys::kShareClaim]) {
+    claim.share_of = {claim.meta.ns, owner["name"].Str(), owner["uid"].Str()};
+    claim.attempt = object["metadata"]["annotations"][keys::kAttempt].Str();
+  }
   claim.devices =
       ReadAllocation(status["allocation"], ReadRequests(object["spec"]["devices"], settings, claim));
   const JsonView named =
@@ -108,13 +83,12 @@ std::vector<ResourceClaim::Allocation> ReadAllocation(JsonView allocation,
   std::vector<ResourceClaim::Allocation> devices;
   for (const JsonView result : allocation["devices"]["results"].Items()) {
     if (result["adminAccess"].IsTrue()) continue;
-    const JsonView consumed = result["consumedCapacity"];
     devices.push_back({.driver = result["driver"].Str(),
                        .pool = result["pool"].Str(),
                        .device = result["device"].Str(),
-                       .shared = static_cast<bool>(result["shareID"]),
-                       .bytes = BytesOf(consumed["memory"] ? consumed["memory"]
-                                                           : consumed[result["driver"].Str() + "/memory"])});
+                       .shared = static_cast<bool>(result["shareID"])});
+    for (const auto& [name, amount] : result["consumedCapacity"].Fields())
+      devices.back().consumed[ShortName(name, devices.back().driver)] = AmountOf(amount);
     if (const auto kind = kinds.find(result["request"].Str()); kind != kinds.end())
       devices.back().kind = kind->second;
   }

@@ -1,6 +1,7 @@
 #include "operator/backends/reservation/rules.h"
 
 #include <algorithm>
+#include "operator/backends/reservation/instances.h"
 #include "operator/base/text.h"
 
 namespace allot {
@@ -15,26 +16,6 @@ std::vector<std::string> ReadGroupLabels(JsonView labels) {
     if (std::ranges::count(groups, group) == 0) groups.emplace_back(group);
   }
   return groups;
-}
-
-// The user's own spelling stays where it can, or applying the same file again would look like a change.
-// KAI's scheduler reads only the plainest one.
-void RestateRequest(const PodView& pod, const ParsedRequest& parsed, const Settings& settings,
-                    Wiring& wiring) {
-  const bool translated = parsed.syntax != kReservationBackend;
-  if (!translated && settings.scheduler != Settings::Scheduler::kKai) return;
-  const Ask& ask = parsed.request.asks.front();
-  const std::string_view given = pod.annotations[keys::kFraction].View();
-  if (ask.memory.mib > 0) {
-    wiring.annotations[keys::kMemory] = std::to_string(ask.memory.mib);
-  } else if (translated || given.find_first_not_of("0123456789.") != std::string_view::npos) {
-    wiring.annotations[keys::kFraction] = FormatDecimal(ask.memory.millionths, Scale::kMillionths);
-  }
-  if (ask.count > 1 || pod.annotations[keys::kDeviceCount])
-    wiring.annotations[keys::kDeviceCount] = std::to_string(ask.count);
-  if (!translated) return;
-  wiring.annotations[keys::kContainerName] = pod.containers[ask.position].name();
-  wiring.annotations[keys::kCountsWhole] = "true";  // The API server no longer sees the number.
 }
 
 class ReservedGpuRules final : public BackendRules {
@@ -68,19 +49,16 @@ class ReservedGpuRules final : public BackendRules {
         request.enforced && runtime && runtime.View() != settings.runtime_class_name)
       return Fail("runtimeClassName is {}: a pod whose share is enforced must leave that to Allot",
                   Quote(runtime.View()));
-    if (parsed.syntax != kReservationBackend && !request.enforced) {
-      parsed.warnings.push_back(
-          fmt::format("the reservation backend books GPU memory but does not enforce it{}",
-                      ask.cores > 0 ? ", and neither books nor limits cores" : ""));
-    } else if (ask.cores > 0) {
-      parsed.warnings.emplace_back("the reservation backend neither books nor limits cores");
-    }
+    if (!request.isolated()) WarnOfLostLimits(parsed);
     return {};
   }
 
   Result<Wiring> Wire(const PodView& pod, const ParsedRequest& parsed, const Settings& settings,
                       Injection injection) const override {
     const int position = parsed.request.asks.front().position;
+    Wiring wiring;
+    RestateRequest(pod, parsed, settings, wiring);
+    if (parsed.instance) return WireInstance(parsed, std::move(wiring));
     // The name becomes part of an annotation's key.
     constexpr std::size_t kLongest = 63 - std::string_view("container.").size();
     if (const std::string_view name = pod.containers[position].name();
@@ -88,11 +66,8 @@ class ReservedGpuRules final : public BackendRules {
       return Fail("container {} has too long a name to be given a GPU through NRI: the most is {} characters",
                   Quote(name), kLongest);
     }
-    Wiring wiring;
-    RestateRequest(pod, parsed, settings, wiring);
     auto& variables = wiring.containers[position].variables;
     variables["NVIDIA_VISIBLE_DEVICES"].annotation = keys::kVisibleDevices;
-    variables["GPU_PORTION"].annotation = variables["RUNAI_NUM_OF_GPUS"].annotation = keys::kPortion;
     if (settings.memory_limit_variable) variables["CUDA_DEVICE_MEMORY_LIMIT"].annotation = keys::kMemoryLimit;
     for (const std::string_view name : kCapVariables) {
       if (parsed.request.enforced) variables[name].annotation = keys::kShareMib;
@@ -102,7 +77,8 @@ class ReservedGpuRules final : public BackendRules {
 
   bool Stamps(std::string_view annotation) const override {
     return annotation == keys::kVisibleDevices || annotation == keys::kPortion ||
-           annotation == keys::kMemoryLimit || annotation == keys::kKaiConfigMap ||
+           annotation == keys::kMemoryLimit || annotation == keys::kInstance ||
+           annotation == keys::kKaiConfigMap ||
            (annotation.starts_with(keys::kPerContainerPrefix) && annotation.ends_with(".gpus.devices"));
   }
 
@@ -128,6 +104,39 @@ class ReservedGpuRules final : public BackendRules {
 };
 
 }  // namespace
+
+// The user's own spelling stays where it can, or applying the same file again would look like a change.
+// KAI's scheduler reads only the plainest one.
+void RestateRequest(const PodView& pod, const ParsedRequest& parsed, const Settings& settings,
+                    Wiring& wiring) {
+  const Ask& ask = parsed.request.asks.front();
+  auto& variables = wiring.containers[ask.position].variables;
+  variables["GPU_PORTION"].annotation = variables["RUNAI_NUM_OF_GPUS"].annotation = keys::kPortion;
+  const bool translated = parsed.syntax != kReservationBackend;
+  if (!translated && settings.scheduler != Settings::Scheduler::kKai) return;
+  const std::string_view given = pod.annotations[keys::kFraction].View();
+  if (ask.memory.mib > 0) {
+    wiring.annotations[keys::kMemory] = std::to_string(ask.memory.mib);
+  } else if (translated || given.find_first_not_of("0123456789.") != std::string_view::npos) {
+    wiring.annotations[keys::kFraction] = FormatDecimal(ask.memory.millionths, Scale::kMillionths);
+  }
+  if (ask.count > 1 || pod.annotations[keys::kDeviceCount])
+    wiring.annotations[keys::kDeviceCount] = std::to_string(ask.count);
+  if (!translated) return;
+  wiring.annotations[keys::kContainerName] = pod.containers[ask.position].name();
+  wiring.annotations[keys::kCountsWhole] = "true";  // The API server no longer sees the number.
+}
+
+void WarnOfLostLimits(ParsedRequest& parsed) {
+  const std::string_view backend = parsed.request.backend->name;
+  const bool has_cores = parsed.request.asks.front().cores > 0;
+  if (parsed.syntax != kReservationBackend && !parsed.request.enforced) {
+    parsed.warnings.push_back(fmt::format("the {} backend books GPU memory but does not enforce it{}",
+                                          backend, has_cores ? ", and neither books nor limits cores" : ""));
+  } else if (has_cores) {
+    parsed.warnings.push_back(fmt::format("the {} backend neither books nor limits cores", backend));
+  }
+}
 
 const BackendRules& ReservationRules() {
   static const ReservedGpuRules rules;

@@ -120,13 +120,15 @@ Result<Ask> ParseKaiAsk(const PodView& pod) {
   const Result<const ContainerView*> chosen = FractionContainer(pod, *wanted);
   if (!chosen) return Fail(chosen);
 
-  // On a vGPU backend, admission itself has given that container the plugin's count resource.
+  // Admission itself may have given that container a MIG instance, or a vGPU plugin's count resource.
   const auto wired = ParseBackend(pod.annotations[keys::kWiredFor].View());
+  const std::string_view instance = pod.annotations[keys::kInstance].View();
   for (const ContainerView& container : pod.containers) {
     for (const std::string_view list : {"limits", "requests"}) {
       for (const auto& [name, value] : container.json["resources"][list].Fields()) {
-        if (wired && &container == *chosen && name == (*wired)->count_resource) continue;
-        if (name.starts_with(keys::kWholeGpu) || name.starts_with("nvidia.com/mig-") ||
+        if (wired && &container == *chosen && (name == (*wired)->count_resource || name == instance))
+          continue;
+        if (name.starts_with(keys::kWholeGpu) || name.starts_with(keys::kMigPrefix) ||
             name.starts_with("volcano.sh/vgpu-")) {
           return Fail("{} cannot be combined with {} ({} in container {}): remove one of them", wanted->key,
                       name, Quote(value.Scalar()), Quote(container.name()));

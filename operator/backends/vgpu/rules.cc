@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include "operator/backends/vgpu/mig.h"
 #include "operator/backends/vgpu/wire.h"
 #include "operator/base/text.h"
 
@@ -24,7 +25,7 @@ bool EscapesLimits(const ContainerView& container) {
     const std::string_view name = variable["name"].View();
     if (name == "CUDA_DISABLE_CONTROL" || name.starts_with("CUDA_DEVICE_MEMORY_LIMIT_")) return true;
   }
-  return container.json["securityContext"]["privileged"].IsTrue();
+  return container.privileged();
 }
 
 class VgpuRules final : public BackendRules {
@@ -45,6 +46,9 @@ class VgpuRules final : public BackendRules {
           "volcano.multiContainer)",
           request.asks.size());
     }
+    if (volcano && request.isolated())
+      return Fail(
+          "MIG cannot be honoured on the volcano backend: Allot does not know its plugin's geometries");
     for (const Ask& ask : request.asks) {
       const ContainerView& container = pod.containers[ask.position];
       if (volcano && ask.kind != ContainerKind::kApp)
@@ -90,7 +94,7 @@ class VgpuRules final : public BackendRules {
   bool Stamps(std::string_view annotation) const override {
     const std::array stamps{names_.node,      names_.time,  names_.assigned,
                             names_.work_list, names_.phase, names_.bind_time};
-    return std::ranges::count(stamps, annotation) > 0;
+    return std::ranges::count(stamps, annotation) > 0 || annotation == keys::kHamiInstances;
   }
 
   bool ReadDevices(JsonView object, const Settings& settings, Node& node) const override {
@@ -124,6 +128,8 @@ class VgpuRules final : public BackendRules {
 
   void ReadGrants(const PodView& pod, const Settings& settings, Sharing& sharing) const override {
     sharing.grants = ParseDeviceList(pod.annotations[names_.assigned].View(), backend(), pod, settings);
+    if (const JsonView instances = pod.annotations[keys::kHamiInstances])
+      ParseMigAllocations(instances.View(), sharing.grants);
     sharing.capped =
         sharing.error.empty() && std::ranges::none_of(sharing.request.asks, [&pod](const Ask& ask) {
           return EscapesLimits(pod.containers[ask.position]);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/backends/vgpu/mig.h"
 #include "operator/base/text.h"
 
 namespace allot {
@@ -17,6 +18,7 @@ struct RegisteredGpu {
   std::optional<std::int64_t> numa = 0;
   std::string_view healthy;
   std::string_view mode;
+  JsonView profiles;
 };
 
 RegisteredGpu FromText(std::string_view entry) {
@@ -37,7 +39,8 @@ RegisteredGpu FromJson(JsonView entry) {
           entry["type"].View(),
           entry["numa"].Int().value_or(0),
           entry["health"].IsTrue() ? "true" : "false",
-          entry["mode"].View()};
+          entry["mode"].View(),
+          entry["migProfiles"]};
 }
 
 void Register(const RegisteredGpu& gpu, std::string_view source, int unit_mib, const Settings& settings,
@@ -52,16 +55,18 @@ void Register(const RegisteredGpu& gpu, std::string_view source, int unit_mib, c
   } else if (std::ranges::count(into.devices, gpu.uuid, &Device::uuid) > 0) {
     into.problems.push_back(fmt::format("GPU {} is registered twice", Quote(gpu.uuid)));
   } else {
-    into.devices.push_back({.uuid = std::string(gpu.uuid),
-                            .model = CanonicalModel(gpu.type),
-                            .mib = *gpu.memory * unit_mib,
-                            .cores = static_cast<int>(*gpu.cores),
-                            .slots = static_cast<int>(*gpu.slots),
-                            .numa = static_cast<int>(*gpu.numa),
-                            .unit_mib = unit_mib,
-                            .rounding = Device::Rounding::kPlugin,
-                            .healthy = gpu.healthy == "true" || !settings.vgpu.trust_health,
-                            .mig = gpu.mode == "mig"});
+    into.devices.push_back(
+        {.uuid = std::string(gpu.uuid),
+         .model = CanonicalModel(gpu.type),
+         .mib = *gpu.memory * unit_mib,
+         .cores = static_cast<int>(*gpu.cores),
+         .slots = static_cast<int>(*gpu.slots),
+         .numa = static_cast<int>(*gpu.numa),
+         .unit_mib = unit_mib,
+         .rounding = Device::Rounding::kPlugin,
+         .healthy = gpu.healthy == "true" || !settings.vgpu.trust_health,
+         .mig = gpu.mode == "mig",
+         .layout = gpu.mode == "mig" ? ParseMigProfiles(gpu.profiles, *gpu.memory) : LayoutPtr()});
   }
 }
 

@@ -177,6 +177,11 @@ void Reflector::Relist() {
   interrupt_.Notify();
 }
 
+Task<Result<>> Reflector::Reach(Version version) {
+  if (co_await CatchUp(version, Patience())) co_return Result<>();
+  co_return co_await Refresh();
+}
+
 Task<bool> Reflector::CatchUp(Version version, Duration timeout) {
   return progress_.Until([this, version] { return version_ >= version; }, timeout);
 }

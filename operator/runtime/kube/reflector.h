@@ -38,6 +38,8 @@ class Reflector {
   // True once every change up to that version has been applied. Events come in order, so the mirror is then
   // as good as a consistent read made after that write, and costs the server nothing.
   Task<bool> CatchUp(Version version, Duration timeout);
+  // The same, by a LIST if the watch is late.
+  Task<Result<>> Reach(Version version);
 
   // How long the watch took to reach the last object that came by another way, or has been taking.
   [[nodiscard]] Duration Lag() const {

@@ -33,6 +33,14 @@ TEST(SamplesTest, RunOnHamiAndDra) {
   ExpectSamplesRun(*MustStart({.backends = {"hami", "dra"}}), {"hami.yaml", "dra.yaml"});
 }
 
+TEST(SamplesTest, RunOnDraWithNoReservation) {
+  const auto cluster = MustStart({.backends = {"dra"}, .audit = true});
+  ExpectSamplesRun(*cluster, {"fractions.yaml", "gang.yaml", "hami.yaml", "dra.yaml"});
+  const std::string audit = ReadFile(cluster->audit_log());
+  EXPECT_TRUE(audit.find("/resourceclaims/share-") != std::string::npos);
+  EXPECT_TRUE(audit.find("gpu-reservation-") == std::string::npos);
+}
+
 TEST(SamplesTest, RunOnVolcano) { ExpectSamplesRun(*MustStart({.backends = {"volcano"}}), {"volcano.yaml"}); }
 
 // If kube-scheduler still fitted resources, it would refuse this pod itself and never try the extender.

@@ -37,9 +37,14 @@ constexpr std::string_view kRuntimeClass =
     R"({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "nvidia"}, "handler": "nvidia"})";
 
 // Nothing here would restart a scheduler that gave up its lease while the API server was away.
-Command SchedulerCommand(const Command& args) {
+constexpr const char* kDraGates =
+    "--feature-gates=DRAConsumableCapacity=true,DRAPartitionableDevices=true,DRADeviceTaints=true,"
+    "DRAExtendedResource=true";
+
+Command SchedulerCommand(const Command& args, const ClusterOptions& options) {
   Command command{FindTool("kube-scheduler"), "--secure-port=0", "--leader-elect-lease-duration=1h",
                   "--leader-elect-renew-deadline=50m"};
+  if (options.dra_gates) command.emplace_back(kDraGates);
   command.insert(command.end(), args.begin(), args.end());
   return command;
 }
@@ -63,9 +68,8 @@ std::string NewSecret() {
 ClusterLauncher::ClusterLauncher(const LocalCluster& cluster, const ClusterOptions& options)
     : cluster_(cluster), options_(options), settings_(options.settings) {
   const auto sharing = std::ranges::find_if(options.backends, [](const auto& name) { return name != "dra"; });
-  if (sharing != options.backends.end() && *sharing != "reservation") {
-    settings_.insert(settings_.begin(), "backend=" + *sharing);
-  }
+  const std::string backend = sharing != options.backends.end() ? *sharing : "dra";
+  if (backend != "reservation") settings_.insert(settings_.begin(), "backend=" + backend);
 }
 
 Result<> ClusterLauncher::Launch() {
@@ -138,6 +142,8 @@ Result<> ClusterLauncher::StartApiServer() {
                   "--service-account-signing-key-file=" + State("signing.key"),
                   "--token-auth-file=" + State("tokens.csv"),
                   "--allow-privileged"};
+  if (options_.dra_gates)
+    command.insert(command.end(), {kDraGates, "--runtime-config=resource.k8s.io/v1alpha3=true"});
   if (options_.real_nodes) {
     command.insert(command.end(),
                    {"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction"});
@@ -262,10 +268,10 @@ Result<> ClusterLauncher::StartNodes() {
 Result<> ClusterLauncher::StartDefaultScheduler() {
   if (!options_.default_scheduler) return {};
   const std::string kubeconfig = WriteKubeconfig(State("default-scheduler.kubeconfig"), scheduler_token_);
-  return Start(
-      Process("default-scheduler"),
-      SchedulerCommand({"--kubeconfig=" + kubeconfig, "--kube-api-qps=1000", "--kube-api-burst=2000"}),
-      "take its lease", [this] { return IsLeaseHeld("kube-system", "kube-scheduler"); });
+  return Start(Process("default-scheduler"),
+               SchedulerCommand(
+                   {"--kubeconfig=" + kubeconfig, "--kube-api-qps=1000", "--kube-api-burst=2000"}, options_),
+               "take its lease", [this] { return IsLeaseHeld("kube-system", "kube-scheduler"); });
 }
 
 Result<> ClusterLauncher::StartAllotScheduler() {
@@ -281,7 +287,7 @@ Result<> ClusterLauncher::StartAllotScheduler() {
   }
   const auto mounted = [&] { return std::filesystem::exists(scheduler.secret_folder); };
   return cluster_.Await(cluster_.Operator(), "issue the scheduler's certificate", mounted).and_then([&] {
-    return Start(Process("allot-scheduler"), SchedulerCommand(scheduler.args), "take its lease",
+    return Start(Process("allot-scheduler"), SchedulerCommand(scheduler.args, options_), "take its lease",
                  [this, ns = scheduler.ns] { return IsLeaseHeld(ns, "allot-scheduler"); });
   });
 }

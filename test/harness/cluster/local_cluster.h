@@ -21,7 +21,7 @@ struct ClusterOptions {
   int nodes = 2;  // Zero, and no node list, means no simulated nodes.
   int gpus = 4;
   int gpu_memory_mib = 24576;
-  // One pool of nodes for each. The first that is not "dra" becomes the `backend` setting.
+  // One pool of nodes for each. The first that is not "dra", or else that, becomes the `backend` setting.
   std::vector<std::string> backends{"reservation"};
   std::string node_list;  // A CSV file of node shapes.
   bool instant_reservations = false;
@@ -34,6 +34,7 @@ struct ClusterOptions {
   bool allot_scheduler = true;
   bool default_scheduler = false;  // An unmodified kube-scheduler, for pods that name no other.
   bool audit = false;
+  bool dra_gates = true;  // Those that are on by default from Kubernetes 1.36.
   std::vector<std::string> api_server_flags;
   // The URL at which a replica is to reach the API server, such as a FaultProxy's. Asked once for each.
   std::function<std::string(const LoopbackServer& api_server, int replica)> operator_server;

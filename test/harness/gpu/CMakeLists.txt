@@ -1,7 +1,8 @@
 # gpu_stack fills gpu-stack/ in the build folder with stand-ins for NVIDIA's programs:
 # see docs/contributing/gpu-stack.md.
 
-set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON CMAKE_CONFIGURE_DEPENDS "device_plugin.proto;nri.proto")
+set(protocols device_plugin.proto dra_plugin.proto nri.proto plugin_registry.proto)
+set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON CMAKE_CONFIGURE_DEPENDS "${protocols}")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_SKIP_BUILD_RPATH ON)
 add_compile_options(-O0)
@@ -31,10 +32,11 @@ endif()
 set(generated ${CMAKE_CURRENT_BINARY_DIR})
 execute_process(
   COMMAND ${PROTOC} --cpp_out=${generated} --grpc_out=${generated} --plugin=protoc-gen-grpc=${grpc_plugin}
-          device_plugin.proto nri.proto
+          ${protocols}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
-add_library(gpu_protocols STATIC ${generated}/device_plugin.pb.cc ${generated}/device_plugin.grpc.pb.cc
-                                 ${generated}/nri.pb.cc)
+file(GLOB protocol_sources ${generated}/*.pb.cc)
+list(FILTER protocol_sources EXCLUDE REGEX "nri.grpc")
+add_library(gpu_protocols STATIC ${protocol_sources})
 set_target_properties(gpu_protocols PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
 target_compile_options(gpu_protocols PRIVATE -w)
 target_include_directories(gpu_protocols SYSTEM PUBLIC ${generated})
@@ -49,15 +51,17 @@ add_executable(nvidia-ctk ctk.cc)
 add_executable(nvidia-cdi-hook cdi_hook.cc)
 add_executable(nvidia-container-runtime container_runtime.cc)
 add_executable(nvidia-device-plugin device_plugin.cc)
+add_executable(gpu-kubelet-plugin dra_plugin.cc)
 add_executable(nvidia-nri-plugin nri_plugin.cc nri_connection.cc)
 target_link_libraries(nvidia-ctk PRIVATE gpu_cdi)
 target_link_libraries(nvidia-cdi-hook PRIVATE gpu_cdi)
 target_link_libraries(nvidia-container-runtime PRIVATE gpu_cdi)
 target_link_libraries(nvidia-device-plugin PRIVATE gpu_cdi gpu_protocols)
+target_link_libraries(gpu-kubelet-plugin PRIVATE gpu_cdi gpu_protocols allot_test_support)
 target_link_libraries(nvidia-nri-plugin PRIVATE gpu_cdi gpu_protocols)
 
 set(files nvidia-ml nvidia-smi nvidia-ctk nvidia-cdi-hook nvidia-container-runtime nvidia-device-plugin
-          nvidia-nri-plugin)
+          nvidia-nri-plugin gpu-kubelet-plugin)
 list(TRANSFORM files REPLACE ".+" "$<TARGET_FILE:\\0>")
 set(overlay ${PROJECT_BINARY_DIR}/gpu-stack)
 add_custom_command(

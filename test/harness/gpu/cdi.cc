@@ -64,6 +64,14 @@ std::string MakeSpec(std::string_view kind, const std::map<std::string, std::vec
   return spec.dump(2);
 }
 
+// By a rename, because containerd watches the folder.
+void InstallSpec(std::string_view kind, const std::map<std::string, std::vector<Gpu>>& devices) {
+  const std::string stem =
+      fmt::format("/var/run/cdi/{}-{}", Split(kind, '/').front(), Split(kind, '/').back());
+  std::ofstream(stem + ".tmp") << MakeSpec(kind, devices);
+  std::filesystem::rename(stem + ".tmp", stem + ".json");
+}
+
 std::vector<std::string> InstalledSpecs() {
   std::vector<std::string> specs;
   for (const char* folder : {"/etc/cdi", "/var/run/cdi"}) {

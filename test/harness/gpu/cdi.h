@@ -38,6 +38,9 @@ struct Edits {
 [[nodiscard]] std::string MakeSpec(std::string_view kind,
                                    const std::map<std::string, std::vector<Gpu>>& devices);
 
+// Puts that spec into /var/run/cdi.
+void InstallSpec(std::string_view kind, const std::map<std::string, std::vector<Gpu>>& devices);
+
 // The JSON specs in /etc/cdi and /var/run/cdi.
 [[nodiscard]] std::vector<std::string> InstalledSpecs();
 

@@ -8,8 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <filesystem>
-#include <fstream>
 #include <thread>
 
 #include "device_plugin.grpc.pb.h"
@@ -74,15 +72,6 @@ class Service final : public v1beta1::DevicePlugin::Service {
   const Strategy strategy_;
 };
 
-// By a rename, because containerd watches the folder.
-void InstallSpec(const std::vector<Gpu>& gpus) {
-  std::map<std::string, std::vector<Gpu>> devices;
-  for (const Gpu& gpu : gpus) devices[gpu.uuid] = {gpu};
-  const std::string stem = "/var/run/cdi/k8s.device-plugin.nvidia.com-gpu";
-  std::ofstream(stem + ".tmp") << MakeSpec(kKind, devices);
-  std::filesystem::rename(stem + ".tmp", stem + ".json");
-}
-
 grpc::Status Register() {
   v1beta1::Plugin plugin;
   plugin.set_api_version("v1beta1");
@@ -116,7 +105,9 @@ std::string Run(std::string_view strategy_name) {
   const Strategy strategy = strategy_name == "envvar" ? Strategy::kEnvvar : Strategy::kCdiCri;
   const Result<std::vector<Gpu>> gpus = ListGpus();
   if (!gpus) return gpus.error();
-  if (strategy == Strategy::kCdiCri) InstallSpec(*gpus);
+  std::map<std::string, std::vector<Gpu>> devices;
+  for (const Gpu& gpu : *gpus) devices[gpu.uuid] = {gpu};
+  if (strategy == Strategy::kCdiCri) InstallSpec(kKind, devices);
 
   for (;;) {
     const int watcher = inotify_init1(IN_CLOEXEC);

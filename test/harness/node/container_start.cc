@@ -67,8 +67,11 @@ Task<Result<>> PrepareClaims(Api& api, const Object& pod, JsonView container,
       co_return Fail("claim {} is not reserved for the pod", name);
     for (const JsonView result : claim["status"]["allocation"]["devices"]["results"].Items()) {
       const std::string_view device = result["device"].View();
+      // An instance is recorded as its card.
       gpus.push_back(
-          JsonString(fmt::format("GPU-{}-{}", result["pool"].View(), device.substr(device.find('-') + 1))));
+          JsonString(result["driver"].View() == "gpu.nvidia.com"
+                         ? fmt::format("GPU-{}-{}", result["pool"].View(), Split(device, '-').at(1))
+                         : KeyOf(result["pool"].View(), device)));
     }
   }
   co_return Result<>();

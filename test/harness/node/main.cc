@@ -70,8 +70,9 @@ std::shared_ptr<void> SpawnReservation(const NodeFlags& flags, const Meta& pod, 
 
 Result<> RunNodes(const NodeFlags& flags) {
   EventLoop loop;
-  const Result<std::vector<NodeSpec>> specs = NodesOf(flags);
+  Result<std::vector<NodeSpec>> specs = NodesOf(flags);
   if (!specs) return Fail(specs);
+  for (NodeSpec& node : *specs) node.mode = node.backend == "dra" ? "shared" : "";
   const auto transport = LoadConnection(flags.kubeconfig, "").and_then([&loop](Connection connection) {
     return Connect(loop, std::move(connection));
   });

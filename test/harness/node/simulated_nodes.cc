@@ -6,6 +6,7 @@
 #include "operator/base/text.h"
 #include "test/harness/node/container_start.h"
 #include "test/harness/support/builders.h"
+#include "test/harness/support/slices.h"
 
 namespace allot::test {
 namespace {
@@ -94,20 +95,21 @@ SimulatedNodes::SimulatedNodes(Api& api, const std::vector<NodeSpec>& nodes, Hoo
 }
 
 Task<Result<>> SimulatedNodes::Register() {
-  bool dra = false;
+  std::set<std::string> classes;
   for (const auto& [name, host] : hosts_) {
     ApiResponse reply = co_await api_.Create(kNodes.Path(), host.spec.Json());
     nodes_.Offer(reply);
-    if (reply.ok() && host.spec.backend == "dra")
-      reply = co_await api_.Create("/apis/resource.k8s.io/v1/resourceslices", host.spec.SliceJson());
+    if (reply.ok() && host.spec.backend == "dra") {
+      reply = co_await api_.Create("/apis/resource.k8s.io/v1/resourceslices", SliceJson(host.spec));
+      std::ranges::copy(DeviceClassJsons(host.spec), std::inserter(classes, classes.end()));
+    }
     if (!reply.ok()) co_return Fail("registering node {}: {}", name, reply.Message());
-    dra = dra || host.spec.backend == "dra";
   }
-  if (!dra) co_return Result<>();
-  const ApiResponse reply = co_await api_.Create(
-      "/apis/resource.k8s.io/v1/deviceclasses",
-      R"({"metadata":{"name":"gpu.nvidia.com"},"spec":{"selectors":[{"cel":{"expression":"device.driver == 'gpu.nvidia.com'"}}]}})");
-  co_return reply.ok() ? Result<>() : Fail("creating the device class: {}", reply.Message());
+  for (const std::string& json : classes) {
+    const ApiResponse reply = co_await api_.Create("/apis/resource.k8s.io/v1/deviceclasses", json);
+    if (!reply.ok() && !reply.conflict()) co_return Fail("creating a device class: {}", reply.Message());
+  }
+  co_return Result<>();
 }
 
 void SimulatedNodes::OnPod(const ObjectPtr& before, const ObjectPtr& after) {
@@ -230,10 +232,11 @@ std::vector<std::string> SimulatedNodes::PickGpus(const Host& host, const std::v
   const std::int64_t offered =
       Thousandths((*nodes_.Find(host.spec.name))["status"]["allocatable"]["nvidia.com/gpu"]) / 1000;
   std::vector<std::string> free;
-  for (int i = 0; i < host.spec.gpus; ++i) {
+  for (int i = 0; i < (host.spec.mode == "single" ? offered : host.spec.gpus); ++i) {
     const std::string uuid = host.spec.Uuid(i);
     std::int64_t slices =
-        std::max<std::int64_t>(offered / host.spec.gpus, 1) - std::ranges::count(taken, uuid);
+        (host.spec.mode == "single" ? 1 : std::max<std::int64_t>(offered / host.spec.gpus, 1)) -
+        std::ranges::count(taken, uuid);
     for (const auto& [uid, other] : host.admitted) slices -= std::ranges::count(other.gpus, uuid);
     free.insert(free.end(), std::max<std::int64_t>(slices, 0), uuid);
   }

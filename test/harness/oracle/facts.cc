@@ -82,7 +82,9 @@ PodFacts::PodFacts(ObjectPtr pod_object) : object(std::move(pod_object)) {
       ReadVgpuWant(container, lasting, on_hami, *this);
     }
   }
-  ReadAnnotatedWant(pod, *this);
+  if (!pod.Annotation("allot.gpu/instance")) ReadAnnotatedWant(pod, *this);
+  by_uuid = vgpu || pod.shares_by_claim();
+  isolated = pod.Annotation("allot.gpu/isolation").View() == "mig";
   // Any scheduler but the default one may bind through a BindRequest.
   const std::string_view scheduler = pod["spec"]["schedulerName"].View();
   uses_allot = !wants.empty() || (!scheduler.empty() && scheduler != "default-scheduler") ||
@@ -103,7 +105,7 @@ PodFacts::PodFacts(ObjectPtr pod_object) : object(std::move(pod_object)) {
   placed_by_peers = pod["spec"]["affinity"]["podAntiAffinity"] || pod["spec"]["topologySpreadConstraints"];
 
   for (const auto& [key, value] : pod["metadata"]["labels"].Fields()) {
-    if (key.starts_with("runai-gpu-group") && (reservation || !wants.empty()))
+    if (key.starts_with("runai-gpu-group") && (reservation || (!wants.empty() && !by_uuid)))
       gpu_groups.push_back(value.Str());
   }
   if (pod.phase() != "Running") return;

@@ -34,6 +34,8 @@ struct PodFacts {
   bool rebooted = false;  // Its container was found dead after a reboot.
   bool uses_allot = false;
   bool vgpu = false;
+  bool by_uuid = false;  // Its shares are of GPUs that Allot chose, and not of groups.
+  bool isolated = false;
   bool spread = false;
   bool queued = false;  // Allot schedules it, and so charges it to its queue.
   bool preemptible = true;

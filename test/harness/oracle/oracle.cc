@@ -50,6 +50,7 @@ void Oracle::Observe(std::string_view kind, const ObjectPtr& before, const Objec
   if (kind == "pods") ObservePod(before, after);
   if (kind == "bindrequests") store(requests_, meta.uid);
   if (kind == "resourceclaims") store(claims_, meta.uid);
+  if (kind == "resourceslices") store(slices_, (*(after ? after : before))["spec"]["nodeName"].Str());
   if (kind == "podgroups.scheduling.volcano.sh") store(groups_, meta.Key());
   if (kind == "bindrequests" && !before)
     requested_[(*after)["metadata"]["ownerReferences"].First()["uid"].Str()] = step_;
@@ -100,7 +101,8 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
     if (started) CheckStart(*is);
     if (started) CheckCap(*is);
     ReviewConduct(*is);
-    if (started && !after->claim().empty()) CheckClaimedDevice(*is);
+    if (started && !after->any_claim().empty()) CheckClaimedDevice(*is);
+    if (bound && is->isolated) CheckPlacements(is->node);
     if (bound || started) CheckGpus(is->node);
   }
   if (was != nullptr && is != nullptr && was->live && after->Annotation("allot.gpu/wake") &&
@@ -155,29 +157,17 @@ void Oracle::CheckBinding(const PodFacts& pod) {
 void Oracle::CheckStart(const PodFacts& pod) {
   for (const PodFacts::Want& want : pod.wants) {
     const std::vector<std::string>& got = pod.got.at(want.container);
-    const auto told = [&pod](const std::string& uuid) { return pod.told.empty() || Lists(pod.told, uuid); };
+    const auto told = [&pod](const std::string& uuid) {
+      return pod.told.empty() || !pod.told.front().starts_with("GPU-") || Lists(pod.told, uuid);
+    };
     if (std::ssize(got) != want.count || !std::ranges::all_of(got, told)) {
       Violate(fmt::format("P1: container {} of pod {} did not get the GPUs booked for it", want.container,
                           pod.meta().Key()));
     }
     const double asked = want.PartOf(GpuMib(pod.node)) * GpuMib(pod.node);
-    if (pod.vgpu && std::abs(pod.limit_mib.at(want.container) - asked) >= 1) {
+    if (pod.vgpu && !pod.isolated && std::abs(pod.limit_mib.at(want.container) - asked) >= 1) {
       Violate(fmt::format("P1: container {} of pod {} asked for {} MiB and got a limit of {}", want.container,
                           pod.meta().Key(), asked, pod.limit_mib.at(want.container)));
-    }
-  }
-}
-
-void Oracle::CheckClaimedDevice(const PodFacts& pod) {
-  for (const auto& [container, gpus] : pod.got) {
-    for (const std::string& uuid : gpus) {
-      if (!uuid.starts_with("GPU-" + pod.node + "-"))
-        Violate(fmt::format("P1: pod {} is on {}, and its claim holds {}", pod.meta().Key(), pod.node, uuid));
-      for (const auto& [uid, other] : pods_) {
-        if (other.live && other.Touches(uuid) && other.object->claim() != pod.object->claim())
-          Violate(fmt::format("P1: pods {} and {} have {} through different claims", pod.meta().Key(),
-                              other.meta().Key(), uuid));
-      }
     }
   }
 }
@@ -189,7 +179,7 @@ std::map<std::string, Oracle::GpuUse> Oracle::UseOn(const std::string& node) con
     for (const PodFacts::Want& want : pod.wants) {
       if (pod.vgpu && (!want.lasting || (pod.got.empty() && pod.wants.size() > 1))) continue;
       for (const std::string& uuid : pod.got.empty() ? pod.told : pod.got.at(want.container)) {
-        use[uuid].share += want.PartOf(GpuMib(node));
+        use[uuid].share += uuid.starts_with("GPU-") ? want.PartOf(GpuMib(node)) : 0;
         use[uuid].cores += want.cores;
         use[uuid].pods.push_back(&pod);
       }
@@ -297,39 +287,6 @@ std::vector<std::string> Oracle::Leftovers() const {
   return left;
 }
 
-std::vector<std::string> Oracle::ClaimLeftovers() const {
-  std::vector<std::string> left;
-  for (const auto& [uid, pod] : pods_) {
-    const std::string_view name = pod.object->claim();
-    const auto serves = [name](const auto& claim) {
-      return claim.second->meta.name == name && claim.second->device();
-    };
-    if (pod.live && !name.empty() && std::ranges::none_of(claims_, serves))
-      left.push_back(fmt::format("P2: pod {} is bound, and its claim holds no device", pod.meta().Key()));
-  }
-  for (const auto& [uid, claim] : claims_) {
-    bool awaited = false;
-    bool held_back = false;  // For a pod that nothing is about to bind, or that was bound without it.
-    for (const auto& [pod_uid, pod] : pods_) {
-      const bool owns = (*claim)["metadata"]["ownerReferences"].First()["uid"].View() == pod_uid;
-      const bool names_it = pod.object->claim() == claim->meta.name;
-      if (!owns && !names_it) continue;
-
-      awaited = awaited || pod.pending;
-      const bool requested = std::ranges::any_of(requests_, [&pod](const auto& request) {
-        return request.second->meta.Key() == pod.meta().Key() && request.second->phase().empty();
-      });
-      const bool forgotten =
-          pod.pending && !requested && (*pod.object)["spec"]["schedulerName"].View() != "allot";
-      held_back = held_back || (claim->reserved_for(*pod.object) && (forgotten || (pod.live && !names_it)));
-    }
-    const bool unreserved = claim->device() && (*claim)["status"]["reservedFor"].Size() == 0;
-    if (claim->Annotation("allot.gpu/abandoned") || (unreserved && awaited) || held_back)
-      left.push_back("P3: allocation of a failed bind in claim " + claim->meta.Key());
-  }
-  return left;
-}
-
 std::map<std::string, double> Oracle::Shares() const {
   std::map<std::string, double> shares;
   for (const auto& [node, object] : nodes_) {
@@ -337,10 +294,10 @@ std::map<std::string, double> Oracle::Shares() const {
       if (!use.pods.empty()) shares[uuid] = std::max(use.share, use.cores / 100);
     }
   }
-  for (const auto& [uid, claim] : claims_) {
-    for (const JsonView result : (*claim)["status"]["allocation"]["devices"]["results"].Items()) {
-      shares[fmt::format("GPU-{}-{}", result["pool"].View(), result["device"].View().substr(4))] = 1;
-    }
+  for (const auto& [gpu, part] : ClaimedParts()) shares[gpu] = part;
+  for (const auto& [uid, pod] : pods_) {
+    for (const std::string& uuid : pod.live&& pod.isolated ? pod.told : std::vector<std::string>())
+      shares[uuid] = NAN;
   }
   return shares;
 }

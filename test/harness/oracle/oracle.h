@@ -33,7 +33,7 @@ class Oracle {
   // P9: a pod that is within its queue's quota, and that one borrower's eviction would let run. It must not
   // stay so. This knows of no protection but a pod's own mark and the budget over `app: guarded`.
   [[nodiscard]] std::vector<std::string> Starved() const;
-  // For P4: the part of each shared GPU that live pods hold, by UUID.
+  // For P4: the part of each shared GPU that live pods hold, by UUID. Not a number for one in MIG instances.
   [[nodiscard]] std::map<std::string, double> Shares() const;
 
   [[nodiscard]] const std::map<std::string, PodFacts>& pods() const { return pods_; }  // By UID.
@@ -59,6 +59,8 @@ class Oracle {
   void CheckBinding(const PodFacts& pod);
   void CheckStart(const PodFacts& pod);
   void CheckClaimedDevice(const PodFacts& pod);
+  void CheckSliceLimits(const PodFacts& pod);
+  void CheckPlacements(const std::string& node);
   void CheckGpus(const std::string& node);
   void CheckReservationEnd(const PodFacts& reservation);
   void CheckEviction(const PodFacts& victim);
@@ -86,6 +88,8 @@ class Oracle {
   [[nodiscard]] std::pair<double, double> Range(const std::string& queue, std::string_view field,
                                                 Version since) const;
   [[nodiscard]] std::vector<std::string> ClaimLeftovers() const;
+  [[nodiscard]] std::map<std::string, double> ClaimedParts() const;
+  [[nodiscard]] ObjectPtr ClaimNamed(std::string_view name) const;
   [[nodiscard]] std::vector<std::string> UnreplacedReservations() const;
   [[nodiscard]] std::map<std::string, GpuUse> UseOn(const std::string& node) const;
   [[nodiscard]] double GpuMib(const std::string& node) const;
@@ -96,11 +100,12 @@ class Oracle {
   void Violate(std::string what);
 
   std::map<std::string, PodFacts> pods_;
-  std::map<std::string, ObjectPtr> nodes_;                                  // By name.
-  std::map<std::string, ObjectPtr> requests_;                               // By UID.
-  std::map<std::string, ObjectPtr> claims_;                                 // By UID.
-  std::map<std::string, double> gpu_mib_;                                   // By node; kept when it goes.
-  std::map<std::string, ObjectPtr> groups_;                                 // Volcano's, by key.
+  std::map<std::string, ObjectPtr> nodes_;     // By name.
+  std::map<std::string, ObjectPtr> requests_;  // By UID.
+  std::map<std::string, ObjectPtr> claims_;    // By UID.
+  std::map<std::string, ObjectPtr> slices_;    // By node: the tests have one for each.
+  std::map<std::string, double> gpu_mib_;      // By node; kept when it goes.
+  std::map<std::string, ObjectPtr> groups_;    // Volcano's, by key.
   std::map<std::string, std::map<std::string, std::string>> ever_in_gang_;  // Each member's task, by its UID.
 
   std::map<std::string, Unheld> unheld_;      // By UUID.

@@ -79,23 +79,28 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
     room.ports += pod.has_port ? 1 : 0;
     if (!pod.object->claim().empty()) room.claims.insert(pod.object->claim());
     fits = fits && (!preemptor || !pod.has_port || room.ports == 1);
-    fits = fits && (!preemptor || pod.object->claim().empty() ||
-                    std::ssize(room.claims) <= std::lround(gpu_count_.at(node)));
     for (const std::string& device : devices) {
       double& share = room.shares[device];
       for (const PodFacts::Want& want : pod.wants)
         share += want.PartOf(GpuMib(node)) / static_cast<double>(pod.wants.size());
       const auto clashes = [&pod](const PodFacts* other) {
-        return (pod.spread || other->spread) && other->group_key == pod.group_key;
+        const auto pin = [](const PodFacts& any) {
+          return any.object->Annotation("allot.gpu/share-with").View();
+        };
+        return ((pod.spread || other->spread) && other->group_key == pod.group_key) ||
+               (pod.by_uuid && pin(pod) != pin(*other));
       };
       fits =
           fits && (!preemptor || (share <= 1 + kSlack && std::ranges::none_of(room.pods[device], clashes)));
       room.pods[device].push_back(&pod);
     }
+    // A pod's own claim takes a whole device.
+    fits = fits && (!preemptor || pod.object->any_claim().empty() ||
+                    std::ssize(room.claims) + std::ssize(room.shares) <= std::lround(gpu_count_.at(node)));
   };
   for (const auto& [uid, pod] : pods_) {
     if (pod.live && !pod.reservation && !leaving.contains(uid))
-      add(pod, pod.node, pod.vgpu ? pod.told : pod.gpu_groups, false);
+      add(pod, pod.node, pod.by_uuid ? pod.told : pod.gpu_groups, false);
   }
   // A claim that no pod has reserved or waits for keeps its device, unless it is marked to be freed.
   for (const auto& [uid, claim] : claims_) {
@@ -120,7 +125,7 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
     add(pod->second, node->first, devices, true);
     const Room& room = rooms[node->first];
     const JsonView allocatable = (*node->second)["status"]["allocatable"];
-    const bool takes_whole_gpus = !pod->second.vgpu && (pod->second.whole_gpus > 0 || !devices.empty());
+    const bool takes_whole_gpus = !pod->second.by_uuid && (pod->second.whole_gpus > 0 || !devices.empty());
     fits = fits && room.cpu <= NumberOf(allocatable["cpu"]) + kSlack &&
            (!takes_whole_gpus || room.whole + std::ssize(room.shares) <=
                                      static_cast<int>(NumberOf(allocatable["nvidia.com/gpu"])));

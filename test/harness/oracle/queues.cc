@@ -36,7 +36,8 @@ double Oracle::Cost(const std::function<bool(const PodFacts&)>& counts) const {
   std::set<std::pair<std::string, std::string_view>> paid;
   for (const auto& [uid, pod] : pods_) {
     if (!pod.queued || !counts(pod)) continue;
-    cost += pod.whole_gpus;
+    const bool instance = static_cast<bool>(pod.object->Annotation("allot.gpu/instance"));
+    cost += instance ? NumberOf(pod.object->Annotation("allot.gpu/portion")) : pod.whole_gpus;
     for (const PodFacts::Want& want : pod.wants)
       cost += want.lasting ? want.count * std::max(want.PartOf(GpuMib(pod.node)), want.cores / 100) : 0;
     const std::string_view name = pod.object->claim();
@@ -166,12 +167,12 @@ bool Oracle::WouldFitWithout(const PodFacts& pod, const PodFacts& victim) const 
   }
   if (reservations != std::ssize(groups) || std::ssize(leaving) != std::max(victim.min_member, 1) ||
       std::ranges::any_of(groups, [this](const std::string& group) { return excused_.contains(group); }) ||
-      !victim.object->claim().empty() || pod.vgpu != victim.vgpu)
+      !victim.object->claim().empty() || pod.vgpu != victim.vgpu || pod.by_uuid != victim.by_uuid)
     return false;
 
-  std::vector<std::string> devices = victim.vgpu ? victim.told : victim.gpu_groups;
+  std::vector<std::string> devices = victim.by_uuid ? victim.told : victim.gpu_groups;
   std::erase_if(devices, [](const std::string& device) { return device.starts_with("share-"); });
-  if (!victim.vgpu) devices.emplace_back("new");
+  if (!victim.by_uuid) devices.emplace_back("new");
   return std::ranges::any_of(devices, [&](const std::string& device) {
     const JsonDocument places(fmt::format(
         R"([{{"uid":{},"node":{},"grants":[{}]}}])", JsonString(pod.meta().uid), JsonString(victim.node),

@@ -91,7 +91,7 @@ RealTestbed::RealTestbed(std::shared_ptr<ControlPlane> plane, const std::vector<
   api_.emplace(loop_, *transport_);
   if (plane_->spreads_all_groups) oracle.SpreadAllGroups();
   for (const Resource& kind : {kNodes, kPods, kRequestKind, kQueueKind, kClaimKind, kBudgetKind, kQuotaKind,
-                               kLeases, Resource{"v1", "events"}})
+                               kLeases, kSliceKind, Resource{"v1", "events"}})
     Mirror(std::string(kind.plural), kind);
   AwaitMirrors();
   if (!nodes.empty()) Must(loop_.Await(nodes_.emplace(*api_, nodes).Register()));
@@ -263,6 +263,7 @@ bool RealTestbed::Clear() {
   for (const ObjectPtr& pod : All("pods"))
     fmt::print(stderr, "left over: {}\n", pod->document->root().Dump());
   remove_all(kNodes, "");
+  remove_all({"resource.k8s.io/v1alpha3", "devicetaintrules"}, "");
   for (const std::string_view plural : {"resourceslices", "deviceclasses"})
     remove_all({"resource.k8s.io/v1", plural}, "");
   remove_all({"v1", "events"}, "default");

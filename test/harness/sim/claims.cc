@@ -13,8 +13,10 @@ ObjectPtr ClaimOf(const FakeApi& api, const Object& pod) {
 std::string DeviceFor(const FakeApi& api, const Object& claim, const std::string& node,
                       std::set<std::string> promised) {
   if (const JsonView held = claim.device()) return held["pool"].View() == node ? held["device"].Str() : "";
-  for (const ObjectPtr& other : api.All("resourceclaims"))
-    promised.insert(KeyOf(other->device()["pool"].View(), other->device()["device"].View()));
+  for (const ObjectPtr& other : api.All("resourceclaims")) {
+    for (const JsonView result : (*other)["status"]["allocation"]["devices"]["results"].Items())
+      promised.insert(KeyOf(result["pool"].View(), result["device"].View()));
+  }
   const ObjectPtr slice = api.Find("resourceslices", node + "-gpus");
   for (const JsonView device : (slice ? (*slice)["spec"]["devices"] : JsonView()).Items()) {
     if (!promised.contains(KeyOf(node, device["name"].View()))) return device["name"].Str();

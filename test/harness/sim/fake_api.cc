@@ -51,6 +51,7 @@ bool IsAlwaysServed(const std::string& kind) {
                                             "resourceslices",
                                             "resourceclaims",
                                             "deviceclasses",
+                                            "devicetaintrules",
                                             "configmaps",
                                             "poddisruptionbudgets",
                                             "resourcequotas",

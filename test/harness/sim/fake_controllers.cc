@@ -6,7 +6,7 @@ namespace allot::test {
 
 FakeControllers::FakeControllers(Loop& loop, FakeApi& api) : api_(api), scope_(loop) {
   api.AddObserver([this](std::string_view kind, const ObjectPtr& before, const ObjectPtr& after) {
-    if (kind == "resourceclaims" || (kind == "pods" && !(after ? after : before)->claim().empty()))
+    if (kind == "resourceclaims" || (kind == "pods" && !(after ? after : before)->any_claim().empty()))
       scope_.Post([this] { SyncClaims(); }, 2ms);
     if (kind == "pods" ? !after : kind == "resourceclaims" && !before)
       scope_.Post([this] { CollectGarbage(); }, 50ms);
@@ -23,6 +23,12 @@ void FakeControllers::SyncClaim(const Object& claim) {
     api_.Handle({"PATCH", PathOfClaim(claim), R"({"metadata":{"finalizers":null}})"});
     return;
   }
+  // A claim that a pod controls goes when that has finished.
+  if (const JsonView owner = claim["metadata"]["ownerReferences"].First();
+      owner["controller"].IsTrue() && claim["status"]["reservedFor"].Size() == 0) {
+    if (const ObjectPtr pod = PodOf(claim.meta.ns, owner); pod && pod->finished())
+      return void(api_.Handle({"DELETE", PathOfClaim(claim)}));
+  }
   if (!claim.device()) return;
   std::vector<std::string> consumers;
   for (const JsonView consumer : claim["status"]["reservedFor"].Items()) {
@@ -38,7 +44,7 @@ void FakeControllers::SyncClaim(const Object& claim) {
     return;
   }
   for (const ObjectPtr& pod : api_.All("pods")) {
-    if (pod->live() && pod->claim() == claim.meta.name && !claim.reserved_for(*pod))
+    if (pod->live() && pod->any_claim() == claim.meta.name && !claim.reserved_for(*pod))
       consumers.push_back(ConsumerJson(*pod));
   }
   SetConsumers(api_, claim, consumers);

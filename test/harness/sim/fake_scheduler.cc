@@ -34,7 +34,7 @@ Task<> FakeScheduler::ScheduleQueued() {
   while (!queued_.empty()) {
     const std::string key = std::move(queued_.extract(queued_.begin()).value());
     const ObjectPtr pod = api_.Find("pods", key);
-    if (!pod || !pod->node().empty() || (*pod)["spec"]["schedulerName"].View() != "allot" ||
+    if (!pod || !pod->node().empty() || !(*pod)["spec"]["schedulerName"].View().starts_with("allot") ||
         (*pod)["spec"]["schedulingGates"].Size() > 0)
       continue;
     co_await Schedule(pod);
@@ -116,7 +116,8 @@ bool FakeScheduler::Passes(const Object& pod, const Object& node) const {
     if (other->live() && other->node() == node.meta.name && has_port(*other)) return false;
   }
   const ObjectPtr claim = ClaimOf(api_, pod);
-  return !pod["spec"]["resourceClaims"] || (claim && !DeviceFor(api_, *claim, node.meta.name).empty());
+  return !pod["spec"]["resourceClaims"] || pod["spec"]["schedulerName"].View() == "allot-shares" ||
+         (claim && !DeviceFor(api_, *claim, node.meta.name).empty());
 }
 
 bool FakeScheduler::ReserveClaim(const Object& pod, const std::string& node) {

@@ -11,6 +11,8 @@
 #include "reconcilers/leader.h"
 #include "test/harness/support/describe_ledger.h"
 #include "webhooks/admission/admission.h"
+#include "webhooks/admission/outlook.h"
+#include "webhooks/allocation/allocation.h"
 #include "webhooks/eviction/eviction.h"
 #include "webhooks/extender/extender.h"
 
@@ -40,6 +42,7 @@ struct Simulation::Operator {
     Metrics metrics;
     Replica replica;
     Extender extender;
+    std::unique_ptr<Outlook> outlook;
     Scope scope;
   };
 
@@ -145,15 +148,22 @@ Result<std::string> Simulation::Admit(std::string_view kind, std::string object)
     return object;
   // The webhook's match conditions, roughly.
   if (kind == "pods" && !parsed["spec"]["schedulerName"] && !parsed["metadata"]["annotations"] &&
-      !parsed["metadata"]["labels"] && !parsed["spec"]["containers"].First()["resources"]) {
+      !parsed["metadata"]["labels"] && !parsed["spec"]["containers"].First()["resources"]["limits"]) {
     return object;
   }
-  const JsonDocument review(
-      admission_
-          ->Review(kind == "pods" ? "/mutate-pod" : "/mutate-bindrequest",
-                   fmt::format(R"({{"request":{{"uid":"1","namespace":"{}","object":{}}}}})", parsed.meta.ns,
-                               object))
-          ->body);
+  const std::string_view path = kind == "pods" ? "/mutate-pod" : "/mutate-bindrequest";
+  const std::string request = fmt::format(R"({{"request":{{"uid":"{}","namespace":"{}","object":{}}}}})",
+                                          ++reviews_, parsed.meta.ns, object);
+  std::optional<HttpResponse> answer = admission_->Review(path, request);
+  if (!answer) {
+    Operator& host = *operators_[clock.Below(options_.replicas)];
+    if (!host.running) return Fail("failed calling webhook");
+    auto& outlook = host.running->outlook;
+    if (!outlook)
+      outlook = std::make_unique<Outlook>(host.process, host.running->replica.caches(), options_.settings);
+    answer = admission_->Review(path, request, /*may_defer=*/false, outlook.get());
+  }
+  const JsonDocument review(answer->body);
   const JsonView response = review["response"];
   if (!response["allowed"].IsTrue()) return Fail("{}", response["status"]["message"].View());
   return response["patch"] ? PatchJson(object, *Base64Decode(response["patch"].View())) : object;
@@ -186,6 +196,20 @@ void Simulation::StopCleanly(int replica) {
 
 Future<std::string> Simulation::CallExtender(int replica, std::string verb, std::string body,
                                              Duration timeout, bool forwarded) {
+  return CallReplica(replica, timeout, [&](Operator& host) {
+    return host.running->extender.Call(std::move(verb), std::move(body), forwarded);
+  });
+}
+
+RivalScheduler& Simulation::StartRival(Duration lag) {
+  return rival_.emplace(world, api, clock, lag, [this](std::string review) {
+    return CallReplica(clock.Below(options_.replicas), 5s, [&](Operator& host) {
+      return ReviewAllocation(host.running->replica.caches(), options_.settings, std::move(review));
+    });
+  });
+}
+
+Future<std::string> Simulation::CallReplica(int replica, Duration timeout, const Handler& handler) {
   Future<std::string> reply;
   const auto answer = [this, resolve = reply.Resolver()](std::string text) {
     world.Post([resolve, text = std::move(text)] { resolve(text); }, 1ms);
@@ -196,8 +220,7 @@ Future<std::string> Simulation::CallExtender(int replica, std::string verb, std:
   const std::shared_ptr<void> connection(nullptr, [answer](void*) { answer(""); });
   if (host.running) {
     host.running->scope.Spawn(
-        AnswerInto(host.running->extender.Call(std::move(verb), std::move(body), forwarded),
-                   [answer, connection](std::string text) { answer(std::move(text)); }));
+        AnswerInto(handler(host), [answer, connection](std::string text) { answer(std::move(text)); }));
   }
   return reply;
 }
@@ -368,6 +391,8 @@ void Simulation::Rebuild(Cluster& rebuilt) const {
   observe("poddisruptionbudgets", ReadDisruptionBudget);
   observe("resourcequotas", [&settings](JsonView quota) { return ReadNamespaceQuota(quota, settings); });
   observe("clusterpolicies", ReadClusterPolicy);
+  observe("deviceclasses", ReadDeviceClass);
+  observe("devicetaintrules", ReadDeviceTaintRule);
   observe("resourceslices", ReadResourceSlice);
   observe("resourceclaims", [&settings](JsonView claim) { return ReadResourceClaim(claim, settings); });
 }

@@ -7,12 +7,14 @@
 #include "test/harness/sim/fake_controllers.h"
 #include "test/harness/sim/fake_scheduler.h"
 #include "test/harness/sim/fake_sensor.h"
+#include "test/harness/sim/rival_scheduler.h"
 #include "test/harness/sim/sim_transport.h"
 #include "test/harness/testbed/testbed.h"
 
 namespace allot {
 class Admission;
 class Cluster;
+struct HttpResponse;
 }  // namespace allot
 
 namespace allot::test {
@@ -73,6 +75,8 @@ class Simulation final : public Testbed {
   // Resolves with the reply, or with nothing after the timeout.
   Future<std::string> CallExtender(int replica, std::string verb, std::string body, Duration timeout,
                                    bool forwarded);
+  // Starts the cluster's own kube-scheduler, whose watch of claims is that late.
+  RivalScheduler& StartRival(Duration lag);
 
   SimClock clock;
   Loop& world;  // Never pauses or crashes.
@@ -87,6 +91,8 @@ class Simulation final : public Testbed {
   [[nodiscard]] AgentHost& HostOfAgent(const std::string& node);
   Result<std::string> Admit(std::string_view kind, std::string object);
   ApiResponse EvictReservation(const ApiRequest& request);
+  using Handler = std::function<Task<HttpResponse>(Operator&)>;
+  Future<std::string> CallReplica(int replica, Duration timeout, const Handler& handler);
   void Boot(int replica);
   void Doom(const std::string& method, const std::string& path_part, int count, Fate fate);
 
@@ -102,6 +108,8 @@ class Simulation final : public Testbed {
   std::vector<std::unique_ptr<Operator>> operators_;
   std::map<std::string, std::unique_ptr<AgentHost>> agents_;
   std::vector<CustomKind> installed_;
+  std::optional<RivalScheduler> rival_;
+  int reviews_ = 0;
   Instant calm_after_;
   Scope scope_;
 };

@@ -15,7 +15,7 @@ constexpr std::array kKaiClaims{"first", "second", "third"};
 Simulation::Options DrawCluster(std::uint64_t seed) {
   SimClock dice(~seed);
   constexpr std::array kPools{"reservation", "reservation", "reservation", "reservation",
-                              "hami",        "volcano",     "mixed"};
+                              "hami",        "volcano",     "mixed",       "dra"};
   constexpr std::array kMixed{"reservation", "dra", "hami"};
   const std::string pool = kPools[dice.Below(kPools.size())];
   Simulation::Options options{.replicas = dice.Chance(0.7) ? 2 : 1, .seed = seed};
@@ -28,6 +28,10 @@ Simulation::Options DrawCluster(std::uint64_t seed) {
                              .cpu_milli = 8000});
   }
   options.settings.backend = ParseBackend(pool).value_or(kReservationBackend);
+  if (pool == "mixed" && dice.Chance(0.4)) options.settings.backend.reset();
+  for (NodeSpec& node : options.nodes) {
+    if (node.backend == "dra" && (pool == "dra" || !options.settings.backend)) node.mode = "shared";
+  }
   options.settings.policy = dice.Chance(0.3)   ? Policy::kSpread
                             : dice.Chance(0.5) ? Policy::kBinpack
                                                : Policy::kFragmentation;
@@ -60,9 +64,11 @@ class Storm {
       for (const char* claim : kKaiClaims) sim_.Create(kClaimKind, ClaimJson(claim));
       return;
     }
-    mixed_ = options_.nodes.size() > 1 && options_.nodes[1].backend == "dra";
+    mixed_ = options_.nodes.size() > 1 && options_.nodes[1].backend == "dra" &&
+             options_.settings.backend != Backend(kDraBackend);
     names_ = std::max(names_, 3 * static_cast<int>(options_.nodes.size()) - 2);
-    reservations_ = options_.settings.backend == kReservationBackend;
+    reservations_ = options_.settings.backend == Backend();
+    dra_ = options_.settings.backend == Backend(kDraBackend);
     volcano_ = options_.settings.Reads(Origin::kVolcano);
     if (volcano_) sim_.Install(std::array{kVolcanoGroups, kVolcanoQueues});
     contested_ = dice_.Chance(volcano_ ? 0.7 : 0.4);
@@ -84,6 +90,7 @@ class Storm {
       sim_.Create(kBudgetKind, R"({"metadata":{"name":"guarded","namespace":"default"},)"
                                R"("spec":{"minAvailable":1,"selector":{"matchLabels":{"app":"guarded"}}}})");
     }
+    if (dra_ && !contested_) sim_.StartRival(dice_.UpTo(dice_.Chance(0.5) ? 20ms : 5s));
     if (mixed_) sim_.Create(kClaimKind, ClaimJson("shared"));
     sim_.Create(MakePod("bystander"));  // P7's: it waits for a scheduler that is not there.
     for (int replica = 0; replica < options_.replicas; ++replica) BrewWeather(replica);
@@ -336,13 +343,15 @@ class Storm {
       pod.WholeGpus(1);
     } else if (kind <= 2 && mixed_) {
       pod.Scheduler().Claim(contested_ && kind == 2 ? CreateClaim() : "shared");
+    } else if (kind >= 8 && dra_ && !contested_) {
+      return CreateRival(name);
     } else if (kind == 3) {
       pod.Limit("nvidia.com/gpumem", std::array{"600", "12288", "20000"}[dice_.Below(3)]);
     } else {
       pod.Fraction(std::array{"0.5", "0.5", "0.3", "0.6"}[dice_.Below(4)]);
     }
     if (kind == 4) pod.Annotate("gpu-fraction-num-devices", "2");
-    if (kind == 5 && reservations_) pod.Annotate("allot.gpu/share-with", "pair");
+    if (kind == 5 && (reservations_ || dra_)) pod.Annotate("allot.gpu/share-with", "pair");
     if (kind == 6) pod.Group("apart").Annotate("allot.gpu/spread", "true");
     if (kind == 8 && contested_) pod.HostPort();
     if (kind == 7 && mixed_) pod.Annotate("allot.gpu/backend", "hami");
@@ -358,6 +367,15 @@ class Storm {
     sim_.Create(kClaimKind,
                 ClaimJson(name, dice_.Chance(0.5) ? kOneGpu : R"("exactly":{"deviceClassName":"other"})"));
     return name;
+  }
+
+  // For the cluster's own scheduler. A share that wants the same room often comes with it.
+  void CreateRival(const std::string& name) {
+    const std::string claim = fmt::format("claim-{}", claims_++);
+    sim_.Create(kClaimKind, ClaimJson(claim, PartOfAGpu(std::array{6144, 16384, 24576}[dice_.Below(3)])));
+    sim_.RunFor(dice_.UpTo(dice_.Chance(0.5) ? 20ms : 5s));
+    sim_.Create(MakePod(name).Claim(claim));
+    if (dice_.Chance(0.6)) sim_.Create(MakePod(name + "-too").Fraction("0.6"));
   }
 
   void CreateForKai(MakePod& pod) {
@@ -430,6 +448,7 @@ class Storm {
   bool enforcing_ = false;
   bool mixed_ = false;
   bool reservations_ = false;
+  bool dra_ = false;
   bool volcano_ = false;  // Allot replaces its scheduler.
   bool contested_ = false;
   bool over_ = false;  // P3 counts from the last fault, so none may come after.

@@ -6,10 +6,27 @@
 #include "operator/base/json_writer.h"
 #include "operator/base/text.h"
 #include "test/harness/support/json_tree.h"
+#include "test/harness/support/slices.h"
 
 namespace allot::test {
 
 using Fields = JsonTree::Fields;
+
+namespace {
+
+// As HAMi's device plugin registers them from 2.10.
+std::string MigProfilesJson() {
+  JsonTree profiles = JsonTree::Items();
+  for (const auto& [name, id, mib, slices, size, starts] : A100Profiles()) {
+    JsonTree& profile = profiles.items().emplace_back(
+        Fields{{"name", name}, {"memoryMB", mib}, {"core", 100 * slices / 7}, {"sliceCount", slices}});
+    for (const int start : starts)
+      profile["placements"].items().emplace_back(Fields{{"start", start}, {"size", size}});
+  }
+  return profiles.Dump();
+}
+
+}  // namespace
 
 std::string JsonString(std::string_view text) { return JsonWriter(text.size() + 2).Text(text).Done(); }
 
@@ -121,15 +138,27 @@ std::string NodeSpec::Json() const {
     labels["nvidia.com/gpu.memory"] = std::to_string(gpu_mib);
     labels["nvidia.com/gpu.product"] = model;
   }
-  if (backend == "reservation") {
+  if (mode == "single") {
+    labels["nvidia.com/gpu.count"] = allocatable["nvidia.com/gpu"] = std::to_string(7 * gpus);
+    labels["nvidia.com/gpu.memory"] = "4864";
+    labels["nvidia.com/gpu.product"] = model + "-MIG-1g.5gb";
+  } else if (mode == "mixed") {
+    for (const auto& [profile, mib, count] :
+         {std::tuple("1g.5gb", 4864, 2), {"2g.10gb", 9856, 1}, {"3g.20gb", 19968, 1}}) {
+      allocatable[fmt::format("nvidia.com/mig-{}", profile)] = std::to_string(count * gpus);
+      labels[fmt::format("nvidia.com/mig-{}.memory", profile)] = std::to_string(mib);
+    }
+  } else if (backend == "reservation") {
     allocatable["nvidia.com/gpu"] = std::to_string(gpus);
   } else if (backend == "hami") {
     std::vector<std::string> devices;
     devices.reserve(gpus);
     for (int i = 0; i < gpus; ++i) {
       devices.push_back(fmt::format(
-          R"({{"count":{},"devcore":100,"devmem":{},"health":true,"id":{},"index":{},"mode":"hami-core","type":{}}})",
-          slots, gpu_mib, JsonString(Uuid(i)), i, JsonString(model)));
+          R"({{"count":{},"devcore":100,"devmem":{},"health":true,"id":{},"index":{},"mode":{},"type":{}}})",
+          slots, gpu_mib, JsonString(Uuid(i)), i,
+          mode == "mig" ? R"("mig","migProfiles":)" + MigProfilesJson() : R"("hami-core")",
+          JsonString(model)));
     }
     node["metadata"]["annotations"]["hami.io/node-nvidia-register"] = "[" + Join(devices, ",") + "]";
     allocatable["nvidia.com/gpu"] = std::to_string(gpus * slots);
@@ -146,21 +175,6 @@ std::string NodeSpec::Json() const {
   node["status"]["conditions"].items().emplace_back(
       Fields{{"type", "Ready"}, {"status", "True"}, {"reason", "Simulated"}});
   return node.Dump();
-}
-
-std::string NodeSpec::SliceJson() const {
-  std::vector<std::string> devices;
-  devices.reserve(gpus);
-  for (int i = 0; i < gpus; ++i) {
-    devices.push_back(fmt::format(
-        R"({{"name":"gpu-{}","capacity":{{"memory":{{"value":"{}Mi"}}}},"attributes":)"
-        R"({{"type":{{"string":"gpu"}},"uuid":{{"string":"{}"}},"productName":{{"string":"{}"}}}}}})",
-        i, gpu_mib, Uuid(i), model));
-  }
-  return fmt::format(
-      R"({{"apiVersion":"resource.k8s.io/v1","kind":"ResourceSlice","metadata":{{"name":"{0}-gpus"}},"spec":{{)"
-      R"("driver":"gpu.nvidia.com","nodeName":"{0}","pool":{{"name":"{0}","generation":1,"resourceSliceCount":1}},"devices":[{1}]}}}})",
-      name, Join(devices, ","));
 }
 
 std::string QueueJson(std::string_view name, std::string_view spec) {
@@ -190,6 +204,12 @@ std::string QuotaJson(std::string_view resource, std::string_view hard) {
   return fmt::format(
       R"({{"metadata":{{"name":"gpus","namespace":"default"}},"spec":{{"hard":{{"{}":"{}"}}}}}})", resource,
       hard);
+}
+
+std::string PartOfAGpu(std::int64_t mib) {
+  return fmt::format(
+      R"("exactly":{{"deviceClassName":"gpu.nvidia.com","capacity":{{"requests":{{"memory":"{}Mi"}}}}}})",
+      mib);
 }
 
 std::string ClaimJson(std::string_view name, std::string_view request) {

@@ -80,10 +80,13 @@ struct NodeSpec {
   std::int64_t memory_mib = 512 << 10;
   std::string model = "NVIDIA-L4";
   int slots = 10;  // For each GPU, on a vGPU backend.
+  // On reservation: single or mixed, which are static MIG. On hami: mig. On dra, for NVIDIA: shared,
+  // static-mig or dynamic-mig; or amd-qpx, amd-auto or intel. There, with none, NVIDIA's devices go to one
+  // claim each.
+  std::string mode;
 
   [[nodiscard]] std::string Uuid(int index) const { return "GPU-" + name + "-" + std::to_string(index); }
   [[nodiscard]] std::string Json() const;
-  [[nodiscard]] std::string SliceJson() const;
 };
 
 // `spec` is the JSON of the spec.
@@ -97,6 +100,8 @@ struct NodeSpec {
 // A ResourceQuota of the namespace "default".
 [[nodiscard]] std::string QuotaJson(std::string_view resource, std::string_view hard);
 
+// For ClaimJson: that much of a device with consumable capacity.
+[[nodiscard]] std::string PartOfAGpu(std::int64_t mib);
 inline constexpr std::string_view kOneGpu = R"("exactly":{"deviceClassName":"gpu.nvidia.com"})";
 // `request` is the JSON of the one request's fields, its name aside.
 [[nodiscard]] std::string ClaimJson(std::string_view name, std::string_view request = kOneGpu);

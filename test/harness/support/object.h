@@ -31,10 +31,13 @@ struct Object {
     return false;
   }
   // The name of the first ResourceClaim that it names, or of the one for its extended resources.
-  [[nodiscard]] std::string_view claim() const {
+  [[nodiscard]] std::string_view any_claim() const {
     const JsonView named = (*this)["spec"]["resourceClaims"].First();
     return (named ? named : (*this)["status"]["extendedResourceClaimStatus"])["resourceClaimName"].View();
   }
+  [[nodiscard]] bool shares_by_claim() const { return Annotation("allot.gpu/wired-for").View() == "dra"; }
+  // The same, unless that is its share's.
+  [[nodiscard]] std::string_view claim() const { return shares_by_claim() ? "" : any_claim(); }
 
   // For claims.
   [[nodiscard]] JsonView device() const {

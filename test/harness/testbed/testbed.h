@@ -14,6 +14,8 @@ namespace allot::test {
 inline constexpr Resource kRequestKind{"scheduling.run.ai/v1alpha2", "bindrequests"};
 inline constexpr Resource kQueueKind{"allot.gpu/v1alpha1", "queues"};
 inline constexpr Resource kClaimKind{"resource.k8s.io/v1", "resourceclaims"};
+inline constexpr Resource kSliceKind{"resource.k8s.io/v1", "resourceslices"};
+inline constexpr Resource kClassKind{"resource.k8s.io/v1", "deviceclasses"};
 inline constexpr Resource kBudgetKind{"policy/v1", "poddisruptionbudgets"};
 inline constexpr Resource kQuotaKind{"v1", "resourcequotas"};
 inline constexpr Resource kConfigMapKind{"v1", "configmaps"};

@@ -101,6 +101,15 @@ if(NOT CMAKE_UNITY_BUILD)
   mutant(whole-gpu-on-the-caches-word reconcilers/reservation/driver.cc
          "co_await ReadNeighbours(booking.node, flagged)" "Step::Done()"
          "P10: pod")
+  mutant(allocate-over-a-share webhooks/allocation/allocation.cc
+         "return !book.RivalOf(claim).empty();" "return false;"
+         "P1: claims")
+  mutant(outrun-kube-scheduler reconcilers/resourceclaim/driver.cc
+         "co_await OutwaitOthers(job)" "Step::Done()"
+         "P1: claims")
+  mutant(keep-unbound-claims reconcilers/resourceclaim/driver.cc
+         "if (left_over) co_return" "if (left_over && job) co_return"
+         "P3: allocation")
   mutant(no-search reconcilers/reservation/recovery.cc
          "co_await Look(node, search)" "Result<>()"
          "P10: GPU")

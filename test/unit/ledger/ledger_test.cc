@@ -265,7 +265,7 @@ TEST_F(DraBookTest, UsesTheNewestGenerationAndKeepsAllocationsThatOutliveIt) {
   AddSlice("new", 2,
            R"({"name":"gpu-2","basic":{"capacity":{"memory":{"value":"1Gi"}}}})");  // As v1beta1 has it.
   EXPECT_THAT(Used(), ElementsAre(kMillion, 0));
-  EXPECT_EQ(Gpus().at(1).mib, 1024);
+  EXPECT_EQ(Gpus().at(1).device.mib, 1024);
 }
 
 // The mutants of the simulation show that the oracle sees P1 and P2 broken. These are its other checks.

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "test/harness/support/slices.h"
 #include "test/unit/books.h"
 
 namespace allot::test {
@@ -107,7 +108,7 @@ TEST(CapTest, AClaimThatIsNotAllocatedYetKeepsItsPartOfAQuotaOfMemory) {
     return JsonDocument(MergeJson(json, R"({"metadata":{"namespace":"default"}})"));
   };
   books.cluster.Observe(
-      std::make_shared<const ResourceSlice>(ReadResourceSlice(JsonDocument(dra.SliceJson()).root())));
+      std::make_shared<const ResourceSlice>(ReadResourceSlice(JsonDocument(SliceJson(dra)).root())));
   books.cluster.Observe(std::make_shared<const ResourceClaim>(
       ReadResourceClaim(in_default(ClaimJson("c")).root(), books.settings)));
   books.cluster.Observe(std::make_shared<const NamespaceQuota>(

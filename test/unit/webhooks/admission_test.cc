@@ -258,7 +258,7 @@ TEST(AdmissionTest, RefusesWhatCannotBeServedByName) {
       {half().Annotate("allot.gpu/share-with", "x").Annotate("gpu-fraction-num-devices", "2"),
        "several GPUs"},
       {half().Annotate("allot.gpu/min-member", "2"), "in no group"},
-      {half().Annotate("allot.gpu/backend", "mps"), "reservation, hami or volcano"},
+      {half().Annotate("allot.gpu/backend", "mps"), "reservation, hami, volcano, dra or auto"},
       {on("reservation").Annotate("nvidia.com/use-gpuuuid", "GPU-a"), "UUID filters"},
       {on("reservation").Container("b").Limit("nvidia.com/gpumem", "1"), "serves one container a pod"},
       {on("volcano").Container("b").Limit("nvidia.com/gpumem", "1"), "starts only pods with one"},
@@ -270,7 +270,7 @@ TEST(AdmissionTest, RefusesWhatCannotBeServedByName) {
       {on("hami").Limit("nvidia.com/gpumem-percentage", "101"), "from 0 to 100"},
       {on("hami").Limit("nvidia.com/gpu", "0.5"), "nvidia.com/gpu is \"0.5\""},
       {on("hami").Limit("volcano.sh/vgpu-number", "1"), "use one kind"},
-      {on("hami").Annotate("nvidia.com/vgpu-mode", "mig"), "does not place on them"},
+      {on("hami").Annotate("nvidia.com/vgpu-mode", "mps"), "hami-core and mig"},
   };
   for (const auto& [pod, refusal] : cases) EXPECT_THAT(Mutate(pod.Json()).refusal, HasSubstr(refusal));
 }

@@ -14,5 +14,5 @@ localStorageCapacityIsolation: false
 volumeStatsAggPeriod: -1s
 nodeStatusUpdateFrequency: 2s
 nodeStatusReportFrequency: 5m
-featureGates: {KubeletCrashLoopBackOffMax: true}
+featureGates: {KubeletCrashLoopBackOffMax: true, DRAConsumableCapacity: true, DRAExtendedResource: true}
 crashLoopBackOff: {maxContainerRestartPeriod: 5s}
