@@ -132,6 +132,17 @@ bool DraBook::ServesWholeGpus() const {
                              [](const auto& named) { return named.second->serves_whole_gpus; });
 }
 
+bool DraBook::MayServe(const DraGpu& gpu, const std::string& device_class) const {
+  const auto named = rules_.classes.find(device_class);
+  const DraPool* pool = FindPool(gpu.pool);
+  if (named == rules_.classes.end() || pool == nullptr) return false;
+  const auto card = std::ranges::find(pool->cards(), gpu.device.uuid,
+                                      [](const DraPool::Card& any) -> auto& { return any.device.uuid; });
+  return card != pool->cards().end() && std::ranges::any_of(card->entries, [&](const DraPool::Entry* entry) {
+           return named->second->selects(*entry->device).value_or(true);
+         });
+}
+
 const DraPool* DraBook::FindPool(const std::string& key) const {
   return pools_.contains(key) ? &CardsOf(key, pools_.at(key)) : nullptr;
 }

@@ -80,6 +80,8 @@ class DraBook {
   [[nodiscard]] std::vector<std::string> ClaimsIn(const std::string& pool) const;
   // Whether some GPU has been allocated to a request of that kind.
   [[nodiscard]] bool ServesKind(std::size_t kind) const { return kinds_.contains(kind); }
+  // Whether the class selects a device of that GPU, or has selectors that cannot be judged.
+  [[nodiscard]] bool MayServe(const DraGpu& gpu, const std::string& device_class) const;
   // What the claim holds, or if it is not allocated, is expected to. Or one of so many equal parts of that.
   [[nodiscard]] Usage ChargeOf(const ResourceClaim& claim, std::int64_t parts = 1) const;
 

@@ -101,6 +101,7 @@ struct ResourceClaim {
     std::size_t kind = 0;  // A digest of what a device must be. Any that served one serves all of that kind.
     std::int64_t count = 1;
     bool any_gpu = false;  // Every whole GPU serves it.
+    std::string device_class;
   };
 
   Meta meta;

@@ -16,8 +16,11 @@ std::vector<ResourceClaimPtr> ClaimsOf(const Ledger& ledger, const Pod& pod) {
   return claims;
 }
 
-bool IsForGpus(const Ledger& ledger, const DeviceRequest& request) {
-  return request.any_gpu || ledger.dra().ServesKind(request.kind);
+bool IsForGpus(const Ledger& ledger, const NodeBook& book, const DeviceRequest& request) {
+  return request.any_gpu || ledger.dra().ServesKind(request.kind) ||
+         std::ranges::any_of(book.dra_gpus, [&](const DraGpu& gpu) {
+           return ledger.dra().MayServe(gpu, request.device_class);
+         });
 }
 
 bool HasShares(const NodeBook& book, const DraGpu& card) {
@@ -37,7 +40,7 @@ std::int64_t Promised(const Ledger& ledger, const NodeBook& book, std::set<Resou
       // One GPU may serve many requests that have selectors, so those count only where they were counted.
       const bool was_counted = !vouched || other->stage == Stage::kNominated;
       for (const DeviceRequest& request : claim->requests)
-        promised += request.any_gpu || (was_counted && IsForGpus(ledger, request)) ? request.count : 0;
+        promised += request.any_gpu || (was_counted && IsForGpus(ledger, book, request)) ? request.count : 0;
     }
   }
   return promised;
@@ -83,7 +86,7 @@ bool HasDevicesFor(const Ledger& ledger, const NodeBook& book, const Pod& pod, b
     if (claim->allocated && !claim->node.empty() && claim->node != book.name) return false;
     for (const DeviceRequest& request :
          claim->allocated ? std::span<const DeviceRequest>() : claim->requests) {
-      if (!IsForGpus(ledger, request)) continue;
+      if (!IsForGpus(ledger, book, request)) continue;
       promised += request.count;
       if (promised > (request.any_gpu ? supply.whole : supply.unfilled + supply.by_kind[request.kind]))
         return false;
@@ -101,7 +104,7 @@ bool CanCountDevices(const Ledger& ledger, const NodeBook& book, const Pod& pod)
   const bool filled =
       std::ranges::all_of(book.dra_gpus, [](const DraGpu& gpu) { return gpu.used >= kMillion; });
   const auto countable = [&](const DeviceRequest& request) {
-    return request.any_gpu || (filled && IsForGpus(ledger, request));
+    return request.any_gpu || (filled && IsForGpus(ledger, book, request));
   };
   return std::ranges::all_of(ClaimsOf(ledger, pod), [&](const ResourceClaimPtr& claim) {
     if (!claim) return false;

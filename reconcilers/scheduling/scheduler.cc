@@ -22,11 +22,8 @@ Verdict Scheduler::Filter(const PendingPod& pending) {
   if (const Booking* entry = context_.ledger.Find(uid);
       entry != nullptr && entry->stage != Stage::kNominated) {
     const NodeBook& book = *context_.ledger.FindNode(entry->node);
-    // The rules between a gang's members may only want some of the others to go first.
-    const bool too_early = pod.peers && book.node && context_.cluster.GangOf(pod) &&
-                           context_.cluster.ReachOf(pod).nodes->Contains(book);
-    if (entry->stage != Stage::kHeld || pending.nodes->Contains(book) || too_early)
-      return PassHeld(pending, *entry);
+    if (entry->stage != Stage::kHeld || pending.nodes->Contains(book) || IsTooEarlyFor(pending, book))
+      return PassHeld(pending, *context_.ledger.Find(uid));
     context_.ledger.Release(uid);
   }
   if (!pod.bindable()) return Refuse(Reason::kPlacedElsewhere);
@@ -34,6 +31,20 @@ Verdict Scheduler::Filter(const PendingPod& pending) {
   if (waiting_.Add(pending)) turns_.NoteOffer(pod);
   if (waiting_.size() > 1) turns_.GiveOutRoom(uid);
   return Admit(pending);
+}
+
+// Whether kube-scheduler may yet come round to the node that is held for the pod: the rules between a gang's
+// members may only want others to go first, and an evicted pod's claim is freed a moment after the pod has
+// gone.
+bool Scheduler::IsTooEarlyFor(const PendingPod& pending, const NodeBook& book) {
+  const Pod& pod = *pending.pod;
+  const bool by_peers = pod.peers && context_.cluster.GangOf(pod);
+  const bool by_claims = !book.dra_gpus.empty() && context_.ledger.dra().MayAllocateFor(pod);
+  if (!book.node || (!by_peers && !by_claims) || !context_.cluster.ReachOf(pod).nodes->Contains(book))
+    return false;
+  const Ledger::Transaction trial(context_.ledger);
+  context_.ledger.Release(pod.meta.uid);
+  return by_peers || !PlacePod(context_.cluster, pending, context_.packer);
 }
 
 // A member beyond its gang's minimum goes round twice: for the gang, and then for itself.

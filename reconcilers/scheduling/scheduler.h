@@ -18,6 +18,7 @@ class Scheduler {
   [[nodiscard]] RequestWriter& requests() { return requests_; }
 
  private:
+  bool IsTooEarlyFor(const PendingPod& pending, const NodeBook& book);
   Verdict Admit(const PendingPod& pending);
   Verdict PassHeld(const PendingPod& pending, const Booking& entry);
 

@@ -138,6 +138,18 @@ TEST_P(DraShares, SharesAndPodsOwnClaimsReclaimFromEachOther) {
   EXPECT_TRUE(v.Goes("middle"));
 }
 
+TEST_F(SimulatedDraShares, ADeviceThatWasReclaimedIsNotTakenThroughAnotherClass) {
+  Simulation& v = Simulate(DraNodes(1, 1, ""));
+  v.Create(kClassKind, R"({"metadata":{"name":"other"}})");
+  for (const char* name : {"first", "next"})
+    v.Create(kClaimKind, ClaimJson(name, R"("exactly":{"deviceClassName":"other"})"));
+  v.Create(kClaimKind, ClaimJson("urgent"));
+  ASSERT_TRUE(Started(v, WithClaim("first", "first").Priority(0)));
+  v.Create(WithClaim("next", "next").Priority(0));
+  ASSERT_TRUE(Started(v, WithClaim("urgent", "urgent").Priority(1)));
+  EXPECT_TRUE(v.Pod("next"));
+}
+
 TEST_P(DraShares, AQueuePaysForTheShareOnce) {
   Testbed& v = Start(DraNodes(1, 2));
   v.Create(kQueueKind, QueueJson("team", R"({"limit":{"gpu":"1"}})"));
@@ -259,8 +271,10 @@ TEST_F(SimulatedDraShares, AShareYieldsToAnAllocationThatItsWatchHadNotShown) {
   EXPECT_EQ(v.Pod("ours")->node(), "");
 }
 
+// One GPU a node, here and below: kube-scheduler 1.34 allocates no shareable device after one that is too
+// full (kubernetes/kubernetes#133705).
 TEST_F(RealDraShares, SharesAndTheDefaultSchedulersClaimsFillTheSameGpusAtOnce) {
-  RealTestbed& v = Launch({.nodes = 2, .gpus = 2, .backends = {"dra"}, .default_scheduler = true});
+  RealTestbed& v = Launch({.nodes = 4, .gpus = 1, .backends = {"dra"}, .default_scheduler = true});
   for (const std::string& name : Names("theirs", 16)) v.Create(kClaimKind, ClaimJson(name, PartOfAGpu(6144)));
   std::vector<std::string> all;
   for (int i = 0; i < 16; ++i) {
@@ -298,10 +312,10 @@ TEST_F(RealDraShares, TheWebhookRefusesAnAllocationOverAShareAndADryRunMakesNoCl
 }
 
 TEST_F(RealDraShares, PlainGpuPodsRunThroughAnExtendedResourceClaimAndReclaim) {
-  RealTestbed& v = Share({DraNodes(1, 2).front(), {"hami", 1, "hami"}});
+  RealTestbed& v = Share({DraNodes(2, 1).front(), DraNodes(2, 1).back(), {"hami", 1, "hami"}});
   ASSERT_TRUE(Started(v, Part("share", "0.5").Priority(0)));
   ASSERT_TRUE(Started(v, Whole("whole").Priority(1)));
-  EXPECT_EQ(v.Pod("whole")->node(), "node-0");
+  EXPECT_THAT(v.Pod("whole")->node(), StartsWith("node-"));
   EXPECT_NE(v.GpusOf("whole"), v.GpusOf("share"));
   v.Create(Part("large", "0.6").Priority(0));
   EXPECT_TRUE(v.WaitsFor("large", "not enough free GPU memory"));

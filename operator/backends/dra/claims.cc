@@ -36,8 +36,9 @@ std::map<std::string, std::size_t> ReadRequests(JsonView devices, const Settings
     const std::int64_t count = std::clamp<std::int64_t>(first["count"].Int().value_or(1), 0, 1024);
     claim.gpus_wanted += gpu ? count : 0;
     claim.intricate |= first["allocationMode"].View() == "All" || alternatives.Size() > 1;
-    claim.requests.push_back(
-        {KindOf(first), count, gpu && first["selectors"].Size() == 0 && !first["capacity"]});
+    claim.requests.push_back({KindOf(first), count,
+                              gpu && first["selectors"].Size() == 0 && !first["capacity"],
+                              first["deviceClassName"].Str()});
   }
   return kinds;
 }

@@ -92,6 +92,7 @@ class Storm {
     }
     if (dra_ && !contested_) sim_.StartRival(dice_.UpTo(dice_.Chance(0.5) ? 20ms : 5s));
     if (mixed_) sim_.Create(kClaimKind, ClaimJson("shared"));
+    if (mixed_) sim_.Create(kClassKind, R"({"metadata":{"name":"other"}})");
     sim_.Create(MakePod("bystander"));  // P7's: it waits for a scheduler that is not there.
     for (int replica = 0; replica < options_.replicas; ++replica) BrewWeather(replica);
     for (int step = 0, steps = 10 + dice_.Below(2 * names_); step < steps; ++step) {
