@@ -26,6 +26,27 @@ TEST(GpusTest, ShowsATinyShareAsItIs) {
   EXPECT_THAT(Inspect({"gpus"}, snapshot).out, HasSubstr("[#.........]  0.004  40Mi    9960Mi"));
 }
 
+TEST(GpusTest, DrawsMigInstancesUnderTheirCard) {
+  const std::string snapshot = R"(
+kind: Node
+apiVersion: v1
+metadata:
+  name: n1
+  labels: {nvidia.com/gpu.memory: "40960", nvidia.com/gpu.count: "1", nvidia.com/mig-2g.10gb.memory: "9856"}
+status: {allocatable: {pods: "110", nvidia.com/mig-1g.5gb: "2", nvidia.com/mig-2g.10gb: "1"}}
+---
+kind: Pod
+apiVersion: v1
+metadata: {name: speech}
+spec: {nodeName: n1, containers: [{name: main, resources: {limits: {nvidia.com/mig-2g.10gb: "1"}}}]}
+)";
+  const JsonDocument report = InspectJson({"gpus"}, snapshot);
+  EXPECT_THAT(Column(report["gpus"], "bookedMiB"), ElementsAre("9856"));
+  EXPECT_THAT(Column(report["gpus"].First()["instances"], "pods"),
+              ElementsAre("[]", "[]", R"(["default/speech"])"));
+  EXPECT_THAT(Inspect({"gpus"}, snapshot).out, HasSubstr("`- 2g.10gb"));
+}
+
 TEST(GpusTest, KeepsToANamespaceIfAsked) {
   EXPECT_THAT(Column(InspectJson({"gpus", "-n", "batch"}, SavedSnapshot("mixed.yaml"))["gpus"], "id"),
               ElementsAre("a100-0/2"));
