@@ -7,11 +7,11 @@
 namespace allot {
 namespace {
 
-using Kind = DraDevice::Kind;
+using Form = DraDevice::Kind;
 
 constexpr std::int64_t kMostSlots = 1 << 16;
 
-bool IsPart(const DraDevice& device) { return device.kind == Kind::kMig || device.kind == Kind::kPartition; }
+bool IsPart(const DraDevice& device) { return device.kind == Form::kMig || device.kind == Form::kPartition; }
 
 std::int64_t MibOf(std::int64_t bytes) { return std::min(bytes / kMebibyte, kMaxGpuMib); }
 
@@ -34,14 +34,14 @@ int SeatsOf(const DraDevice& device) {
   for (const auto& [name, capacity] : device.capacities) {
     if (capacity.unasked > 0) seats = std::min(seats, capacity.value / capacity.unasked);
   }
-  const bool divided = device.shareable && device.kind == Kind::kPartition && seats < kMostSlots;
+  const bool divided = device.shareable && device.kind == Form::kPartition && seats < kMostSlots;
   return divided ? static_cast<int>(std::max<std::int64_t>(seats, 1)) : 1;
 }
 
 Partition PartitionOf(const DraDevice& device, const DraPool::Card& card) {
   const int seats = SeatsOf(device);
   const std::int64_t mib = MibOf(device.memory().value / seats);
-  if (device.kind == Kind::kMig) return MigInstance(device.profile, mib, MibOf(card.bytes));
+  if (device.kind == Form::kMig) return MigInstance(device.profile, mib, MibOf(card.bytes));
   // Devices that draw on counters are alternatives to each other. Others are equal parts that exist together.
   const auto parts =
       std::ranges::count_if(card.entries, [](const auto* entry) { return IsPart(*entry->device); });
@@ -123,6 +123,7 @@ void DraPool::Judge(Entry& entry, std::string_view pool, const DraRules& rules) 
 
 void DraPool::GroupIntoCards() {
   std::vector<Entry*> wholes_first;
+  wholes_first.reserve(entries_.size());
   for (auto& [name, entry] : entries_) wholes_first.push_back(&entry);
   std::ranges::sort(wholes_first, {},
                     [](const Entry* entry) { return std::tie(entry->device->kind, entry->device->name); });
@@ -142,9 +143,9 @@ void DraPool::GroupIntoCards() {
 // The largest that any of these says, since MIG instances never add up to their card.
 std::int64_t DraPool::BytesOf(const Card& card) const {
   const DraDevice& first = *card.entries.front()->device;
-  if (first.kind == Kind::kWhole && first.memory().value > 0) return first.memory().value;
+  if (first.kind == Form::kWhole && first.memory().value > 0) return first.memory().value;
   if (const std::int64_t counted = Counter(KeyOf(CounterSetOf(first), "memory")); counted > 0) return counted;
-  std::int64_t largest = first.kind == Kind::kMig ? NominalMib(first.model) * kMebibyte : 0;
+  std::int64_t largest = first.kind == Form::kMig ? NominalMib(first.model) * kMebibyte : 0;
   std::int64_t together = 0;
   for (const Entry* entry : card.entries) {
     const DraDevice& device = *entry->device;
@@ -156,20 +157,20 @@ std::int64_t DraPool::BytesOf(const Card& card) const {
 
 Layout DraPool::LayoutOf(const Card& card) const {
   const Entry& first = *card.entries.front();
-  Layout layout{.undivided = first.device->kind != Kind::kWhole || !first.through ? Layout::Undivided::kClosed
+  Layout layout{.undivided = first.device->kind != Form::kWhole || !first.through ? Layout::Undivided::kClosed
                              : first.device->shareable                            ? Layout::Undivided::kShared
                                                        : Layout::Undivided::kWholeOnly,
                 .bytes = first.device->memory().policy};
-  const auto is = [](Kind kind) {
+  const auto is = [](Form kind) {
     return [kind](const Entry* entry) { return entry->device->kind == kind; };
   };
   layout.always_cut = layout.undivided != Layout::Undivided::kShared &&
-                      std::ranges::any_of(card.entries, is(Kind::kPartition));
+                      std::ranges::any_of(card.entries, is(Form::kPartition));
 
   std::vector<const Entry*> parts;
   DraAmounts drawn_on;
   for (const Entry* entry : card.entries) {
-    if (!IsPart(*entry->device) && !(layout.always_cut && is(Kind::kWhole)(entry))) continue;
+    if (!IsPart(*entry->device) && !(layout.always_cut && is(Form::kWhole)(entry))) continue;
     parts.push_back(entry);
     drawn_on.insert(entry->device->draws.begin(), entry->device->draws.end());
   }
@@ -193,7 +194,7 @@ void DraPool::Describe(Card& card, const std::string& key, const DraRules& rules
     return named.second->serves_whole_gpus && named.second->selects(device).value_or(false);
   };
   card.bytes = BytesOf(card);
-  const bool rounds = device.kind == Kind::kWhole && device.shareable && MibOf(device.memory().value) > 0;
+  const bool rounds = device.kind == Form::kWhole && device.shareable && MibOf(device.memory().value) > 0;
   card.device = {
       .uuid = card.uuid.empty() ? KeyOf(key, card.name) : card.uuid,
       .model = device.model,
@@ -202,7 +203,7 @@ void DraPool::Describe(Card& card, const std::string& key, const DraRules& rules
       .numa = device.numa,
       .rounding = rounds ? Device::Rounding::kPolicy : Device::Rounding::kExact,
       .healthy = !std::ranges::all_of(card.entries, &Entry::barred),
-      .mig = device.kind == Kind::kMig,
+      .mig = device.kind == Form::kMig,
       .claimable = !IsPart(device) && !first.barred && std::ranges::any_of(rules.classes, stands_for_gpus),
       .layout = LayoutPtr(LayoutOf(card))};
 }

@@ -14,7 +14,8 @@ namespace fs = std::filesystem;
 constexpr int kAgentPort = 7000;  // See guest/etc/inittab.
 
 // The administrator's token, acting as the user, who is then authorised as on any cluster.
-std::string Kubeconfig(const LoopbackServer& api, std::string_view user, std::string_view group) {
+// `as` are further fields of the user.
+std::string Kubeconfig(const LoopbackServer& api, std::string_view as) {
   return fmt::format(R"(apiVersion: v1
 kind: Config
 current-context: node
@@ -22,17 +23,18 @@ contexts: [{{name: node, context: {{cluster: node, user: node}}}}]
 clusters:
   - name: node
     cluster: {{server: "https://{}", tls-server-name: kubernetes, certificate-authority-data: "{}"}}
-users: [{{name: node, user: {{token: "{}", as: "{}", as-groups: ["{}"]}}}}]
+users: [{{name: node, user: {{token: "{}", {}}}}}]
 )",
-                     Guest::kApiAddress, Base64Encode(ReadFile(api.ca_file)), api.token, user, group);
+                     Guest::kApiAddress, Base64Encode(ReadFile(api.ca_file)), api.token, as);
 }
 
 Result<> MakeDisk(const LoopbackServer& api, const GuestSpec& spec, const fs::path& disk) {
   const fs::path root = disk.string() + ".root";
   WriteFile(root / "etc/kubernetes/kubelet.kubeconfig",
-            Kubeconfig(api, "system:node:" + spec.name, "system:nodes"));
+            Kubeconfig(api, fmt::format(R"(as: "system:node:{}", as-groups: ["system:nodes"])", spec.name)));
+  WriteFile(root / "etc/kubernetes/dra-plugin.kubeconfig", Kubeconfig(api, ""));
   WriteFile(root / "etc/kubernetes/kube-proxy.kubeconfig",
-            Kubeconfig(api, "system:kube-proxy", "system:authenticated"));
+            Kubeconfig(api, R"(as: "system:kube-proxy", as-groups: ["system:authenticated"])"));
   // Any certificate will do for a kubelet, and one that is emulated takes long to make its own.
   WriteFile(root / "etc/kubernetes/serving.crt", ReadFile(api.ca_file));
   WriteFile(root / "etc/kubernetes/serving.key", ReadFile(fs::path(api.ca_file).replace_extension("key")));

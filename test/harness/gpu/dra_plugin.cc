@@ -20,10 +20,10 @@ namespace dra = k8s::io::kubelet::pkg::apis::dra::v1;
 
 constexpr std::string_view kCdiKind = "k8s.gpu.nvidia.com/device";
 
-ApiResponse CallAsTheNode(ApiRequest request) {
+ApiResponse CallTheApi(ApiRequest request) {
   EventLoop loop;
   const auto transport =
-      LoadConnection("/etc/kubernetes/kubelet.kubeconfig", "").and_then([&loop](Connection connection) {
+      LoadConnection("/etc/kubernetes/dra-plugin.kubeconfig", "").and_then([&loop](Connection connection) {
         return Connect(loop, std::move(connection));
       });
   if (!transport) return {.body = transport.error()};
@@ -52,7 +52,7 @@ class Preparation final : public dra::DRAPlugin::Service {
                                     dra::Outcomes* outcomes) override {
     for (const auto& named : claims->claims()) {
       dra::Outcome& outcome = (*outcomes->mutable_by_uid())[named.uid()];
-      const ApiResponse reply = CallAsTheNode(
+      const ApiResponse reply = CallTheApi(
           {.path = Resource{"resource.k8s.io/v1", "resourceclaims"}.Path(named.ns(), named.name())});
       const Object claim(reply.body);
       if (claim.meta.uid != named.uid() || !claim.device())
@@ -100,7 +100,7 @@ std::string Run(const std::string& node) {
           .RegisterService(&preparation)
           .BuildAndStart();
   if (!server) return "cannot listen in plugins_registry";
-  const ApiResponse published = CallAsTheNode({"POST", "/apis/resource.k8s.io/v1/resourceslices", slice});
+  const ApiResponse published = CallTheApi({"POST", "/apis/resource.k8s.io/v1/resourceslices", slice});
   if (!published.ok()) return "cannot publish the slice: " + published.Message();
   server->Wait();
   return "the server has stopped";

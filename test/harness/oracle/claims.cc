@@ -55,8 +55,8 @@ void Oracle::CheckSliceLimits(const PodFacts& pod) {
   in_use.erase(nullptr);
   std::map<std::string, double> taken;
   const auto take = [&](const std::string& what, double amount, double most) {
-    if ((taken[what] += amount) > most)
-      Violate(fmt::format("P1: claims on {} take too much of {}", pod.node, what));
+    taken[what] += amount;
+    if (taken[what] > most) Violate(fmt::format("P1: claims on {} take too much of {}", pod.node, what));
   };
   std::set<std::string_view> drawing;
   for (const ObjectPtr& claim : in_use) {

@@ -82,8 +82,8 @@ TEST(SelectorTest, EvaluatesWhatClassesUse) {
            "device.capacity['gpu.nvidia.com'].memory.compareTo(quantity('40Gi')) >= 0",
            "gpu.driverVersion.isGreaterThan(semver('580.9.0')) && gpu.driverVersion.major() == 580",
            "device.attributes['resource.kubernetes.io'].pcieRoot == 'pci0000:00' // A comment.\n",
-           "has(gpu.index) && !has(gpu.absent) && 'index' in gpu && !('index' in "
-           "device.attributes['other.com'])",
+           "has(gpu.index) && !has(gpu.absent) && 'index' in gpu",
+           "!('index' in device.attributes['other.com'])",
            "gpu.absent == 1 || true",
        }) {
     EXPECT_EQ(Verdict(selector), "true") << selector;
