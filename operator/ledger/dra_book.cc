@@ -28,6 +28,10 @@ void Take(DraGpu& gpu, const DraPool::Card& card, const DraDevice& device, const
     gpu.used += PartOf(bytes, card.bytes);
     holding.memory = FromMib(std::min((bytes + kMebibyte - 1) / kMebibyte, card.device.mib));
     holding.slots = SlotsOf(device, result);
+    // One that names no amount may use all that there is.
+    GpuMemory left = card.device.Capacity();
+    for (const DraHolding& other : gpu.holdings) left -= other.memory;
+    if (bytes == 0) holding.memory = std::max<GpuMemory>(left, 0);
   } else {
     gpu.used += kMillion;
     holding.memory = card.device.Capacity();

@@ -63,10 +63,12 @@ Occupancy NodeBook::OccupancyOf(const Gpu& gpu) const {
 
 NodePtr NodeBook::WithDraGpus() const {
   const auto published = [](const DraGpu& card) { return card.device.layout.get() != nullptr; };
-  if (!reported || !reported->backend->uses_groups || reported->allocatable.gpus > 0 ||
-      std::ranges::none_of(dra_gpus, published))
+  // A vGPU plugin's registration outlives it.
+  if (!reported || reported->allocatable.gpus > 0 || std::ranges::none_of(dra_gpus, published) ||
+      reported->allocatable.Extended(reported->backend->count_resource) > 0)
     return reported;
   Node served = *reported;
+  served.devices.clear();
   served.backend = kDraBackend;
   served.capping = Capping::kYes;  // Admission lets an enforced share have only a partition.
   for (const DraGpu& card : dra_gpus) {

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "operator/base/text.h"
+#include "operator/model/keys.h"
+
 namespace allot {
 namespace {
 
@@ -15,6 +18,15 @@ std::int64_t Narrowed(__int128 sum) {
 void Usage::AddRequests(const Resources& requests, const Device& device) {
   cpu_milli_ += requests.cpu_milli;
   memory_ += requests.memory;
+  for (const auto& [resource, count] : requests.extended) {
+    if (!resource.starts_with(keys::kMigPrefix)) continue;
+    const std::string_view size = std::string_view(resource).substr(0, resource.find("gb"));  // Of "1g.10gb".
+    const std::int64_t gibibytes = ParseInt(size.substr(size.rfind('.') + 1)).value_or(0);
+    // An instance may have a larger part of the card's memory than of its slices.
+    const __int128 by_slices =
+        __int128{device.mib} * UnsharedGpus({.extended = {{resource, count}}}) / kMillion;
+    gpu_mib_ += std::max<__int128>(__int128{gibibytes} * 1024 * count - by_slices, 0);
+  }
   if (device.sevenths == 7 || requests.gpus == 0) return AddGpus(device, UnsharedGpus(requests));
   const std::int64_t instances = UnsharedGpus({.gpus = requests.gpus});
   const std::int64_t part = instances * device.sevenths / 7;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/backends/grants.h"
 #include "operator/backends/vgpu/mig.h"
 #include "operator/backends/vgpu/wire.h"
 #include "operator/placement/judge.h"
@@ -117,8 +118,9 @@ void VgpuDriver::Describe(const Booking& booking, const BindRequest&, Annotation
     annotations.emplace(key, std::to_string(context_.loop.WallNow().time_since_epoch() / 1s));
   for (const keys::Key key : {names.assigned, names.work_list})
     annotations.emplace(key, FormatDeviceList(booking.grants, sharing, context_.settings));
-  if (sharing.request.isolated())
-    annotations.emplace(keys::kHamiInstances, FormatMigAllocations(booking.grants));
+  if (!sharing.request.isolated()) return;
+  annotations.emplace(keys::kHamiInstances, FormatMigAllocations(booking.grants));
+  annotations.emplace(keys::kGrants, Dump(GrantsJson(booking.grants)));
 }
 
 Task<Reconciled> VgpuDriver::Reconcile(std::string node) {

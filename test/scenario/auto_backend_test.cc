@@ -42,6 +42,24 @@ TEST_F(SimulatedAutoBackend, OnlyABackendThatCanHonourTheRequestIsPicked) {
   EXPECT_EQ(v.Pod("named")->node(), "reservation");
 }
 
+TEST_F(SimulatedAutoBackend, AnotherSchedulersVgpuPodIsLeftAlone) {
+  Simulation& v = Simulate(Pools(), {"backend=auto"});
+  ASSERT_TRUE(v.Create(MakePod("theirs").Scheduler("other").Limit("nvidia.com/gpumem", "1000")).ok());
+  EXPECT_EQ(BackendOf(v, "theirs"), "");
+}
+
+TEST_F(SimulatedAutoBackend, APoolBecomesDraThoughHamisRegistrationStays) {
+  Simulation& v = Simulate({{"pool", 1, "hami"}}, {"backend=auto"});
+  v.SetAllocatable("pool", "nvidia.com/gpu", "0");
+  const NodeSpec now{.name = "pool", .backend = "dra", .mode = "shared"};
+  for (const std::string& json : DeviceClassJsons(now)) v.Create(kClassKind, json);
+  v.Create(kSliceKind, SliceJson(now));
+  v.RunFor(1s);
+  v.Create(Half("share"));
+  EXPECT_EQ(BackendOf(v, "share"), "dra");
+  EXPECT_TRUE(v.Await([&] { return v.Pod("share")->node() == "pool"; }));
+}
+
 TEST_F(SimulatedAutoBackend, PodsThatShareByNameStayOnOneBackend) {
   Simulation& v = Simulate(Pools(), {"backend=auto"});
   for (const std::string& name : Names("video", 3))

@@ -28,6 +28,8 @@ class Chooser {
     const Result<std::vector<Backend>> backends = BackendsFor(pod_, surroundings_.defaults, settings_);
     if (!backends) return Fail(backends);
     for (const Backend backend : *backends) Keep(AdmitPod(pod_, ns_, backend, surroundings_, settings_));
+    // Another scheduler's vGPU pod is left as it is, whatever the backend.
+    if (!forms_.empty() && !forms_.front().shares()) forms_.resize(1);
     if (forms_.size() == 1 && !NeedsAnInstance(forms_.front())) return Wire(std::move(forms_.front()));
     if (!forms_.empty() && outlook == nullptr) return std::nullopt;
     if (!forms_.empty()) AddInstances(outlook->cluster());
@@ -38,8 +40,8 @@ class Chooser {
  private:
   // The first refusal is the default backend's.
   void Keep(Result<Admitted> form) {
-    if (form) forms_.push_back(*std::move(form));
-    if (!form && refusal_.empty()) refusal_ = form.error();
+    if (form) return forms_.push_back(*std::move(form));
+    if (refusal_.empty()) refusal_ = form.error();
   }
 
   void AddInstances(const Cluster& cluster) {

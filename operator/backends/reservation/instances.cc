@@ -42,20 +42,29 @@ std::vector<StaticInstance> SmallestInstances(const Cluster& cluster, const PodV
                                               const ParsedRequest& parsed) {
   const Share share = parsed.request.asks.front().memory;
   const NodeWishes wishes = ReadNodeWishes(pod.spec);
+  // Admission tolerates the first itself, and the others pass. Kueue may add tolerations later.
+  const auto bars = [&wishes](const Taint& taint) {
+    return taint.key != keys::kWholeGpu && !taint.key.starts_with("node.kubernetes.io/") &&
+           !wishes.Tolerates(taint);
+  };
+  std::vector<StaticInstance> barred;
   std::vector<StaticInstance> holding;
   std::set<std::string> too_small;  // One name may be a half of one model and a quarter of another.
   for (const auto& book : cluster.ledger.nodes()) {
     if (!book || !book->node || !wishes.Selects(book->node->traits) ||
         !AllowsModel(parsed.models, book->node->typical.model))
       continue;
+    std::vector<StaticInstance>& found =
+        std::ranges::any_of(book->node->traits.taints, bars) ? barred : holding;
     for (StaticInstance& instance : InstancesOf(*book->node)) {
       if (!instance.partition.Holds(share)) {
         too_small.insert(instance.resource);
-      } else if (std::ranges::count(holding, instance) == 0) {
-        holding.push_back(std::move(instance));
+      } else if (std::ranges::count(found, instance) == 0) {
+        found.push_back(std::move(instance));
       }
     }
   }
+  if (holding.empty()) holding = std::move(barred);
   // Sizes are compared as the share was asked for, and by whole GiB, in which profiles of one name agree.
   const auto size = [share](const StaticInstance& instance) {
     return share.mib > 0 ? (instance.partition.mib + 1023) / 1024 : instance.partition.millionths;

@@ -37,6 +37,10 @@ class ReservedGpuRules final : public BackendRules {
       return Fail(
           "nvidia.com/numa-bind cannot be honoured on the reservation backend, where the kubelet picks the "
           "GPU");
+    if (request.isolated() && (pod.annotations[keys::kSpread].View() == "true" ||
+                               pod.annotations[keys::kVolcanoSpread].View() == "spread"))
+      return Fail(
+          "device spread cannot be honoured for static MIG instances, where the kubelet picks the GPU");
     if (request.asks.size() > 1)
       return Fail("{} containers ask for GPU shares: the reservation backend serves one container a pod",
                   request.asks.size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include "operator/backends/grants.h"
 #include "operator/backends/vgpu/mig.h"
 #include "operator/backends/vgpu/wire.h"
 #include "operator/base/text.h"
@@ -128,8 +129,13 @@ class VgpuRules final : public BackendRules {
 
   void ReadGrants(const PodView& pod, const Settings& settings, Sharing& sharing) const override {
     sharing.grants = ParseDeviceList(pod.annotations[names_.assigned].View(), backend(), pod, settings);
-    if (const JsonView instances = pod.annotations[keys::kHamiInstances])
+    // The plugin adds to its annotation, so that one cannot be guarded against the pod's owner.
+    if (const JsonView own = pod.annotations[keys::kGrants]) {
+      ParseMigAllocations(FormatMigAllocations(allot::ReadGrants(JsonDocument(own.View()).root())),
+                          sharing.grants);
+    } else if (const JsonView instances = pod.annotations[keys::kHamiInstances]) {
       ParseMigAllocations(instances.View(), sharing.grants);
+    }
     sharing.capped =
         sharing.error.empty() && std::ranges::none_of(sharing.request.asks, [&pod](const Ask& ask) {
           return EscapesLimits(pod.containers[ask.position]);

@@ -89,7 +89,7 @@ PodFacts::PodFacts(ObjectPtr pod_object) : object(std::move(pod_object)) {
   const std::string_view scheduler = pod["spec"]["schedulerName"].View();
   uses_allot = !wants.empty() || (!scheduler.empty() && scheduler != "default-scheduler") ||
                pod.Label("allot.gpu/pod-group");
-  queued = scheduler == "allot" && !reservation;
+  queued = (scheduler == "allot" || scheduler == "allot-shares") && !reservation;
   queue = pod.Label("allot.gpu/queue") ? pod.Label("allot.gpu/queue").Str() : "default";
   preemptible = pod.Annotation("allot.gpu/preemptible").View() != "false";
   priority = pod["spec"]["priority"].Int().value_or(0);
