@@ -23,8 +23,10 @@ bool WaitingList::Add(PendingPod pending) {
     last_offered_ = pending.nodes;
   pending.nodes = last_offered_;
   const Waiter* earlier = Find(pending.pod->meta.uid);
-  const bool changed = earlier == nullptr || (earlier->pending.nodes != pending.nodes &&
-                                              earlier->pending.nodes->members != pending.nodes->members);
+  // An offer lapses for a node whose labels or taints change, so the same nodes may be news too.
+  const bool changed =
+      earlier == nullptr || earlier->pending.nodes->revision < context_.ledger.nodes_revision() ||
+      (earlier->pending.nodes != pending.nodes && earlier->pending.nodes->members != pending.nodes->members);
   Waiter& waiter = Insert(pending);
   waiter.anywhere = waiter.heard = true;
   return changed;

@@ -28,7 +28,8 @@ void Waker::WakeUnheard(const std::function<bool(const std::string& uid)>& has_a
 
 Task<Reconciled> Waker::Write(std::string key) {
   const PodPtr pod = context_.caches.pods.Find(key);
-  if (!pod || !pod->bindable()) co_return Next::OnChange();
+  // The name may have passed to another scheduler's pod.
+  if (!pod || !pod->bindable() || !pod->scheduling) co_return Next::OnChange();
   // A write now would void the binder's attempt. If that fails, the pod is woken after all.
   if (const Booking* entry = context_.ledger.Find(pod->meta.uid);
       entry != nullptr && entry->stage > Stage::kHeld)
