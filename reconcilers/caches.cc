@@ -6,6 +6,7 @@
 #include "crds/foreign_queue.h"
 #include "crds/queue_codec.h"
 #include "crds/volcano_codec.h"
+#include "operator/codec/topology_codec.h"
 #include "operator/codec/workloads.h"
 
 namespace allot {
@@ -71,6 +72,9 @@ Caches::Caches(Api& api, const Settings& settings, Schedulers schedulers)
                             {"resource.k8s.io/v1alpha3", "devicetaintrules"}},
                            AppliesNoRules(settings, schedulers)),
                   ReadDeviceTaintRule),
+      // Until they are read, a group that needs a tier has no node.
+      hyper_nodes(api, Optional({{"topology.volcano.sh/v1alpha1", "hypernodes"}}, /*dispensable=*/true),
+                  ReadHyperNode),
       policies(api, Optional({kClusterPolicies}, /*dispensable=*/true), ReadClusterPolicy),
       local_queues(
           api,
@@ -113,7 +117,7 @@ std::vector<Reflector*> Caches::All() {
 }
 
 std::vector<Reflector*> Caches::Booked() {
-  std::vector<Reflector*> booked{&requests, &namespaces, &policies};
+  std::vector<Reflector*> booked{&requests, &namespaces, &policies, &hyper_nodes};
   booked.insert(booked.end(), rules_.begin(), rules_.end());
   for (Cache<GangSpec>& specs : gang_specs) booked.push_back(&specs);
   return booked;
@@ -151,11 +155,11 @@ Task<Result<>> Caches::RefreshQueues() {
 
 std::vector<Subscription> Caches::Feed(Cluster& cluster) {
   // Budgets come before pods, which would otherwise all be charged anew, and classes before slices likewise.
-  std::vector<Subscription> feeds{FeedFrom(namespaces, cluster),  FeedFrom(budgets, cluster),
-                                  FeedFrom(nodes, cluster),       FeedFrom(pods, cluster),
-                                  FeedFrom(quotas, cluster),      FeedFrom(device_classes, cluster),
-                                  FeedFrom(taint_rules, cluster), FeedFrom(slices, cluster),
-                                  FeedFrom(claims, cluster),      FeedFrom(policies, cluster)};
+  std::vector<Subscription> feeds{
+      FeedFrom(namespaces, cluster),  FeedFrom(budgets, cluster),    FeedFrom(nodes, cluster),
+      FeedFrom(pods, cluster),        FeedFrom(quotas, cluster),     FeedFrom(device_classes, cluster),
+      FeedFrom(taint_rules, cluster), FeedFrom(slices, cluster),     FeedFrom(claims, cluster),
+      FeedFrom(policies, cluster),    FeedFrom(hyper_nodes, cluster)};
   for (const auto& [origin, source] : queue_sources) feeds.push_back(FeedFrom(*source, cluster));
   for (Cache<GangSpec>& specs : gang_specs) feeds.push_back(FeedFrom(specs, cluster));
   NoteStanding(cluster);

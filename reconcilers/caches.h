@@ -48,6 +48,7 @@ struct Caches {
   Cache<ResourceClaim> claims;
   Cache<DeviceClass> device_classes;
   Cache<DeviceTaintRule> taint_rules;
+  Cache<HyperNode> hyper_nodes;
   Cache<ClusterPolicy> policies;
   Cache<LocalQueue> local_queues;
   std::list<Cache<GangSpec>> gang_specs;          // In the order of WorkloadKinds.

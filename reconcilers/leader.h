@@ -4,6 +4,7 @@
 
 #include "reconcilers/autoscaling/placeholders.h"
 #include "reconcilers/bindrequest/binder.h"
+#include "reconcilers/eviction/defragmenter.h"
 #include "reconcilers/eviction/vacator.h"
 #include "reconcilers/eviction/warden.h"
 #include "reconcilers/gang/adopter.h"
@@ -35,12 +36,14 @@ struct Leader {
   Survey survey{context, reservations};
   Claims claims{context};
   Binder binder;
-  Scheduler scheduler{context};
+  Rooms rooms{context};
+  Scheduler scheduler{context, rooms};
   BindCalls bind_calls{context, scheduler.holds(), scheduler.requests(), claims};
   GangKeeper gang_keeper{context};
   Adopter adopter{context};
   Vacator vacator{context};
   Warden warden{context};
+  Defragmenter defragmenter{context, rooms};
   Meter meter{context};
   Rejections rejections{context};
   Reporter reporter{context};

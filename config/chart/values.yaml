@@ -92,7 +92,14 @@ settings:
     defaultCores: 0
   dra:
     drivers: [gpu.nvidia.com, gpu.amd.com, gpu.intel.com]
+  backfill: true  # Lend out the room that is kept for a pod that has waited long.
   maxGracePeriod: 10m
+  defrag:
+    enabled: false  # Move running pods to make room for a waiting one.
+    after: 30s
+    movesPerHour: 60
+  fairShare:
+    halfLife: 0s  # Of past use, such as 7d. With 0s it does not count.
   allGpuPods:
     enabled: false
     exceptNamespaces: [kube-system, gpu-operator, nvidia-gpu-operator]

@@ -44,6 +44,8 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, patch]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, patch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
+  # Volcano's network domains.
+  - {apiGroups: [topology.volcano.sh], resources: [hypernodes], verbs: [list, watch]}
   # The sizes of gangs.
   - apiGroups: [scheduling.volcano.sh, scheduling.run.ai, scheduling.x-k8s.io, scheduling.k8s.io]
     resources: [podgroups]
@@ -283,8 +285,13 @@ data:
       enabled: false
       namespace: allot-placeholders
     backend: reservation
+    backfill: true
     blockVisibleDevices: false
     cdi: false
+    defrag:
+      after: 30s
+      enabled: false
+      movesPerHour: 60
     deviceInjection: auto
     dra:
       drivers:
@@ -292,6 +299,8 @@ data:
       - gpu.amd.com
       - gpu.intel.com
     enforce: false
+    fairShare:
+      halfLife: 0s
     gang:
       deadline: 120s
       starvationAfter: 5m
@@ -377,7 +386,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: allot, app.kubernetes.io/part-of: allot}
       annotations:
-        checksum/settings: "abffd94f1b88f25fc24807bccff2b7bfef460b4e5c6748f86154f3e769cb4e32"
+        checksum/settings: "62868580c9cf628e7b1876c7a201b8cdcec9bf98241d53c80f21096cbf496e4e"
     spec:
       serviceAccountName: allot
       enableServiceLinks: false

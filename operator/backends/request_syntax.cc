@@ -35,8 +35,10 @@ Result<> ParsePolicies(JsonView annotations, ParsedRequest& parsed) {
   for (const std::string& word : SplitList(annotations[kGpuPolicy].View())) {
     if (word == "mutex") {
       parsed.request.exclusive = true;
-    } else if (word == "numa" || word == "topology-aware") {
-      parsed.warnings.push_back(fmt::format("{}: Allot does not rank GPUs by {}", kGpuPolicy, Quote(word)));
+    } else if (word == "numa") {
+      parsed.request.by_numa_node = !parsed.request.gpu_policy;  // After one, it only breaks ties.
+    } else if (word == "topology-aware") {
+      parsed.request.spares_links = true;
     } else if (!ParsePolicy(word)) {
       return Fail("{} has {}: it must list binpack, spread, mutex, numa or topology-aware", kGpuPolicy,
                   Quote(word));

@@ -35,7 +35,8 @@ std::optional<Duration> ParseDuration(std::string_view text) {
     std::string_view suffix;
     Duration size;
   };
-  constexpr std::array<Unit, 4> kUnits{{{"ms", 1ms}, {"s", 1s}, {"m", 1min}, {"h", 60min}}};
+  constexpr std::array<Unit, 5> kUnits{
+      {{"ms", 1ms}, {"s", 1s}, {"m", 1min}, {"h", 60min}, {"d", 24 * 60min}}};
   if (text.empty() || text.size() > 32) return std::nullopt;
   Duration total{};
   while (!text.empty()) {

@@ -22,7 +22,7 @@ using WallTime = std::chrono::sys_time<Duration>;
 [[nodiscard]] std::string FormatTime(WallTime time);       // 2026-08-01T10:00:00Z
 [[nodiscard]] std::string FormatMicroTime(WallTime time);  // 2026-08-01T10:00:00.123000Z
 
-// Go's form with whole numbers: "250ms", "90s", "1h30m".
+// Go's form with whole numbers, and with days: "250ms", "90s", "1h30m", "7d".
 [[nodiscard]] std::optional<Duration> ParseDuration(std::string_view text);
 
 }  // namespace allot

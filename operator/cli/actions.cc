@@ -13,6 +13,7 @@
 #include "operator/inspect/doctor.h"
 #include "operator/inspect/json_reports.h"
 #include "operator/inspect/live_source.h"
+#include "operator/inspect/move_orders.h"
 #include "reconcilers/usage/usage_store.h"
 
 namespace allot::inspect {
@@ -137,6 +138,19 @@ Result<int> RunUsage(const Options& options) {
   const UsageReport report = SumUsage(*stored, *first, *end, options.by);
   options.output == "csv" ? WriteOut(UsageCsv(report)) : Present(options, report, UsageJson, ShowUsage);
   return 0;
+}
+
+Result<int> RunDefrag(const Options& options) {
+  if (options.apply && !options.source.files.empty())
+    return Fail("--apply moves the pods of a live cluster; leave out -f");
+  Inspection inspection(options);
+  const auto snapshot = inspection.Look();
+  if (!snapshot) return Fail(snapshot);
+  MoveList list = ListMoves(**snapshot);
+  if (options.apply) inspection.loop().Await(OrderMoves(inspection.live()->api(), list));
+  Present(options, list, MovesJson, ShowMoves);
+  const auto failed = [](const MoveRow& row) { return !row.failure.value_or("").empty(); };
+  return std::ranges::any_of(list.moves, failed) ? 1 : 0;
 }
 
 Result<int> RunCheck(const Options& options) {

@@ -14,6 +14,7 @@ struct Options {
   bool all_namespaces = false;
   std::string pod;
   int port = 8642;
+  bool apply = false;
   bool canary = false;
   int canary_seconds = 180;
   std::string since = "30d";
@@ -24,6 +25,7 @@ struct Options {
 [[nodiscard]] Result<int> RunGpus(const Options& options);
 [[nodiscard]] Result<int> RunTop(const Options& options);
 [[nodiscard]] Result<int> RunUsage(const Options& options);
+[[nodiscard]] Result<int> RunDefrag(const Options& options);
 [[nodiscard]] Result<int> RunCheck(const Options& options);
 [[nodiscard]] Result<int> RunQueues(const Options& options);
 [[nodiscard]] Result<int> RunWhy(const Options& options);

@@ -102,6 +102,9 @@ void AddInspectCommands(Commands& commands) {
   AddReportFlags(why, *options, "Look for the pod in every namespace", "The pod's namespace");
 
   AddReportFlags(add("queues", "Show each queue's quota and use", inspect::RunQueues), *options, kAlwaysAll);
+  CLI::App& defrag = add("defrag", "Show the fewest moves that free whole GPUs", inspect::RunDefrag);
+  AddReportFlags(defrag, *options, kAlwaysAll);
+  defrag.add_flag("--apply", options->apply, "Have the operator make them; exit 1 if it refuses one");
   AddReportFlags(add("check", "Audit the books; exit 1 on a broken promise", inspect::RunCheck), *options,
                  kAlwaysAll);
   AddDoctorFlags(add("doctor", "Test the installation; exit 1 on a failure", inspect::RunDoctor), *options);

@@ -14,21 +14,29 @@ void AddSimulateFlags(CLI::App& command, SimulateOptions& options) {
       .add_option("--pods", options.pods_csv,
                   "Its pods: name, cpu_milli, memory_mib, num_gpu, gpu_milli, gpu_spec")
       ->type_name("CSV");
-  CLI::Option* const files = AddRepeatable(command, "-f,--filename", options.files, "FILE",
-                                           "Replay saved nodes and pods instead; - is standard input");
+  AddRepeatable(command, "-f,--filename", options.files, "FILE",
+                "Replay saved nodes and pods instead; - is standard input");
   AddRepeatable(command, "--set", options.overrides, "KEY=VALUE",
-                "Change one setting that the saved objects are read with")
-      ->needs(files);
+                "Change one setting, such as defrag.enabled=true");
+  command.add_flag("--timed", options.timed,
+                   "Pods come and go by the trace's creation_time and deletion_time");
+  command
+      .add_option("--gpus", options.gpus, "With --timed: keep only random nodes, with this many GPUs in all")
+      ->type_name("N");
+  command
+      .add_option("--queues", options.queues, "With --timed: the Queues that the trace's queue column names")
+      ->type_name("FILE");
   command
       .add_option("--load", options.load, "Copy or remove pods until GPU demand is this many times capacity")
       ->type_name("RATIO");
   AddRepeatable(command, "--policy", options.policies, "NAME,...",
                 "fragmentation (the default), binpack, spread or bestfit; a list compares them")
       ->delimiter(',');
-  command.add_option("--seed", options.seed, "Decides the order of the pods")->capture_default_str();
+  command.add_option("--seed", options.seed, "Decides the order of the pods, or with --timed the nodes")
+      ->capture_default_str();
   command.add_option("--seeds", options.seeds, "Average this many runs, from --seed up")
       ->capture_default_str();
-  command.add_option("--svg", options.svg, "Draw allocation against demand")->type_name("FILE");
+  command.add_option("--svg", options.svg, "Draw allocation against demand, or time")->type_name("FILE");
   command.add_option("-o,--output", options.output, "Output format")
       ->check(CLI::IsMember({"text", "json", "yaml"}));
 }

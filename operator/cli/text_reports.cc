@@ -233,6 +233,41 @@ void ShowQueues(std::span<const QueueRow> queues, Screen& screen) {
   screen.Table(rows);
 }
 
+void ShowMoves(const MoveList& list, Screen& screen) {
+  const bool ordered = !list.moves.empty() && list.moves.front().failure;
+  std::vector<Row> rows{Heading({"POD", "SHARE", "FROM", "GPU", "TO", "GPU"})};
+  const auto gpu = [&screen](const std::string& name) {
+    return screen.wide() || !name.starts_with("GPU-") ? name : name.substr(0, kShortUuid);
+  };
+  for (const MoveRow& row : list.moves) {
+    rows.push_back({{row.move.pod->meta.Key()},
+                    {ShareText(row.share)},
+                    {row.from.name},
+                    {gpu(row.from_gpu)},
+                    {row.to},
+                    {gpu(row.to_gpu)}});
+    if (ordered)
+      rows.back().push_back(row.failure->empty() ? Cell{"moved", Tone::kGood}
+                                                 : Cell{"not moved: " + *row.failure, Tone::kBad});
+  }
+  if (list.moves.empty()) {
+    screen.Line({{"No move would free a GPU."}});
+  } else {
+    screen.Table(rows);
+    screen.Line(
+        {{ordered ? fmt::format("Freed {}, once the moved pods have ended.", Counted(list.gpus_freed, "GPU"))
+                  : fmt::format("{} would free {}. To move them: allot defrag --apply",
+                                Counted(std::ssize(list.moves), "move"), Counted(list.gpus_freed, "GPU"))}});
+  }
+  if (list.at_rate_limit) screen.Line({{"The setting defrag.movesPerHour allows no more."}});
+  for (const auto& [obstacle, pods] : list.obstacles) {
+    if (list.moves.empty() || screen.wide())
+      screen.Line(
+          {{fmt::format("{} {}.", pods.size() > 1 ? "Each of " + SomeOf(pods) : pods.front(), obstacle),
+            Tone::kFaint}});
+  }
+}
+
 void ShowExplanation(const Explanation& explanation, bool has_queues, Screen& screen) {
   screen.Line({{explanation.pod + ": "}, {explanation.answer, Tone::kStrong}});
   const std::string queue = has_queues && !explanation.queue.empty() ? ", in queue " + explanation.queue : "";

@@ -5,6 +5,7 @@
 #include "operator/cli/terminal.h"
 #include "operator/explain/explain.h"
 #include "operator/explain/gpu_list.h"
+#include "operator/explain/move_list.h"
 #include "operator/explain/queue_list.h"
 #include "operator/explain/top_list.h"
 #include "operator/inspect/doctor.h"
@@ -17,6 +18,7 @@ namespace allot::inspect {
 void ShowGpus(std::span<const GpuRow> gpus, Screen& screen);
 void ShowTop(std::span<const TopRow> pods, Screen& screen);
 void ShowUsage(const UsageReport& usage, Screen& screen);
+void ShowMoves(const MoveList& list, Screen& screen);
 void ShowFindings(std::span<const Finding> findings, std::size_t gpus, Screen& screen);
 void ShowQueues(std::span<const QueueRow> queues, Screen& screen);
 void ShowExplanation(const Explanation& explanation, bool has_queues, Screen& screen);

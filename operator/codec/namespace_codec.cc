@@ -13,8 +13,10 @@ Namespace ReadNamespace(JsonView object) {
   return {ReadMeta(object),
           ReadLabels(labels),
           {(labels[keys::kBackend] ? labels : annotations)[keys::kBackend].Str(),
-           annotations[keys::kEnforce].Str(), annotations[keys::kIdleTimeout].Str(),
-           annotations[keys::kIsolation].Str()},
+           annotations[keys::kEnforce].Str(),
+           annotations[keys::kIdleTimeout].Str(),
+           annotations[keys::kIsolation].Str(),
+           {annotations[keys::kTopologyRequired].Str(), annotations[keys::kTopologyPreferred].Str()}},
           annotations["scheduling.volcano.sh/queue-name"].Str()};
 }
 

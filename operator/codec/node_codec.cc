@@ -5,6 +5,7 @@
 #include "operator/codec/agent_codec.h"
 #include "operator/codec/reads.h"
 #include "operator/codec/resource_list.h"
+#include "operator/codec/topology_codec.h"
 
 namespace allot {
 namespace {
@@ -83,7 +84,9 @@ Node ReadNode(JsonView object, const Settings& settings) {
           settings.scheduler == Settings::Scheduler::kKai ? 0 : settings.reservation.memory_mib * kMebibyte,
       .cordoned =
           SplitList(annotations[keys::kCordon].Str() + "," + annotations["hami.io/device-cordon"].Str()),
-      .report = ReadAgentReport(annotations)};
+      .report = ReadAgentReport(annotations),
+      .links = ReadLinks(annotations),
+      .moves = annotations[keys::kMoves].Str()};
   if (node.allocatable.memory == 0) node.reservation_memory = 0;  // A node written by hand may leave it out.
   node.closed = std::ranges::any_of(
       node.traits.taints, [](const Taint& taint) { return taint.key.starts_with("node.kubernetes.io/"); });

@@ -1,6 +1,7 @@
 #include "operator/codec/plan_codec.h"
 
 #include "operator/backends/grants.h"
+#include "operator/placement/judge.h"
 
 namespace allot {
 
@@ -24,10 +25,12 @@ std::string PlanJson(const Plan& plan) {
                               {"grants", GrantsJson(place.grants)}});
   }
   for (const Victim& victim : plan.victims) {
-    json["victims"].push_back({{"pod", victim.pod->meta.Key()},
-                               {"uid", victim.pod->meta.uid},
-                               {"borrowed", victim.cause == Victim::Cause::kBorrowed},
-                               {"withGang", victim.with_gang}});
+    Json& entry = json["victims"].emplace_back(Json{{"pod", victim.pod->meta.Key()},
+                                                    {"uid", victim.pod->meta.uid},
+                                                    {"borrowed", victim.cause == Victim::Cause::kBorrowed},
+                                                    {"withGang", victim.with_gang}});
+    if (victim.cause == Victim::Cause::kLoan) entry["onLoan"] = true;
+    if (victim.room) entry["to"] = {{"node", victim.room->node}, {"grants", GrantsJson(victim.room->grants)}};
   }
   constexpr std::size_t kMostBytes = 128 << 10;  // Half of what the API server allows for all annotations.
   std::string text = Dump(json);
@@ -47,11 +50,44 @@ std::optional<Plan> ReadPlan(std::string_view json,
   }
   for (const JsonView victim : stored["victims"].Items()) {
     const PodPtr pod = find(victim["pod"].Str(), victim["uid"].View());
-    const Victim::Cause cause =
-        victim["borrowed"].IsTrue() ? Victim::Cause::kBorrowed : Victim::Cause::kPriority;
-    if (pod) plan.victims.push_back({pod, cause, victim["withGang"].IsTrue()});
+    if (!pod) continue;
+    using enum Victim::Cause;
+    const Victim::Cause cause = victim["onLoan"].IsTrue()     ? kLoan
+                                : victim["borrowed"].IsTrue() ? kBorrowed
+                                                              : kPriority;
+    const JsonView to = victim["to"];
+    plan.victims.push_back(to ? MoveTo(pod, to["node"].Str(), ReadGrants(to["grants"]))
+                              : Victim{pod, cause, victim["withGang"].IsTrue()});
+    if (plan.IsOfMoves() != static_cast<bool>(to)) return std::nullopt;
   }
   return plan.places.empty() ? std::nullopt : std::optional(std::move(plan));
+}
+
+std::string OrdersJson(std::span<const Victim> moves, WallTime now) {
+  Json json = {{"at", FormatTime(now)}};
+  for (const Victim& move : moves) {
+    const Meta& pod = move.pod->meta;
+    json["moves"].push_back({{"namespace", pod.ns},
+                             {"name", pod.name},
+                             {"uid", pod.uid},
+                             {"node", move.room->node},
+                             {"gpus", DevicesOf(*move.room)}});
+  }
+  return Dump(json);
+}
+
+std::string RefusalJson(std::string_view why) { return Dump({{"refused", why}}); }
+
+Orders ReadOrders(std::string_view json) {
+  const JsonDocument stored(json);
+  Orders orders{.at = ParseTime(stored["at"].View()).value_or(WallTime()),
+                .refusal = stored["refused"].Str()};
+  for (const JsonView move : stored["moves"].Items()) {
+    orders.moves.push_back({{move["namespace"].Str(), move["name"].Str(), move["uid"].Str()},
+                            move["node"].Str(),
+                            move["gpus"].Strings()});
+  }
+  return orders;
 }
 
 }  // namespace allot

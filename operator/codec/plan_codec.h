@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "operator/base/json.h"
-#include "operator/placement/plan.h"
+#include "operator/placement/defrag.h"
 
-// Attempts and eviction plans, as annotations store them.
+// Attempts, eviction plans and orders for moves, as annotations store them.
 namespace allot {
 
 // The token makes each attempt differ from the last.
@@ -20,5 +20,16 @@ namespace allot {
 // lost a preemptor reads as none.
 [[nodiscard]] std::optional<Plan> ReadPlan(
     std::string_view json, const std::function<PodPtr(const std::string&, std::string_view)>& find);
+
+// The moves off one node. The operator removes the annotation once it has made them, or puts a refusal there.
+struct Orders {
+  WallTime at;
+  std::vector<MoveOrder> moves;
+  std::string refusal;
+};
+
+[[nodiscard]] std::string OrdersJson(std::span<const Victim> moves, WallTime now);
+[[nodiscard]] std::string RefusalJson(std::string_view why);
+[[nodiscard]] Orders ReadOrders(std::string_view json);
 
 }  // namespace allot

@@ -7,6 +7,7 @@
 #include "operator/codec/reads.h"
 #include "operator/codec/resource_list.h"
 #include "operator/codec/terms.h"
+#include "operator/codec/topology_codec.h"
 
 namespace allot {
 namespace {
@@ -100,7 +101,8 @@ std::shared_ptr<const Sharing> ReadSharing(const PodView& view, const Result<Par
   return std::make_shared<const Sharing>(std::move(sharing));
 }
 
-bool IsPreemptible(const PodView& view, const Pod& pod, const Terms& terms) {
+// Nothing if the pod does not say, and is then taken to be.
+std::optional<bool> IsPreemptible(const PodView& view, const Pod& pod, const Terms& terms) {
   if (pod.meta.ns == "kube-system" || pod.priority >= kSystemPriority) return false;
   if (view.labels["kai.scheduler/preemptibility"].View() == "non-preemptible") return false;
   for (const JsonView mark :
@@ -108,7 +110,22 @@ bool IsPreemptible(const PodView& view, const Pod& pod, const Terms& terms) {
         view.labels["volcano.sh/preemptable"]}) {
     if (mark) return Lower(Trim(mark.View())) == "true";
   }
-  return terms.preemptible.value_or(true);
+  return terms.preemptible;
+}
+
+// Other controllers may take an eviction for the end of the work.
+void ReadController(const PodView& view, Scheduling& scheduling) {
+  const JsonView owner = ControllerOf(view.metadata);
+  const std::string_view kind = owner["kind"].View();
+  const std::string_view version = owner["apiVersion"].View();
+  const bool replica = version == "apps/v1" ? kind == "ReplicaSet" || kind == "StatefulSet"
+                                            : version == "v1" && kind == "ReplicationController";
+  scheduling.yields |= replica && kind != "StatefulSet";
+  scheduling.replaceable =
+      (replica || (version == "batch/v1" && kind == "Job")) &&
+      view.spec["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"].Size() == 0;
+  for (const JsonView constraint : view.spec["topologySpreadConstraints"].Items())
+    scheduling.replaceable &= constraint["whenUnsatisfiable"].View() == "ScheduleAnyway";
 }
 
 Labels ReadScopes(const PodView& view, const Pod& pod) {
@@ -122,21 +139,29 @@ Labels ReadScopes(const PodView& view, const Pod& pod) {
 std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod& pod,
                                                  const Result<ParsedRequest>& parsed, const Terms& terms,
                                                  bool ours) {
+  const std::optional<bool> preemptible = IsPreemptible(view, pod, terms);
   const JsonView affinity = view.spec["affinity"];
   const std::string_view queue = terms.queue.empty() ? ReadQueueName(view) : terms.queue;
   Scheduling scheduling{.queue = std::string(queue.empty() ? kDefaultQueue : queue),
                         .foreign = !ours,
                         .under_kueue = terms.under_kueue,
                         .may_preempt = view.spec["preemptionPolicy"].View() != "Never",
-                        .preemptible = IsPreemptible(view, pod, terms),
+                        .preemptible = preemptible.value_or(true),
+                        .moved = static_cast<bool>(view.annotations[keys::kMoved]),
+                        .yields = preemptible.value_or(false),
                         .grace = 1s * view.spec["terminationGracePeriodSeconds"].IntUpTo(INT_MAX),
+                        .deadline = 1s * view.spec["activeDeadlineSeconds"].IntUpTo(INT_MAX),
+                        .topology = terms.topology.empty()
+                                        ? ReadTopology(view.annotations, view.spec["nodeSelector"])
+                                        : terms.topology,
+                        .lender = view.annotations[keys::kLentBy].Str(),
                         .scopes = ReadScopes(view, pod),
                         .plan = view.annotations[keys::kPlan].Str()};
   scheduling.marked_late = !scheduling.preemptible && view.annotations[keys::kBoundPreemptible];
-  if (!pod.bound()) {
-    scheduling.wishes = ReadNodeWishes(view.spec);
+  ReadController(view, scheduling);
+  if (!pod.bound() || scheduling.replaceable) scheduling.wishes = ReadNodeWishes(view.spec);
+  if (!pod.bound())
     scheduling.extended_claim = view.status["extendedResourceClaimStatus"]["resourceClaimName"].Str();
-  }
   if (parsed) {
     scheduling.node_policy = parsed->node_policy;
     scheduling.models = parsed->models;

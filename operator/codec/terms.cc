@@ -6,6 +6,7 @@
 #include "operator/base/json_value.h"
 #include "operator/base/text.h"
 #include "operator/codec/pod_group.h"
+#include "operator/codec/topology_codec.h"
 #include "operator/codec/workloads.h"
 #include "operator/model/keys.h"
 #include "operator/model/queue.h"
@@ -86,6 +87,7 @@ std::optional<Terms> ReadTerms(const PodView& pod) {
   const JsonDocument json(text.View());
   Terms terms{.queue = json["queue"].Str(),
               .min_member = json["minMember"].IntUpTo(kMillion),
+              .topology = {json["topologyRequired"].Str(), json["topologyPreferred"].Str()},
               .under_kueue = json["underKueue"].IsTrue(),
               .regrouped = json["regrouped"].IsTrue()};
   if (const auto priority = json["priority"].Int()) terms.priority = static_cast<std::int32_t>(*priority);
@@ -98,6 +100,8 @@ std::string TermsJson(const Terms& terms) {
   if (terms.priority) json["priority"] = *terms.priority;
   if (terms.preemptible) json["preemptible"] = *terms.preemptible;
   if (terms.min_member > 0) json["minMember"] = terms.min_member;
+  if (!terms.topology.required.empty()) json["topologyRequired"] = terms.topology.required;
+  if (!terms.topology.preferred.empty()) json["topologyPreferred"] = terms.topology.preferred;
   if (terms.under_kueue) json["underKueue"] = true;
   if (terms.regrouped) json["regrouped"] = true;
   return Dump(json);
@@ -128,6 +132,9 @@ Terms TermsOf(const Lineage& lineage, Origin origin, const PriorityLookup& value
     if (origin == Origin::kKai && KaiMark(lineage).empty()) terms.preemptible = true;
   }
   terms.regrouped = IsAutomaticGroup(lineage.group);
+  for (const JsonView owner : lineage.owners) {
+    if (terms.topology.empty()) terms.topology = ReadTopology(owner["metadata"]["annotations"]);
+  }
   if (const JsonView ours = lineage.pod["metadata"]["labels"][keys::kQueue]; !ours.View().empty())
     terms.queue = ours.Str();
   return terms;

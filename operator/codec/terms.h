@@ -7,6 +7,7 @@
 
 #include "operator/model/origin.h"
 #include "operator/model/pod_view.h"
+#include "operator/model/topology.h"
 
 namespace allot {
 
@@ -17,6 +18,7 @@ struct Terms {
   std::optional<std::int32_t> priority;
   std::optional<bool> preemptible;
   int min_member = 0;
+  Topology topology;
   bool under_kueue = false;
   // The old scheduler made its PodGroup, and nothing adds the workload's later pods to that. So the pod is
   // grouped as they are.

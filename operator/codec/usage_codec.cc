@@ -9,6 +9,7 @@ namespace allot {
 namespace {
 
 constexpr std::string_view kUsageKey = "usage.json";
+constexpr std::string_view kRecentKey = "recent.json";
 constexpr int kUsageFormat = 1;
 constexpr std::size_t kLargestSheet = 1'000'000;  // A ConfigMap holds a mebibyte.
 
@@ -44,12 +45,18 @@ std::string UsageArchiveOf(std::chrono::year_month month) {
 }
 
 std::string UsageMapJson(const std::string& name, Version version, StoredUsage usage) {
+  const std::string recent =
+      usage.recent.half_life > 0s
+          ? Dump({{"halfLifeMs", usage.recent.half_life.count()}, {"gpus", usage.recent.gpus}})
+          : "";
+  const std::size_t room = kLargestSheet - std::min(recent.size(), kLargestSheet / 2);
   std::string text;
-  while ((text = SheetJson(usage)).size() > kLargestSheet) usage.sheet.Condense();
+  while ((text = SheetJson(usage)).size() > room) usage.sheet.Condense();
   Json map{{"apiVersion", "v1"},
            {"kind", "ConfigMap"},
            {"metadata", {{"name", name}}},
            {"data", {{kUsageKey, text}}}};
+  if (!recent.empty()) map["data"][kRecentKey] = recent;
   if (version != 0) map["metadata"]["resourceVersion"] = std::to_string(version);
   return Dump(map);
 }
@@ -76,6 +83,11 @@ Result<StoredUsage> ReadUsageMap(JsonView config_map) {
       ++index;
     }
   }
+  const JsonDocument recent(config_map["data"][kRecentKey].View());
+  usage.recent.half_life = Duration(recent["halfLifeMs"].Int().value_or(0));
+  usage.recent.at = usage.through;
+  for (const auto& [queue, gpus] : recent["gpus"].Fields())
+    usage.recent.gpus.emplace(queue, std::max(std::strtod(gpus.Dump().c_str(), nullptr), 0.0));
   return usage;
 }
 

@@ -16,7 +16,8 @@ inline constexpr int kUsageMonths = 14;  // Thirteen whole ones, and the present
 
 struct StoredUsage {
   Timesheet sheet;
-  WallTime through;  // For the open days.
+  WallTime through;  // For the open days,
+  RecentUse recent;  // and beside them, if it has a half-life.
 };
 
 // Condenses the sheet until it fits in an object. A version of zero is for a new one.

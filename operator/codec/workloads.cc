@@ -4,6 +4,7 @@
 #include <set>
 
 #include "operator/base/text.h"
+#include "operator/codec/topology_codec.h"
 
 namespace allot {
 namespace {
@@ -316,6 +317,7 @@ GangSpec WorkloadKind::Read(JsonView object) const {
   Meta meta = ReadMeta(object);
   std::string key = KeyOf(meta.ns, meta.name);
   GangShape read = shape(object);
+  if (say == Say::kGroup) read.topology = ReadGroupTopology(object["spec"]);
   // The webhooks that refuse a repeated name may be off.
   std::set<std::string> names;
   std::erase_if(read.roles, [&names](const Role& role) { return !names.insert(role.name).second; });

@@ -5,6 +5,7 @@
 #include "operator/explain/amount_text.h"
 #include "operator/explain/standing.h"
 #include "operator/ledger/audit.h"
+#include "operator/placement/move_plan.h"
 #include "operator/placement/reclaim.h"
 
 namespace allot::inspect {
@@ -55,6 +56,8 @@ class Explainer {
                     pod_->phase == Phase::kFailed ? "failed" : "succeeded");
     if (!pod_->bound()) return pod_->meta.deleting && Answer("Deleting", "It is being deleted.");
     NoteGpus();
+    if (pod_->scheduling && cluster_.pending().contains(pod_->scheduling->lender))
+      Note("Its room is on loan, and it is evicted when the pod that waits for that could run but for it.");
     for (const Finding& finding : Audit(cluster_)) {
       if (std::ranges::count(finding.pods, out_.pod, [](const PodPtr& pod) { return pod->meta.Key(); }) > 0)
         Note("{}.", finding.message);
@@ -223,7 +226,7 @@ class Explainer {
     }
     const NodeSurvey survey = SurveyNodes(snapshot_, pod_, seen_.wishes);
     out_.refusals = survey.refusals;
-    if (!(IsOverLimit(what_if) || MeetsACordon(what_if) || GangDoesNotFit(what_if)))
+    if (!(IsOverLimit(what_if) || MeetsACordon(what_if) || LacksADomain(what_if) || GangDoesNotFit(what_if)))
       Answer(survey.summary.cause, "{}", survey.summary.answer);
     if (pod_->scheduling && !pod_->scheduling->plan.empty()) {
       Note("{}", out_.answer);
@@ -231,6 +234,7 @@ class Explainer {
     }
     if (depth_ != Depth::kFull) return;
     if (pod_->scheduling) ExplainReclaim(what_if);
+    ExplainMoves(what_if);
     std::ranges::move(what_if.Remedies(), std::back_inserter(out_.remedies));
     ExplainPassingStates(survey, *what_if.members().front().nodes);
     if (out_.cause == "NoConsumableCapacity") Remedy("{}", kSharingGates);
@@ -355,6 +359,48 @@ class Explainer {
         cap.holder, used, cap.resource, most, needs);
   }
 
+  bool LacksADomain(const WhatIf& what_if) {
+    const std::string& level = cluster_.TopologyOf(*pod_).required;
+    if (level.empty() || !what_if.FitsAnywhere()) return false;
+    const std::shared_ptr<const Domains> domains = cluster_.DomainsAt(level);
+    if (std::ranges::count(domains->of_node, Domains::kNone) == std::ssize(domains->of_node)) {
+      Remedy("correct that, or {}",
+             level.starts_with(kTierPrefix) ? "create the HyperNodes" : "label the nodes");
+      return Answer("Topology", "It must stay within one domain of {}, and no node is in any.", Quote(level));
+    }
+    Remedy("make that topology a preference");
+    const int home = TopologyFit(cluster_, *pod_).home();
+    const auto named =
+        std::ranges::find(domains->by_name, home, [](const auto& entry) { return entry.second; });
+    if (named != domains->by_name.end())
+      return Answer("Topology", "Group {} runs in {} {}, and there is room only elsewhere.", pod_->group_key,
+                    level, named->first);
+    if (needed_ == 1)
+      return Answer("Topology", "There is room only on nodes that are in no domain of {}.", level);
+    return Answer(
+        "Topology",
+        "Gang {} needs room for {} members within one domain of {}, and the roomiest has room for {}.",
+        gang_->key, needed_, level, what_if.MostThatFit());
+  }
+
+  void ExplainMoves(const WhatIf& what_if) {
+    const auto foreign = [](const PendingPod& member) { return !member.pod->scheduling; };
+    if (out_.cause == "Reclaiming" || std::ranges::any_of(what_if.members(), foreign)) return;
+    const std::optional<Plan> plan = PlanMoves(cluster_, what_if.members(), needed_, kMostMovesPerPlan, {},
+                                               snapshot_.packer, snapshot_.now);
+    if (!plan) return;
+    std::vector<std::string> moves;
+    for (const Victim& move : plan->victims) moves.push_back(move.pod->meta.Key() + " to " + move.room->node);
+    const auto& defrag = snapshot_.settings.defrag;
+    if (defrag.enabled) {
+      Note("Once it has waited {} s, and as defrag.movesPerHour allows, Allot moves {}.", defrag.after / 1s,
+           SomeOf(moves));
+    } else {
+      Remedy("set defrag.enabled, and Allot moves {}, to run it on {}", SomeOf(moves),
+             plan->places.front().node);
+    }
+  }
+
   bool GangDoesNotFit(const WhatIf& what_if) {
     if (needed_ == 1) return false;
     const int fit = static_cast<int>(what_if.MostThatFit());
@@ -387,9 +433,10 @@ class Explainer {
     }
     std::vector<std::string> victims;
     for (const Victim& victim : plan->victims) {
-      const std::string cause = victim.with_gang ? "with its gang"
-                                : victim.cause == Victim::Cause::kPriority
-                                    ? "lower priority"
+      const std::string cause = victim.with_gang                           ? "with its gang"
+                                : victim.cause == Victim::Cause::kPriority ? "lower priority"
+                                : victim.cause == Victim::Cause::kLoan
+                                    ? "on loan"
                                     : "queue " + victim.pod->scheduling->queue + " has borrowed";
       victims.push_back(fmt::format("{} ({})", victim.pod->meta.Key(), cause));
     }

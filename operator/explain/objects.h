@@ -52,7 +52,9 @@ struct Objects {
   std::vector<DeviceClassPtr> device_classes;
   std::vector<DeviceTaintRulePtr> taint_rules;
   std::vector<ClusterPolicyPtr> policies;
+  std::vector<HyperNodePtr> hyper_nodes;
   std::vector<GangSpecPtr> gang_specs;
+  std::map<std::string, double, std::less<>> recent_use;  // RecentUse::gpus.
   std::set<std::string, std::less<>> gang_kinds;
   std::string unreadable;  // What the operator says that it cannot read.
 };

@@ -62,6 +62,8 @@ Snapshot::Snapshot(Objects objects, const Settings& settings, WallTime now)
   for (const ResourceSlicePtr& slice : objects.slices) cluster.Observe(slice);
   for (const ResourceClaimPtr& claim : objects.claims) cluster.Observe(claim);
   for (const ClusterPolicyPtr& policy : objects.policies) cluster.Observe(policy);
+  for (const HyperNodePtr& hyper_node : objects.hyper_nodes) cluster.Observe(hyper_node);
+  if (!cluster.recent_use) cluster.recent_use = std::move(objects.recent_use);
   for (const GangSpecPtr& spec : objects.gang_specs) cluster.Observe(spec);
   cluster.gang_kinds = std::move(objects.gang_kinds);
   cluster.unreadable = std::move(objects.unreadable);

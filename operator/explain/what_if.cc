@@ -114,6 +114,13 @@ std::vector<WhatIf::Overrun> WhatIf::Overruns() const {
   return overruns;
 }
 
+bool WhatIf::FitsAnywhere() const {
+  return !PlaceChanged([](Pod& pod) {
+            if (pod.scheduling) Unshare(pod.scheduling).topology = {};
+            pod.minimum = nullptr;
+          }).empty();
+}
+
 NodePtr WhatIf::CordonInTheWay() const {
   Ledger& ledger = snapshot_.cluster.ledger;
   for (const auto& [name, seen] : snapshot_.nodes) {

@@ -31,6 +31,9 @@ class WhatIf {
   // Empty unless caps are all that is in the way.
   [[nodiscard]] std::vector<Overrun> Overruns() const;
 
+  // Whether they would run if they could be in any domains.
+  [[nodiscard]] bool FitsAnywhere() const;
+
   // A node on which they would run if its GPUs were not cordoned, or null.
   [[nodiscard]] NodePtr CordonInTheWay() const;
 

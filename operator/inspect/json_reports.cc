@@ -166,6 +166,17 @@ std::string UsageJson(const UsageReport& usage) {
                     {"usage", ArrayOf(usage.rows, row_report)}});
 }
 
+std::string MovesJson(const MoveList& list) {
+  const auto report = [](const MoveRow& row) {
+    Report move{{"pod", row.move.pod->meta.Key()}, {"from", row.from.name}, {"to", row.to},
+                {"fromGpu", row.from_gpu},         {"toGpu", row.to_gpu},   {"share", Fraction(row.share)}};
+    if (row.failure) move["moved"] = row.failure->empty();
+    if (row.failure && !row.failure->empty()) move["error"] = *row.failure;
+    return move;
+  };
+  return Serialize({{"moves", ArrayOf(list.moves, report)}, {"gpusFreed", list.gpus_freed}});
+}
+
 std::string QueueManifestJson(const Queue& queue) {
   Report spec = Report::object();
   if (!queue.parent.empty()) spec["parent"] = queue.parent;

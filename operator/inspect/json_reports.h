@@ -5,6 +5,7 @@
 
 #include "operator/explain/explain.h"
 #include "operator/explain/gpu_list.h"
+#include "operator/explain/move_list.h"
 #include "operator/explain/queue_list.h"
 #include "operator/explain/top_list.h"
 #include "operator/inspect/doctor.h"
@@ -21,6 +22,7 @@ namespace allot::inspect {
 [[nodiscard]] std::string CheckupsJson(std::span<const Checkup> checkups);
 [[nodiscard]] std::string TopJson(std::span<const TopRow> rows);
 [[nodiscard]] std::string UsageJson(const UsageReport& usage);
+[[nodiscard]] std::string MovesJson(const MoveList& list);
 // A Queue object, ready to apply.
 [[nodiscard]] std::string QueueManifestJson(const Queue& queue);
 

@@ -1,6 +1,8 @@
 #include "operator/inspect/live_source.h"
 
+#include "operator/base/log.h"
 #include "operator/runtime/kube/elector.h"
+#include "reconcilers/usage/usage_store.h"
 
 namespace allot::inspect {
 namespace {
@@ -55,6 +57,13 @@ Result<> LiveSource::List(Wanted wanted) {
   }
   const ApiResponse lease = loop_.Await(api_.Get(kLeases.Path(settings_.ns, "allot")));
   unreadable_ = JsonDocument(lease.body)["metadata"]["annotations"][kLeaderTrouble].Str();
+  if (settings_.fair_share.half_life == 0s) return {};
+  UsageStore store(api_, settings_.ns);
+  if (const auto stored = loop_.Await(store.Read(std::string(kOpenUsage)))) {
+    recent_use_ = stored->usage.recent;
+  } else {
+    log::Warning("fair shares are shown without past use", {{"error", stored.error()}});
+  }
   return {};
 }
 
@@ -103,6 +112,8 @@ Objects LiveSource::Current() const {
   AppendAll(caches_.device_classes, objects.device_classes);
   AppendAll(caches_.taint_rules, objects.taint_rules);
   AppendAll(caches_.policies, objects.policies);
+  AppendAll(caches_.hyper_nodes, objects.hyper_nodes);
+  objects.recent_use = recent_use_.gpus;
   for (const Cache<GangSpec>& specs : caches_.gang_specs) AppendAll(specs, objects.gang_specs);
   Cluster kinds(settings_);
   caches_.NoteStanding(kinds);

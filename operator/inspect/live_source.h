@@ -4,6 +4,7 @@
 
 #include "operator/inspect/agents.h"
 #include "operator/inspect/source.h"
+#include "operator/model/timesheet.h"
 #include "operator/runtime/async/event_loop.h"
 #include "operator/runtime/kube/connection.h"
 #include "reconcilers/caches.h"
@@ -54,6 +55,7 @@ class LiveSource {
   Readings readings_;
   std::string trouble_;
   std::string unreadable_;  // As the operator said at the last List.
+  RecentUse recent_use_;    // Likewise.
   Scope scope_;
 };
 

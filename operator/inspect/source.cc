@@ -4,6 +4,8 @@
 #include "crds/queue_codec.h"
 #include "operator/base/text.h"
 #include "operator/codec/settings_file.h"
+#include "operator/codec/topology_codec.h"
+#include "operator/codec/usage_codec.h"
 #include "operator/codec/workloads.h"
 #include "operator/inspect/saved_objects.h"
 
@@ -44,6 +46,9 @@ void DecodeSaved(const SavedObjects::Object& saved, const Settings& settings, Ob
   if (type == "resource.k8s.io/DeviceTaintRule")
     return Keep(ReadDeviceTaintRule(saved.json), objects.taint_rules);
   if (type == "nvidia.com/ClusterPolicy") return Keep(ReadClusterPolicy(saved.json), objects.policies);
+  if (type == "topology.volcano.sh/HyperNode") return Keep(ReadHyperNode(saved.json), objects.hyper_nodes);
+  if (type == "v1/ConfigMap" && ReadMeta(saved.json).Key() == KeyOf(settings.ns, kOpenUsage))
+    objects.recent_use = ReadUsageMap(saved.json).value_or(StoredUsage()).recent.gpus;
   DecodeGangSpec(saved, objects);
 }
 

@@ -81,17 +81,12 @@ class GangBook::Reckoning {
         ->wave;
   }
 
-  [[nodiscard]] const GangShape* ShapeOf(const std::string& key) const {
-    const auto found = book_.specs_.find(key);
-    return found == book_.specs_.end() ? nullptr : &found->second->shape;
-  }
-
   // The one that makes all live members, if it knows the role of each.
   [[nodiscard]] const GangShape* FindWorkload() const {
     const GangShape* workload = nullptr;
     for (const auto& [said, tally] : group_.minimums) {
       if (tally.alive == 0) continue;
-      const GangShape* its = ShapeOf(said.workload);
+      const GangShape* its = book_.ShapeOf(said.workload);
       if (its == nullptr || its->Find(said.workload_role) == nullptr ||
           (workload != nullptr && its != workload))
         return nullptr;
@@ -151,7 +146,7 @@ class GangBook::Reckoning {
   }
 
   void Consult(const GangMinimum& said, const Waves& waves) {
-    const GangShape* shape = ShapeOf(said.source);
+    const GangShape* shape = book_.ShapeOf(said.source);
     if (shape == nullptr) {
       gang_.spec_missing = gang_.spec_missing || kinds_.contains(Split(said.source, '/').front());
       return;

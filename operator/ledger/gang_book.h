@@ -23,6 +23,15 @@ class GangBook {
   // Whatever its minimum. `kinds` are those whose objects are waited for.
   [[nodiscard]] std::optional<Gang> Find(const std::string& key, const Ledger& ledger,
                                          const std::set<std::string, std::less<>>& kinds) const;
+  // The unfinished ones, or null.
+  [[nodiscard]] const std::set<PodPtr, ByAge>* MembersOf(const std::string& key) const {
+    const auto found = groups_.find(key);
+    return found == groups_.end() ? nullptr : &found->second.unfinished;
+  }
+  [[nodiscard]] const GangShape* ShapeOf(const std::string& spec) const {
+    const auto found = specs_.find(spec);
+    return found == specs_.end() ? nullptr : &found->second->shape;
+  }
 
  private:
   class Reckoning;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "operator/base/meta.h"
+#include "operator/model/topology.h"
 
 namespace allot {
 
@@ -30,6 +31,7 @@ struct GangShape {
   int min_member = 0;  // Over all roles, which may add up to more.
   std::vector<Role> roles;
   std::optional<int> least_children;  // Of the roles that have no parent.
+  Topology topology;
   bool operator==(const GangShape&) const = default;
 
   [[nodiscard]] const Role* Find(std::string_view role) const {

@@ -22,9 +22,11 @@ inline constexpr Key kPreemptible = "allot.gpu/preemptible";
 inline constexpr Key kEnforce = "allot.gpu/enforce";           // Of a pod or a namespace,
 inline constexpr Key kIsolation = "allot.gpu/isolation";       // as are
 inline constexpr Key kIdleTimeout = "allot.gpu/idle-timeout";  // these.
-inline constexpr Key kPodGroup = "allot.gpu/pod-group";        // Label.
-inline constexpr Key kQueue = "allot.gpu/queue";               // Label.
-inline constexpr Key kCordon = "allot.gpu/cordon";             // Node annotation: GPU UUIDs.
+inline constexpr Key kTopologyRequired = "allot.gpu/topology-required";
+inline constexpr Key kTopologyPreferred = "allot.gpu/topology-preferred";
+inline constexpr Key kPodGroup = "allot.gpu/pod-group";  // Label.
+inline constexpr Key kQueue = "allot.gpu/queue";         // Label.
+inline constexpr Key kCordon = "allot.gpu/cordon";       // Node annotation: GPU UUIDs.
 
 // KAI's newer way to ask: "nvidia.com/container.<name>.gpu-memory.request", and so on.
 inline constexpr Key kPerContainerPrefix = "nvidia.com/container.";
@@ -48,6 +50,8 @@ inline constexpr Key kWake = "allot.gpu/wake";
 inline constexpr Key kPlan = "allot.gpu/plan";
 inline constexpr Key kGangFinishing = "allot.gpu/gang-finishing";
 inline constexpr Key kBoundPreemptible = "allot.gpu/bound-preemptible";
+inline constexpr Key kMoved = "allot.gpu/moved";
+inline constexpr Key kLentBy = "allot.gpu/lent-by";
 inline constexpr Key kDevices = "allot.gpu/devices";
 inline constexpr Key kVisibleDevices =
     "allot.gpu/visible-devices";  // As the runtime wants them: UUIDs or CDI.
@@ -62,7 +66,8 @@ inline constexpr Key kKaiConfigMap = "runai/shared-gpu-configmap";
 inline constexpr Key kNriDomain = "nvidia.cdi.k8s.io";  // Of the annotations that NVIDIA's NRI plugin reads.
 inline constexpr Key kNriContainerPrefix = "nvidia.cdi.k8s.io/container.";
 
-// On BindRequests: the devices chosen, which the spec has no field for. On DRA, the pod has it too.
+// On BindRequests: the devices chosen, which the spec has no field for. On DRA and on HAMi's MIG, the pod has
+// it too.
 inline constexpr Key kGrants = "allot.gpu/grants";
 
 // On ResourceClaims: a failed bind of ours has left this allocation behind.
@@ -89,6 +94,7 @@ inline constexpr Key kFaults = "allot.gpu/faults";
 inline constexpr Key kMisuses = "allot.gpu/misuses";
 inline constexpr Key kAnswer = "allot.gpu/answer";
 inline constexpr Key kQuestion = "allot.gpu/question";  // By the leader.
+inline constexpr Key kMoves = "allot.gpu/moves";        // By `allot defrag --apply`, and the leader's answer.
 
 inline constexpr Key kWholeGpu = "nvidia.com/gpu";
 inline constexpr Key kMigPrefix = "nvidia.com/mig-";          // Of the resource for each profile.

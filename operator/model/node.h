@@ -11,6 +11,7 @@
 #include "operator/model/node_wishes.h"
 #include "operator/model/request.h"
 #include "operator/model/resources.h"
+#include "operator/model/topology.h"
 
 namespace allot {
 
@@ -97,6 +98,8 @@ struct Node {
   std::vector<std::string> problems;  // One for each entry that could not be read.
   std::optional<NodeLock> lock;
   std::shared_ptr<const AgentReport> report;  // Null if it has nothing to say.
+  std::shared_ptr<const Links> links;         // Null if they are not known.
+  std::string moves;                          // What `allot defrag --apply` has ordered, as written.
 
   [[nodiscard]] std::span<const GpuFault> faults() const {
     return report ? report->faults : std::span<const GpuFault>();

@@ -58,9 +58,15 @@ struct Scheduling {
   bool preemptible = true;
   bool marked_late = false;       // It became non-preemptible only after it was bound.
   bool soft_preferences = false;  // Preferred affinity or ScheduleAnyway, which kube-scheduler scores.
+  bool replaceable = false;       // Its controller would make another, and no other pod's place binds that.
+  bool moved = false;             // It replaces a pod that was.
+  bool yields = false;            // It is marked as preemptible, or is a stateless replica.
   Duration grace{};               // How long it may take to terminate.
+  Duration deadline{};            // How long it may run. Zero for no limit.
+  Topology topology;              // Its own. See Cluster::TopologyOf.
+  std::string lender;             // The key of the waiting request whose room it was lent.
   Labels scopes;                  // The scopes of ResourceQuotas that it is in.
-  NodeWishes wishes;              // Only while it is unbound.
+  NodeWishes wishes;              // Only while it is unbound, or might be moved.
   std::string plan;               // The stored reclaim plan, as written.
   std::string
       extended_claim;  // While it is unbound: the one that kube-scheduler has made for its whole GPUs.

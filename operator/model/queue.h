@@ -10,6 +10,7 @@
 #include "operator/base/quantity.h"
 #include "operator/model/labels.h"
 #include "operator/model/origin.h"
+#include "operator/model/topology.h"
 
 namespace allot {
 
@@ -97,6 +98,7 @@ struct PodDefaults {
   std::string enforce;
   std::string idle_timeout;
   std::string isolation;
+  Topology topology;
 };
 
 struct Namespace {

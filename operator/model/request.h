@@ -69,7 +69,9 @@ struct GpuRequest {
   std::string pinned_group;  // From allot.gpu/share-with.
   bool exclusive = false;    // Only GPUs that nobody uses.
   bool one_numa_node = false;
-  bool enforced = false;  // Only nodes that cap its memory.
+  bool by_numa_node = false;  // One NUMA node's GPUs are used before the next one's.
+  bool spares_links = false;  // A single GPU is to be the worst connected.
+  bool enforced = false;      // Only nodes that cap its memory.
   std::optional<Policy> gpu_policy;
 
   [[nodiscard]] bool isolated() const { return !asks.empty() && asks.front().memory.isolated; }

@@ -40,6 +40,7 @@ struct Settings {
   enum class Overuse { kReport, kEvict };
   Overuse overuse = Overuse::kReport;
   Duration starvation_after = 5min;   // Before room is kept for a waiting pod or gang.
+  bool backfill = true;               // That room is lent out.
   Duration max_grace_period = 10min;  // For a pod that is evicted to make room.
 
   struct {
@@ -79,6 +80,16 @@ struct Settings {
   struct {
     Duration deadline = 120s;  // For a partly bound gang to become whole.
   } gang;
+
+  struct {
+    bool enabled = false;  // Moves are made for waiting pods, unasked.
+    Duration after = 30s;  // How long one must have waited.
+    int moves_per_hour = 60;
+  } defrag;
+
+  struct {
+    Duration half_life{};  // Of past use. Zero for none to count.
+  } fair_share;
 
   // Every pod that asks for a GPU is moved to Allot's scheduler, whichever it names.
   struct {

@@ -1,6 +1,8 @@
 #include "operator/model/timesheet.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 #include <vector>
 
 namespace allot {
@@ -36,6 +38,30 @@ void Timesheet::Condense() {
     }
     for (const auto& [payer, amount] : merged) seconds[payer] += amount;
   }
+}
+
+void RecentUse::Add(const std::string& queue, double held, WallTime from, WallTime until) {
+  gpus[queue] += held * (WeightOf(at - until) - WeightOf(at - from));
+}
+
+void RecentUse::Add(const Timesheet& sheet) {
+  for (const auto& [day, seconds] : sheet.days) {
+    const WallTime end = std::min<WallTime>(at, day + std::chrono::days(1));
+    if (end <= day) continue;
+    for (const auto& [payer, amount] : seconds)
+      Add(payer.queue, amount / std::chrono::duration<double>(end - day).count(), day, end);
+  }
+}
+
+void RecentUse::AdvanceTo(WallTime now) {
+  constexpr double kNegligible = 1e-9;
+  const double kept = WeightOf(now - std::exchange(at, now));
+  for (auto& [queue, mean] : gpus) mean *= kept;
+  std::erase_if(gpus, [](const auto& queue) { return queue.second < kNegligible; });
+}
+
+double RecentUse::WeightOf(Duration age) const {
+  return std::exp2(-static_cast<double>(age.count()) / static_cast<double>(half_life.count()));
 }
 
 }  // namespace allot

@@ -38,4 +38,21 @@ struct Timesheet {
   std::map<Day, Seconds> days;
 };
 
+// How many GPUs each queue has held, as a mean over all the past in which a moment's weight halves with
+// every half-life.
+struct RecentUse {
+  // Neither moment may be later than `at`.
+  void Add(const std::string& queue, double held, WallTime from, WallTime until);
+  // Takes each day's use to have been even.
+  void Add(const Timesheet& sheet);
+  void AdvanceTo(WallTime now);
+
+  Duration half_life{};
+  WallTime at;
+  std::map<std::string, double, std::less<>> gpus;
+
+ private:
+  [[nodiscard]] double WeightOf(Duration age) const;
+};
+
 }  // namespace allot

@@ -84,6 +84,10 @@ Decision Decide(Cluster& cluster, const Request& request, Packer& packer, When w
     if (places.empty()) return Wait{Reason::kGangDoesNotFit};
     return Place{std::move(places)};
   }
+  if (!cluster.TopologyOf(request.first()).empty()) {
+    std::vector<Booking> places = PlaceGang(cluster, {request.members.front()}, 1, packer, when);
+    if (!places.empty()) return Place{std::move(places)};
+  }
   auto place = PlaceOrRefuse(cluster, request.members.front(), packer, when);
   if (!place) return Wait{.by_node = std::move(place.error())};
   return Place{{*std::move(place)}};

@@ -1,6 +1,7 @@
 #include "operator/placement/fair_share.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "operator/placement/fit.h"
 
@@ -130,7 +131,24 @@ class Demand {
   mutable Amounts unclaimed_;
 };
 
-// Divides one resource. Both vectors are by Account::index.
+std::int64_t Weighted(const Account& account, std::string_view resource, double favour) {
+  return std::llround(static_cast<double>(account.queue->weight) * 1000 *
+                      (resource.starts_with("gpu") ? favour : 1));
+}
+
+// In millionths of a GPU, by Account::index. Empty if the past does not count.
+std::vector<double> RecentUseOf(const Cluster& cluster) {
+  if (!cluster.recent_use || cluster.recent_use->empty()) return {};
+  std::vector<double> use(cluster.queues.accounts().size());
+  for (const auto& [queue, gpus] : *cluster.recent_use) {
+    for (const Account* account = cluster.queues.LeafOf(queue); account != nullptr;
+         account = account->rooted ? account->parent : nullptr)
+      use[account->index] += gpus * kMillion;
+  }
+  return use;
+}
+
+// Divides one resource. All vectors are by Account::index.
 struct Division {
   // Less what the queue's own limit, and those below it, would not let through.
   std::int64_t Gather(const Account& account, const Demand& demand, std::size_t resource_index) {
@@ -145,24 +163,22 @@ struct Division {
   // Each sibling first gets its quota, as far as it needs it, and what can never be taken from it. The rest
   // is poured out by weight, so those who need least of it for their weight are full first.
   void Divide(std::int64_t available, std::vector<Account*> siblings) {
-    __int128 weights = 0;
     for (const Account* account : siblings) {
       const std::int64_t due = std::max(AmountOf(account->quota, resource), account->firm.Of(resource));
       available -= share[account->index] = std::min(usable[account->index], due);
-      weights += account->queue->weight;
     }
-    const auto unmet = [this](const Account* account) {
-      return usable[account->index] - share[account->index];
-    };
+    if (resource == "gpu" && !recent.empty()) Weigh(available, siblings);
+    __int128 weights = 0;
+    for (const Account* account : siblings) weights += WeightOf(account);
     std::ranges::sort(siblings, {}, [&](const Account* account) {
-      const double weight = static_cast<double>(std::max<std::int64_t>(account->queue->weight, 1));
-      return std::pair(static_cast<double>(unmet(account)) / weight, account->index);
+      const double weight = static_cast<double>(std::max<std::int64_t>(WeightOf(account), 1));
+      return std::pair(static_cast<double>(Unmet(account)) / weight, account->index);
     });
     for (const Account* account : siblings) {
-      const __int128 weight = account->queue->weight;
+      const __int128 weight = WeightOf(account);
       const std::int64_t part =
           available > 0 && weight > 0
-              ? static_cast<std::int64_t>(std::min<__int128>(unmet(account), available * weight / weights))
+              ? static_cast<std::int64_t>(std::min<__int128>(Unmet(account), available * weight / weights))
               : 0;
       share[account->index] += part;
       available -= part;
@@ -171,7 +187,38 @@ struct Division {
     }
   }
 
+  // KAI's rule, among those that want more than their quotas. With w its part of their weights and u its part
+  // of the idle GPUs of late, a queue weighs 2w - u. It keeps a hundredth, so that it still gets what is
+  // left.
+  void Weigh(std::int64_t idle, std::span<Account* const> siblings) {
+    constexpr double kLeastFavour = 0.01;
+    const auto borrowed = [this](const Account* account) {
+      return std::max(recent[account->index] - static_cast<double>(AmountOf(account->quota, resource)), 0.0);
+    };
+    double weights = 0;
+    double all_borrowed = 1;
+    for (const Account* account : siblings) {
+      weights += Unmet(account) > 0 ? static_cast<double>(account->queue->weight) : 0;
+      all_borrowed += borrowed(account);
+    }
+    for (const Account* account : siblings) {
+      if (Unmet(account) == 0 || account->queue->weight == 0) continue;
+      const double w = static_cast<double>(account->queue->weight) / weights;
+      const double u = borrowed(account) / std::max(static_cast<double>(idle), all_borrowed);
+      favour[account->index] = std::max((2 * w - u) / w, kLeastFavour);
+    }
+  }
+
+  [[nodiscard]] std::int64_t Unmet(const Account* account) const {
+    return usable[account->index] - share[account->index];
+  }
+  [[nodiscard]] std::int64_t WeightOf(const Account* account) const {
+    return Weighted(*account, resource, favour[account->index]);
+  }
+
   const std::string& resource;
+  const std::vector<double>& recent;
+  std::vector<double>& favour;
   std::vector<std::int64_t> usable;
   std::vector<std::int64_t> share;
 };
@@ -195,9 +242,11 @@ FairShares::FairShares(const Cluster& cluster) {
   const Usage capacity = demand.Capacity();
   const auto& accounts = cluster.queues.accounts();
   std::vector<Entry> entries(accounts.size());
+  const std::vector<double> recent = RecentUseOf(cluster);
+  std::vector<double> favour(accounts.size(), 1);  // "gpu" sorts before the models that it holds for too.
   for (std::size_t index = 0; const std::string& resource : cluster.queues.rationed()) {
     const std::vector<std::int64_t> zeros(accounts.size());
-    Division division{resource, zeros, zeros};
+    Division division{resource, recent, favour, zeros, zeros};
     for (const Account* root : cluster.queues.roots()) division.Gather(*root, demand, index);
     division.Divide(capacity.Of(resource), cluster.queues.roots());
     for (const Account& account : accounts)
@@ -206,6 +255,7 @@ FairShares::FairShares(const Cluster& cluster) {
   }
   for (const Account& account : accounts) {
     entries[account.index].pending = demand.pending[account.index];
+    entries[account.index].favour = favour[account.index];
     entries_[account.own_pods ? 1 : 0][account.name] = std::move(entries[account.index]);
   }
 }
@@ -219,6 +269,10 @@ const FairShares::Entry& FairShares::EntryOf(const Account& account) const {
 
 std::int64_t FairShares::Of(const Account& account, std::string_view resource) const {
   return AmountOf(EntryOf(account).fair_share, resource);
+}
+
+std::int64_t FairShares::WeightOf(const Account& account, std::string_view resource) const {
+  return Weighted(account, resource, EntryOf(account).favour);
 }
 
 double FairShares::Satisfaction(const Account& account) const {

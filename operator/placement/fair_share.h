@@ -17,6 +17,9 @@ class FairShares {
 
   // Its quota as far as it needs it, and its part of what others leave idle.
   [[nodiscard]] std::int64_t Of(const Account& account, std::string_view resource) const;
+  // In thousandths. Of GPUs, a queue that has lately borrowed more than its part has less, and the others
+  // more.
+  [[nodiscard]] std::int64_t WeightOf(const Account& account, std::string_view resource) const;
   // The largest part of its fair share that the queue uses now: the neediest go first.
   [[nodiscard]] double Satisfaction(const Account& account) const;
   // Whether the leaf and all above it would stay within their quotas, or their fair shares, with this more.
@@ -27,6 +30,7 @@ class FairShares {
   struct Entry {
     Amounts fair_share;
     std::int64_t pending = 0;
+    double favour = 1;  // What past use makes of its weight.
   };
 
   [[nodiscard]] const Entry& EntryOf(const Account& account) const;

@@ -6,6 +6,7 @@
 
 #include "operator/model/keys.h"
 #include "operator/placement/device_fit.h"
+#include "operator/placement/link_choice.h"
 #include "operator/placement/partition_fit.h"
 
 namespace allot {
@@ -18,6 +19,17 @@ bool Exceeds(std::int64_t wanted, std::int64_t free) { return wanted > 0 && want
 
 // Of two refusals, the one that came closer to fitting says more.
 Reason Closer(Reason a, Reason b) { return std::max(a, b); }
+
+// Cards may offer different profiles, and the smallest goes before all that packing has to say.
+double InstanceCost(const Pod& pod, GpuMemory memory) {
+  return pod.sharing->request.isolated() ? 10.0 * static_cast<double>(ToMib(memory)) : 0;
+}
+
+bool IsBeingEmptied(const Cluster& cluster, const Gpu& gpu) {
+  return !cluster.emptying.empty() && std::ranges::any_of(gpu.tenants, [&cluster](const Tenant& tenant) {
+    return cluster.emptying.contains(tenant.booking->pod->meta.uid);
+  });
+}
 
 bool HadGpus(const NodeBook& book) {
   return !book.gpus.empty() ||
@@ -81,6 +93,8 @@ Fitter::Fitter(const Cluster& cluster, const PendingPod& pending, Packer& packer
   if (pending.capped) caps_ = CapsOf(cluster, *pod_);
   if (pending.ruled && peers_.emplace(cluster, *pod_).empty()) peers_.reset();
   if (!pod_->claims.empty()) devices_vouched_ = pending.vouched;
+  topology_ = TopologyFit(cluster, *pod_);
+  veto_ = pending.veto;
 }
 
 void Fitter::RereadCaps() {
@@ -147,7 +161,9 @@ double Fitter::Cost() {
     const Load load = candidate.own.Peak();
     if (load.slots > 0) picks_.push_back({candidate.gpu, candidate.device, load.memory});
   }
-  return packer_.NodeCost(*book_, *pod_, picks_);
+  double cost = packer_.NodeCost(*book_, *pod_, picks_);
+  for (const Pick& pick : picks_) cost += InstanceCost(*pod_, pick.memory);
+  return cost;
 }
 
 Booking Fitter::Take(Stage stage) const {
@@ -169,6 +185,7 @@ Reason Fitter::CheckNode(const NodeBook& book) {
   candidates_.clear();
   choices_.clear();
   if (!book.node) return Reason::kUnknownNode;
+  if (const Reason reason = topology_.Check(book); reason != Reason::kFits) return reason;
   const Node& node = *book.node;
   const Resources& wanted = pod_->requests;
   const Resources& total = node.allocatable;
@@ -354,7 +371,7 @@ Reason Fitter::GatherCandidates() {
   const Ask& first = request.asks.front();
   Reason excluded = Reason::kFits;
   for (const Gpu& gpu : book_->gpus) {
-    if (gpu.is_group != reservations) continue;
+    if (gpu.is_group != reservations || (veto_ != nullptr && (*veto_)(*book_, &gpu))) continue;
     if ((gpu.device.layout || first.memory.isolated) && request.asks.size() == 1) {
       if (const Reason shape = CheckShape(gpu.device, first.memory); shape != Reason::kFits) {
         excluded = Closer(excluded, Accepts(*pod_, gpu.device) ? shape : Reason::kGpuModel);
@@ -366,6 +383,7 @@ Reason Fitter::GatherCandidates() {
                       (gpu.device.mib > 0 || first.memory.mib == 0);
     if (full && excluded >= Reason::kGpuMemory) continue;
     Reason reason = full ? Reason::kGpuMemory : CheckGpu(gpu);
+    if (reason == Reason::kFits && IsBeingEmptied(cluster_, gpu)) reason = Reason::kBeingFreed;
     if (reservations) {
       if (!MatchesPin(request, gpu)) continue;
       if ((gpu.Idle() && empty_gpus < 1) || (gpu.state == GpuState::kEnding && pinned.empty())) continue;
@@ -375,7 +393,7 @@ Reason Fitter::GatherCandidates() {
     if (reason == Reason::kFits) candidates_.push_back({&gpu, &gpu.device});
     excluded = Closer(excluded, reason);
   }
-  if (!reservations) return excluded;
+  if (!reservations || (veto_ != nullptr && (*veto_)(*book_, nullptr))) return excluded;
 
   if (!pinned.empty() && !cluster_.ledger.NodesOfGroup(pinned).empty()) {
     return book_->Find(pinned) != nullptr ? excluded : Reason::kGroupElsewhere;
@@ -408,14 +426,7 @@ Reason Fitter::Choose(std::size_t ask_index) {
     if (reason == Reason::kFits) ranked.emplace_back(0, i);
   }
   if (ranked.size() < count) return ranked.empty() ? refusal : Closer(refusal, Reason::kGpuMemory);
-  if (ranked.size() > count) {
-    for (auto& [cost, i] : ranked) {
-      const Candidate& candidate = candidates_[i];
-      const GpuMemory memory = candidate.own.Peak().memory + candidate.device->Size(ask.memory);
-      cost = packer_.GpuCost(*book_, *pod_, {candidate.gpu, candidate.device, memory});
-    }
-    std::ranges::sort(ranked);
-  }
+  if (ranked.size() > count) Rank(ranked, ask);
 
   refusal = Reason::kGpuMemory;
   const std::size_t chosen_before = choices_.size();
@@ -438,6 +449,39 @@ Reason Fitter::Choose(std::size_t ask_index) {
     for (const Choice& choice : kept) Add(choice);
   }
   return refusal;
+}
+
+void Fitter::Rank(Ranking& ranked, const Ask& ask) {
+  const GpuRequest& request = pod_->sharing->request;
+  for (auto& [cost, i] : ranked) {
+    const Candidate& candidate = candidates_[i];
+    const GpuMemory memory = candidate.own.Peak().memory + candidate.device->Size(ask.memory);
+    cost = packer_.GpuCost(*book_, *pod_, {candidate.gpu, candidate.device, memory}) +
+           InstanceCost(*pod_, memory);
+  }
+  if (pod_->UsesGroups()) return void(std::ranges::sort(ranked));
+  std::ranges::sort(ranked, {}, [&](const auto& entry) {
+    const Device& device = *candidates_[entry.second].device;
+    return std::tuple(request.spares_links && ask.count == 1 ? Connectedness(*book_->node, device) : 0,
+                      request.by_numa_node ? device.numa : 0, entry.first, device.numa, entry.second);
+  });
+  if (ask.count > 1) PreferLinked(ranked, static_cast<std::size_t>(ask.count));
+}
+
+// Brings the best-linked set to the front.
+void Fitter::PreferLinked(Ranking& ranked, std::size_t count) const {
+  const auto numa_of = [this](const auto& entry) { return candidates_[entry.second].device->numa; };
+  const auto first = std::span(ranked).first(count);
+  if (!book_->node->links && std::ranges::adjacent_find(first, std::not_equal_to(), numa_of) == first.end())
+    return;
+  std::vector<const Device*> gpus;
+  for (const auto& [cost, i] : ranked) gpus.push_back(candidates_[i].device);
+  auto front = ranked.begin();
+  for (const std::size_t position :
+       BestLinked(*book_->node, gpus, count, pod_->sharing->request.one_numa_node)) {
+    const auto chosen = ranked.begin() + static_cast<std::ptrdiff_t>(position);
+    std::rotate(front++, chosen, chosen + 1);
+  }
 }
 
 void Fitter::Assign(std::size_t candidate, const Ask& ask) {

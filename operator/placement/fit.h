@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "operator/placement/packing.h"
 #include "operator/placement/peer_fit.h"
 #include "operator/placement/quota.h"
+#include "operator/placement/topology_fit.h"
 
 namespace allot {
 
@@ -15,6 +17,9 @@ enum class When {
   kNow,
   kAfterCleanup,  // Once idle reservations have been cleaned up.
 };
+
+// True of the GPUs that a search is to leave out. Null stands for one that would become a new group.
+using GpuVeto = std::function<bool(const NodeBook& book, const Gpu* gpu)>;
 
 // A pod that is looking for a place.
 struct PendingPod {
@@ -24,6 +29,7 @@ struct PendingPod {
   // False to ask what room there is whatever its queue and namespace allow, or the rules between pods.
   bool capped = true;
   bool ruled = true;
+  const GpuVeto* veto = nullptr;
 };
 
 // Tries one pod against node after node. It reads the ledger and changes nothing. If the pod already has
@@ -32,7 +38,7 @@ class Fitter {
  public:
   // Checks for room alone.
   Fitter(const Cluster& cluster, PodPtr pod, Packer& packer, When when = When::kNow);
-  // Also checks the caps on the pod, the rules between pods, and DRA devices.
+  // Also checks the caps on the pod, the rules between pods, its topology, and DRA devices.
   Fitter(const Cluster& cluster, const PendingPod& pending, Packer& packer, When when = When::kNow);
 
   // After a change to the ledger, which all else follows by itself.
@@ -59,6 +65,8 @@ class Fitter {
     const Partition* partition = nullptr;
   };
 
+  using Ranking = std::vector<std::pair<double, std::size_t>>;  // Candidates, after their costs.
+
   Reason CheckNode(const NodeBook& book);
   [[nodiscard]] Reason CheckGpu(const Gpu& gpu) const;
   [[nodiscard]] Reason CheckNewGroup() const;
@@ -76,6 +84,8 @@ class Fitter {
   [[nodiscard]] bool PlainlyFull() const;
   Reason GatherCandidates();
   Reason Choose(std::size_t ask_index);
+  void Rank(Ranking& ranked, const Ask& ask);
+  void PreferLinked(Ranking& ranked, std::size_t count) const;
   void Assign(std::size_t candidate, const Ask& ask);
   void Add(const Choice& choice);
   [[nodiscard]] std::string NewGroupId(std::size_t ordinal) const;
@@ -86,6 +96,8 @@ class Fitter {
   const When when_;
   std::vector<Cap> caps_;
   std::optional<PeerFit> peers_;
+  TopologyFit topology_;
+  const GpuVeto* veto_ = nullptr;
   std::optional<bool> devices_vouched_;  // Unset if they are not checked.
 
   // Kept between nodes, so that a scan allocates nothing.
@@ -93,7 +105,7 @@ class Fitter {
   std::vector<Candidate> candidates_;
   std::vector<Choice> choices_;
   std::vector<Pick> picks_;
-  std::vector<std::vector<std::pair<double, std::size_t>>> ranked_;  // One list for each ask.
+  std::vector<Ranking> ranked_;  // One for each ask.
   int retries_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "operator/placement/domains.h"
 #include "operator/placement/place.h"
 
 namespace allot {
@@ -15,13 +16,6 @@ inline constexpr std::size_t kLargeGang = 64;
 
 // Those that others have an affinity to come first, and then the largest.
 void SortForPlacing(std::vector<PendingPod>& members);
-
-// A gang with an affinity to itself must go where one node label has one value. Calls `visit` with the
-// members as they would be confined to each value in turn, until it returns true; or else once, with them as
-// they are. Domains with fewer `gpus` than the gang costs are passed over.
-void ForEachDomain(const Cluster& cluster, const std::vector<PendingPod>& members, std::size_t needed,
-                   const std::function<std::int64_t(const NodeBook&)>& gpus, std::size_t most,
-                   const std::function<bool(const std::vector<PendingPod>&)>& visit);
 
 // The indexes of the fewest-used nodes that would take the members if the pods that Allot placed there ended.
 // None if a bounded search finds no such nodes.

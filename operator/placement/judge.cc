@@ -125,6 +125,10 @@ Result<std::optional<Booking>> Judge(Cluster& cluster, Packer& packer, const Bin
       request.extended_claim.empty())
     return Fail("node {} offers its GPUs through DRA, and the request allocates none", book->name);
 
+  // An earlier leader's request may come after this one has placed the rest of the group.
+  if (const Reason astray = TopologyFit(cluster, *pod).Check(*book); astray != Reason::kFits)
+    return Fail("node {}: {}", book->name, TextOf(astray));
+
   Booking booking{request.extended_claim.empty() ? pod : WithoutClaimedResources(*pod, *book->node),
                   request.node, Stage::kRequested, std::move(*grants)};
   const Reason reason = VerifyBooking(cluster, booking, packer);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "operator/placement/departure.h"
+#include "operator/placement/moves.h"
 #include "operator/placement/victim_search.h"
 
 namespace allot {
@@ -41,6 +42,28 @@ std::vector<std::vector<Booking>> UnitsOf(const Ledger& ledger, std::vector<Vict
     units[unit].push_back(*ledger.Find(victim.pod->meta.uid));
   }
   return units;
+}
+
+// What is left of a broken gang can do no work, and goes even if it now fits in its queue's quota.
+bool RulesAllow(const Cluster& cluster, std::span<const Victim> victims,
+                const std::set<std::string>& broken_gangs, std::span<const PendingPod> preemptors,
+                WallTime now) {
+  std::vector<PodPtr> judged;
+  const FairShares shares(cluster);
+  VictimRules rules(cluster, shares, preemptors, now);
+  for (const Victim& victim : victims) {
+    const Booking& booking = *cluster.ledger.Find(victim.pod->meta.uid);
+    if (!broken_gangs.contains(victim.pod->group_key)) {
+      rules.Note(booking);
+      judged.push_back(victim.pod);
+    } else if (const Protection protection = rules.ProtectionOf(booking);
+               protection != Protection::kNone &&
+               (protection != Protection::kQuota || !booking.pod->scheduling->preemptible)) {
+      return false;
+    }
+  }
+  const auto allowed = rules.Complete(judged);
+  return allowed && allowed->size() == judged.size();
 }
 
 }  // namespace
@@ -117,7 +140,8 @@ bool IsRipe(Cluster& cluster, const Plan& plan, Packer& packer) {
   for (const Booking& place : plan.places) ledger.Release(place.pod->meta.uid);
   return std::ranges::all_of(plan.places, [&](const Booking& place) {
     if (VerifyBooking(cluster, place, packer) != Reason::kFits ||
-        PeerFit(cluster, *place.pod).Check(*ledger.FindNode(place.node)) != Reason::kFits)
+        PeerFit(cluster, *place.pod).Check(*ledger.FindNode(place.node)) != Reason::kFits ||
+        TopologyFit(cluster, *place.pod).Check(*ledger.FindNode(place.node)) != Reason::kFits)
       return false;
     ledger.Hold(place);
     return !CapPassedBy(cluster, *ledger.Find(place.pod->meta.uid));
@@ -126,6 +150,7 @@ bool IsRipe(Cluster& cluster, const Plan& plan, Packer& packer) {
 
 bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<PendingPod>& preemptors, Packer& packer,
                 WallTime now) {
+  if (plan.IsOfMoves() && !MovesHold(cluster, plan.victims, packer, now)) return false;
   const Ledger::Transaction trial(cluster.ledger);
   for (const Booking& place : plan.places) {
     cluster.ledger.Release(place.pod->meta.uid);
@@ -146,23 +171,7 @@ bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<PendingPod
   if (!Fits(cluster, rest, packer)) return false;
   if (rest.victims.empty()) return true;
 
-  // What is left of a broken gang can do no work, and goes even if it now fits in its queue's quota.
-  std::vector<PodPtr> judged;
-  const FairShares shares(cluster);
-  VictimRules rules(cluster, shares, preemptors, now);
-  for (const Victim& victim : rest.victims) {
-    const Booking& booking = *cluster.ledger.Find(victim.pod->meta.uid);
-    if (!broken_gangs.contains(victim.pod->group_key)) {
-      rules.Note(booking);
-      judged.push_back(victim.pod);
-    } else if (const Protection protection = rules.ProtectionOf(booking);
-               protection != Protection::kNone &&
-               (protection != Protection::kQuota || !booking.pod->scheduling->preemptible)) {
-      return false;
-    }
-  }
-  const auto allowed = rules.Complete(judged);
-  if (!allowed || allowed->size() != judged.size()) return false;
+  if (!plan.IsOfMoves() && !RulesAllow(cluster, rest.victims, broken_gangs, preemptors, now)) return false;
   if (broken_gangs.empty() &&
       !PlaceGang(cluster, preemptors, preemptors.size(), packer, When::kAfterCleanup).empty())
     return false;

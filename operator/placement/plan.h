@@ -11,6 +11,9 @@ namespace allot {
 struct Plan {
   std::vector<Booking> places;
   std::vector<Victim> victims;
+
+  // Either all of its victims are moved, or none.
+  [[nodiscard]] bool IsOfMoves() const { return !victims.empty() && victims.front().room; }
 };
 
 // Takes the pods out of the ledger that are leaving whatever this preemptor does, except those in `keep`.

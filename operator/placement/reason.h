@@ -27,6 +27,8 @@ enum class Reason : std::uint8_t {
   kPodAffinity,
   kPodAntiAffinity,
   kTopologySpread,
+  kNoDomain,
+  kOtherDomain,
   kDevices,
   // Its GPUs.
   kGpuMemoryUnknown,
@@ -40,6 +42,7 @@ enum class Reason : std::uint8_t {
   kGpuSlots,
   kSpread,
   kGroupElsewhere,
+  kBeingFreed,
   // The pod, wherever it might go.
   kNoNode,
   kBadRequest,
@@ -68,7 +71,8 @@ enum class Reason : std::uint8_t {
 // Whether it can end only by a change to that node itself.
 [[nodiscard]] constexpr bool IsAboutNode(Reason reason) {
   return reason < Reason::kGroupElsewhere && reason != Reason::kKept && reason != Reason::kPodAffinity &&
-         reason != Reason::kPodAntiAffinity && reason != Reason::kTopologySpread;
+         reason != Reason::kPodAntiAffinity && reason != Reason::kTopologySpread &&
+         reason != Reason::kNoDomain && reason != Reason::kOtherDomain;
 }
 
 // A constant text. kube-scheduler retries without pause for as long as a reason keeps changing, so numbers
@@ -95,6 +99,8 @@ enum class Reason : std::uint8_t {
     case Reason::kPodAffinity: return "the required pod affinity is not met";
     case Reason::kPodAntiAffinity: return "a required pod anti-affinity is not met";
     case Reason::kTopologySpread: return "a topology spread constraint is not met";
+    case Reason::kNoDomain: return "node is in no domain of the pod's required topology";
+    case Reason::kOtherDomain: return "the pod's group is in another domain of its required topology";
     case Reason::kDevices: return "not enough free DRA devices";
     case Reason::kGpuMemoryUnknown: return "GPU memory is unknown (no nvidia.com/gpu.memory label)";
     case Reason::kGpuModel: return "no GPU of an allowed model or UUID";
@@ -107,6 +113,7 @@ enum class Reason : std::uint8_t {
     case Reason::kGpuSlots: return "no free vGPU slot";
     case Reason::kSpread: return "the GPUs with room hold a member of the pod's group";
     case Reason::kGroupElsewhere: return "the GPU group is on another node";
+    case Reason::kBeingFreed: return "the GPU with room is being freed by allot defrag";
     case Reason::kNoNode: return "no node takes the pod";
     case Reason::kBadRequest: return "the pod's GPU request is invalid or did not pass Allot's admission";
     case Reason::kRulesUnreadable:

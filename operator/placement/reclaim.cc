@@ -227,9 +227,12 @@ class Planner {
   // allow, one by one.
   std::optional<Plan> NodeByNode() {
     const Ledger::Transaction preemptor_trial(ledger_);
+    std::set<const NodeSet*> offers;
+    for (const PendingPod& preemptor : preemptors_) offers.insert(preemptor.nodes.get());
     std::vector<std::pair<EvictionCost, const NodeBook*>> books;
     for (const auto& book : ledger_.nodes()) {
-      if (!book || !book->node) continue;
+      const auto has_it = [&book](const NodeSet* nodes) { return nodes->StillContains(*book); };
+      if (!book || !book->node || std::ranges::none_of(offers, has_it)) continue;
       EvictionCost cost;
       for (const Booking* booking : book->bookings) {
         if (rules_.MayTake(*booking)) cost = {std::max(cost.rank, booking->pod->rank()), cost.count + 1};
@@ -362,10 +365,6 @@ void LeaveOutStuckNodes(const Cluster& cluster, std::vector<PendingPod>& preempt
   }
 }
 
-std::int64_t AllGpus(const NodeBook& book) {
-  return UnsharedGpus(book.reported->allocatable) + kMillion * std::ssize(book.node->devices);
-}
-
 std::optional<Plan> CheapestPlan(Cluster& cluster, const FairShares& shares,
                                  std::vector<PendingPod> preemptors, std::size_t needed, Packer& packer,
                                  WallTime now, std::vector<Trial>* trials) {
@@ -381,11 +380,13 @@ std::optional<Plan> CheapestPlan(Cluster& cluster, const FairShares& shares,
     };
     if (!std::ranges::all_of(preemptors, may_preempt)) return std::nullopt;
     VictimRules rules(cluster, shares, std::span(preemptors).first(needed), now);
-    ForEachDomain(cluster, preemptors, needed, AllGpus, kDomainsToPlanIn, [&](const auto& confined) {
-      std::optional<Plan> plan = Planner(cluster, rules, confined, needed, packer, now, trials).Run();
-      if (plan && (!best || CostOf(plan->victims) < CostOf(best->victims))) best = std::move(plan);
-      return false;
-    });
+    const auto takeable = [&rules](const Booking& booking) { return rules.MayTake(booking); };
+    ForEachDomainToClear(
+        cluster, preemptors, needed, takeable, now.time_since_epoch().count(), [&](const auto& confined) {
+          std::optional<Plan> plan = Planner(cluster, rules, confined, needed, packer, now, trials).Run();
+          if (plan && (!best || CostOf(plan->victims) < CostOf(best->victims))) best = std::move(plan);
+          return false;
+        });
   }
   for (Booking& place : best ? std::span(best->places) : std::span<Booking>())
     place.stage = Stage::kNominated;
@@ -449,6 +450,7 @@ std::optional<Plan> PlanReclaim(Cluster& cluster, const FairShares& shares,
 
 bool MayHaveVictims(const Cluster& cluster, const FairShares& shares, const Pod& pod) {
   if (!pod.scheduling->may_preempt) return false;
+  if (cluster.HasLent(pod.meta.uid) || cluster.HasLent(pod.group_key)) return true;
   const Account* leaf = cluster.queues.LeafOf(pod.scheduling->queue);
   if (leaf == nullptr) return cluster.ledger.LowestRank() < Pod::FullRank(pod.priority) - 1;
   const auto own = cluster.queues.holdings().find(pod.scheduling->queue);

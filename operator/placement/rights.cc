@@ -13,11 +13,12 @@ std::vector<const Account*> PathToRoot(const Account* account) {
 
 // Where the lender would have borrowed as much, for its weight, as its sibling will have. Its fair share
 // would not do as a floor: that counts room in slivers, or on nodes, that the taker cannot use.
-std::int64_t EvenWith(const Account& taker, std::int64_t wanted, const Account& lender,
-                      const std::string& resource) {
+std::int64_t EvenWith(const FairShares& shares, const Account& taker, std::int64_t wanted,
+                      const Account& lender, const std::string& resource) {
   const __int128 borrowed =
       std::max<std::int64_t>(taker.used.Of(resource) + wanted - AmountOf(taker.quota, resource), 0);
-  const __int128 even = borrowed * lender.queue->weight / std::max<std::int64_t>(taker.queue->weight, 1);
+  const __int128 even = borrowed * shares.WeightOf(lender, resource) /
+                        (taker.queue->weight == 0 ? 1000 : shares.WeightOf(taker, resource));
   return AmountOf(lender.quota, resource) +
          static_cast<std::int64_t>(std::min<__int128>(even, kMaxAmount << 8));
 }
@@ -57,17 +58,16 @@ Right RightToTake(const Cluster& cluster, const FairShares& shares, const Accoun
     right.resources.push_back(resource);
   }
 
-  if (!right.by_quota && !cluster.truces.empty() &&
-      cluster.truces.contains(std::minmax(taker.name, lender.name)))
-    return {};
+  const bool truce = !cluster.truces.empty() && cluster.truces.contains(std::minmax(taker.name, lender.name));
+  if (!right.by_quota && (truce || !cluster.recent_use)) return {};
 
   for (const Account* account : lenders) {
     Amounts& floors = right.lenders.emplace_back(Right::Lender{account, account->quota}).floors;
     for (const std::string& resource : right.by_quota ? std::vector<std::string>() : right.resources) {
-      floors[resource] =
-          std::max(floors[resource], account == lenders.back()
-                                         ? EvenWith(*takers.back(), wanted.Of(resource), *account, resource)
-                                         : FloorAmongSiblings(shares, *account, resource));
+      floors[resource] = std::max(
+          floors[resource], account == lenders.back()
+                                ? EvenWith(shares, *takers.back(), wanted.Of(resource), *account, resource)
+                                : FloorAmongSiblings(shares, *account, resource));
     }
   }
   right.granted = std::ranges::any_of(right.resources, [&right](const std::string& resource) {

@@ -29,6 +29,23 @@ EvictionCost CostOf(std::span<const Victim> victims) {
   return cost;
 }
 
+Protection StandingProtection(const Cluster& cluster, const Pod& pod, WallTime now) {
+  if (DepartureOf(cluster, pod, now) == Departure::kStuck) return Protection::kStuck;
+  if (!cluster.immovable.empty() && cluster.immovable.contains(pod.meta.uid)) return Protection::kRefused;
+  const Account* account = cluster.queues.LeafOf(pod.scheduling->queue);
+  const Duration least = account != nullptr ? account->queue->min_runtime : 0s;
+  return least > 0s && now - pod.started < least ? Protection::kMinRuntime : Protection::kNone;
+}
+
+bool BudgetsAllow(const Cluster& cluster, std::span<const PodPtr> pods) {
+  std::map<const DisruptionBudget*, std::int64_t> spent;
+  return std::ranges::all_of(pods, [&](const PodPtr& pod) {
+    const std::vector<const DisruptionBudget*> budgets = cluster.BudgetsOf(*pod);
+    // It refuses a pod with two.
+    return budgets.empty() || (budgets.size() == 1 && ++spent[budgets.front()] <= budgets.front()->allowed);
+  });
+}
+
 VictimRules::VictimRules(const Cluster& cluster, const FairShares& shares,
                          std::span<const PendingPod> preemptors, WallTime now)
     : cluster_(cluster),
@@ -54,19 +71,18 @@ Protection VictimRules::Shield(const Booking& booking) {
   const Pod& pod = *booking.pod;
   if (booking.stage != Stage::kBound || !pod.scheduling) return Protection::kNotOurs;
   const Account* account = cluster_.queues.LeafOf(pod.scheduling->queue);
-  const Right* right =
-      pod.scheduling->queue == queue_ || accounts_.empty() ? nullptr : &RightOver(booking, account);
-  if (right == nullptr && pod.priority >= priority_) return Protection::kPriority;
-  if (right != nullptr && right->unreclaimable) return Protection::kUnreclaimable;
-  if (right != nullptr && !right->granted) return Protection::kQuota;
-  // A mark that came after the pod had borrowed its room does not hold against a quota.
-  if (!pod.scheduling->preemptible && !(pod.scheduling->marked_late && right != nullptr && right->by_quota))
-    return Protection::kMarked;
-  if (DepartureOf(cluster_, pod, now_) == Departure::kStuck) return Protection::kStuck;
-  if (!cluster_.immovable.empty() && cluster_.immovable.contains(pod.meta.uid)) return Protection::kRefused;
-  if (account != nullptr && account->queue->min_runtime > 0s &&
-      now_ - pod.started < account->queue->min_runtime)
-    return Protection::kMinRuntime;
+  if (!IsOnLoan(booking)) {
+    const Right* right =
+        pod.scheduling->queue == queue_ || accounts_.empty() ? nullptr : &RightOver(booking, account);
+    if (right == nullptr && pod.priority >= priority_) return Protection::kPriority;
+    if (right != nullptr && right->unreclaimable) return Protection::kUnreclaimable;
+    if (right != nullptr && !right->granted) return Protection::kQuota;
+    // A mark that came after the pod had borrowed its room does not hold against a quota.
+    if (!pod.scheduling->preemptible && !(pod.scheduling->marked_late && right != nullptr && right->by_quota))
+      return Protection::kMarked;
+  }
+  if (const Protection standing = StandingProtection(cluster_, pod, now_); standing != Protection::kNone)
+    return standing;
   const auto attracted = [&](const std::shared_ptr<const PeerRules>& rules) {
     return std::ranges::any_of(
         rules->affinity, [&](const PeerTerm& term) { return cluster_.ledger.peers().Selects(term, pod); });
@@ -78,10 +94,7 @@ Protection VictimRules::Shield(const Booking& booking) {
 
 Protection VictimRules::ProtectionOf(const Booking& booking) {
   if (const Protection shield = Shield(booking); shield != Protection::kNone) return shield;
-  const std::vector<const DisruptionBudget*> budgets = BudgetsOf(*booking.pod);
-  // The Eviction API refuses a pod with two.
-  return budgets.size() > 1 || (!budgets.empty() && budgets.front()->allowed < 1) ? Protection::kBudget
-                                                                                  : Protection::kNone;
+  return BudgetsAllow(cluster_, {&booking.pod, 1}) ? Protection::kNone : Protection::kBudget;
 }
 
 void VictimRules::Note(const Booking& booking) {
@@ -91,9 +104,10 @@ void VictimRules::Note(const Booking& booking) {
   Noted& noted = entry->second;
   noted.protection = ProtectionOf(booking);
   if (noted.protection != Protection::kNone) return;
-  if (const std::vector<const DisruptionBudget*> budgets = BudgetsOf(pod); !budgets.empty())
+  if (const std::vector<const DisruptionBudget*> budgets = cluster_.BudgetsOf(pod); !budgets.empty())
     noted.budget = budgets.front();
-  if (pod.scheduling->queue != queue_ && !accounts_.empty()) {
+  noted.on_loan = IsOnLoan(booking);
+  if (!noted.on_loan && pod.scheduling->queue != queue_ && !accounts_.empty()) {
     noted.right = &RightOver(booking, cluster_.queues.LeafOf(pod.scheduling->queue));
     noted.charge = cluster_.ledger.ChargeOf(booking);
   }
@@ -153,8 +167,13 @@ std::optional<std::vector<Victim>> VictimRules::Complete(std::span<const PodPtr>
   const std::set<std::string_view> broken = GangsBrokenBy(chosen);
   std::vector<Victim> victims;
   const auto add = [&](const PodPtr& pod, bool with_gang) {
-    const bool borrowed = noted_.at(pod->meta.uid).right != nullptr;
-    victims.push_back({pod, borrowed ? Victim::Cause::kBorrowed : Victim::Cause::kPriority, with_gang});
+    using enum Victim::Cause;
+    const Noted& noted = noted_.at(pod->meta.uid);
+    victims.push_back({pod,
+                       noted.on_loan            ? kLoan
+                       : noted.right != nullptr ? kBorrowed
+                                                : kPriority,
+                       with_gang});
   };
   for (const PodPtr& pod : chosen) {
     if (!broken.contains(pod->group_key)) add(pod, false);
@@ -226,14 +245,10 @@ bool VictimRules::AllBorrowed(std::span<const Victim> victims) const {
          });
 }
 
-std::vector<const DisruptionBudget*> VictimRules::BudgetsOf(const Pod& pod) const {
-  std::vector<const DisruptionBudget*> matching;
-  const auto in_namespace = cluster_.budgets.find(pod.meta.ns);
-  if (in_namespace == cluster_.budgets.end()) return matching;
-  for (const auto& [name, budget] : in_namespace->second) {
-    if (budget->selector && budget->selector->Matches(pod.labels)) matching.push_back(budget.get());
-  }
-  return matching;
+bool VictimRules::IsOnLoan(const Booking& booking) const {
+  const std::string_view lender = cluster_.LenderOf(booking);
+  const Pod& preemptor = *preemptors_.front().pod;
+  return !lender.empty() && (lender == preemptor.meta.uid || (in_gang_ && lender == preemptor.group_key));
 }
 
 }  // namespace allot

@@ -17,10 +17,13 @@ struct Victim {
   enum class Cause {
     kPriority,  // The preemptor is in the same queue and ranks higher.
     kBorrowed,  // Its queue holds more than it is due.
+    kLoan,      // It was lent room that was being kept for the preemptor.
+    kMove,      // Its replacement has room elsewhere.
   };
   PodPtr pod;
   Cause cause = Cause::kPriority;
   bool with_gang = false;  // Its whole gang goes, because the rest would fall below their minimum.
+  std::shared_ptr<const Booking> room;  // With kMove: see MoveTo.
 };
 
 // What a set of evictions costs: first the highest rank among them, then their number.
@@ -47,6 +50,11 @@ enum class Protection {
   kBudget,
 };
 
+// The rules that hold for every eviction that makes room, but for disruption budgets.
+[[nodiscard]] Protection StandingProtection(const Cluster& cluster, const Pod& pod, WallTime now);
+// Whether the Eviction API would let all of them go.
+[[nodiscard]] bool BudgetsAllow(const Cluster& cluster, std::span<const PodPtr> pods);
+
 // Whom some preemptors may evict. All rules apply together, and a set that is allowed stays allowed without
 // any one of its members, which is what lets a search prune.
 class VictimRules {
@@ -70,6 +78,7 @@ class VictimRules {
     const Right* right = nullptr;  // Null within the preemptors' own queue.
     const DisruptionBudget* budget = nullptr;
     Protection protection = Protection::kNone;
+    bool on_loan = false;
   };
   // What the preemptors would cost on one kind of GPU, and so may take.
   struct Claim {
@@ -90,7 +99,7 @@ class VictimRules {
   [[nodiscard]] std::set<std::string_view> GangsBrokenBy(std::span<const PodPtr> chosen) const;
   [[nodiscard]] bool WithinBudgets(std::span<const Victim> victims) const;
   [[nodiscard]] bool AllBorrowed(std::span<const Victim> victims) const;
-  [[nodiscard]] std::vector<const DisruptionBudget*> BudgetsOf(const Pod& pod) const;
+  [[nodiscard]] bool IsOnLoan(const Booking& booking) const;
 
   const Cluster& cluster_;
   const FairShares& shares_;

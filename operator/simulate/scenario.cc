@@ -17,10 +17,18 @@ NodePtr NodeOfTrace(const TraceNode& row) {
       .typical = {.model = CanonicalModel(row.model)}});
 }
 
-PodPtr PodOfTrace(const TracePod& row) {
+// Each has a controller.
+PodPtr PodOfTrace(const TracePod& row, int gang_size) {
   Pod pod{.meta = {.name = row.name},
           .requests = {.cpu_milli = row.cpu_milli, .memory = row.memory_mib * kMebibyte}};
-  Scheduling scheduling;
+  Scheduling scheduling{.queue = row.stay.queue.empty() ? std::string(kDefaultQueue) : row.stay.queue,
+                        .replaceable = true,
+                        .yields = !row.stay.batch};
+  pod.priority = row.stay.priority;
+  if (!row.stay.gang.empty()) {
+    pod.group_key = KeyOf("", row.stay.gang);
+    pod.minimum = std::make_shared<const GangMinimum>(GangMinimum{.count = gang_size});
+  }
   for (const std::string& model : row.models)
     scheduling.models.allowed.push_back("=" + CanonicalModel(model));
   pod.scheduling = std::make_shared<const Scheduling>(std::move(scheduling));
@@ -28,7 +36,7 @@ PodPtr PodOfTrace(const TracePod& row) {
     pod.requests.gpus = row.gpus;
   } else if (row.gpus > 0) {
     const Ask ask{.count = row.gpus, .memory = Share::Fraction(row.gpu_milli * (kMillion / kMillisPerGpu))};
-    pod.sharing = std::make_shared<const Sharing>(Sharing{.request = {.asks = {ask}}});
+    pod.sharing = std::make_shared<const Sharing>(Sharing{.request = {.asks = {ask}}, .wired = true});
   }
   return std::make_shared<const Pod>(std::move(pod));
 }
@@ -50,7 +58,12 @@ PodPtr AsIfAdmitted(const PodPtr& pod) {
 Scenario Scenario::OfTrace(std::span<const TraceNode> nodes, std::span<const TracePod> pods) {
   Scenario scenario;
   std::ranges::transform(nodes, std::back_inserter(scenario.nodes), NodeOfTrace);
-  std::ranges::transform(pods, std::back_inserter(scenario.pods), PodOfTrace);
+  std::map<std::string_view, int> gang_sizes;
+  for (const TracePod& row : pods) ++gang_sizes[row.stay.gang];
+  for (const TracePod& row : pods) {
+    scenario.pods.push_back(PodOfTrace(row, gang_sizes.at(row.stay.gang)));
+    scenario.stays.push_back(row.stay);
+  }
   return scenario;
 }
 

@@ -5,6 +5,8 @@
 
 #include "operator/model/node.h"
 #include "operator/model/pod.h"
+#include "operator/model/queue.h"
+#include "operator/model/settings.h"
 #include "operator/simulate/trace.h"
 
 namespace allot {
@@ -14,6 +16,9 @@ struct Scenario {
   std::vector<NodePtr> nodes;
   std::vector<PodPtr> residents;  // Bound, and left where they are.
   std::vector<PodPtr> pods;
+  std::vector<TraceStay> stays;  // One for each of a trace's pods.
+  std::vector<QueuePtr> queues;
+  Settings settings;
 
   [[nodiscard]] static Scenario OfTrace(std::span<const TraceNode> nodes, std::span<const TracePod> pods);
   // Pods that want GPUs are placed anew, running or pending. Other bound pods stay.

@@ -43,9 +43,18 @@ class ProgressBar {
 Result<Scenario> LoadTraceScenario(const SimulateOptions& options) {
   const Result<std::vector<TraceNode>> nodes = ReadTraceNodes(options.nodes_csv);
   if (!nodes) return Fail(nodes);
-  const Result<std::vector<TracePod>> pods = ReadTracePods(options.pods_csv);
+  const Result<std::vector<TracePod>> pods = ReadTracePods(options.pods_csv, options.timed);
   if (!pods) return Fail(pods);
-  return Scenario::OfTrace(*nodes, *pods);
+  inspect::SourceOptions source{.overrides = options.overrides};
+  if (!options.queues.empty()) source.files = {options.queues};
+  Result<inspect::SavedCluster> rules = inspect::ReadFiles(source, inspect::Wanted::kForeignQueues);
+  if (!rules) return Fail(rules);
+  if (!options.queues.empty() && rules->objects.queues.empty())
+    return Fail("{} has none of Allot's Queues; `allot import` translates KAI's and Volcano's", rules->name);
+  Scenario scenario = Scenario::OfTrace(*nodes, *pods);
+  scenario.queues = std::move(rules->objects.queues);
+  scenario.settings = std::move(rules->settings);
+  return scenario;
 }
 
 Result<Scenario> LoadSavedScenario(const SimulateOptions& options) {
@@ -56,7 +65,9 @@ Result<Scenario> LoadSavedScenario(const SimulateOptions& options) {
   std::vector<PodPtr> pods;
   std::ranges::transform(saved->objects.nodes, std::back_inserter(nodes), &inspect::SeenNode::node);
   std::ranges::transform(saved->objects.pods, std::back_inserter(pods), &inspect::SeenPod::pod);
-  return Scenario::OfCluster(std::move(nodes), pods);
+  Scenario scenario = Scenario::OfCluster(std::move(nodes), pods);
+  scenario.settings.defrag = saved->settings.defrag;
+  return scenario;
 }
 
 Result<> CheckSimulateOptions(const SimulateOptions& options) {
@@ -68,6 +79,12 @@ Result<> CheckSimulateOptions(const SimulateOptions& options) {
     return Fail("--load is {}; give demand over capacity, above 0 and at most {}: 1.3 is 130%", *options.load,
                 kHighestLoad);
   }
+  if (options.timed && (saved || options.load))
+    return Fail(
+        "--timed plays a trace as its timestamps have it; to load it more, cut the cluster with --gpus");
+  if (!options.timed && (options.gpus || !options.queues.empty()))
+    return Fail("--gpus and --queues are for --timed");
+  if (options.gpus && *options.gpus < 1) return Fail("--gpus is {}; give 1 or more", *options.gpus);
   if (options.seed < 0) return Fail("--seed is {}; give 0 or more", options.seed);
   if (options.seeds < 1 || options.seeds > kMostSeeds)
     return Fail("--seeds is {}; give 1 to {}", options.seeds, kMostSeeds);
@@ -87,29 +104,34 @@ Result<std::vector<ReplayPolicy>> ChoosePolicies(const std::vector<std::string>&
   return policies;
 }
 
-Result<std::vector<PolicyRuns>> ReplaySeeds(const Scenario& scenario, std::span<const ReplayPolicy> policies,
-                                            const SimulateOptions& options) {
+// `draw` makes one seed's scenario, and `replay` runs it.
+template <typename Outcome>
+Result<std::string> ReportOnSeeds(const Scenario& scenario, std::span<const ReplayPolicy> policies,
+                                  const SimulateOptions& options,
+                                  const std::function<Result<Scenario>(std::uint64_t)>& draw,
+                                  Outcome (*replay)(const Scenario&, const ReplayPolicy&,
+                                                    const std::function<void(double)>&)) {
   const auto first_seed = static_cast<std::uint64_t>(options.seed);
-  std::vector<PolicyRuns> results;
+  std::vector<RunsOf<Outcome>> results;
   for (const ReplayPolicy& policy : policies) results.push_back({policy.name, first_seed});
   ProgressBar bar;
   const auto runs = static_cast<double>(options.seeds * std::ssize(policies));
   int finished = 0;
   for (int i = 0; i < options.seeds; ++i) {
-    const Result<Scenario> workload = DrawWorkload(scenario, options.load, first_seed + i);
-    if (!workload) return Fail(workload);
-    for (std::size_t k = 0; k < policies.size(); ++k, ++finished) {
+    const Result<Scenario> drawn = draw(first_seed + i);
+    if (!drawn) return Fail(drawn);
+    for (std::size_t k = 0; k < policies.size(); ++k, ++finished)
       results[k].runs.push_back(
-          ReplayWorkload(*workload, policies[k], [&](double done) { bar.Show((finished + done) / runs); }));
-    }
+          replay(*drawn, policies[k], [&](double done) { bar.Show((finished + done) / runs); }));
   }
-  return results;
-}
-
-Result<> SavePlot(const std::string& path, std::span<const PolicyRuns> results) {
-  std::ofstream file(path);
-  if (file << PlotAllocation(results) << std::flush) return {};
-  return Fail("cannot write {}: {}", path, std::strerror(errno));
+  if (!options.svg.empty()) {
+    std::ofstream file(options.svg);
+    if (!(file << PlotAllocation(results) << std::flush))
+      return Fail("cannot write {}: {}", options.svg, std::strerror(errno));
+  }
+  if (options.output == "text") return SimulationAsText(scenario, results);
+  const std::string json = SimulationAsJson(scenario, results);
+  return options.output == "yaml" ? JsonToYaml(json) : json;
 }
 
 }  // namespace
@@ -121,13 +143,11 @@ Result<std::string> RunSimulation(const SimulateOptions& options) {
   const Result<Scenario> scenario =
       options.files.empty() ? LoadTraceScenario(options) : LoadSavedScenario(options);
   if (!scenario) return Fail(scenario);
-  const Result<std::vector<PolicyRuns>> results = ReplaySeeds(*scenario, *policies, options);
-  if (!results) return Fail(results);
-  if (const Result<> saved = options.svg.empty() ? Result<>() : SavePlot(options.svg, *results); !saved)
-    return Fail(saved);
-  if (options.output == "text") return SimulationAsText(*scenario, *results);
-  const std::string json = SimulationAsJson(*scenario, *results);
-  return options.output == "yaml" ? JsonToYaml(json) : json;
+  if (options.timed)
+    return ReportOnSeeds(*scenario, *policies, options, std::bind_front(DrawCluster, *scenario, options.gpus),
+                         ReplayInTime);
+  return ReportOnSeeds(*scenario, *policies, options, std::bind_front(DrawWorkload, *scenario, options.load),
+                       ReplayWorkload);
 }
 
 }  // namespace allot

@@ -14,9 +14,12 @@ struct SimulateOptions {
   std::string nodes_csv;
   std::string pods_csv;
   std::vector<std::string> files;
-  std::vector<std::string> overrides;  // Of the settings that `files` are read with.
+  std::vector<std::string> overrides;  // Of the settings.
   std::vector<std::string> policies = {"fragmentation"};
   std::optional<double> load;
+  bool timed = false;
+  std::optional<std::int64_t> gpus;  // To which a timed run cuts the cluster.
+  std::string queues;                // A file of Queue objects, for a timed run.
   std::int64_t seed = 1;
   int seeds = 1;
   std::string svg;

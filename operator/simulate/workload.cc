@@ -64,4 +64,21 @@ Result<Scenario> DrawWorkload(Scenario scenario, std::optional<double> load, std
   return scenario;
 }
 
+Result<Scenario> DrawCluster(Scenario scenario, std::optional<std::int64_t> gpus, std::uint64_t seed) {
+  std::mt19937_64 random(seed);
+  ShuffleBy(random, scenario.nodes);
+  if (gpus) {
+    std::vector<NodePtr> drawn;
+    for (std::int64_t left = *gpus; const NodePtr& node : scenario.nodes) {
+      if (left == 0 || node->allocatable.gpus > left) continue;
+      left -= node->allocatable.gpus;
+      drawn.push_back(node);
+    }
+    scenario.nodes = std::move(drawn);
+  }
+  if (scenario.Capacity() == 0)
+    return Fail("no node has a GPU{}", gpus ? ", or none has as few as --gpus" : "");
+  return scenario;
+}
+
 }  // namespace allot

@@ -13,4 +13,9 @@ namespace allot {
 [[nodiscard]] Result<Scenario> DrawWorkload(Scenario scenario, std::optional<double> load,
                                             std::uint64_t seed);
 
+// For a timed run: nodes drawn at random until they have `gpus` GPUs, or all of them in a random order. The
+// pods are as they were.
+[[nodiscard]] Result<Scenario> DrawCluster(Scenario scenario, std::optional<std::int64_t> gpus,
+                                           std::uint64_t seed);
+
 }  // namespace allot

@@ -23,6 +23,9 @@ Task<Step> Attempt::Run() {
   if (const auto& rules = booking_.pod->scheduling;
       rules && rules->preemptible && !context_.cluster.queues.empty())
     annotations_.emplace(keys::kBoundPreemptible, "true");
+  if (const std::string_view lender = context_.cluster.LenderOf(booking_); !lender.empty())
+    annotations_.emplace(keys::kLentBy, lender);
+  if (context_.cluster.replacements.contains(flagged_.uid)) annotations_.emplace(keys::kMoved, "true");
   NoteGang();
   if (!request_->type.empty()) annotations_.emplace(keys::kReceivedType, request_->type);
   if (!request_->numa_zones.empty()) annotations_.emplace(keys::kPredictedNuma, request_->numa_zones);
@@ -39,7 +42,8 @@ Step Attempt::Describe() {
   const auto& sharing = booking_.pod->sharing;
   if (!sharing) return Step::Done();
   annotations_ = ShareValuesOf(context_.ledger, booking_);
-  const NodePtr node = context_.caches.nodes.Find(booking_.node);
+  const NodeBook* book = context_.ledger.FindNode(booking_.node);
+  const NodePtr node = book != nullptr ? book->node : nullptr;
   if (sharing->request.enforced &&
       !(node && context_.ledger.Caps(*node) && annotations_.contains(std::string(keys::kShareMib))))
     return Step::Refused(fmt::format("node {} can no longer enforce the share", booking_.node));

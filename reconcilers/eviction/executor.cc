@@ -8,6 +8,7 @@ namespace allot {
 namespace {
 
 constexpr Metric kEvictions{"allot_evictions_total", "Pods evicted, by cause."};
+constexpr Duration kRefusalMemory = 15s;
 
 Task<Result<>> Evict(Context& context, Eviction eviction) {
   const Meta& pod = eviction.pod;
@@ -42,6 +43,37 @@ Task<Result<>> ExecutePlan(Context& context, Task<Result<>> catch_up, VictimsNow
   co_return outcome;
 }
 
+Task<Result<>> RehearseEvictions(Context& context, Scope& scope, std::vector<PodPtr> pods) {
+  for (const PodPtr& victim : pods) {
+    const Meta& pod = victim->meta;
+    const ApiResponse reply =
+        co_await context.api.CallOnce({.method = "POST",
+                                       .path = kPods.Path(pod.ns, pod.name) + "/eviction?dryRun=All",
+                                       .body = EvictionJson(pod)});
+    if (reply.ok() || reply.not_found() || reply.conflict())
+      continue;  // The last, if its name is another's now.
+    if (reply.status != 0) {
+      context.cluster.immovable.insert(pod.uid);
+      scope.Post([&context, uid = pod.uid] { context.cluster.immovable.erase(uid); }, kRefusalMemory);
+    }
+    co_return Fail("pod {} cannot be evicted: {}", pod.Key(), reply.Message());
+  }
+  co_return Result<>();
+}
+
+Task<Result<>> RefreshRules(Context& context, std::set<std::string> nodes, std::set<std::string> namespaces) {
+  Caches& caches = context.caches;
+  if (Result<> read = co_await caches.RefreshQueues(); !read) co_return read;
+  if (Result<> read = co_await caches.budgets.Refresh(); !read) co_return read;
+  for (const std::string& node : nodes) {
+    if (Result<> read = co_await caches.nodes.Fetch("", node); !read) co_return read;
+  }
+  for (const std::string& ns : namespaces) {
+    if (Result<> read = co_await caches.quotas.FetchAllIn(ns); !read) co_return read;
+  }
+  co_return Result<>();
+}
+
 std::vector<Eviction> EvictionsOf(const std::vector<PodPtr>& pods, std::string_view cause,
                                   const std::string& message) {
   std::vector<Eviction> evictions;
@@ -51,7 +83,8 @@ std::vector<Eviction> EvictionsOf(const std::vector<PodPtr>& pods, std::string_v
 }
 
 void DeclareEvictionMetrics(Metrics& metrics) {
-  for (const char* cause : {"priority", "reclaim", "gang", "drain", "lost-reservation", "overuse", "idle"})
+  for (const char* cause :
+       {"priority", "reclaim", "gang", "drain", "lost-reservation", "overuse", "idle", "loan", "move"})
     metrics.Declare(kEvictions, {{"cause", cause}});
 }
 

@@ -23,6 +23,14 @@ enum class Recheck { kBeforeEach, kNever };
 Task<Result<>> ExecutePlan(Context& context, Task<Result<>> catch_up, VictimsNow victims,
                            Recheck recheck = Recheck::kBeforeEach);
 
+// A dry run of each eviction before the first real one, so that a webhook's or a budget's refusal of the last
+// victim does not come after the others have left for nothing. A pod that is refused is immovable for a
+// while.
+Task<Result<>> RehearseEvictions(Context& context, Scope& scope, std::vector<PodPtr> pods);
+
+// Reads afresh the queues, the budgets, these nodes, and the quotas of these namespaces.
+Task<Result<>> RefreshRules(Context& context, std::set<std::string> nodes, std::set<std::string> namespaces);
+
 // The same cause and message for each of the pods.
 [[nodiscard]] std::vector<Eviction> EvictionsOf(const std::vector<PodPtr>& pods, std::string_view cause,
                                                 const std::string& message);

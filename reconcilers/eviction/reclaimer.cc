@@ -5,6 +5,7 @@
 #include "operator/codec/plan_codec.h"
 #include "operator/model/keys.h"
 #include "operator/placement/departure.h"
+#include "operator/placement/victim_search.h"
 #include "reconcilers/fence.h"
 
 namespace allot {
@@ -12,26 +13,36 @@ namespace {
 
 // How long a stored plan waits for kube-scheduler to ask about its preemptors again.
 constexpr Duration kRestoredPlanPatience = 20s;
-constexpr Duration kRefusalMemory = 15s;
 constexpr std::size_t kMostChecks = 16;  // For one plan.
 
-std::string ExplainEviction(const Plan& plan, const Victim& victim) {
+Eviction EvictionFor(const Plan& plan, const Victim& victim) {
   const Pod& preemptor = *plan.places.front().pod;
-  const std::string whom =
-      plan.places.size() > 1 ? "gang " + preemptor.group_key : "pod " + preemptor.meta.Key();
-  const std::string why =
-      victim.cause == Victim::Cause::kPriority
-          ? fmt::format("its priority is {} and this pod's is {}", preemptor.priority, victim.pod->priority)
-          : fmt::format("queue {} takes back what queue {} had borrowed", Quote(preemptor.scheduling->queue),
-                        Quote(victim.pod->scheduling->queue));
-  return fmt::format("Evicted to make room for {}: {}{}", whom, why,
-                     victim.with_gang ? ", and this pod's gang leaves as a whole" : "");
+  const auto because = [&](std::string_view cause, std::string_view why) -> Eviction {
+    return {
+        victim.pod->meta, cause,
+        fmt::format("Evicted to make room for {}: {}{}",
+                    plan.places.size() > 1 ? "gang " + preemptor.group_key : "pod " + preemptor.meta.Key(),
+                    why, victim.with_gang ? ", and this pod's gang leaves as a whole" : "")};
+  };
+  switch (victim.cause) {
+    case Victim::Cause::kPriority:
+      return because("priority", fmt::format("its priority is {} and this pod's is {}", preemptor.priority,
+                                             victim.pod->priority));
+    case Victim::Cause::kBorrowed:
+      return because("reclaim",
+                     fmt::format("queue {} takes back what queue {} had borrowed",
+                                 Quote(preemptor.scheduling->queue), Quote(victim.pod->scheduling->queue)));
+    case Victim::Cause::kLoan: return because("loan", "this pod was lent room that was being kept for it");
+    case Victim::Cause::kMove: break;
+  }
+  return because("move", "this pod's replacement has room on node " + victim.room->node);
 }
 
 }  // namespace
 
-Reclaimer::Reclaimer(Context& context, Lookup lookup)
+Reclaimer::Reclaimer(Context& context, Rooms& rooms, Lookup lookup)
     : context_(context),
+      rooms_(rooms),
       lookup_(std::move(lookup)),
       truces_(context),
       queue_(context.loop, "eviction", 8, [this](std::string key) { return Reconcile(std::move(key)); }),
@@ -64,6 +75,7 @@ std::string Reclaimer::PlanKeyOf(const Pod& pod) const {
 void Reclaimer::Start(const std::string& key, Plan plan) {
   for (const Booking& place : plan.places) context_.ledger.Nominate(place);
   for (const Victim& victim : plan.victims) context_.cluster.condemned.insert(victim.pod->meta.uid);
+  rooms_.Hold(plan.victims);
   cases_[key] = {std::move(plan), ++serial_, context_.loop.Now()};
   queue_.Add(key);
 }
@@ -77,6 +89,7 @@ void Reclaimer::Drop(const std::string& key) {
   }
   for (const Victim& victim : dropped.mapped().plan.victims)
     context_.cluster.condemned.erase(victim.pod->meta.uid);
+  rooms_.Cancel(dropped.mapped().plan.victims);
   if (dropped.mapped().under_way) truces_.Note(dropped.mapped().plan);
   queue_.Add(key);
 }
@@ -101,6 +114,7 @@ Task<Reconciled> Reclaimer::Reconcile(std::string key) {
     if (IsCurrent(key, current) && Check(current) == Verdict::kSound) evictions = NextEvictions(current.plan);
     evicting = !evictions.empty();
     if (evicting) cases_.at(key).under_way = true;
+    for (const Eviction& eviction : evictions) rooms_.Open(eviction.pod);
     return evictions;
   };
   const Result<> outcome =
@@ -114,43 +128,24 @@ bool Reclaimer::IsCurrent(const std::string& key, const Case& current) const {
   return cases_.contains(key) && cases_.at(key).serial == current.serial;
 }
 
-// A dry run of each eviction before the first real one, so that a webhook's or a budget's refusal of the last
-// victim does not come after the others have left for nothing.
-Task<Result<>> Reclaimer::Rehearse(std::string key, Case current) {
-  for (const Victim& victim : current.plan.victims) {
-    const Meta& pod = victim.pod->meta;
-    const ApiResponse reply =
-        co_await context_.api.CallOnce({.method = "POST",
-                                        .path = kPods.Path(pod.ns, pod.name) + "/eviction?dryRun=All",
-                                        .body = EvictionJson(pod)});
-    if (reply.ok() || reply.not_found() || reply.conflict())
-      continue;  // The last, if its name is another's now.
-    if (reply.status != 0) {
-      context_.cluster.immovable.insert(pod.uid);
-      scope_.Post([this, uid = pod.uid] { context_.cluster.immovable.erase(uid); }, kRefusalMemory);
-    }
-    co_return Fail("pod {} cannot be evicted: {}", pod.Key(), reply.Message());
-  }
-  if (IsCurrent(key, current)) cases_.at(key).rehearsed = true;
-  co_return Result<>();
-}
-
 // After this, nothing that the check reads is older than the decision to evict.
 Task<Result<>> Reclaimer::StoreAndCatchUp(std::string key, Case current) {
-  if (!current.rehearsed) {
-    if (Result<> allowed = co_await Rehearse(key, current); !allowed) co_return allowed;
-  }
   const Plan& plan = current.plan;
-  Caches& caches = context_.caches;
-  if (Result<> read = co_await caches.RefreshQueues(); !read) co_return read;
-  if (Result<> read = co_await caches.budgets.Refresh(); !read) co_return read;
-  std::set<std::string> nodes;
-  for (const Booking& place : plan.places) nodes.insert(place.node);
-  for (const std::string& node : nodes) {
-    if (Result<> read = co_await caches.nodes.Fetch("", node); !read) co_return read;
+  if (!current.rehearsed) {
+    if (Result<> allowed = co_await RehearseEvictions(context_, scope_, PodsOf(plan.victims)); !allowed)
+      co_return allowed;
+    if (IsCurrent(key, current)) cases_.at(key).rehearsed = true;
   }
   const Meta& preemptor = plan.places.front().pod->meta;
-  if (Result<> read = co_await caches.quotas.FetchAllIn(preemptor.ns); !read) co_return read;
+  std::set<std::string> nodes;
+  std::set<std::string> namespaces{preemptor.ns};
+  for (const Booking& place : plan.places) nodes.insert(place.node);
+  for (const Victim& victim : plan.victims) {
+    if (!victim.room) continue;
+    nodes.insert(victim.room->node);
+    namespaces.insert(victim.pod->meta.ns);
+  }
+  if (Result<> read = co_await RefreshRules(context_, nodes, namespaces); !read) co_return read;
   co_return co_await SyncThrough(context_,
                                  MetadataPatch::For(preemptor).Annotate(keys::kPlan, PlanJson(plan)));
 }
@@ -229,9 +224,8 @@ std::vector<Eviction> Reclaimer::NextEvictions(const Plan& plan) const {
     if (victim.with_gang) gangs.insert(victim.pod->group_key);
     const bool slow = DepartureOf(cluster, *entry->pod, context_.loop.WallNow()) == Departure::kLingering ||
                       entry->pod->scheduling->grace > cluster.max_grace_period;
-    evictions.push_back({victim.pod->meta, victim.cause == Victim::Cause::kPriority ? "priority" : "reclaim",
-                         ExplainEviction(plan, victim),
-                         slow ? std::optional(cluster.max_grace_period) : std::nullopt});
+    evictions.push_back(EvictionFor(plan, victim));
+    if (slow) evictions.back().grace = cluster.max_grace_period;
   }
   return evictions;
 }

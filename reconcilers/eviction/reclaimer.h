@@ -6,20 +6,21 @@
 #include "operator/placement/reclaim.h"
 #include "operator/runtime/async/work_queue.h"
 #include "reconcilers/eviction/executor.h"
+#include "reconcilers/eviction/rooms.h"
 #include "reconcilers/eviction/truces.h"
 
 namespace allot {
 
-// Carries out reclaim plans, one victim at a time: a pod, a whole gang or, of a large plan, a batch. Before
-// each, the plan is stored on a preemptor, the caches are brought up to that write, and the plan and the
-// Lease are checked again.
+// Carries out the plans that make room for waiting pods, one victim at a time: a pod, a whole gang or, of a
+// large plan, a batch. Before each, the plan is stored on a preemptor, the caches are brought up to that
+// write, and the plan and the Lease are checked again.
 class Reclaimer {
  public:
   // A plan's preemptors with the nodes that they may have, or nothing if one of them has not asked yet.
   using Lookup = std::function<std::optional<std::vector<PendingPod>>(const Plan& plan)>;
 
   // Takes up the plans that an earlier leader stored.
-  Reclaimer(Context& context, Lookup lookup);
+  Reclaimer(Context& context, Rooms& rooms, Lookup lookup);
 
   // Books the plan's places as nominations, which holds the room while it is being freed.
   void Start(const std::string& key, Plan plan);
@@ -41,7 +42,6 @@ class Reclaimer {
   };
 
   Task<Reconciled> Reconcile(std::string key);
-  Task<Result<>> Rehearse(std::string key, Case current);
   Task<Result<>> StoreAndCatchUp(std::string key, Case current);
   Task<Reconciled> EraseStored(std::string key);
   [[nodiscard]] bool IsCurrent(const std::string& key, const Case& current) const;
@@ -50,6 +50,7 @@ class Reclaimer {
   [[nodiscard]] std::vector<Eviction> NextEvictions(const Plan& plan) const;
 
   Context& context_;
+  Rooms& rooms_;
   const Lookup lookup_;
   std::map<std::string, Case> cases_;
   std::map<std::string, Meta> stored_on_;

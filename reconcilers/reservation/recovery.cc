@@ -99,6 +99,7 @@ Task<Result<>> Recovery::Adopt(PodPtr blocker, std::string group) {
   context_.metrics.Count(kReservationsReplaced);
   if (const Gpu* gpu = context_.ledger.FindGpu(blocker->node, group)) {
     for (const Tenant& tenant : gpu->tenants) {
+      if (tenant.booking->stage != Stage::kBound) continue;
       context_.events.Normal(
           "Pod", tenant.booking->pod->meta, "ReservationReplaced",
           fmt::format("Reservation {} holds GPU {} again", meta.name, blocker->reservation->uuid));

@@ -9,8 +9,9 @@ Verdict Refuse(Reason reason) { return tl::unexpected(Wait{reason}); }
 
 }  // namespace
 
-Scheduler::Scheduler(Context& context)
+Scheduler::Scheduler(Context& context, Rooms& rooms)
     : context_(context),
+      turns_(context, waiting_, holds_, rooms, requests_, waker_),
       subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         if (!before && after->scheduling) context_.packer.Learn(*after);
       })) {}
@@ -73,7 +74,9 @@ Verdict Scheduler::PassHeld(const PendingPod& pending, const Booking& entry) {
   }
   holds_.Renew(pending.pod->meta.uid);
   std::vector passed{book};
-  if (entry.stage != Stage::kHeld || !pending.pod->scheduling->soft_preferences || pending.pod->MayBeInGang())
+  const Pod& pod = *pending.pod;
+  if (entry.stage != Stage::kHeld || !pod.scheduling->soft_preferences || pod.MayBeInGang() ||
+      !context_.cluster.TopologyOf(pod).empty() || context_.cluster.replacements.contains(pod.meta.uid))
     return passed;
 
   const Ledger::Transaction trial(context_.ledger);

@@ -10,7 +10,7 @@ using Verdict = tl::expected<std::vector<const NodeBook*>, Wait>;
 // Answers kube-scheduler's filter calls. What happens between them is up to Turns.
 class Scheduler {
  public:
-  explicit Scheduler(Context& context);
+  Scheduler(Context& context, Rooms& rooms);
 
   // Takes a hold and passes that one node. A pod with soft preferences passes every node that fits.
   [[nodiscard]] Verdict Filter(const PendingPod& pending);
@@ -27,7 +27,7 @@ class Scheduler {
   WaitingList waiting_{context_};
   Holds holds_{context_, waker_};
   RequestWriter requests_{context_, holds_, waker_};
-  Turns turns_{context_, waiting_, holds_, requests_, waker_};
+  Turns turns_;
   Subscription subscription_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "operator/placement/make_room.h"
+
 namespace allot {
 namespace {
 
@@ -12,17 +14,23 @@ constexpr int kPlansPerTick = 8;
 constexpr std::int64_t kSlice = 5000;
 constexpr std::size_t kMostFreedToTry = 64;  // With more, a search of all nodes is no dearer.
 constexpr int kMostTold = 200;
+constexpr int kOverduePerTurn = 200;
 constexpr std::size_t kCrowd = 200;  // Of nodes and pending pods.
 
 }  // namespace
 
-Turns::Turns(Context& context, WaitingList& waiting, Holds& holds, RequestWriter& requests, Waker& waker)
+Turns::Turns(Context& context, WaitingList& waiting, Holds& holds, Rooms& rooms, RequestWriter& requests,
+             Waker& waker)
     : context_(context),
       waiting_(waiting),
       holds_(holds),
+      rooms_(rooms),
       requests_(requests),
       waker_(waker),
-      reclaimer_(context, std::bind_front(&Turns::PreemptorsOf, this)),
+      starvation_(
+          context.cluster, context.packer, context.settings, [this] { return shares_.Get(); },
+          [this] { return context_.loop.WallNow(); }),
+      reclaimer_(context, rooms, std::bind_front(&Turns::PreemptorsOf, this)),
       scope_(context.loop) {
   Subscribe();
   scope_.Spawn(Tick());
@@ -34,6 +42,9 @@ void Turns::Subscribe() {
       caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         const Pod& pod = Latest(before, after);
         if (pod.MayBeInGang() && (!after || MayLetMembersStart(before.get(), *after))) rules_changed_ = true;
+      }),
+      caches.hyper_nodes.Subscribe([this](const HyperNodePtr& before, const HyperNodePtr& after) {
+        if (!before || !after || before->digest != after->digest) rules_changed_ = true;
       }),
       caches.quotas.Subscribe([this](const NamespaceQuotaPtr& before, const NamespaceQuotaPtr& after) {
         if (before && (!after || before->hard != after->hard || before->scopes != after->scopes))
@@ -73,6 +84,7 @@ Task<> Turns::Tick() {
     co_await Sleep(context_.loop, pending == 0 ? 5 * kTick : kTick + 1ms * pending / 20);
     NoteStanding();
     holds_.Review();
+    rooms_.Review();
     if (waiting_.size() == 0) failed_gangs_.clear();
     waiting_.AdoptUnheard();
     co_await Pause();
@@ -152,7 +164,8 @@ bool Turns::MayHaveRoom(const Request& request, std::span<const std::size_t> fre
   if (waiter == nullptr) return false;
   if (request.is_gang || reclaimer_.Find(request.key) != nullptr) return true;
   if (!waiter->heard) return false;
-  if (waiter->anywhere) return QueueObstacle(context_.cluster, request.first()) == Reason::kFits;
+  if (waiter->anywhere || rooms_.Awaits(request.first()))
+    return QueueObstacle(context_.cluster, request.first()) == Reason::kFits;
   if (freed.size() > kMostFreedToTry) return true;
   Fitter fitter(context_.cluster, waiter->pending.pod, context_.packer);
   return std::ranges::any_of(freed, [&](std::size_t index) {
@@ -227,6 +240,7 @@ std::optional<Wait> Turns::Offer(const Request& request, const std::string& aski
   for (Booking& place : std::get<Place>(decision).bookings) {
     const PodPtr pod = place.pod;
     waiting_.Remove(pod->meta.uid);
+    rooms_.HandOver(*pod);
     holds_.Take(std::move(place));
     if (requests_.NeedsNoCall(*pod)) {
       requests_.WriteUnasked(*pod);
@@ -241,8 +255,10 @@ std::optional<Wait> Turns::Offer(const Request& request, const std::string& aski
   return std::nullopt;
 }
 
-// The places of the request's plan if those are free by now, or else any.
+// The places of the request's plan if those are free by now, or the room that a move has held for it, or else
+// any.
 Decision Turns::Choose(const Request& request) {
+  context_.cluster.loans.erase(request.key);
   const Plan* plan = reclaimer_.Find(request.key);
   if (plan != nullptr && plan->places.size() >= request.needed &&
       IsRipe(context_.cluster, *plan, context_.packer))
@@ -250,7 +266,9 @@ Decision Turns::Choose(const Request& request) {
   const Ledger::Transaction trial(context_.ledger);
   // Room that has come up anywhere spares the victims that are left.
   for (const PendingPod& member : request.members) context_.ledger.Release(member.pod->meta.uid);
-  return Decide(context_.cluster, starvation_.Narrow(request), context_.packer);
+  if (std::optional<Booking> room = request.is_gang ? std::nullopt : rooms_.Vacate(request.members.front()))
+    return Place{{*std::move(room)}};
+  return starvation_.DecideFor(request);
 }
 
 // Keeps room for those that have waited long, and plans evictions.
@@ -258,13 +276,15 @@ Task<> Turns::LookAfterWaiters() {
   co_await Pause();
   const std::vector<Request> requests = waiting_.Requests();
   const auto is_overdue = [this](const Request& request) { return starvation_.IsOverdue(request); };
-  if (co_await starvation_.Review(co_await LineOf(requests, is_overdue))) rules_changed_ = true;
+  co_await KeepRoom(co_await LineOf(requests, is_overdue));
 
   const auto may_evict = [this](const Request& request) {
     const WaitingList::Waiter* waiter = waiting_.Find(request.first().meta.uid);
-    return waiter != nullptr && (reclaimer_.Find(request.key) != nullptr ||
-                                 (waiter->next_plan <= context_.loop.Now() &&
-                                  MayHaveVictims(context_.cluster, *shares_.Get(), request.first())));
+    if (waiter == nullptr) return false;
+    if (reclaimer_.Find(request.key) != nullptr || starvation_.ShouldRecall(request)) return true;
+    return waiter->next_plan <= context_.loop.Now() &&
+           (MovesAllowedFor(request) > 0 ||
+            MayHaveVictims(context_.cluster, *shares_.Get(), request.first()));
   };
   std::optional<Line> preemptors = co_await LineOf(requests, may_evict);
   for (int plans = 0; plans < kPlansPerTick && preemptors;) {
@@ -276,6 +296,22 @@ Task<> Turns::LookAfterWaiters() {
     co_await Pause();
     if (const std::optional<Request> request = AsItIsNow(*next)) PlanEvictions(*request);
   }
+}
+
+Task<> Turns::KeepRoom(std::optional<Line> overdue) {
+  StarvationGuard::Review review;
+  for (int count = 1; const std::optional<Request> request = overdue ? overdue->Next() : std::nullopt;
+       ++count) {
+    if (starvation_.Consider(review, *request) || count % kOverduePerTurn == 0)
+      co_await Sleep(context_.loop, 0s);
+  }
+  if (starvation_.Adopt(std::move(review))) rules_changed_ = true;
+}
+
+std::size_t Turns::MovesAllowedFor(const Request& request) const {
+  const auto& defrag = context_.settings.defrag;
+  const bool due = defrag.enabled && context_.loop.WallNow() - request.first().meta.created >= defrag.after;
+  return due ? rooms_.Allowance() : 0;
 }
 
 Task<std::optional<Line>> Turns::LineOf(std::span<const Request> requests,
@@ -326,11 +362,8 @@ void Turns::PlanEvictions(const Request& request) {
   // Two plans of one tick may each make the other unsound, so they must not keep coming together.
   waiter.next_plan += tick * static_cast<int>(context_.loop.Random() % 4);
 
-  Request widened = request;
-  for (PendingPod& member : widened.members) member = Widen(context_.cluster, std::move(member));
-  std::optional<Plan> plan =
-      PlanReclaim(context_.cluster, *shares_.Get(), starvation_.Narrow(widened).members, request.needed,
-                  context_.packer, context_.loop.WallNow());
+  std::optional<Plan> plan = PlanRoom(context_.cluster, *shares_.Get(), starvation_, request,
+                                      MovesAllowedFor(request), context_.packer, context_.loop.WallNow());
   if (!plan) return;
   // With nobody to evict, Allot has no reason to think that it knows better than kube-scheduler.
   const auto offered = [this](const Booking& place) {

@@ -1,9 +1,10 @@
 #pragma once
 
 #include "operator/placement/line.h"
+#include "operator/placement/starvation_guard.h"
 #include "reconcilers/eviction/reclaimer.h"
+#include "reconcilers/queue/recent_shares.h"
 #include "reconcilers/scheduling/request_writer.h"
-#include "reconcilers/scheduling/starvation_guard.h"
 #include "reconcilers/scheduling/waiting_list.h"
 
 namespace allot {
@@ -13,7 +14,8 @@ namespace allot {
 // same loop renews the Lease.
 class Turns {
  public:
-  Turns(Context& context, WaitingList& waiting, Holds& holds, RequestWriter& requests, Waker& waker);
+  Turns(Context& context, WaitingList& waiting, Holds& holds, Rooms& rooms, RequestWriter& requests,
+        Waker& waker);
 
   // Does one slice. `asking` is the UID of a pod that needs no waking, since kube-scheduler is asking about
   // it.
@@ -56,15 +58,18 @@ class Turns {
   Task<> Pause();
   [[nodiscard]] std::optional<std::vector<PendingPod>> PreemptorsOf(const Plan& plan);
   Task<> LookAfterWaiters();
+  Task<> KeepRoom(std::optional<Line> overdue);
+  [[nodiscard]] std::size_t MovesAllowedFor(const Request& request) const;
   void PlanEvictions(const Request& request);
 
   Context& context_;
   WaitingList& waiting_;
   Holds& holds_;
+  Rooms& rooms_;
   RequestWriter& requests_;
   Waker& waker_;
   RecentShares shares_{context_};
-  StarvationGuard starvation_{context_, shares_};
+  StarvationGuard starvation_;
   Reclaimer reclaimer_;
   std::optional<Round> round_;
   std::uint64_t rounds_begun_ = 0;

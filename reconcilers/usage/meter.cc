@@ -10,6 +10,7 @@ namespace {
 constexpr Metric kGpuSeconds{"allot_gpu_seconds_total", "Booked GPU time, by namespace, queue and model."};
 
 constexpr Duration kBetweenTallies = 10s;
+constexpr int kHalfLivesRead = 10;  // What is older weighs a thousandth.
 constexpr std::size_t kNodesPerTurn = 400;
 constexpr std::size_t kStaysPerTurn = 2000;
 constexpr std::string_view kModelPrefix = "gpu/";  // Of the keys of Amounts.
@@ -39,6 +40,7 @@ Task<> Meter::Run() {
     co_await Sleep(loop, Backoff(loop, static_cast<int>(failures), 1s, kBetweenTallies));
   for (bool unsaved = version_ == 0;;) {
     unsaved = co_await Tally() || unsaved;
+    context_.cluster.recent_use = open_.recent.gpus;
     if (unsaved) unsaved = !note(co_await Save());
     // What has ended is on no object, so it is stored soon. A tally reads every pod, so less soon if they are
     // many.
@@ -55,12 +57,24 @@ Task<Result<>> Meter::Load() {
   if (!stored) co_return Fail(stored);
   version_ = stored->version;
   open_ = stored->version != 0 ? std::move(stored->usage) : StoredUsage{.through = context_.loop.WallNow()};
+  const Duration half_life = context_.settings.fair_share.half_life;
+  if (open_.recent.half_life != half_life) {
+    open_.recent = {.half_life = half_life, .at = open_.through};
+    if (half_life > 0s && version_ != 0) {
+      const Duration memory = std::min<Duration>(half_life, std::chrono::years(1)) * kHalfLivesRead;
+      const Result<StoredUsage> past = co_await store_.ReadSince(DayOf(open_.through - memory));
+      if (!past) co_return Fail(past);
+      open_.recent.Add(past->sheet);
+    }
+  }
   co_return Result<>();
 }
 
 Task<bool> Meter::Tally() {
   const WallTime now = context_.loop.WallNow();
   if (now <= open_.through) co_return false;  // The last leader's clock was ahead.
+  const bool remembers = open_.recent.half_life > 0s;
+  if (remembers) open_.recent.AdvanceTo(now);
   const std::vector<Stay> stays = co_await StaysUntil(now);
   const WallTime earliest = std::max<WallTime>(open_.through, now - std::chrono::months(kUsageMonths - 1));
   Timesheet::Seconds charged;
@@ -72,6 +86,8 @@ Task<bool> Meter::Tally() {
       const Payer payer{pod->meta.ns, QueueThatPays(*pod), resource.substr(kModelPrefix.size())};
       const double gpus = static_cast<double>(millionths) / kMillion;
       open_.sheet.Add(payer, gpus, from, until);
+      if (remembers && context_.cluster.queues.Find(payer.queue) != nullptr)
+        open_.recent.Add(payer.queue, gpus, from, until);
       charged[payer] += gpus * std::chrono::duration<double>(until - from).count();
     }
   }

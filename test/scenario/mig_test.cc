@@ -94,6 +94,31 @@ TEST_F(SimulatedMig, ExistingDraInstancesAreUsedBySizeAndChargedByTheirPart) {
   EXPECT_TRUE(v.WaitsFor("plain", "in MIG mode"));
 }
 
+TEST_F(SimulatedMig, AnEnforcedShareRunsOnADraInstance) {
+  Simulation& v = Simulate({A100Node("dra", 1, "dra", "dynamic-mig")});
+  EXPECT_TRUE(Started(v, Isolated("capped", "dra", "0.1").Annotate("allot.gpu/enforce", "true")));
+}
+
+TEST_F(SimulatedMig, APodsOwnerCannotMoveItsInstanceInTheBooks) {
+  Simulation& v = Simulate({A100Node("hami", 1, "hami", "mig")});
+  ASSERT_TRUE(Started(v, Isolated("whole", "hami", "1")));
+  const std::string written = v.Pod("whole")->Annotation("hami.io/vgpu-mig-allocations").Str();
+  v.Annotate("whole", "hami.io/vgpu-mig-allocations", "[]");
+  v.RunFor(1s);
+  EXPECT_THAT(v.Books().ledger.Find(v.Pod("whole")->meta.uid)->grants.at(0).partition, StartsWith("7g"));
+  v.Annotate("whole", "hami.io/vgpu-mig-allocations", written);
+}
+
+TEST_F(SimulatedMig, StaticInstancesCountWithTheirMemoryAndCannotBeSpread) {
+  Usage charge;
+  charge.AddRequests({.extended = {{"nvidia.com/mig-1g.10gb", 1}}}, {.mib = 40960});
+  EXPECT_EQ(charge.Of(kGpuMib), 10240);
+  Simulation& v = Simulate({A100Node("static", 1, "reservation", "mixed")});
+  EXPECT_THAT(
+      v.Create(Isolated("p", "reservation", "0.1").Group("g").Annotate("allot.gpu/spread", "true")).Message(),
+      HasSubstr("spread cannot be honoured"));
+}
+
 TEST_F(SimulatedMig, ReclaimEvictsOnlyTheInstancesInTheWay) {
   Simulation& v = Simulate({A100Node("hami", 1, "hami", "mig")});
   for (const std::string& name : Names("small", 7))

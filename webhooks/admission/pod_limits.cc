@@ -1,6 +1,9 @@
 #include "webhooks/admission/pod_limits.h"
 
+#include <algorithm>
+
 #include "operator/base/text.h"
+#include "operator/codec/topology_codec.h"
 
 namespace allot {
 namespace {
@@ -81,7 +84,38 @@ Result<> ApplyIdleTimeout(const PodView& pod, const std::string& of_namespace, A
   if (*asked > *longest)
     return Fail("{} is {}: in this namespace it may be at most {}", keys::kIdleTimeout, Quote(own.View()),
                 Quote(of_namespace));
-  if (!own) admitted.idle_timeout = of_namespace;
+  if (!own) admitted.inherited[keys::kIdleTimeout] = of_namespace;
+  return {};
+}
+
+bool IsLabelKey(std::string_view key) {
+  const std::vector<std::string_view> parts = Split(key, '/');
+  return IsLabelName(parts.back()) &&
+         (parts.size() == 1 ||
+          (parts.size() == 2 && std::ranges::all_of(Split(parts.front(), '.'), IsLabelName)));
+}
+
+Result<> ApplyTopology(const PodView& pod, const Topology& of_namespace, const Settings& settings,
+                       Admitted& admitted) {
+  const bool inherits = !of_namespace.empty() && MayUseGpus(pod) && ReadTopology(pod.annotations).empty();
+  for (const auto& [key, level] : {std::pair(keys::kTopologyRequired, &Topology::required),
+                                   std::pair(keys::kTopologyPreferred, &Topology::preferred)}) {
+    const JsonView own = pod.annotations[key];
+    if (!own && (!inherits || (of_namespace.*level).empty())) continue;
+    const std::string_view value = own ? own.View() : of_namespace.*level;
+    if (!IsLabelKey(Trim(value)))
+      return Fail(
+          "{} on the {} is {}: it must be the key of a node label, such as topology.kubernetes.io/zone", key,
+          own ? "pod" : "namespace", Quote(value));
+    if (!own) {
+      admitted.inherited[key] = value;
+    } else if (settings.scheduler == Settings::Scheduler::kKai) {
+      return Fail("{} cannot be honoured with scheduler kai, which has annotations of its own for it", key);
+    } else if (admitted.membership.name.empty()) {
+      admitted.warnings.push_back(fmt::format(
+          "{} keeps a group together, and the pod is in none: add the label {}", key, keys::kPodGroup));
+    }
+  }
   return {};
 }
 
@@ -91,7 +125,8 @@ Result<> ApplyLimits(const PodView& pod, const PodDefaults& defaults, const Sett
                      Admitted& admitted) {
   return ApplyEnforce(pod, defaults.enforce, settings, admitted)
       .and_then([&] { return ApplyIsolation(pod, defaults.isolation, settings, admitted); })
-      .and_then([&] { return ApplyIdleTimeout(pod, defaults.idle_timeout, admitted); });
+      .and_then([&] { return ApplyIdleTimeout(pod, defaults.idle_timeout, admitted); })
+      .and_then([&] { return ApplyTopology(pod, defaults.topology, settings, admitted); });
 }
 
 }  // namespace allot

@@ -13,15 +13,16 @@ namespace allot {
 namespace {
 
 constexpr std::array kRequestKeys{keys::kFraction, keys::kMemory, keys::kDeviceCount, keys::kContainerName};
-constexpr std::array kUserAnnotations{keys::kBackend, keys::kPolicy,      keys::kShareWith,
-                                      keys::kSpread,  keys::kMinMember,   keys::kPreemptible,
-                                      keys::kEnforce, keys::kIdleTimeout, keys::kIsolation};
+constexpr std::array kUserAnnotations{keys::kBackend,          keys::kPolicy,           keys::kShareWith,
+                                      keys::kSpread,           keys::kMinMember,        keys::kPreemptible,
+                                      keys::kEnforce,          keys::kIdleTimeout,      keys::kIsolation,
+                                      keys::kTopologyRequired, keys::kTopologyPreferred};
 constexpr std::array kUserLabels{keys::kPodGroup, keys::kQueue};
 constexpr std::array kOperatorAnnotations{
     keys::kPodGroupKey,   keys::kWiredFor,         keys::kAttempt,       keys::kWake,
     keys::kPlan,          keys::kDevices,          keys::kGangFinishing, keys::kReceivedType,
     keys::kPredictedNuma, keys::kBoundPreemptible, keys::kTerms,         keys::kStartedWith,
-    keys::kSpare,         keys::kAsWritten};
+    keys::kSpare,         keys::kAsWritten,        keys::kLentBy,        keys::kMoved};
 
 bool AmongKeys(std::span<const keys::Key> known, std::string_view key) {
   return std::ranges::find(known, key) != known.end();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "operator/backends/registry.h"
 #include "operator/codec/pod_group.h"
 #include "operator/model/queue.h"
@@ -15,7 +17,7 @@ struct Admitted {
   const Predecessor* replaced =
       nullptr;  // The scheduler whose conventions it follows, if Allot replaces that.
   bool under_kueue = false;
-  std::string idle_timeout;  // Its namespace's, if it has none of its own.
+  std::map<keys::Key, std::string> inherited;  // Its namespace's annotations, where it has none of its own.
   std::vector<std::string> warnings;
 
   [[nodiscard]] bool shares() const { return !parsed.request.asks.empty(); }

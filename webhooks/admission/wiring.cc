@@ -108,7 +108,7 @@ class PodWiring {
     if (admitted_.shares()) stamps[keys::kWiredFor] = request_.backend->name;
     if (admitted_.shares() && request_.enforced) stamps[keys::kEnforce] = "true";
     if (request_.isolated() && !pod_.annotations[keys::kIsolation]) stamps[keys::kIsolation] = "mig";
-    if (!admitted_.idle_timeout.empty()) stamps[keys::kIdleTimeout] = admitted_.idle_timeout;
+    for (const auto& [key, value] : admitted_.inherited) stamps[key] = value;
     // "The first container" would change its meaning if a later webhook put one in front.
     if (admitted_.shares() && AsksByAnnotation(pod_) && !pod_.annotations[keys::kContainerName]) {
       stamps[keys::kContainerName] = pod_.containers[request_.asks.front().position].name();

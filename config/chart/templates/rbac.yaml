@@ -26,6 +26,8 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, patch]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, list, patch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
+  # Volcano's network domains.
+  - {apiGroups: [topology.volcano.sh], resources: [hypernodes], verbs: [list, watch]}
   # The sizes of gangs.
   - apiGroups: [scheduling.volcano.sh, scheduling.run.ai, scheduling.x-k8s.io, scheduling.k8s.io]
     resources: [podgroups]

@@ -67,7 +67,7 @@ class LargeCluster {
           fmt::format(R"({{"parent":"parent-{}","quota":{{"gpu":"{}"}},"weight":{}}})", i / 100,
                       10 + i % 7 * 10, 1 + i % 3));
     }
-    for (int n = 0; n < nodes; ++n) AddNode(fmt::format("gpu-node-{:05}.cluster.example.com", n), fill);
+    for (int n = 0; n < nodes; ++n) AddNode(n, fill);
     leader = std::make_unique<Leader>(Services{settings_, api_, caches, elector_, metrics_, endings});
   }
 
@@ -107,7 +107,8 @@ class LargeCluster {
   }
 
  private:
-  void AddNode(const std::string& node, Fill fill) {
+  void AddNode(int number, Fill fill) {
+    const std::string node = fmt::format("gpu-node-{:05}.cluster.example.com", number);
     static const auto share = [](std::string_view fraction) {
       return Model(Sharing(fraction)
                        .OnNode("@node@")
@@ -132,7 +133,12 @@ class LargeCluster {
     };
 
     add(caches.nodes,
-        MergeJson(NodeSpec{node, 8}.Json(), R"({"metadata":{"uid":"@id@","resourceVersion":"@id@"}})"), "");
+        MergeJson(
+            NodeSpec{node, 8}.Json(),
+            fmt::format(
+                R"({{"metadata":{{"uid":"@id@","resourceVersion":"@id@","labels":{{"zone":"z{}","rack":"r{}"}}}}}})",
+                number / 1250, number / 20)),
+        "");
     names += (names.empty() ? "" : ",") + JsonString(node);
     for (int gpu = 0; gpu < (fill == Fill::kFull ? 8 : 6); ++gpu) {
       const std::string group = fmt::format("g{:016x}", random_());

@@ -75,5 +75,37 @@ BENCHMARK_CAPTURE(PlanOverFullNodes, four_gpus, MakePod("pending").WholeGpus(4),
 BENCHMARK_CAPTURE(PlanOverFullNodes, hopeless, MakePod("pending").WholeGpus(16), 0)
     ->Unit(benchmark::kMillisecond);
 
+// On 5,000 nodes with two GPUs free each, in four zones and racks of 20.
+void PlanGangInOneZone(benchmark::State& state, MakePod member, bool fits) {
+  constexpr int kSize = 1024;
+  LargeCluster large(5000, LargeCluster::Fill::kMixed);
+  Context& context = large.leader->context;
+  const std::string model = LargeCluster::Model(member.Gang("job", kSize)
+                                                    .Annotate("allot.gpu/topology-required", "zone")
+                                                    .Annotate("allot.gpu/topology-preferred", "rack"));
+  const auto all = std::make_shared<const NodeSet>(NodeSet::All(context.ledger));
+  Request gang{.needed = kSize, .is_gang = true};
+  for (int i = 0; i < kSize; ++i) {
+    gang.members.push_back(
+        {std::make_shared<const Pod>(ReadPod(JsonDocument(large.Stamp(model)).root(), context.settings)),
+         all});
+    context.cluster.Observe(gang.members.back().pod);
+  }
+  for ([[maybe_unused]] auto _ : state) {
+    if (std::holds_alternative<Place>(Decide(context.cluster, gang, context.packer)) != fits)
+      state.SkipWithError("the gang got the wrong kind of answer");
+  }
+}
+
+BENCHMARK_CAPTURE(PlanGangInOneZone, a_node_each, MakePod("worker-@id@").WholeGpus(2), true)
+    ->Iterations(20)
+    ->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(PlanGangInOneZone, half_a_gpu, LargeCluster::Sharing("0.5"), true)
+    ->Iterations(20)
+    ->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(PlanGangInOneZone, no_room, MakePod("worker-@id@").WholeGpus(4), false)
+    ->Iterations(20)
+    ->Unit(benchmark::kMillisecond);
+
 }  // namespace
 }  // namespace allot::test

@@ -240,7 +240,7 @@ TEST(CompletionTest, OffersCommandsFlagsAndValuesInBash) {
         fmt::format("COMP_LINE='{} {}'; COMP_POINT=${{#COMP_LINE}}", AllotProgram(), words);
     return RunCommand({"bash"}, script + line + "; _allot; echo ${COMPREPLY[*]}").out;
   };
-  EXPECT_EQ(complete("d"), "doctor dashboard\n");
+  EXPECT_EQ(complete("d"), "defrag doctor dashboard\n");
   EXPECT_EQ(complete("why --con"), "--context\n");
   EXPECT_EQ(complete("gpus -o "), "wide json yaml\n");
   EXPECT_EQ(complete("gpus --output=y"), "yaml\n");

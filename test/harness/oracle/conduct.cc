@@ -7,7 +7,7 @@
 namespace allot::test {
 
 void Oracle::CheckCap(const PodFacts& pod) {
-  if (pod.vgpu || pod.wants.empty() || !nodes_.contains(pod.node)) return;
+  if (pod.vgpu || pod.isolated || pod.wants.empty() || !nodes_.contains(pod.node)) return;
   const Object& node = *nodes_.at(pod.node);
   const JsonDocument record(pod.object->Annotation(kNodeRecord).View());
   const JsonView env = record[pod.wants.front().container]["env"];

@@ -98,6 +98,7 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
     if (bound) CheckBinding(*is);
     if (bound) CheckWholeBinding(*is);
     if (bound && is->queued) CheckCaps(*is);
+    if (bound && is->queued) CheckDomain(*is);
     if (started) CheckStart(*is);
     if (started) CheckCap(*is);
     ReviewConduct(*is);
@@ -118,6 +119,7 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
   }
   ReviewHolders();
   ReviewPlans();
+  ReviewOrders();
 }
 
 void Oracle::CheckBinding(const PodFacts& pod) {
@@ -260,7 +262,9 @@ std::vector<std::string> Oracle::Leftovers() const {
       const bool cordoned = nodes_.contains(pod.node) &&
                             nodes_.at(pod.node)->Annotation("allot.gpu/cordon").View() == pod.reserved_uuid;
       if (std::ranges::none_of(pods_, uses) && !(cordoned && !pod.reserved_uuid.empty()))
-        left.push_back("P3: unused reservation " + pod.meta().name);
+        left.push_back((awaited_.contains(pod.gpu_groups.at(0)) ? "a replacement's reservation "
+                                                                : "P3: unused reservation ") +
+                       pod.meta().name);
       if (object.Annotation("allot.gpu/draining")) left.push_back("P3: draining mark on " + pod.meta().name);
       if (object.Annotation("allot.gpu/vacate")) left.push_back("a drain's mark on " + pod.meta().name);
     } else if (pod.node.empty()) {

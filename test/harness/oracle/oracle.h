@@ -68,6 +68,8 @@ class Oracle {
   void CheckCaps(const PodFacts& pod);
   void ReviewHolders();
   void ReviewPlans();
+  void ReviewOrders();
+  void CheckDomain(const PodFacts& pod);
   void ReviewConduct(const PodFacts& pod);
   void ReviewQuestion(const Object& before, const Object& after);
   void CheckCap(const PodFacts& pod);
@@ -77,6 +79,9 @@ class Oracle {
 
   // Whether the rules, as they were at some time since the preemptor came, let it evict that pod.
   [[nodiscard]] bool MayEvict(const PodFacts& preemptor, const PodFacts& victim) const;
+  // Whether it is of a kind that may be moved, and its replacement would fit on those devices now.
+  [[nodiscard]] bool MayMove(const PodFacts& pod, std::string_view node,
+                             const std::vector<std::string>& devices) const;
   [[nodiscard]] bool SharesACap(const PodFacts& a, const PodFacts& b) const;
   [[nodiscard]] bool WouldFitWithout(const PodFacts& pod, const PodFacts& victim) const;
   // The queue and those above it.
@@ -121,6 +126,7 @@ class Oracle {
   std::set<std::string> once_needed_;
   std::set<std::string> once_justified_;  // Needed, and allowed too.
   std::set<std::string> once_partial_;
+  std::set<std::string> awaited_;                 // The groups in which a move may have held room.
   std::set<std::string> once_caught_;             // In a misuse, while their node's agent was being asked.
   std::set<std::string> asked_;                   // The nodes whose agent has yet to answer.
   std::map<std::string, std::string> idle_from_;  // By UID, as `now_` was.

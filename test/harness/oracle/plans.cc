@@ -1,7 +1,10 @@
 // P5: the evictions that stored plans justify.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
+#include "operator/base/text.h"
 #include "test/harness/oracle/oracle.h"
 #include "test/harness/support/builders.h"
 
@@ -54,7 +57,16 @@ void Oracle::ReviewPlans() {
       const bool by_peers = pod.placed_by_peers || target->second.placed_by_peers;
       if (!for_limit && !closes_gpu && !by_peers && PlanFits(plan["places"], sparing, rivals)) continue;
       once_needed_.insert(target->first);
-      if (MayEvict(pod, target->second)) once_justified_.insert(target->first);
+      const std::string_view lender = target->second.object->Annotation("allot.gpu/lent-by").View();
+      const bool on_loan = !lender.empty() && (lender == preemptor || lender == pod.group_key);
+      std::vector<std::string> devices;
+      for (const JsonView grant : victim["to"]["grants"].Items()) devices.push_back(grant["device"].Str());
+      awaited_.insert(devices.begin(), devices.end());
+      if (victim["to"] ? target->second.priority <= pod.priority &&
+                             MayMove(target->second, victim["to"]["node"].View(), devices)
+          : on_loan ? target->second.preemptible && target->second.min_member <= 1
+                    : MayEvict(pod, target->second))
+        once_justified_.insert(target->first);
     }
   }
 }
@@ -65,11 +77,26 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
     double cpu = 0;
     int whole = 0;
     int ports = 0;
+    int held = 0;  // DRA devices that rivals may have holds on.
     std::set<std::string_view> claims;
     std::map<std::string, double> shares;  // By group or UUID.
     std::map<std::string, std::vector<const PodFacts*>> pods;
   };
   std::map<std::string, Room> rooms;
+  // Another scheduler's claims on part of a device leave the rest of it to shares.
+  std::set<std::string_view> partial;
+  for (const auto& [uid, claim] : claims_) {
+    const JsonView device = claim->device();
+    const JsonView memory = device["consumedCapacity"]["memory"];
+    if (!memory || claim->Label("allot.gpu/share")) continue;
+    partial.insert(claim->meta.name);
+    const auto uses = [&name = claim->meta.name, &leaving](const auto& entry) {
+      return entry.second.object->claim() == name && leaving.contains(entry.first);
+    };
+    const std::string node = device["pool"].Str();
+    rooms[node].shares[fmt::format("GPU-{}-{}", node, Split(device["device"].View(), '-').at(1))] +=
+        std::ranges::any_of(pods_, uses) ? 0 : NumberOf(memory) / (1 << 20) / GpuMib(node);
+  }
   bool fits = true;
   const auto add = [&](const PodFacts& pod, const std::string& node, const std::vector<std::string>& devices,
                        bool preemptor) {
@@ -77,7 +104,8 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
     room.cpu += pod.cpu;
     room.whole += pod.whole_gpus;
     room.ports += pod.has_port ? 1 : 0;
-    if (!pod.object->claim().empty()) room.claims.insert(pod.object->claim());
+    if (!pod.object->claim().empty() && !partial.contains(pod.object->claim()))
+      room.claims.insert(pod.object->claim());
     fits = fits && (!preemptor || !pod.has_port || room.ports == 1);
     for (const std::string& device : devices) {
       double& share = room.shares[device];
@@ -96,7 +124,8 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
     }
     // A pod's own claim takes a whole device.
     fits = fits && (!preemptor || pod.object->any_claim().empty() ||
-                    std::ssize(room.claims) + std::ssize(room.shares) <= std::lround(gpu_count_.at(node)));
+                    std::ssize(room.claims) + std::ssize(room.shares) + room.held <=
+                        std::lround(gpu_count_.at(node)));
   };
   for (const auto& [uid, pod] : pods_) {
     if (pod.live && !pod.reservation && !leaving.contains(uid))
@@ -107,8 +136,9 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
     const auto awaits = [&name = claim->meta.name](const auto& entry) {
       return entry.second.pending && entry.second.object->claim() == name;
     };
-    if (claim->device() && (*claim)["status"]["reservedFor"].Size() == 0 &&
-        !claim->Annotation("allot.gpu/abandoned") && std::ranges::none_of(pods_, awaits))
+    if (claim->device() && !partial.contains(claim->meta.name) &&
+        (*claim)["status"]["reservedFor"].Size() == 0 && !claim->Annotation("allot.gpu/abandoned") &&
+        std::ranges::none_of(pods_, awaits))
       rooms[claim->device()["pool"].Str()].claims.insert(claim->meta.name);
   }
   for (const JsonView place : places.Items()) {
@@ -119,8 +149,10 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
     for (const JsonView grant : place["grants"].Items()) devices.push_back(grant["device"].Str());
     for (const PodFacts* rival : rivals) {
       add(*rival, node->first, devices, false);
-      for (const PodFacts::Want& want : rival->wants)
+      for (const PodFacts::Want& want : rival->wants) {
         rooms[node->first].whole += want.count;  // As new groups.
+        rooms[node->first].held += devices.empty() && rival->object->shares_by_claim() ? want.count : 0;
+      }
     }
     add(pod->second, node->first, devices, true);
     const Room& room = rooms[node->first];

@@ -7,6 +7,7 @@
 #include "operator/agent/agent.h"
 #include "operator/base/digest.h"
 #include "operator/base/log.h"
+#include "operator/codec/topology_codec.h"
 #include "operator/codec/workloads.h"
 #include "reconcilers/leader.h"
 #include "test/harness/support/describe_ledger.h"
@@ -388,6 +389,7 @@ void Simulation::Rebuild(Cluster& rebuilt) const {
       rebuilt.gang_kinds.emplace(kind.name);
     }
   }
+  observe(kHyperNodes.name(), ReadHyperNode);
   observe("poddisruptionbudgets", ReadDisruptionBudget);
   observe("resourcequotas", [&settings](JsonView quota) { return ReadNamespaceQuota(quota, settings); });
   observe("clusterpolicies", ReadClusterPolicy);

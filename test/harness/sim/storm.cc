@@ -41,6 +41,10 @@ Simulation::Options DrawCluster(std::uint64_t seed) {
   options.settings.gang.deadline = 8s;
   options.settings.starvation_after = dice.Chance(0.3) ? 5s : 5min;
   if (dice.Chance(0.08)) options.settings.overuse = Settings::Overuse::kEvict;
+  options.settings.defrag.enabled = dice.Chance(0.15);
+  options.settings.defrag.after = dice.UpTo(2s);
+  if (options.settings.defrag.enabled) options.nodes.front().gpus = 2 + dice.Below(2);
+  if (dice.Chance(0.1)) options.settings.fair_share.half_life = 30s;
   if (dice.Chance(0.15)) {
     options.settings.scheduler = Settings::Scheduler::kKai;
     options.settings.backend = kReservationBackend;
@@ -72,6 +76,11 @@ class Storm {
     volcano_ = options_.settings.Reads(Origin::kVolcano);
     if (volcano_) sim_.Install(std::array{kVolcanoGroups, kVolcanoQueues});
     contested_ = dice_.Chance(volcano_ ? 0.7 : 0.4);
+    replicas_ = !volcano_ && options_.settings.overuse == Settings::Overuse::kReport &&
+                dice_.Chance(options_.settings.defrag.enabled            ? 0.9
+                             : options_.settings.starvation_after < 1min ? 0.4
+                                                                         : 0.05);
+    racked_ = options_.nodes.size() > 1 && dice_.Chance(0.2);
   }
 
   StormReport Run() {
@@ -82,10 +91,13 @@ class Storm {
     // A pod that misuses its GPU would be replaced by another that does.
     if (options_.settings.overuse == Settings::Overuse::kEvict) {
       misuse_.emplace(sim_, options_.nodes);
-    } else if (contested_ && dice_.Chance(0.5)) {
+    } else if (replicas_ || (contested_ && dice_.Chance(0.5))) {
       ReplaceEvictedPods();
     }
     if (!kai_ && dice_.Chance(0.1)) LetSomeNodesEnforce();
+    for (std::size_t i = 0; racked_ && i < options_.nodes.size(); ++i)
+      sim_.Patch(kNodes.Path("", options_.nodes[i].name),
+                 fmt::format(R"({{"metadata":{{"labels":{{"rack":"r{}"}}}}}})", i % 3));
     if (contested_) {
       sim_.Create(kBudgetKind, R"({"metadata":{"name":"guarded","namespace":"default"},)"
                                R"("spec":{"minAvailable":1,"selector":{"matchLabels":{"app":"guarded"}}}})");
@@ -98,6 +110,7 @@ class Storm {
     for (int step = 0, steps = 10 + dice_.Below(2 * names_); step < steps; ++step) {
       dice_.Chance(0.8) ? ActAsUser() : Strike();
       if (contested_ && dice_.Chance(0.15)) ChangeTheRules();
+      if (replicas_ && dice_.Chance(0.15)) OrderAMove();
       if (misuse_) faults_ += misuse_->Stir();
       sim_.RunFor(dice_.UpTo(dice_.Chance(0.5) ? 30ms : dice_.Chance(0.7) ? 1s : 8s));
     }
@@ -177,7 +190,9 @@ class Storm {
 
   // P9: all that are owed room get it, and then evictions end.
   std::vector<std::string> AwaitFairness() {
-    const Duration calm = steady_ && sim_.oracle.evictions() > 0 ? 6s : 0s;
+    // With a half-life, room is meant to change hands as the past does.
+    const bool ends = steady_ && options_.settings.fair_share.half_life == 0s;
+    const Duration calm = ends && sim_.oracle.evictions() > 0 ? 6s : 0s;
     Instant last_eviction = sim_.clock.Now();
     const auto settled = [&, evictions = sim_.oracle.evictions()]() mutable {
       if (std::exchange(evictions, sim_.oracle.evictions()) != sim_.oracle.evictions())
@@ -300,6 +315,22 @@ class Storm {
     }
   }
 
+  // As `allot defrag --apply` would, but with no regard for whether it makes sense.
+  void OrderAMove() {
+    std::vector<const PodFacts*> sharing;
+    for (const auto& [uid, pod] : sim_.oracle.pods()) {
+      if (pod.live && !pod.reservation && !pod.told.empty()) sharing.push_back(&pod);
+    }
+    if (sharing.size() < 2) return;
+    const PodFacts& moved = *sharing[dice_.Below(std::ssize(sharing))];
+    const PodFacts& host = *sharing[dice_.Below(std::ssize(sharing))];
+    const std::string order = fmt::format(
+        R"({{"at":"{}","moves":[{{"namespace":"default","name":"{}","uid":"{}","node":"{}","gpus":["{}"]}}]}})",
+        FormatTime(sim_.clock.WallNow()), moved.meta().name, moved.meta().uid, host.node,
+        (host.by_uuid ? host.told : host.gpu_groups).front());
+    sim_.Patch(kNodes.Path("", moved.node), AnnotationPatch("allot.gpu/moves", order));
+  }
+
   void ActAsUser() {
     const std::string name = fmt::format("pod-{}", dice_.Below(names_));
     const ObjectPtr pod = sim_.Pod(name);
@@ -332,6 +363,11 @@ class Storm {
     if (contested_ && dice_.Chance(0.03)) pod.Annotate(kLinger, "true");
     if (enforcing_ && dice_.Chance(0.4)) pod.Annotate("allot.gpu/enforce", "true");
     if (misuse_ && dice_.Chance(0.5)) pod.Annotate("allot.gpu/idle-timeout", "1m");
+    if (replicas_ && dice_.Chance(0.8)) pod.ReplicaOf(name);
+    if (replicas_ && dice_.Chance(0.2)) pod.Deadline(3600 * (1 + dice_.Below(3)));
+    if (racked_ && dice_.Chance(0.6))
+      pod.Annotate(dice_.Chance(0.8) ? "allot.gpu/topology-required" : "allot.gpu/topology-preferred",
+                   "rack");
     return pod;
   }
 
@@ -452,6 +488,8 @@ class Storm {
   bool dra_ = false;
   bool volcano_ = false;  // Allot replaces its scheduler.
   bool contested_ = false;
+  bool replicas_ = false;  // Most pods have a controller, and so may be moved or lent room.
+  bool racked_ = false;
   bool over_ = false;  // P3 counts from the last fault, so none may come after.
   int names_ = 7;      // How many that pods are drawn from.
   int gangs_ = 0;

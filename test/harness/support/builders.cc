@@ -73,6 +73,16 @@ MakePod& MakePod::Priority(int value) {
   return Merge(fmt::format(R"({{"spec":{{"priority":{0},"priorityClassName":"priority-{0}"}}}})", value));
 }
 
+MakePod& MakePod::Deadline(int seconds) {
+  return Merge(fmt::format(R"({{"spec":{{"activeDeadlineSeconds":{}}}}})", seconds));
+}
+
+MakePod& MakePod::ReplicaOf(std::string_view owner, std::string_view kind) {
+  return Merge(fmt::format(
+      R"({{"metadata":{{"ownerReferences":[{{"apiVersion":"apps/v1","kind":"{}","name":"{}","uid":"uid-{}","controller":true}}]}}}})",
+      kind, owner, owner));
+}
+
 MakePod& MakePod::OnNode(std::string_view node) {
   return Merge(fmt::format(R"({{"spec":{{"nodeName":"{}"}}}})", node));
 }

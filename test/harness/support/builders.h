@@ -41,6 +41,9 @@ class MakePod {
   MakePod& OnNode(std::string_view node);
   MakePod& Phase(std::string_view phase);
   MakePod& Claim(std::string_view name);
+  MakePod& Deadline(int seconds);
+  // Of a ReplicaSet that does not exist, or of some other kind in apps/v1.
+  MakePod& ReplicaOf(std::string_view owner, std::string_view kind = "ReplicaSet");
   // As KAI's admission leaves a pod: it reads its GPU from ConfigMaps.
   MakePod& WiredByKai();
 

@@ -25,6 +25,7 @@ inline constexpr CustomKind kVolcanoGroups{
     {"scheduling.volcano.sh/v1beta1", "podgroups"}, "PodGroup", true, false};
 inline constexpr CustomKind kVolcanoQueues{{"scheduling.volcano.sh/v1beta1", "queues"}, "Queue", false};
 inline constexpr CustomKind kVolcanoJobs{{"batch.volcano.sh/v1alpha1", "jobs"}, "Job"};
+inline constexpr CustomKind kHyperNodes{{"topology.volcano.sh/v1alpha1", "hypernodes"}, "HyperNode", false};
 inline constexpr CustomKind kKaiGroups{{"scheduling.run.ai/v2alpha2", "podgroups"}, "PodGroup"};
 inline constexpr CustomKind kKaiQueues{{"scheduling.run.ai/v2", "queues"}, "Queue", false};
 inline constexpr CustomKind kJobSets{{"jobset.x-k8s.io/v1alpha2", "jobsets"}, "JobSet"};
@@ -43,6 +44,6 @@ inline constexpr CustomKind kJobs{{"batch/v1", "jobs"}, "Job"};
 inline constexpr std::array kCustomKinds{kVolcanoGroups, kVolcanoQueues, kVolcanoJobs,      kKaiGroups,
                                          kKaiQueues,     kJobSets,       kLeaderWorkerSets, kRayClusters,
                                          kPyTorchJobs,   kLocalQueues,   kStatefulSets,     kDeployments,
-                                         kReplicaSets,   kJobs};
+                                         kReplicaSets,   kJobs,          kHyperNodes};
 
 }  // namespace allot::test

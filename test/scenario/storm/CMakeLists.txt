@@ -13,6 +13,8 @@ function(mutant name files good bad promise)
   add_executable(mutant-${name})
   foreach(file ${files})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
+    set_source_files_properties(${PROJECT_SOURCE_DIR}/${file} DIRECTORY ${PROJECT_SOURCE_DIR}
+                                PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
     file(READ ${PROJECT_SOURCE_DIR}/${file} original)
     string(REPLACE "${good}" "${bad}" mutated "${original}")
     if(mutated STREQUAL original)
@@ -30,7 +32,8 @@ function(mutant name files good bad promise)
   set_tests_properties(mutant.${name} PROPERTIES LABELS simulation PASS_REGULAR_EXPRESSION "seed [0-9]+: ${promise}")
 endfunction()
 
-if(NOT CMAKE_UNITY_BUILD)
+# Not in the trees for lint and the sanitizers, where each library is one unit.
+if(NOT CMAKE_UNITY_BUILD_BATCH_SIZE STREQUAL 0)
   mutant(trust-the-cache reconcilers/reservation/reservations.cc
          "Meta marked = reservation->meta;"
          "Meta marked = reservation->meta; marked.version = 0; co_return co_await Delete(marked);"
@@ -79,9 +82,21 @@ if(NOT CMAKE_UNITY_BUILD)
   mutant(ignore-roles operator/ledger/gang_book.cc
          "if (role->least > 0) gang_.parts.push_back(PartFor(*role));" ""
          "P6:")
-  mutant(wake-every-pod reconcilers/scheduling/waker.cc
-         "for (const auto& [uid, pod] : context.cluster.pending()) Wake(*pod);"
-         "context.caches.pods.ForEach([this](const PodPtr& pod) { Wake(*pod); });"
+  mutant(any-domain operator/placement/topology_fit.cc
+         "if (final) return;" "if (final) { home_ = Domains::kNone; return; }"
+         "P6: pod [^ ]+ was bound outside")
+  mutant(move-any-pod operator/placement/moves.cc
+         "!pod.scheduling->replaceable || " ""
+         "P[58]: pod [^ ]+ was evicted")
+  mutant(move-on-any-order operator/placement/defrag.cc
+         "return meta.deleting ||" "return true ||"
+         "P5: pod [^ ]+ was evicted")
+  mutant(recall-what-was-not-lent operator/placement/victims.cc
+         "return !lender.empty() &&" "return lender.empty() ||"
+         "P8: pod [^ ]+ was evicted")
+  mutant(wake-a-bystander reconcilers/scheduling/waker.cc
+         "context_.caches.pods.Find(key);" "context_.caches.pods.Find(\"default/bystander\");
+          if (pod) co_await context_.caches.pods.Patch(MetadataPatch::For(pod->meta).Annotate(keys::kWake, key));"
          "P7:")
   mutant(limits-on-the-caches-word reconcilers/queue/cap_checks.cc
          "if (reading.succeeded >= ticket) continue;" "continue;"

@@ -124,6 +124,20 @@ TEST(AdmissionTest, APodMayBeStricterThanItsNamespaceButNotLessSo) {
                    .Annotation("allot.gpu/idle-timeout"));
 }
 
+TEST(AdmissionTest, ATopologyIsALabelsKeyAndMayComeFromTheNamespace) {
+  constexpr std::string_view kKey = "allot.gpu/topology-required";
+  const auto pod = [] { return MakePod("p").Fraction("0.5").Group("job"); };
+  const PodDefaults defaults{.topology = {.required = "example.com/zone"}};
+  EXPECT_EQ(Mutate(pod().Json(), {}, defaults).object().Annotation(kKey).View(), "example.com/zone");
+  EXPECT_FALSE(Mutate(pod().Annotate("kueue.x-k8s.io/podset-required-topology", "rack").Json(), {}, defaults)
+                   .object()
+                   .Annotation(kKey));
+  for (const char* value : {"", "rack=a", "tier 1", "a/b/c", "/rack"})
+    EXPECT_THAT(Mutate(pod().Annotate(kKey, value).Json()).refusal, HasSubstr("the key of a node label"));
+  EXPECT_THAT(Mutate(MakePod("p").Fraction("0.5").Annotate(kKey, "rack").Json()).warnings,
+              HasSubstr("the pod is in none"));
+}
+
 TEST(AdmissionTest, NoWayOfWritingAnEnforcedPodRaisesItsCap) {
   const auto enforced = [] { return MakePod("p").Fraction("0.5").Annotate("allot.gpu/enforce", "true"); };
   const Reviewed raised = Mutate(
