@@ -1,5 +1,7 @@
 #include "reconcilers/scheduling/holds.h"
 
+#include <algorithm>
+
 #include "operator/placement/decide.h"
 
 namespace allot {
@@ -9,6 +11,14 @@ namespace {
 constexpr Duration kHoldTime = 20s;
 // kube-scheduler waits for volumes to be provisioned between its filter call and its bind call.
 constexpr Duration kHoldTimeWithVolumes = 5min;
+
+// Such a hold would keep that reservation from being cleaned up.
+bool AwaitsAFailedReservation(const Ledger& ledger, const Booking& hold) {
+  const NodeBook& book = *ledger.FindNode(hold.node);
+  return book.refuses_reservations && std::ranges::any_of(hold.grants, [&book](const Grant& grant) {
+           return book.Find(grant.device)->state == GpuState::kStarting;
+         });
+}
 
 }  // namespace
 
@@ -78,11 +88,14 @@ void Holds::Review() {
   std::erase_if(terms_, [this](const auto& term) { return !context_.ledger.IsAt(term.first, Stage::kHeld); });
   std::vector<PodPtr> lapsed;
   for (auto& [uid, term] : terms_) {
-    const PodPtr& pod = context_.ledger.Find(uid)->pod;
+    const Booking& hold = *context_.ledger.Find(uid);
+    const PodPtr& pod = hold.pod;
     const auto gang = gangs_renewed_.find(pod->group_key);
     const Instant renewed =
         gang == gangs_renewed_.end() ? term.renewed : std::max(term.renewed, gang->second);
-    if (renewed + (pod->has_volume_claims ? kHoldTimeWithVolumes : kHoldTime) <= now) lapsed.push_back(pod);
+    if (renewed + (pod->has_volume_claims ? kHoldTimeWithVolumes : kHoldTime) <= now ||
+        AwaitsAFailedReservation(context_.ledger, hold))
+      lapsed.push_back(pod);
     // Its affinity or spread may have wanted the member that has come since, of which no event tells.
     if (pod->peers && term.woken && *term.woken < renewed) {
       term.woken = now;
