@@ -105,9 +105,8 @@ std::map<std::string, double> Oracle::ClaimedParts() const {
   for (const auto& [uid, claim] : claims_) {
     for (const JsonView result : ResultsOf(*claim).Items()) {
       const std::string_view pool = result["pool"].View();
-      const std::string_view device = result["device"].View();
       const JsonView memory = result["consumedCapacity"]["memory"];
-      double& part = parts[fmt::format("GPU-{}-{}", pool, Split(device, '-').at(1))];
+      double& part = parts[GpuOf(result)];
       part = std::min(part + (memory ? NumberOf(memory) / (1 << 20) / GpuMib(std::string(pool)) : 1), 1.0);
     }
   }

@@ -46,6 +46,10 @@ void ReadAnnotatedWant(const Object& pod, PodFacts& facts) {
 
 }  // namespace
 
+std::string GpuOf(JsonView result) {
+  return "GPU-" + result["pool"].Str() + "-" + std::string(Split(result["device"].View(), '-').at(1));
+}
+
 double NumberOf(JsonView quantity) {
   const std::string text = quantity.Scalar();
   char* end = nullptr;

@@ -61,6 +61,9 @@ struct PodFacts {
 
 inline constexpr double kSlack = 1e-9;  // For floating point.
 
+// The UUID of the GPU in one result of a claim's allocation, as the tests' nodes name it.
+[[nodiscard]] std::string GpuOf(JsonView result);
+
 // "500m", "2", "20Gi" and the like.
 [[nodiscard]] double NumberOf(JsonView quantity);
 

@@ -1,10 +1,7 @@
 // P5: the evictions that stored plans justify.
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
-#include "operator/base/text.h"
 #include "test/harness/oracle/oracle.h"
 #include "test/harness/support/builders.h"
 
@@ -94,7 +91,7 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
       return entry.second.object->claim() == name && leaving.contains(entry.first);
     };
     const std::string node = device["pool"].Str();
-    rooms[node].shares[fmt::format("GPU-{}-{}", node, Split(device["device"].View(), '-').at(1))] +=
+    rooms[node].shares[GpuOf(device)] +=
         std::ranges::any_of(pods_, uses) ? 0 : NumberOf(memory) / (1 << 20) / GpuMib(node);
   }
   bool fits = true;
@@ -120,6 +117,11 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
       };
       fits =
           fits && (!preemptor || (share <= 1 + kSlack && std::ranges::none_of(room.pods[device], clashes)));
+      const auto has_it = [&](std::string_view name) {
+        const ObjectPtr claim = ClaimNamed(name);
+        return claim && claim->device() && GpuOf(claim->device()) == device;
+      };
+      fits = fits && (!preemptor || std::ranges::none_of(room.claims, has_it));
       room.pods[device].push_back(&pod);
     }
     // A pod's own claim takes a whole device.
