@@ -29,8 +29,16 @@ void Starve(Testbed& v, const MakePod& blocker) {
 
 TEST_P(Backfill, ALoanIsRecalledOnlyWhenNothingElseIsInTheWay) {
   Testbed& v = Start(Nodes(1, 1), {"starvationAfter=2s"});
-  Starve(v, Half("blocker"));
-  ASSERT_TRUE(Started(v, Tenth("lent").Annotate("allot.gpu/preemptible", "true")));
+  ASSERT_TRUE(Started(v, Half("blocker")));
+  v.Create(Whole("large"));
+  // It is an ordinary pod whenever no room is being kept.
+  for (int tries = 0; tries < 500; ++tries) {
+    ASSERT_TRUE(Started(v, Tenth("lent").Annotate("allot.gpu/preemptible", "true")));
+    if (v.Pod("lent")->Annotation("allot.gpu/lent-by")) break;
+    v.Delete("lent");
+    ASSERT_TRUE(v.Goes("lent"));
+  }
+  ASSERT_TRUE(v.Pod("lent"));
   EXPECT_EQ(v.Pod("lent")->Annotation("allot.gpu/lent-by").View(), v.Pod("large")->meta.uid);
   EXPECT_EQ(v.oracle.evictions(), 0);
   v.Delete("blocker");

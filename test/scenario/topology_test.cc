@@ -45,6 +45,8 @@ void InOneRack(MakePod& pod) { pod.Annotate(kRequired, "rack"); }
 TEST_P(Topologies, AGangLandsInTheTightestRackThatTakesIt) {
   Testbed& v = Start(Nodes(7, 1));
   Rack(v, "abbbcc-");
+  // Once this runs, the operator has seen the last of those labels.
+  ASSERT_TRUE(Started(v, PinTo(MakePod("probe").Scheduler().Annotate(kRequired, "rack"), "node-5")));
   EXPECT_EQ(NodesOf(v, CreateGang(v, "pair", 2, InOneRack)), "45");
   EXPECT_EQ(NodesOf(v, CreateGang(v, "trio", 3, InOneRack)), "123");
   CreateGang(v, "late", 2, InOneRack);
