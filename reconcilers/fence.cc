@@ -8,9 +8,10 @@ namespace allot {
 Task<Result<>> Fence(Cache<Pod>& pods, Meta pod) {
   for (int conflicts = 0; conflicts < 4; ++conflicts) {
     const PodPtr seen = pods.Find(pod.Key());
-    if (!seen || seen->meta.uid != pod.uid || seen->bound() || !seen->has_attempt) co_return Result<>();
+    if (!seen || seen->meta.uid != pod.uid || !seen->NeedsFence()) co_return Result<>();
     MetadataPatch patch = MetadataPatch::IfUnchanged(seen->meta).Annotate(keys::kAttempt, std::nullopt);
     SetBinderLabels(patch, *seen, "", {});
+    if (seen->untried) patch.Annotate(keys::kWake, "fenced");  // It has nothing to take off.
     const Written reply = co_await pods.Patch(patch);
     // Otherwise the pod has moved on, or the reply was lost, and it may be bound.
     if (reply.ok() || pods.Find(pod.Key()) == seen) co_return reply.Outcome("fencing pod");

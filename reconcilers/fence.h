@@ -7,8 +7,9 @@
 
 namespace allot {
 
-// Every Binding names the pod's version as of the write that put an attempt annotation on it. Any later write
-// therefore voids every Binding in flight, whoever sent it and however late it arrives.
+// Every Binding names the pod's version as of the write that put an attempt annotation on it, or one at which
+// it was untried. Any later write therefore voids every Binding in flight, whoever sent it and however late
+// it arrives.
 //
 // Fence takes the annotation and the binder's labels off the pod, if it is unbound. On success the cache
 // shows either that it is bound, or that no attempt the cache knew of can still bind it.

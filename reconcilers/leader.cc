@@ -9,6 +9,8 @@
 namespace allot {
 namespace {
 
+constexpr std::size_t kFencers = 16;
+
 // Adds the pod's room to `unfenced` if it can be read but not written.
 Task<Result<>> FenceOrNote(Services services, Meta pod, std::vector<Booking>& unfenced) {
   Cache<Pod>& pods = services.caches.pods;
@@ -25,6 +27,23 @@ Task<Result<>> FenceOrNote(Services services, Meta pod, std::vector<Booking>& un
   co_return Result<>();
 }
 
+// Several of these share `pods`.
+Task<> FenceEach(Services services, std::vector<Meta>& pods, std::vector<Booking>& unfenced,
+                 std::function<void(bool)> done) {
+  Loop& loop = services.api.loop();
+  while (!pods.empty()) {
+    const Meta pod = std::move(pods.back());
+    pods.pop_back();
+    for (int failures = 1;; ++failures) {
+      const Result<> fenced = co_await FenceOrNote(services, pod, unfenced);
+      if (fenced) break;
+      log::Warning("cannot take over yet", {{"error", fenced.error()}});
+      co_await Sleep(loop, Backoff(loop, failures, 50ms, 2s));
+    }
+  }
+  loop.Post([done = std::move(done)] { done(true); });
+}
+
 }  // namespace
 
 Task<std::vector<Booking>> TakeOver(Services services) {
@@ -36,17 +55,14 @@ Task<std::vector<Booking>> TakeOver(Services services) {
   std::ignore = co_await caches.claims.Refresh();
   std::vector<Meta> attempted;
   caches.pods.ForEach([&attempted](const PodPtr& pod) {
-    if (pod->has_attempt && !pod->bound()) attempted.push_back(pod->meta);
+    if (pod->NeedsFence()) attempted.push_back(pod->meta);
   });
   std::vector<Booking> unfenced;
-  for (const Meta& pod : attempted) {
-    for (int failures = 1;; ++failures) {
-      const Result<> fenced = co_await FenceOrNote(services, pod, unfenced);
-      if (fenced) break;
-      log::Warning("cannot take over yet", {{"error", fenced.error()}});
-      co_await Sleep(loop, Backoff(loop, failures, 50ms, 2s));
-    }
-  }
+  std::vector<Future<bool>> fencers(std::min(attempted.size(), kFencers));
+  Scope scope(loop);
+  for (const Future<bool>& done : fencers)
+    scope.Spawn(FenceEach(services, attempted, unfenced, done.Resolver()));
+  for (Future<bool>& done : fencers) co_await done;
   while (!caches.Synced()) co_await Sleep(loop, 20ms);
   co_return unfenced;
 }

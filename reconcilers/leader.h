@@ -13,6 +13,7 @@
 #include "reconcilers/reservation/recovery.h"
 #include "reconcilers/reservation/survey.h"
 #include "reconcilers/scheduling/bind_calls.h"
+#include "reconcilers/scheduling/pacer.h"
 #include "reconcilers/scheduling/rejections.h"
 #include "reconcilers/scheduling/scheduler.h"
 #include "reconcilers/status/reporter.h"
@@ -39,6 +40,7 @@ struct Leader {
   Rooms rooms{context};
   Scheduler scheduler{context, rooms};
   BindCalls bind_calls{context, scheduler.holds(), scheduler.requests(), claims};
+  Pacer pacer{context};
   GangKeeper gang_keeper{context};
   Adopter adopter{context};
   Vacator vacator{context};

@@ -227,22 +227,33 @@ void ReadClaims(const PodView& view, Pod& pod) {
   }
 }
 
+// A new leader must write to each of these before it may act, so they are only those that pass at once.
+bool IsUntried(const PodView& view, const Pod& pod) {
+  const bool plain = !pod.sharing && pod.claims.empty() && pod.scheduling->extended_claim.empty() &&
+                     !pod.has_volume_claims && !pod.MayBeInGang();
+  return plain && pod.bindable() && !pod.refused && !pod.has_attempt && !view.annotations[keys::kWake] &&
+         !view.annotations[keys::kPlan];
+}
+
 }  // namespace
 
 Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
   const PodView view(object);
+  const JsonView gates = view.spec["schedulingGates"];
+  const JsonView scheduled = FindCondition(view.status, "PodScheduled");
   Pod pod{.meta = ReadMeta(object),
           .node = view.spec["nodeName"].Str(),
           .phase = ReadPhase(view.status["phase"].View()),
           .initialized = FindCondition(view.status, "Initialized")["status"].View() == "True",
-          .gated = view.spec["schedulingGates"].Size() > 0,
+          .gated = gates.Size() > 0,
+          .paced = gates.Size() == 1 && gates.First()["name"].View() == keys::kPaceGate,
+          .refused = scheduled["status"].View() == "False" && scheduled["reason"].View() != "SchedulingGated",
           .has_attempt = static_cast<bool>(view.annotations[keys::kAttempt]),
           .rejected = IsRejection(view.status["reason"].View()),
           .priority = static_cast<std::int32_t>(view.spec["priority"].Int().value_or(0)),
           .requests = ReadPodRequests(view),
           .labels = ReadLabels(view.labels)};
-  pod.started = ParseTime(FindCondition(view.status, "PodScheduled")["lastTransitionTime"].View())
-                    .value_or(pod.meta.created);
+  pod.started = ParseTime(scheduled["lastTransitionTime"].View()).value_or(pod.meta.created);
   if (pod.meta.deleting)
     pod.gone_by = ParseTime(view.metadata["deletionTimestamp"].View()).value_or(WallTime());
   if (pod.finished()) pod.gone_by = FinishOf(view.status);
@@ -270,6 +281,7 @@ Pod ReadPod(JsonView object, const Settings& settings, Schedulers schedulers) {
   for (const JsonView volume : view.spec["volumes"].Items()) {
     pod.has_volume_claims |= volume["persistentVolumeClaim"] || volume["ephemeral"];
   }
+  pod.untried = ours && IsUntried(view, pod);
   return pod;
 }
 

@@ -90,6 +90,11 @@ class Explainer {
 
   bool IsGated() {
     if (!pod_->gated) return false;
+    if (pod_->paced) {
+      Remedy("wait: they are let through as fast as it can answer");
+      return Answer("Gated",
+                    "It came in a crowd of pods that do not fit, and waits its turn at kube-scheduler.");
+    }
     if (pod_->awaits_terms && seen_.gates.size() == 1) {
       Remedy("see the pod's events, and `kubectl describe podgroup`");
       if (!pod_->minimum || pod_->minimum->source.empty())

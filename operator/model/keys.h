@@ -47,6 +47,7 @@ inline constexpr Key kGroup = "runai-gpu-group";               // Label; also on
 inline constexpr Key kGroupPrefix = "runai-gpu-group/";        // Label; also on BindRequests.
 inline constexpr Key kAttempt = "allot.gpu/attempt";
 inline constexpr Key kWake = "allot.gpu/wake";
+inline constexpr Key kPaceGate = "allot.gpu/pace";  // A scheduling gate.
 inline constexpr Key kPlan = "allot.gpu/plan";
 inline constexpr Key kGangFinishing = "allot.gpu/gang-finishing";
 inline constexpr Key kBoundPreemptible = "allot.gpu/bound-preemptible";

@@ -99,8 +99,11 @@ struct Pod {
   Phase phase = Phase::kPending;
   bool initialized : 1 = false;  // Its init containers are done.
   bool gated : 1 = false;
+  bool paced : 1 = false;        // Its only gate is the one that keeps it out of a crowd.
+  bool refused : 1 = false;      // A scheduler has tried it, and said that it failed.
   bool has_attempt : 1 = false;  // A Binding may be in flight.
-  bool rejected : 1 = false;     // By the kubelet, for want of a resource.
+  bool untried : 1 = false;   // Likewise: a plain pod that has not had to wait is bound with no annotation.
+  bool rejected : 1 = false;  // By the kubelet, for want of a resource.
   bool has_volume_claims : 1 = false;
   bool spread : 1 = false;
   bool gang_finishing : 1 = false;     // A member of its gang has succeeded.
@@ -126,6 +129,8 @@ struct Pod {
   [[nodiscard]] bool alive() const { return !finished() && !meta.deleting; }
   // It could be bound now.
   [[nodiscard]] bool bindable() const { return !bound() && !finished() && !gated && !meta.deleting; }
+  // Only a write to it can prove that no Binding will land.
+  [[nodiscard]] bool NeedsFence() const { return !bound() && (has_attempt || untried); }
   [[nodiscard]] bool MayBeInGang() const {
     return minimum && (minimum->count > 1 || !minimum->source.empty());
   }

@@ -8,11 +8,13 @@
 #include "operator/base/log.h"
 #include "operator/base/process.h"
 #include "operator/runtime/async/event_loop.h"
+#include "operator/runtime/http/direct_client.h"
 #include "operator/runtime/http/endpoint.h"
 #include "operator/runtime/http/http_wire.h"
 #include "operator/runtime/pki/certificate_keeper.h"
 #include "operator/runtime/pki/token_authorizer.h"
 #include "reconcilers/leader.h"
+#include "reconcilers/scheduling/crowding.h"
 #include "webhooks/admission/admission.h"
 #include "webhooks/admission/outlook.h"
 #include "webhooks/allocation/allocation.h"
@@ -91,6 +93,7 @@ class OperatorServer {
   }
 
   void FeedAdmission() {
+    crowding_.emplace(loop_, replica_->caches().pods, std::bind_front(&Admission::SetCrowded, &admission_));
     subscriptions_.push_back(
         replica_->caches().namespaces.Subscribe([this](const auto& before, const auto& after) {
           admission_.SetNamespace(Latest(before, after).meta.name,
@@ -253,11 +256,11 @@ class OperatorServer {
   Task<ApiResponse> Forward(std::string address, std::string verb, std::string body) {
     if (!client_identity_) co_return ApiResponse{.body = "no certificate yet"};
     if (address != peer_address_) {
-      auto connected = Connect(loop_, {.server = "https://" + address,
-                                       .ca = client_identity_->ca,
-                                       .tls_server_name = certificate_options_.hosts.front(),
-                                       .client_certificate = client_identity_->certificate,
-                                       .client_key = client_identity_->key});
+      auto connected = ConnectDirect(loop_, {.server = "https://" + address,
+                                             .ca = client_identity_->ca,
+                                             .tls_server_name = certificate_options_.hosts.front(),
+                                             .client_certificate = client_identity_->certificate,
+                                             .client_key = client_identity_->key});
       if (!connected) co_return ApiResponse{.body = connected.error()};
       peer_ = std::move(*connected);
       peer_address_ = address;
@@ -298,6 +301,7 @@ class OperatorServer {
   bool stopping_ = false;
   std::optional<Replica> replica_;
   std::optional<Extender> extender_;
+  std::optional<Crowding> crowding_;
   std::vector<Subscription> subscriptions_;
   std::unique_ptr<HttpServer> health_;
   std::unique_ptr<HttpServer> webhook_;
@@ -310,7 +314,7 @@ class OperatorServer {
 Result<> RunOperator(const Settings& settings, Connection connection) {
   EventLoop loop;
   std::vector<std::string> audiences = TokenAudiences(connection);
-  const Result<std::unique_ptr<Transport>> transport = Connect(loop, std::move(connection));
+  const Result<std::unique_ptr<Transport>> transport = ConnectDirect(loop, std::move(connection));
   if (!transport) return Fail(transport);
   OperatorServer server(loop, **transport, settings, std::move(audiences));
   return server.Start().map([&loop] {

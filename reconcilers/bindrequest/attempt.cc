@@ -16,8 +16,10 @@ Attempt::Attempt(Context& context, BackendDriver& driver, BindRequestPtr request
 
 Task<Step> Attempt::Run() {
   Step step = co_await RaiseFlag();
-  if (step.done()) step = co_await driver_.Confirm(booking_, flagged_.version);
   if (!step.done()) co_return step;
+  // Steps 2 and 3 need only follow step 1, so they overlap.
+  Future<Result<>> term = context_.elector.Confirm();
+  if (step = co_await driver_.Confirm(booking_, flagged_.version); !step.done()) co_return step;
 
   if (step = Describe(); !step.done()) co_return step;
   if (const auto& rules = booking_.pod->scheduling;
@@ -29,8 +31,7 @@ Task<Step> Attempt::Run() {
   NoteGang();
   if (!request_->type.empty()) annotations_.emplace(keys::kReceivedType, request_->type);
   if (!request_->numa_zones.empty()) annotations_.emplace(keys::kPredictedNuma, request_->numa_zones);
-  if (const Result<> leading = co_await context_.elector.Confirm(); !leading)
-    co_return Step::Retry(leading.error());
+  if (const Result<> leading = co_await term; !leading) co_return Step::Retry(leading.error());
   if (booking_.pod->sharing && !booking_.pod->sharing->config_map.empty()) {
     step = co_await FillConfigMaps(context_.api, booking_.pod, annotations_);
   }
@@ -51,14 +52,13 @@ Step Attempt::Describe() {
   return Step::Done();
 }
 
-void Attempt::Announce() const {
+std::string Attempt::Announcement() const {
+  if (!booking_.pod->sharing) return "";
   const auto mib = annotations_.find(std::string(keys::kShareMib));
-  context_.events.Normal(
-      "Pod", flagged_, "GPUShared",
-      fmt::format("Given {} of GPU {}, which is {}",
-                  mib != annotations_.end() ? mib->second + " MiB" : "a share",
-                  annotations_.at(std::string(keys::kDevices)),
-                  booking_.pod->sharing->capped ? "enforced" : "not enforced: the pod must keep within it"));
+  return fmt::format(
+      "Given {} of GPU {}, which is {}", mib != annotations_.end() ? mib->second + " MiB" : "a share",
+      annotations_.at(std::string(keys::kDevices)),
+      booking_.pod->sharing->capped ? "enforced" : "not enforced: the pod must keep within it");
 }
 
 void Attempt::NoteGang() {
@@ -80,6 +80,8 @@ Task<Step> Attempt::RaiseFlag() {
   for (int conflicts = 0;; ++conflicts) {
     const PodPtr pod = context_.Current(meta);
     if (!pod || !pod->bindable()) co_return Step::Waiting("the pod to settle");
+    flagged_ = pod->meta;
+    if (pod->untried && !driver_.NeedsFlag(booking_)) co_return Step::Done();
     const bool has_extended_claim = std::ranges::count(pod->claims, "", &ClaimRef::entry) > 0;
     if (!pod->scheduling && has_extended_claim == request_->extended_claim.empty())
       co_return Step::Refused("the pod's extended-resource claim is not as the request says");
@@ -88,7 +90,6 @@ Task<Step> Attempt::RaiseFlag() {
     patch.Annotate(keys::kWake, std::nullopt).Annotate(keys::kPlan, std::nullopt);
     SetBinderLabels(patch, *pod, booking_.node, DevicesOf(booking_));
     const Written reply = co_await context_.caches.pods.Patch(patch);
-    flagged_ = pod->meta;
     flagged_.version = reply.version;
     if (!reply.conflict() || conflicts == 3) co_return Step::From(reply, "labelling the pod");
   }
@@ -102,7 +103,6 @@ Task<Step> Attempt::Bind() {
     co_await context_.caches.pods.Fetch(flagged_.ns, flagged_.name);
     co_return Step::From(reply, "binding the pod");
   }
-  if (booking_.pod->sharing) Announce();
   if (const Booking* entry = context_.ledger.Find(flagged_.uid);
       entry != nullptr && entry->stage != Stage::kBound) {
     booking_.pod = entry->pod;

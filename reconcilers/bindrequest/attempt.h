@@ -13,17 +13,19 @@ namespace allot {
 //
 // Whoever wants to delete the reservation, release the lock or succeed us as leader acts in the opposite
 // order. Either we see them in 2 or 3, or they see the annotation and write to the pod, which makes 4 fail.
+// A successor writes to every untried pod too, so for such a pod step 1 only notes its version.
 class Attempt {
  public:
   Attempt(Context& context, BackendDriver& driver, BindRequestPtr request, Booking booking);
 
   // Done means that the Binding is stored. After anything else it may yet be, until the pod is fenced.
   Task<Step> Run();
+  // Once that is done: what the pod is to be told of its share, if it has one.
+  [[nodiscard]] std::string Announcement() const;
 
  private:
   [[nodiscard]] Step Describe();
   void NoteGang();
-  void Announce() const;
   Task<Step> RaiseFlag();
   Task<Step> Bind();
 

@@ -26,6 +26,8 @@ class BackendDriver {
   }
   // The booking no longer fits, and is about to be refused.
   virtual void NoteMisfit(const Booking& /*booking*/) {}
+  // False if Confirm has nothing to read, so that an untried pod can go without the write.
+  [[nodiscard]] virtual bool NeedsFlag(const Booking& /*booking*/) const { return true; }
   // Reads from the API server what the bind depends on, after the attempt was written on the pod at
   // `flagged`. Whoever would take that away must first mark it, and then fence the pods that carry an
   // attempt.

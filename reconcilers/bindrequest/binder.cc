@@ -13,7 +13,6 @@
 namespace allot {
 namespace {
 
-constexpr Metric kBinds{"allot_binds_total", "BindRequests concluded, by result."};
 constexpr Metric kBindSeconds{"allot_bind_duration_seconds",
                               "From first seeing a BindRequest to its Binding."};
 
@@ -82,7 +81,7 @@ Task<Reconciled> Binder::Reconcile(std::string key) {
   Job& job = JobFor(*request);
   if (!BoundPlace(*request) && job.refusal.empty()) {
     const Step step = co_await Advance(request, job);
-    if (step.done()) co_return co_await Conclude(request, {});
+    if (step.done()) co_return Succeed(request, job);
     if (step.kind == Step::Kind::kRefused) {
       job.refusal = step.why;
     } else if (context_.loop.Now() >= job.deadline) {
@@ -107,6 +106,7 @@ BindRequestPtr Binder::NextRequest(const std::string& key) const {
   const auto job = jobs_.find(key);
   BindRequestPtr oldest;
   for (const BindRequestPtr& request : context_.requests_by_pod.Find(key)) {
+    if (receipts_.Has(*request)) continue;
     if (job != jobs_.end() && job->second.request_uid == request->meta.uid) return request;
     if (!oldest || request->meta.version < oldest->meta.version) oldest = request;
   }
@@ -169,8 +169,10 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
   if (booking.pod->scheduling) {
     if (step = caps_.Judge(*context_.ledger.Find(booking.pod->meta.uid)); !step.done()) co_return step;
   }
+  receipts_.MakeWay();
   Attempt attempt(context_, driver, request, booking);
-  co_return co_await attempt.Run();
+  if (step = co_await attempt.Run(); step.done()) job.announcement = attempt.Announcement();
+  co_return step;
 }
 
 Step Binder::Accept(const BindRequest& request, Job& job) {
@@ -259,9 +261,18 @@ void Binder::EndJob(const std::string& key) {
   barrier_.Leave(*booking.pod);
 }
 
+Next Binder::Succeed(const BindRequestPtr& request, Job& job) {
+  const std::string key = request->PodKey();
+  context_.metrics.ObserveSeconds(kBindSeconds, {},
+                                  std::chrono::duration<double>(context_.loop.Now() - job.began).count());
+  receipts_.Add(request, *job.booking->pod, std::move(job.announcement));
+  EndJob(key);
+  return NextRequest(key) ? Next::After(0s) : Next::OnChange();
+}
+
+// For a request that has failed, or whose pod turns out to be bound.
 Task<Reconciled> Binder::Conclude(BindRequestPtr request, Result<> outcome) {
   const std::string key = request->PodKey();
-  const Duration took = context_.loop.Now() - jobs_.at(key).began;
   if (outcome) {
     EndJob(key);  // The next pod in a vGPU node's line need not wait for this write.
   } else if (Result<> leading = co_await context_.elector.Confirm(); !leading) {
@@ -272,10 +283,7 @@ Task<Reconciled> Binder::Conclude(BindRequestPtr request, Result<> outcome) {
   if (!reply.ok()) co_return Fail(reply.Outcome("writing the status of BindRequest"));
   EndJob(key);
   context_.metrics.Count(kBinds, {{"result", outcome ? "succeeded" : "failed"}});
-  if (outcome) {
-    context_.metrics.ObserveSeconds(kBindSeconds, {}, std::chrono::duration<double>(took).count());
-    co_return Next::OnChange();
-  }
+  if (outcome) co_return Next::OnChange();
   if (request->backoff_limit)
     retry_at_[request->meta.uid] = context_.loop.Now() + 1s * (1 << std::min(request->failed_attempts, 6));
   if (const PodPtr pod = context_.caches.pods.Find(key); pod && CheckSubject(*request, pod)) {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "operator/runtime/async/work_queue.h"
+#include "reconcilers/bindrequest/receipts.h"
 #include "reconcilers/drivers.h"
 #include "reconcilers/gang/gang_barrier.h"
 #include "reconcilers/queue/cap_checks.h"
@@ -29,6 +30,7 @@ class Binder {
     bool prepared = false;           // Its claims and volumes.
     std::string first_in_line;       // While it waits for its turn.
     std::string refusal;             // Once set, only the rollback remains.
+    std::string announcement;        // Once it is bound.
   };
 
   Task<Reconciled> Reconcile(std::string key);
@@ -42,6 +44,7 @@ class Binder {
   Step AwaitGang(Job& job);
   Task<Result<>> RollBack(std::string key);
   void EndJob(const std::string& key);
+  Next Succeed(const BindRequestPtr& request, Job& job);
   Task<Reconciled> Conclude(BindRequestPtr request, Result<> outcome);
   [[nodiscard]] std::optional<Booking> BoundPlace(const BindRequest& request) const;
 
@@ -51,6 +54,7 @@ class Binder {
   std::map<std::string, Instant> retry_at_;  // By the request's UID, under a backoffLimit.
   WorkQueue queue_;
   const std::function<void(const std::string&)> resume_ = [this](const std::string& key) { queue_.Add(key); };
+  Receipts receipts_{context_, resume_};
   CapChecks caps_{context_, resume_};
   GangBarrier barrier_{context_, resume_};
   const Drivers drivers_;

@@ -27,17 +27,22 @@ Step ReservationDriver::Prepare(const Booking& booking) {
   return step;
 }
 
+bool ReservationDriver::NeedsFlag(const Booking& booking) const {
+  return booking.pod->sharing ||
+         (booking.pod->requests.gpus > 0 && context_.ledger.FindNode(booking.node)->reserved_gpus > 0);
+}
+
 Task<Step> ReservationDriver::Confirm(Booking& booking, Version flagged) {
   Step step = Step::Done();
-  if (booking.pod->sharing) step = co_await ReadReservations(booking);
+  if (booking.pod->sharing) step = co_await ReadReservations(booking, flagged);
   if (step.done() && booking.pod->requests.gpus > 0) step = co_await ReadNeighbours(booking.node, flagged);
   co_return step;
 }
 
-Task<Step> ReservationDriver::ReadReservations(Booking& booking) {
+Task<Step> ReservationDriver::ReadReservations(Booking& booking, Version flagged) {
   booking.uuids.clear();
   for (const std::string& group : DevicesOf(booking)) {
-    const Result<std::string> uuid = co_await reservations_.Confirm(booking.node, group);
+    const Result<std::string> uuid = co_await reservations_.Confirm(booking.node, group, flagged);
     if (!uuid) co_return Step::Retry(uuid.error());
     if (uuid->empty()) co_return Step::Waiting("a new reservation");
     booking.uuids.push_back(*uuid);

@@ -13,12 +13,13 @@ class ReservationDriver final : public BackendDriver {
   [[nodiscard]] bool Serves(Backend backend) const override { return backend == kReservationBackend; }
   [[nodiscard]] Step Prepare(const Booking& booking) override;
   void NoteMisfit(const Booking& booking) override { reservations_.NoteMisfit(booking); }
+  [[nodiscard]] bool NeedsFlag(const Booking& booking) const override;
   Task<Step> Confirm(Booking& booking, Version flagged) override;
   void Describe(const Booking& booking, const BindRequest& request, Annotations& annotations) const override;
   void Release(const Booking& booking) override;
 
  private:
-  Task<Step> ReadReservations(Booking& booking);
+  Task<Step> ReadReservations(Booking& booking, Version flagged);
   Task<Step> ReadNeighbours(std::string node, Version flagged);
 
   Context& context_;

@@ -17,6 +17,8 @@ constexpr Metric kDeletionsAverted{"allot_reservation_deletions_averted_total",
 
 // While a reservation starts or ends it is also polled, so that a late watch slows no bind.
 constexpr Duration kReservationPoll = 1s;
+// How long a bind waits for the watch before it asks the server instead.
+constexpr Duration kBindBarrier = 250ms;
 // Well over the 10 s that kube-scheduler may take to ask about the pod again.
 constexpr Duration kMisfitBackoff = 30s;
 
@@ -91,17 +93,21 @@ Result<bool> Reservations::Ensure(const std::string& node, const std::string& gr
   return false;
 }
 
-Task<Result<std::string>> Reservations::Confirm(std::string node, std::string group) {
+Task<Result<std::string>> Reservations::Confirm(std::string node, std::string group, Version version) {
   const Gpu* gpu = context_.ledger.FindGpu(node, group);
   if (gpu == nullptr || gpu->state != GpuState::kOpen) co_return "";
   const Meta meta = gpu->Primary()->meta;
+  Cache<Pod>& pods = context_.caches.pods;
+  const bool current = co_await pods.CatchUp(version, pods.Lag() < kBindBarrier ? kBindBarrier : 0s);
   for (int conflicts = 0; conflicts < 4; ++conflicts) {
-    if (Result<> read = co_await context_.caches.pods.Fetch(meta.ns, meta.name); !read) co_return Fail(read);
+    if (!current || conflicts > 0) {
+      if (Result<> read = co_await pods.Fetch(meta.ns, meta.name); !read) co_return Fail(read);
+    }
     const PodPtr pod = context_.Current(meta);
     if (!pod || pod->meta.deleting || pod->finished()) co_return "";
     if (!pod->reservation->draining) co_return pod->reservation->uuid;
-    const Written reply = co_await context_.caches.pods.Patch(
-        MetadataPatch::IfUnchanged(pod->meta).Annotate(keys::kDraining, std::nullopt));
+    const Written reply =
+        co_await pods.Patch(MetadataPatch::IfUnchanged(pod->meta).Annotate(keys::kDraining, std::nullopt));
     if (reply.ok()) co_return pod->reservation->uuid;
   }
   co_return Fail("the draining mark of reservation {} could not be cleared", meta.name);

@@ -23,9 +23,9 @@ class Reservations {
 
   // Whether the group is ready to be bound onto, or why it never will be. If it is neither, sets that going.
   [[nodiscard]] Result<bool> Ensure(const std::string& node, const std::string& group);
-  // The binder's read, to be made after it has labelled the pod. Gives the GPU's UUID, or an empty string if
-  // the reservation turns out not to be open.
-  Task<Result<std::string>> Confirm(std::string node, std::string group);
+  // The binder's read, to be made after it has labelled the pod at `version`. Gives the GPU's UUID, or an
+  // empty string if the reservation turns out not to be open.
+  Task<Result<std::string>> Confirm(std::string node, std::string group, Version version);
   // The group may have lost its last tenant.
   void Review(const std::string& node, const std::string& group) { queue_.Add(KeyOf(node, group)); }
   // The binder's read for a pod of whole GPUs, to be made after its write at `version`: whether a reservation

@@ -27,6 +27,7 @@
 
 typedef Pod {
   bit attempt; /* Has the attempt annotation. */
+  bit tried;   /* Has been refused or woken, or is of a kind that always needs the annotation. */
   bit sent;    /* A Binding is on its way and can still commit. */
   bit bound;
   bit gone;
@@ -34,6 +35,11 @@ typedef Pod {
 }
 Pod pod[PODS];
 #define PENDING(p) (!pod[p].bound && !pod[p].gone)
+#ifdef NO_UNTRIED_FENCE
+#define NEEDS_FENCE(p) pod[p].attempt
+#else
+#define NEEDS_FENCE(p) (pod[p].attempt || !pod[p].tried)
+#endif
 
 /* ME of the replica that took it last. A replica ends all its attempts before it takes the Lease
  * again, so this stands for a term. An attempt that outlives its term acts like another replica. */
@@ -70,7 +76,7 @@ inline inherit(n) {
   :: pod[n].bound -> entry[n] = Counted
 #endif
 #ifndef NO_TAKEOVER_FENCE
-  :: PENDING(n) && pod[n].attempt -> entry[n] = Fence; unbooked[n] = 1; HOLD(pod[n])
+  :: PENDING(n) && NEEDS_FENCE(n) -> entry[n] = Fence; unbooked[n] = 1; HOLD(pod[n])
 #endif
   :: else
   fi
@@ -82,7 +88,9 @@ inline list() {
   inherit(2)
 }
 
+/* A pod with no annotation to take off is given one that makes it tried. */
 inline remove_attempt(n) {
+  pod[n].tried = pod[n].tried || !pod[n].attempt;
   pod[n].attempt = 0;
   wrote_pod(n)
 }
@@ -115,6 +123,13 @@ inline advance(n) {
      wrote_pod(n);
      HOLD(pod[n]);
      entry[n] = AFTER_ANNOTATE
+
+  /* Or only note the version of a pod that is untried. A stale one would bind nothing. */
+#ifdef NO_UNTRIED_CHECK
+  :: entry[n] == Annotate && PENDING(n) -> HOLD(pod[n]); entry[n] = AFTER_ANNOTATE
+#else
+  :: entry[n] == Annotate && PENDING(n) && !pod[n].tried -> HOLD(pod[n]); entry[n] = AFTER_ANNOTATE
+#endif
 
   /* 2. GET the Lease and confirm the term. */
 #ifdef NO_LEASE_CHECK
@@ -152,10 +167,10 @@ inline advance(n) {
   :: BINDING(n) && PENDING(n) -> remove_attempt(n); unbooked[n] = 1
 #endif
 
-  /* GET the pod. Unbound and without the annotation, it is fenced already. */
+  /* GET the pod. Unbound, tried and without the annotation, it is fenced already. */
   :: entry[n] == Read && pod[n].bound -> entry[n] = Counted; unbooked[n] = 0
-  :: entry[n] == Read && PENDING(n) && pod[n].attempt -> HOLD(pod[n]); entry[n] = Fence
-  :: entry[n] == Read && PENDING(n) && !pod[n].attempt -> forget(n)
+  :: entry[n] == Read && PENDING(n) && NEEDS_FENCE(n) -> HOLD(pod[n]); entry[n] = Fence
+  :: entry[n] == Read && PENDING(n) && !NEEDS_FENCE(n) -> forget(n)
 #ifdef NO_FRESH_READ
   :: entry[n] == Read -> forget(n) /* A cache may still show the pod as it was created. */
 #endif
@@ -217,10 +232,12 @@ active proctype cluster() {
   :: atomic {
        select(p : 0 .. 2);
        if
-       :: pod[p].sent -> pod[p].bound = 1; pod[p].sent = 0; wrote_pod(p)
-       :: PENDING(p) -> wrote_pod(p) /* Someone else writes: a status update, say. */
+       :: pod[p].sent -> pod[p].bound = 1; pod[p].sent = 0; pod[p].tried = 1; wrote_pod(p)
+       /* Someone else writes: a status update, say. One pod may become untried, which stands for being new. */
+       :: PENDING(p) -> pod[p].tried = 1; wrote_pod(p)
+       :: PENDING(p) && p == 0 -> pod[p].tried = 0; wrote_pod(p)
        :: !pod[p].gone -> /* It finishes or is deleted. */
-          pod[p].gone = 1; pod[p].bound = 0; pod[p].sent = 0; pod[p].attempt = 0; wrote_pod(p)
+          pod[p].gone = 1; pod[p].bound = 0; pod[p].sent = 0; pod[p].attempt = 0; pod[p].tried = 1; wrote_pod(p)
        :: else
        fi;
        p = 0

@@ -1,4 +1,4 @@
-// A new leader that cannot write to a pod which its predecessor was binding.
+// A new leader, and the pods that its predecessor was binding.
 #include "test/scenario/scenario.h"
 
 namespace allot::test {
@@ -28,6 +28,28 @@ TEST_P(Takeover, KeepsTheRoomOfAPodThatRefusesItsFenceAndSchedulesTheRest) {
   v.network().weather.fate = nullptr;
   v.Delete("stuck");
   EXPECT_TRUE(v.Runs("rival"));
+}
+
+class UntriedTakeover : public ScenarioBase {};
+
+// Neither the pod nor a BindRequest says that this Binding is on its way.
+TEST_F(UntriedTakeover, VoidsTheBindingOfAPodThatHasNoAnnotation) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  std::optional<ApiRequest> binding;
+  v.network().weather.fate = [&binding](const ApiRequest& request) {
+    if (!request.path.ends_with("/first/binding")) return Fate::kServed;
+    binding = request;
+    return Fate::kServerError;
+  };
+  v.Create(Whole("first"));
+  ASSERT_TRUE(v.Await([&] { return binding.has_value(); }));
+  EXPECT_FALSE(v.Pod("first")->Annotation("allot.gpu/attempt"));
+  v.Call({"DELETE", kRequestKind.Path("default", "first")});
+  v.CrashOperator();
+
+  EXPECT_EQ(v.Call(*binding).status, 409);
+  v.network().weather.fate = nullptr;
+  EXPECT_TRUE(v.Runs("first"));
 }
 
 }  // namespace

@@ -59,7 +59,8 @@ void Admission::SetQueue(const std::string& name, QueuePtr queue) {
 }
 
 std::optional<Surroundings> Admission::SurroundingsIn(std::string_view ns, bool may_defer) const {
-  Surroundings surroundings{.injection = injection_, .whole_gpus_by_dra = whole_gpus_by_dra_};
+  Surroundings surroundings{
+      .injection = injection_, .whole_gpus_by_dra = whole_gpus_by_dra_, .crowded = crowded_};
   const std::shared_lock lock(mutex_);
   const auto found = namespaces_.find(ns);
   if (found == namespaces_.end())

@@ -34,6 +34,7 @@ class Admission {
   void SetLocalQueue(const Meta& queue, bool exists);
   void SetQueue(const std::string& name, QueuePtr queue);
   void SetWholeGpusByDra(bool served) { whole_gpus_by_dra_ = served; }
+  void SetCrowded(bool crowded) { crowded_ = crowded; }
   // What the GPU Operator's ClusterPolicy calls for, if there is one.
   void SetOperatorInjection(std::optional<Injection> injection) {
     injection_ = settings_.InjectionUnder(injection);
@@ -48,6 +49,7 @@ class Admission {
   const Settings& settings_;
   std::atomic<Injection> injection_;
   std::atomic<bool> whole_gpus_by_dra_ = false;
+  std::atomic<bool> crowded_ = false;
   mutable std::shared_mutex mutex_;
   std::map<std::string, PodDefaults, std::less<>> namespaces_;
   std::set<std::pair<std::string, std::string>> local_queues_;  // Namespace and name.

@@ -213,6 +213,9 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, Backend backe
   if (ours && !placed && !UnderKai(settings)) {
     admitted.under_kueue = surroundings.has_local_queue && ManagedByKueue(pod) && ReadQueueName(pod).empty();
     admitted.replaced = ReplacedFor(pod, settings);
+    const GangMinimum& minimum = admitted.membership.minimum;
+    admitted.paced = surroundings.crowded && admitted.replaced == nullptr && minimum.count <= 1 &&
+                     minimum.source.empty() && pod.spec["schedulingGates"].Size() == 0;
   }
   WarnOfUnknownKeys(pod, admitted.warnings);
   if (Result<> valid = CheckGroupKeys(pod, settings, admitted); !valid) return Fail(valid);

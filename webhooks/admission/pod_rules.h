@@ -17,6 +17,7 @@ struct Admitted {
   const Predecessor* replaced =
       nullptr;  // The scheduler whose conventions it follows, if Allot replaces that.
   bool under_kueue = false;
+  bool paced = false;                          // It gets the gate that the Pacer lifts.
   std::map<keys::Key, std::string> inherited;  // Its namespace's annotations, where it has none of its own.
   std::vector<std::string> warnings;
 
@@ -30,6 +31,7 @@ struct Surroundings {
   bool has_local_queue = false;
   Injection injection = Injection::kUuid;
   bool whole_gpus_by_dra = false;  // Some DeviceClass stands for nvidia.com/gpu.
+  bool crowded = false;            // Pods that do not fit are queueing up in our kube-scheduler.
 };
 
 // The backend that the pod, its namespace or the settings name. Under `auto` all, for a pod that shares.

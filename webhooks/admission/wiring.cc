@@ -55,6 +55,7 @@ class PodWiring {
   Result<> WireSpec(Injection injection, std::string_view claim) {
     if (!admitted_.moves_to.empty()) patch_.Add("/spec/schedulerName", admitted_.moves_to);
     if (admitted_.replaced != nullptr) AddGate(admitted_.replaced->gate);
+    if (admitted_.paced) AddGate(keys::kPaceGate);
     if (admitted_.shares()) {
       if (injection != Injection::kNri && claim.empty() && !settings_.runtime_class_name.empty() &&
           pod_.spec["runtimeClassName"].View().empty())

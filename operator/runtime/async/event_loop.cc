@@ -57,6 +57,8 @@ void EventLoop::Post(std::function<void()> work, Duration delay) {
   timer->async_wait([timer, work = std::move(work)](boost::system::error_code) { work(); });
 }
 
+asio::io_context& EventLoop::io() { return impl_->io; }
+
 void EventLoop::Run() {
   const auto keep_running = asio::make_work_guard(impl_->io);
   impl_->io.run();

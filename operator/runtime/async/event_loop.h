@@ -6,6 +6,10 @@
 
 #include "operator/runtime/async/async.h"
 
+namespace boost::asio {
+class io_context;
+}  // namespace boost::asio
+
 namespace allot {
 
 // For a thread that trades small pieces of work with another. By default Linux switches threads at each
@@ -23,6 +27,9 @@ class EventLoop final : public Loop {
   [[nodiscard]] WallTime WallNow() const override;
   [[nodiscard]] std::uint64_t Random() override;
   void Post(std::function<void()> work, Duration delay = {}) override;
+
+  // For sockets that are served on the loop itself.
+  [[nodiscard]] boost::asio::io_context& io();
 
   // Runs on the calling thread until Stop. May be called again afterwards.
   void Run();

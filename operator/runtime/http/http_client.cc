@@ -12,8 +12,7 @@
 #include "operator/base/process.h"
 #include "operator/base/text.h"
 #include "operator/runtime/async/event_loop.h"
-#include "operator/runtime/http/endpoint.h"
-#include "operator/runtime/pki/tls.h"
+#include "operator/runtime/http/client_tls.h"
 
 #undef U  // cpprestsdk's macro for string literals.
 
@@ -58,51 +57,6 @@ class InboxBuffer final : public Concurrency::streams::details::basic_rawptr_buf
   std::shared_ptr<Inbox> inbox_;
 };
 
-// How connections are secured for one client certificate.
-struct ClientTls {
-  TlsSettings settings;
-  std::string peer_name;  // Empty to accept any server.
-  std::string verdict;    // Why the last certificate was refused.
-
-  void Configure(SSL_CTX* context) {
-    Result<> applied = settings.ApplyTo(context);
-    if (applied && !peer_name.empty()) applied = RequirePeerName(context, peer_name);
-    if (!applied) throw std::runtime_error(applied.error());
-#if !OPENSSL_VERSION_PREREQ(3, 5)  // Later versions offer a post-quantum key first, and keep that.
-    // A server in FIPS mode refuses an X25519 key, and may then ask for P-384, which takes milliseconds.
-    SSL_CTX_set1_groups_list(context, "P-256:X25519:P-384:P-521");
-#endif
-    if (!peer_name.empty()) SSL_CTX_set_cert_verify_callback(context, &ClientTls::Verify, this);
-  }
-
-  // In place of cpprestsdk's check, which takes a common name for a SAN and never says what was wrong.
-  static int Verify(X509_STORE_CTX* chain, void* self) {
-    X509_STORE_CTX_set_verify_cb(chain, [](int passed, X509_STORE_CTX*) { return passed; });
-    const bool trusted = X509_verify_cert(chain) == 1;
-    static_cast<ClientTls*>(self)->verdict =
-        trusted ? "" : X509_verify_cert_error_string(X509_STORE_CTX_get_error(chain));
-    return trusted ? 1 : 0;
-  }
-};
-
-Result<std::shared_ptr<ClientTls>> MakeClientTls(const Connection& connection, const Endpoint& server,
-                                                 const Credential& credential) {
-  auto tls = std::make_shared<ClientTls>();
-  if (!server.tls) return tls;
-  if (!credential.key.empty() || !credential.certificate.empty()) {
-    const auto presented = tls->settings.Present(credential.certificate, credential.key);
-    if (!presented) return Fail("client certificate: {}", presented.error());
-  }
-  if (connection.insecure) return tls;
-  tls->peer_name = connection.tls_server_name.empty() ? server.host : connection.tls_server_name;
-  if (connection.ca.empty()) {
-    tls->settings.TrustSystem();
-  } else if (const auto trusted = tls->settings.Trust(connection.ca); !trusted) {
-    return Fail(trusted);
-  }
-  return tls;
-}
-
 // Built from parts, because the resolver must get an IPv6 address without its brackets.
 web::uri ToUri(const Endpoint& endpoint) {
   web::uri_builder uri;
@@ -116,7 +70,7 @@ struct ProxyRoute {
 };
 
 Result<ProxyRoute> ChooseProxy(const Connection& connection, const Endpoint& server) {
-  const std::string url = connection.proxy_url.empty() ? ProxyFromEnvironment(server) : connection.proxy_url;
+  const std::string url = ProxyFor(connection, server);
   if (url.empty()) return ProxyRoute{};
   const auto endpoint = ParseEndpoint(url, "http");
   if (!endpoint) return Fail("proxy: {}", endpoint.error());
@@ -145,10 +99,7 @@ std::string ExplainFailure(const std::string& step, const Endpoint& server, cons
   if (mentions("resolving")) return fmt::format("cannot resolve the name {}", server.host);
   if (mentions("Failed to connect"))
     return fmt::format("cannot connect to {}: refused or unreachable", where);
-  if (mentions("handshake") && !tls.verdict.empty()) {
-    return fmt::format("the certificate of {} is not trusted as {}: {}", where, tls.peer_name, tls.verdict);
-  }
-  if (mentions("handshake")) return fmt::format("the TLS handshake with {} failed", where);
+  if (mentions("handshake")) return tls.HandshakeFailure(where);
   if (mentions("chunk") || mentions("body"))
     return fmt::format("the connection to {} broke in mid-transfer", where);
   if (mentions("status line")) return fmt::format("{} closed the connection without an HTTP reply", where);
@@ -157,15 +108,11 @@ std::string ExplainFailure(const std::string& step, const Endpoint& server, cons
 
 std::optional<Duration> RetryAfter(const rest::http_headers& headers) {
   const auto header = headers.find("Retry-After");
-  const auto seconds = header == headers.end() ? std::nullopt : ParseInt(header->second);
-  if (!seconds || *seconds < 0) return std::nullopt;
-  return std::chrono::seconds(std::min<std::int64_t>(*seconds, 3600));
+  return header == headers.end() ? std::nullopt : ParseRetryAfter(header->second);
 }
 
-}  // namespace
-
 // The pool of connections to the server. After construction, it lives on the network thread.
-class HttpClient::Channel : public std::enable_shared_from_this<Channel> {
+class Channel : public std::enable_shared_from_this<Channel> {
  public:
   Channel(Connection connection, Endpoint server, ProxyRoute route)
       : connection_(std::move(connection)), server_(std::move(server)), route_(std::move(route)) {}
@@ -189,7 +136,10 @@ class HttpClient::Channel : public std::enable_shared_from_this<Channel> {
     config.set_request_compressed_response(compress_);
     config.set_validate_certificates(!connection_.insecure);
     config.set_tlsext_sni_enabled(!connection_.tls_server_name.empty() || !ParseIp(server_.host));
-    config.set_ssl_context_callback([tls = *tls](auto& context) { tls->Configure(context.native_handle()); });
+    config.set_ssl_context_callback([tls = *tls](auto& context) {
+      if (const Result<> applied = tls->Configure(context.native_handle()); !applied)
+        throw std::runtime_error(applied.error());
+    });
     client_.emplace(ToUri(server_), config);
     tls_ = *tls;
     certificate_ = credential.certificate;
@@ -265,23 +215,44 @@ class HttpClient::Channel : public std::enable_shared_from_this<Channel> {
   std::promise<void> gone_;
 };
 
-HttpClient::~HttpClient() {
-  const std::future<void> gone = channel_->Gone();
-  OnNetworkThread([channel = std::move(channel_)] {});
-  gone.wait_for(1s);  // Name look-ups cannot be cancelled.
+class CpprestClient final : public HttpClient {
+ public:
+  explicit CpprestClient(std::shared_ptr<Channel> channel) : channel_(std::move(channel)) {}
+
+  // Waits briefly for cancelled exchanges to wind down.
+  ~CpprestClient() override {
+    const std::future<void> gone = channel_->Gone();
+    OnNetworkThread([channel = std::move(channel_)] {});
+    gone.wait_for(1s);  // Name look-ups cannot be cancelled.
+  }
+
+  Cancel Start(std::shared_ptr<const ApiRequest> request, CredentialSource::Shared credential,
+               std::shared_ptr<Inbox> inbox) override {
+    const pplx::cancellation_token_source source;
+    OnNetworkThread([channel = channel_, request = std::move(request), credential = std::move(credential),
+                     inbox = std::move(inbox), cancelled = source.get_token()] {
+      channel->Exchange(*request, *credential, inbox, cancelled);
+    });
+    return [source] { OnNetworkThread([source] { source.cancel(); }); };
+  }
+
+ private:
+  std::shared_ptr<Channel> channel_;
+};
+
+}  // namespace
+
+std::string ProxyFor(const Connection& connection, const Endpoint& server) {
+  return connection.proxy_url.empty() ? ProxyFromEnvironment(server) : connection.proxy_url;
 }
 
-HttpClient::Cancel HttpClient::Start(std::shared_ptr<const ApiRequest> request,
-                                     CredentialSource::Shared credential, std::shared_ptr<Inbox> inbox) {
-  const pplx::cancellation_token_source source;
-  OnNetworkThread([channel = channel_, request = std::move(request), credential = std::move(credential),
-                   inbox = std::move(inbox), cancelled = source.get_token()] {
-    channel->Exchange(*request, *credential, inbox, cancelled);
-  });
-  return [source] { OnNetworkThread([source] { source.cancel(); }); };
+std::optional<Duration> ParseRetryAfter(std::string_view value) {
+  const auto seconds = ParseInt(value);
+  if (!seconds || *seconds < 0) return std::nullopt;
+  return std::chrono::seconds(std::min<std::int64_t>(*seconds, 3600));
 }
 
-Result<std::unique_ptr<HttpClient>> HttpClient::Create(const Connection& connection) {
+Result<std::unique_ptr<HttpClient>> MakeCpprestClient(const Connection& connection) {
   const auto server = ParseEndpoint(connection.server, "https");
   if (!server) return Fail("server {}: {}", Quote(connection.server), server.error());
   PrepareCpprest();
@@ -292,7 +263,7 @@ Result<std::unique_ptr<HttpClient>> HttpClient::Create(const Connection& connect
     const auto usable =
         channel->Use({.certificate = connection.client_certificate, .key = connection.client_key});
     if (!usable) return Fail(usable);
-    return std::make_unique<HttpClient>(std::move(channel));
+    return std::make_unique<CpprestClient>(std::move(channel));
   } catch (const web::uri_exception&) {
     return Fail("the URL of the server {} or of its proxy is malformed", Quote(connection.server));
   }

@@ -148,10 +148,15 @@ class HttpTransport final : public Transport {
 
 }  // namespace
 
+std::unique_ptr<Transport> TransportOver(Loop& loop, Connection connection,
+                                         std::unique_ptr<HttpClient> client) {
+  return std::make_unique<HttpTransport>(loop, std::move(connection), std::move(client));
+}
+
 Result<std::unique_ptr<Transport>> Connect(Loop& loop, Connection connection) {
-  auto client = HttpClient::Create(connection);
+  auto client = MakeCpprestClient(connection);
   if (!client) return Fail(client);
-  return std::make_unique<HttpTransport>(loop, std::move(connection), *std::move(client));
+  return TransportOver(loop, std::move(connection), *std::move(client));
 }
 
 }  // namespace allot

@@ -31,7 +31,7 @@ class Api {
  public:
   Api(Loop& loop, Transport& transport) : loop_(loop), transport_(transport) {}
 
-  // Waits for its turn: each call under way takes a connection, and a share of the network's one thread.
+  // Waits for its turn: each call under way takes a connection.
   Task<ApiResponse> Call(ApiRequest request);
   // Waits for nothing, which is why the Lease is renewed this way.
   Future<ApiResponse> CallOnce(ApiRequest request);

@@ -1,6 +1,10 @@
 // cost_bench: what Allot costs on a real control plane, beside KAI Scheduler and a plain kube-scheduler.
-// It reads $KAI_DIR, $REVIEW (a file), $ONLY (some of admission,binding,scheduling,gang) and $GANGS (sizes,
-// by default 200,2000).
+// docs/performance.md lists the variables that it reads.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
 #include "operator/base/digest.h"
 #include "operator/base/json.h"
 #include "operator/base/process.h"
@@ -11,6 +15,7 @@
 #include "test/bench/cost/bind_cost.h"
 #include "test/bench/cost/gang_cost.h"
 #include "test/bench/cost/scheduling_speed.h"
+#include "test/bench/cost/speed_table.h"
 #include "test/bench/cost/workload.h"
 #include "test/e2e/kai/kai.h"
 #include "test/e2e/kai/release.h"
@@ -85,6 +90,20 @@ class Comparison {
                     theirs_crowded.api_server_ms / theirs.api_server_ms);
   }
 
+  // Needs KAI's programs.
+  [[nodiscard]] KaiSpeed Speed() const {
+    const auto [ours, theirs] = BindBoth(fmt::format("Binding {} half-GPU pods", kBenchPods), {});
+    kai_->StartAdmission();
+    kai_->StartBinder();
+    kai_->StartScheduler();
+    const auto half = [](const std::string& name) { return KaiPod(name, "0.5").Cpu("1"); };
+    Arrivals(*cluster_).Burst(kBenchNodes, half);
+    ClearWork(*cluster_);
+    const double per_second = MeasureBurst(*cluster_, kBenchPods, half, false).per_second;
+    fmt::print("\nKAI's whole stack: {:.1f} half-GPU pods a second\n", per_second);
+    return {per_second, theirs.binder_ms / ours.binder_ms};
+  }
+
  private:
   static std::unique_ptr<LocalCluster> StartCluster() {
     ClusterOptions options = BenchCluster();
@@ -137,24 +156,10 @@ class Comparison {
   std::optional<Kai> kai_;
 };
 
-void CompareSchedulers() {
-  ClusterOptions options = BenchCluster();
-  options.default_scheduler = true;
-  const auto cluster = Checked(LocalCluster::Up(std::move(options)));
-  fmt::print("\n{:<44}{:>12}{:>10}{:>16}{:>14}\n", "From creation to Binding", "median, ms", "p95, ms",
-             "pods a second", "load average");
-  const auto measure = [&cluster](std::string_view what,
-                                  const std::function<MakePod(const std::string&)>& make) {
-    const SchedulingSpeed speed = MeasureScheduling(*cluster, make);
-    fmt::print("  {:<42}{:>12.1f}{:>10.1f}{:>16.1f}{:>14.2f}\n", what, speed.median_ms, speed.p95_ms,
-               speed.per_second, speed.load);
-    std::fflush(stdout);
-    ClearWork(*cluster);
-  };
-  measure("plain kube-scheduler, 1 CPU", [](const std::string& name) { return MakePod(name).Cpu("1"); });
-  measure("with Allot, 1 CPU", [](const std::string& name) { return MakePod(name).Cpu("1").Scheduler(); });
-  measure("with Allot, 1 CPU and half a GPU",
-          [](const std::string& name) { return MakePod(name).Cpu("1").Fraction("0.5"); });
+int Rounds() {
+  const std::optional<std::int64_t> rounds = ParseInt(GetEnv("ROUNDS", "3"));
+  if (!(rounds >= 1 && rounds <= 99)) throw std::runtime_error("ROUNDS must be from 1 to 99");
+  return static_cast<int>(*rounds);
 }
 
 std::vector<int> GangSizes() {
@@ -200,15 +205,20 @@ void CompareGangs() {
 }
 
 void RunCostBench() {
-  if (!PartIsWanted("admission") && !PartIsWanted("binding") && !PartIsWanted("scheduling") &&
-      !PartIsWanted("gang") && !PartIsWanted("agent"))
-    throw std::runtime_error("ONLY must name some of admission, binding, scheduling, gang and agent");
+  constexpr std::array kParts{"admission", "binding", "scheduling", "burst", "gang", "agent"};
+  if (std::ranges::none_of(kParts, PartIsWanted))
+    throw std::runtime_error(fmt::format("ONLY must name some of {}", fmt::join(kParts, ", ")));
+  const int rounds = Rounds();
   if (PartIsWanted("admission") || PartIsWanted("binding")) {
     const Comparison comparison;
     if (PartIsWanted("admission")) comparison.Admission();
     if (PartIsWanted("binding")) comparison.Binding();
   }
-  if (PartIsWanted("scheduling")) CompareSchedulers();
+  if (PartIsWanted("scheduling")) {
+    const auto kai = KaiDirectory() ? std::optional(Comparison().Speed()) : std::nullopt;
+    PrintSpeedTable(rounds, kai);
+  }
+  if (PartIsWanted("burst")) PrintGrowth();
   if (PartIsWanted("gang")) CompareGangs();
   if (PartIsWanted("agent")) {
     const AgentCost cost = MeasureAgent();

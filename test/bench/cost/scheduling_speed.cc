@@ -1,66 +1,61 @@
 #include "test/bench/cost/scheduling_speed.h"
 
-#include <algorithm>
-#include <condition_variable>
-#include <set>
+#include <future>
 
-#include "test/bench/cost/client.h"
-#include "test/bench/cost/usage.h"
 #include "test/bench/cost/workload.h"
-#include "test/harness/cluster/checked.h"
 
 namespace allot::test {
-namespace {
 
-class BoundPods {
- public:
-  explicit BoundPods(const LoopbackServer& api)
-      : watcher_(api, std::string(kBenchPodsPath), [this](JsonView pod) {
-          const std::scoped_lock lock(mutex_);
-          if (!pod["spec"]["nodeName"] || !names_.insert(pod["metadata"]["name"].Str()).second) return;
-          latest_ = BenchClock::now();
-          changed_.notify_one();
-        }) {}
+BurstSpeed MeasureBurst(const LocalCluster& cluster, int pods, const Arrivals::Make& make, bool recorded,
+                        const std::vector<Daemon>& programs) {
+  std::set<std::string> succeeded;
+  std::promise<void> all_succeeded;
+  const Watcher requests(cluster.api(), std::string(kBenchRequestsPath), [&](JsonView request) {
+    if (request["status"]["phase"].View() == "Succeeded" &&
+        succeeded.insert(request["metadata"]["name"].Str()).second && std::ssize(succeeded) == pods)
+      all_succeeded.set_value();
+  });
+  Arrivals arrivals(cluster);
+  BurstSpeed speed;
+  for (const Daemon& program : programs) speed.cpu_ms.push_back(CpuSeconds(program));
 
-  // When the last of them was seen bound.
-  BenchClock::time_point Await(int count) {
-    std::unique_lock lock(mutex_);
-    if (!changed_.wait_for(lock, 5min, [&] { return std::ssize(names_) >= count; }))
-      throw std::runtime_error(fmt::format("{} pods of {} were bound", names_.size(), count));
-    return latest_;
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::set<std::string> names_;
-  BenchClock::time_point latest_;
-  Watcher watcher_;  // Last, because its thread uses the rest.
-};
-
-}  // namespace
-
-SchedulingSpeed MeasureScheduling(const LocalCluster& cluster,
-                                  const std::function<MakePod(const std::string&)>& make) {
-  constexpr int kSingles = 64;
-  std::vector<ApiRequest> pods(kBenchPods, {"POST", std::string(kBenchPodsPath)});
-  for (int i = 0; i < kBenchPods; ++i) pods[i].body = make(fmt::format("pod-{}", i)).Json();
-  BoundPods bound(cluster.api());
-
-  KeepAlive connection(cluster.api());
-  std::vector<double> waits(kSingles);
-  for (int i = 0; i < kSingles; ++i) {
-    const auto sent = BenchClock::now();
-    Checked(connection.Call(pods[i]));
-    waits[i] = SecondsBetween(sent, bound.Await(i + 1)) * 1e3;
-  }
-  std::ranges::sort(waits);
-
-  pods.erase(pods.begin(), pods.begin() + kSingles);
   const auto began = BenchClock::now();
-  CallMany(cluster.api(), pods);
-  const double seconds = SecondsBetween(began, bound.Await(kBenchPods));
-  return {waits[kSingles / 2], waits[kSingles * 95 / 100], (kBenchPods - kSingles) / seconds, LoadAverage()};
+  speed.per_second = pods / arrivals.Burst(pods, make);
+  if (recorded && all_succeeded.get_future().wait_for(5min) != std::future_status::ready)
+    throw std::runtime_error("some pods were bound with no BindRequest that says so");
+  speed.recorded_per_second = pods / SecondsBetween(began, BenchClock::now());
+  AwaitQuiet(ApiServerOf(cluster));
+  for (std::size_t i = 0; i < programs.size(); ++i)
+    speed.cpu_ms[i] = (CpuSeconds(programs[i]) - speed.cpu_ms[i]) * 1e3 / pods;
+  return speed;
 }
+
+double MeasureWait(const LocalCluster& cluster, const Arrivals::Make& make) {
+  Arrivals arrivals(cluster);
+  arrivals.Burst(1, make);
+  return arrivals.OneByOne(64, make);
+}
+
+CrowdWaits MeasureCrowd(const LocalCluster& cluster) {
+  constexpr int kProbes = 31;
+  const auto whole = [](int gpus) {
+    return [gpus](const std::string& name) { return MakePod(name).WholeGpus(gpus); };
+  };
+  Arrivals arrivals(cluster);
+  arrivals.Burst(1, SmallShare);
+  arrivals.Burst(kBenchNodes - 1, whole(kBenchGpus));
+  arrivals.Burst(1, whole(kBenchGpus - 1));
+  AwaitQuiet(ApiServerOf(cluster));
+
+  CrowdWaits waits{.alone = arrivals.OneByOne(kProbes, SmallShare)};
+  arrivals.Send(kCrowd, whole(1));
+  waits.behind = arrivals.OneByOne(1, SmallShare);
+  arrivals.AwaitRefused(kCrowd);
+  AwaitQuiet(ApiServerOf(cluster));
+  waits.settled = arrivals.OneByOne(kProbes, SmallShare);
+  return waits;
+}
+
+MakePod SmallShare(const std::string& name) { return MakePod(name).Cpu("100m").Fraction("0.01"); }
 
 }  // namespace allot::test

@@ -99,7 +99,13 @@ void Kai::StartScheduler() const {
   StartManager("podgrouper", kGrouperOffset, {"--generic-karta-fallback=false"});
 }
 
-void Kai::StartBinder() const { StartManager("binder", kBinderOffset, {}); }
+// Allot's namespace for reservations is at the pod security level "restricted".
+void Kai::StartBinder() const {
+  StartManager(
+      "binder", kBinderOffset,
+      {R"(--resource-reservation-pod-security-context={"runAsNonRoot":true,"seccompProfile":{"type":"RuntimeDefault"}})",
+       R"(--resource-reservation-container-security-context={"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]}})"});
+}
 
 void Kai::StartAdmission() const {
   const LoopbackServer server = webhook();

@@ -52,8 +52,11 @@ void Oracle::Observe(std::string_view kind, const ObjectPtr& before, const Objec
   if (kind == "resourceclaims") store(claims_, meta.uid);
   if (kind == "resourceslices") store(slices_, (*(after ? after : before))["spec"]["nodeName"].Str());
   if (kind == "podgroups.scheduling.volcano.sh") store(groups_, meta.Key());
-  if (kind == "bindrequests" && !before)
-    requested_[(*after)["metadata"]["ownerReferences"].First()["uid"].Str()] = step_;
+  if (kind == "bindrequests" && !before) {
+    const std::string pod = (*after)["metadata"]["ownerReferences"].First()["uid"].Str();
+    requested_[pod] = step_;
+    attempted_.try_emplace(pod, step_);  // An untried pod gets no annotation.
+  }
   if (kind == "queues" || kind == "resourcequotas") {
     History& history = kind == "queues" ? queues_[meta.name] : quotas_[meta.ns];
     if (history.empty()) history.emplace_back(0, nullptr);

@@ -6,6 +6,15 @@
 #include "test/harness/support/builders.h"
 
 namespace allot::test {
+namespace {
+
+std::vector<std::string> DevicesIn(JsonView place) {
+  std::vector<std::string> devices;
+  for (const JsonView grant : place["grants"].Items()) devices.push_back(grant["device"].Str());
+  return devices;
+}
+
+}  // namespace
 
 // The operator checks a plan at some moment between storing it and evicting. So an eviction is justified if,
 // at any moment while the plan was stored, the preemptors would have fitted with its victims gone and not
@@ -14,6 +23,9 @@ void Oracle::ReviewPlans() {
   for (const auto& [preemptor, pod] : pods_) {
     if (!pod.pending || !pod.object->Annotation("allot.gpu/plan")) continue;
     const JsonDocument plan(pod.object->Annotation("allot.gpu/plan").View());
+    // Room is held for a replacement before the plan is stored, whatever has become of its victim since.
+    for (const JsonView victim : plan["victims"].Items())
+      std::ranges::copy(DevicesIn(victim["to"]), std::inserter(awaited_, awaited_.end()));
     std::set<std::string> leaving;
     // Other waiting pods may have holds, which no object shows, and plans whose victims this one counts on.
     std::vector<const PodFacts*> rivals;
@@ -56,11 +68,8 @@ void Oracle::ReviewPlans() {
       once_needed_.insert(target->first);
       const std::string_view lender = target->second.object->Annotation("allot.gpu/lent-by").View();
       const bool on_loan = !lender.empty() && (lender == preemptor || lender == pod.group_key);
-      std::vector<std::string> devices;
-      for (const JsonView grant : victim["to"]["grants"].Items()) devices.push_back(grant["device"].Str());
-      awaited_.insert(devices.begin(), devices.end());
       if (victim["to"] ? target->second.priority <= pod.priority &&
-                             MayMove(target->second, victim["to"]["node"].View(), devices)
+                             MayMove(target->second, victim["to"]["node"].View(), DevicesIn(victim["to"]))
           : on_loan ? target->second.preemptible && target->second.min_member <= 1
                     : MayEvict(pod, target->second))
         once_justified_.insert(target->first);
@@ -147,8 +156,7 @@ bool Oracle::PlanFits(JsonView places, const std::set<std::string>& leaving,
     const auto pod = pods_.find(place["uid"].Str());
     const auto node = nodes_.find(place["node"].Str());
     if (pod == pods_.end() || node == nodes_.end()) return false;
-    std::vector<std::string> devices;
-    for (const JsonView grant : place["grants"].Items()) devices.push_back(grant["device"].Str());
+    const std::vector<std::string> devices = DevicesIn(place);
     for (const PodFacts* rival : rivals) {
       add(*rival, node->first, devices, false);
       for (const PodFacts::Want& want : rival->wants) {

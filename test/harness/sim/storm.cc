@@ -80,6 +80,7 @@ class Storm {
                 dice_.Chance(options_.settings.defrag.enabled            ? 0.9
                              : options_.settings.starvation_after < 1min ? 0.4
                                                                          : 0.05);
+    plain_ = dice_.Chance(0.1);
     racked_ = options_.nodes.size() > 1 && dice_.Chance(0.2);
   }
 
@@ -376,7 +377,7 @@ class Storm {
     if (kai_) return CreateForKai(pod.Scheduler("kai-scheduler"));
     if (contested_ && dice_.Chance(0.3)) pod.Label("app", "guarded");
     const int kind = dice_.Below(12);
-    if (kind == 0 && reservations_) {
+    if (kind <= (plain_ ? 7 : 0) && reservations_) {
       pod.WholeGpus(1);
     } else if (kind <= 2 && mixed_) {
       pod.Scheduler().Claim(contested_ && kind == 2 ? CreateClaim() : "shared");
@@ -395,7 +396,10 @@ class Storm {
     // As KAI's scheduler or a person would ask, with no regard for room.
     if (kind >= (contested_ ? 11 : 9) && reservations_)
       return sim_.BindByHand(pod, AnyNode(), {dice_.Chance(0.7) ? "left" : "right"});
-    CreateFrom(pod.Json(), name);
+    // As admission does in a crowd, which no storm is large enough to make.
+    const char* paced =
+        dice_.Chance(0.05) ? R"({"spec":{"schedulingGates":[{"name":"allot.gpu/pace"}]}})" : "{}";
+    CreateFrom(MergeJson(pod.Json(), paced), name);
   }
 
   // Of the class that Allot knows, or of one whose price shows only in the allocation.
@@ -490,8 +494,9 @@ class Storm {
   bool contested_ = false;
   bool replicas_ = false;  // Most pods have a controller, and so may be moved or lent room.
   bool racked_ = false;
-  bool over_ = false;  // P3 counts from the last fault, so none may come after.
-  int names_ = 7;      // How many that pods are drawn from.
+  bool plain_ = false;  // Most pods want a whole GPU.
+  bool over_ = false;   // P3 counts from the last fault, so none may come after.
+  int names_ = 7;       // How many that pods are drawn from.
   int gangs_ = 0;
   int claims_ = 0;
   int replaced_ = 0;

@@ -7,6 +7,7 @@
 #include "operator/base/documents.h"
 #include "operator/base/json_value.h"
 #include "operator/runtime/async/event_loop.h"
+#include "operator/runtime/http/direct_client.h"
 #include "operator/runtime/http/http_server.h"
 #include "operator/runtime/http/inbox.h"
 #include "operator/runtime/kube/api.h"
@@ -25,9 +26,16 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
 
-class TransportTest : public testing::Test {
+enum class Client { kCpprest, kDirect };
+
+class TransportTest : public testing::TestWithParam<Client> {
  protected:
-  void Use(Connection connection) { transport_ = Connect(loop_, std::move(connection)).value(); }
+  Result<std::unique_ptr<Transport>> Dial(Connection connection) {
+    return GetParam() == Client::kDirect ? ConnectDirect(loop_, std::move(connection))
+                                         : Connect(loop_, std::move(connection));
+  }
+
+  void Use(Connection connection) { transport_ = Dial(std::move(connection)).value(); }
 
   ApiResponse Send(ApiRequest request = {.path = "/"}) {
     ApiResponse response;
@@ -90,13 +98,13 @@ class TlsTest : public TransportTest {
   std::unique_ptr<HttpServer> server_;
 };
 
-TEST_F(TlsTest, CarriesALargeBodyBothWays) {
+TEST_P(TlsTest, CarriesALargeBodyBothWays) {
   ASSERT_EQ(Call({.token = "t"}), "200 Bearer t");
   const std::string body(3 << 20, 'x');
   EXPECT_TRUE(Send({.method = "POST", .path = "/", .body = body}).body == "Bearer t" + body);
 }
 
-TEST_F(TlsTest, TrustsOnlyTheGivenCaAndTheSans) {
+TEST_P(TlsTest, TrustsOnlyTheGivenCaAndTheSans) {
   EXPECT_THAT(Call({.ca = fixtures::TestCa().pem()}), AllOf(StartsWith("0 "), HasSubstr("is not trusted")));
   EXPECT_EQ(Call({.tls_server_name = "api.test"}), "200 ");
   EXPECT_THAT(Call({.tls_server_name = "other.test"}), HasSubstr("hostname mismatch"));
@@ -106,7 +114,7 @@ TEST_F(TlsTest, TrustsOnlyTheGivenCaAndTheSans) {
   EXPECT_EQ(Call({.insecure = true}), "200 ");
 }
 
-TEST_F(TlsTest, MutualTlsAdmitsOnlyClientsOfTheCa) {
+TEST_P(TlsTest, MutualTlsAdmitsOnlyClientsOfTheCa) {
   Serve(HttpServer::Security::kMutualTls, identity_);
   const auto as = [&](const TlsIdentity& client) {
     return Call({.client_certificate = client.certificate, .client_key = client.key});
@@ -117,7 +125,7 @@ TEST_F(TlsTest, MutualTlsAdmitsOnlyClientsOfTheCa) {
   EXPECT_THAT(as(identity_), StartsWith("0 ")) << "a server's certificate is not a client's";
 }
 
-TEST_F(TlsTest, ABadIdentityKeepsTheOldAndANewOneSparesOpenConnections) {
+TEST_P(TlsTest, ABadIdentityKeepsTheOldAndANewOneSparesOpenConnections) {
   EXPECT_THAT(ErrorOf(server_->SetIdentity({identity_.certificate, ca_.Issue("x").key})),
               HasSubstr("does not match"));
   EXPECT_THAT(ErrorOf(server_->SetIdentity({})), HasSubstr("not valid PEM"));
@@ -129,7 +137,7 @@ TEST_F(TlsTest, ABadIdentityKeepsTheOldAndANewOneSparesOpenConnections) {
   EXPECT_EQ(Call({.ca = next.pem()}), "200 ");
 }
 
-TEST_F(TlsTest, ReadsTheTokenFileAgainAfterA401) {
+TEST_P(TlsTest, ReadsTheTokenFileAgainAfterA401) {
   EXPECT_EQ(Call({.token_file = dir_.Write("token", "stale\n")}), "401 Bearer stale");
   dir_.Write("token", "fresh\n");
   EXPECT_EQ(CallAgain(), "200 Bearer fresh");
@@ -137,7 +145,7 @@ TEST_F(TlsTest, ReadsTheTokenFileAgainAfterA401) {
   EXPECT_EQ(CallAgain(), "200 Bearer fresh");
 }
 
-TEST_F(TlsTest, ReadsTheTokenFileAgainWhenTheTokenExpires) {
+TEST_P(TlsTest, ReadsTheTokenFileAgainWhenTheTokenExpires) {
   const std::string expired =
       Base64Encode(R"({"alg":"RS256"})") + "." + Base64Encode(R"({"exp":1,"aud":["api"]} )") + ".c2ln";
   const Connection connection{.token_file = dir_.Write("token", expired)};
@@ -149,7 +157,7 @@ TEST_F(TlsTest, ReadsTheTokenFileAgainWhenTheTokenExpires) {
   EXPECT_EQ(CallAgain(), "200 Bearer fresh");
 }
 
-TEST_F(TlsTest, RunsThePluginAgainOnlyAfterExpiryOrA401) {
+TEST_P(TlsTest, RunsThePluginAgainOnlyAfterExpiryOrA401) {
   dir_.Write("answers", R"({"token":"stale"}
                            {"token":"brief","expirationTimestamp":"2001-01-01T00:00:00Z"}
                            {"token":"lasting","expirationTimestamp":"2201-01-01T00:00:00Z"})");
@@ -162,14 +170,14 @@ TEST_F(TlsTest, RunsThePluginAgainOnlyAfterExpiryOrA401) {
   EXPECT_EQ(info["spec"]["cluster"]["certificate-authority-data"].Str(), Base64Encode(ca_.pem()));
 }
 
-TEST_F(TlsTest, PresentsThePluginsCertificate) {
+TEST_P(TlsTest, PresentsThePluginsCertificate) {
   Serve(HttpServer::Security::kMutualTls, identity_);
   const TlsIdentity client = ca_.Issue("alice");
   dir_.Write("answer", Dump({{"clientCertificateData", client.certificate}, {"clientKeyData", client.key}}));
   EXPECT_EQ(Call({.exec = Plugin("cat answer")}), "200 alice");
 }
 
-TEST_F(TlsTest, SaysWhatIsWrongWithACredential) {
+TEST_P(TlsTest, SaysWhatIsWrongWithACredential) {
   const ExecPlugin missing{.command = dir_.path() + "/absent", .install_hint = "Install it."};
   const ExecPlugin hung{.command = "tail", .args = {"-f", "/dev/null"}, .timeout = 20ms};
   EXPECT_THAT(Call({.exec = missing}), HasSubstr("No such file or directory. Install it."));
@@ -182,8 +190,8 @@ TEST_F(TlsTest, SaysWhatIsWrongWithACredential) {
   EXPECT_THAT(Call({.token_file = dir_.path() + "/absent"}), HasSubstr("No such file"));
 }
 
-TEST_F(TransportTest, RefusesAConnectionThatCannotWork) {
-  const auto error = [&](Connection connection) { return ErrorOf(Connect(loop_, std::move(connection))); };
+TEST_P(TransportTest, RefusesAConnectionThatCannotWork) {
+  const auto error = [&](Connection connection) { return ErrorOf(Dial(std::move(connection))); };
   EXPECT_THAT(error({.server = "ftp://api.test"}), HasSubstr("scheme"));
   EXPECT_THAT(error({.server = "https://api.test:http"}), HasSubstr("port"));
   EXPECT_THAT(error({.server = "https://api.test/a b"}), HasSubstr("malformed"));
@@ -230,11 +238,11 @@ class WireTest : public TransportTest {
   std::jthread server_;
 };
 
-TEST_F(WireTest, SaysThatNothingListens) {
+TEST_P(WireTest, SaysThatNothingListens) {
   EXPECT_THAT(Send().body, HasSubstr("cannot connect to 127.0.0.1:"));
 }
 
-TEST_F(WireTest, KeepsThePathAsGivenAndFollowsNoRedirect) {
+TEST_P(WireTest, KeepsThePathAsGivenAndFollowsNoRedirect) {
   Use({.server = url_ + "/prefix/", .token = "secret"});
   Reply("HTTP/1.1 307 Go\r\nLocation: " + url_ + "/elsewhere\r\nContent-Length: 0\r\n\r\n");
   EXPECT_EQ(Send({.path = "/api/a%2Fb?watch=1&s=a%3Db"}).status, 307);
@@ -243,7 +251,7 @@ TEST_F(WireTest, KeepsThePathAsGivenAndFollowsNoRedirect) {
                               HasSubstr("Bearer secret"), Not(HasSubstr("gzip"))));
 }
 
-TEST_F(WireTest, ReachesARemoteServerThroughTheProxyAndTakesGzip) {
+TEST_P(WireTest, ReachesARemoteServerThroughTheProxyAndTakesGzip) {
   Use({.server = "http://api.test", .proxy_url = fmt::format("user:p%40ss@127.0.0.1:{}", listener_.port())});
   const std::string hello = Base64Decode("H4sIAAAAAAAAA8tIzcnJBwCGphA2BQAAAA==").value();
   Reply("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n" + Chunk(hello) +
@@ -254,7 +262,7 @@ TEST_F(WireTest, ReachesARemoteServerThroughTheProxyAndTakesGzip) {
                               HasSubstr(Base64Encode("user:p@ss"))));
 }
 
-TEST_F(WireTest, ApiWaitsAsLongAsRetryAfterAsks) {
+TEST_P(WireTest, ApiWaitsAsLongAsRetryAfterAsks) {
   Play([&](RawSocket& client) {
     client.Send("HTTP/1.1 429 Busy\r\nRetry-After: 1\r\nConnection: close\r\nContent-Length: 0\r\n\r\n");
     RawSocket again = listener_.Accept();
@@ -267,7 +275,21 @@ TEST_F(WireTest, ApiWaitsAsLongAsRetryAfterAsks) {
   EXPECT_GE(loop_.Now() - start, 1s);
 }
 
-TEST_F(WireTest, EachRequestHasItsOwnTimeout) {
+TEST_P(WireTest, KeepsAConnectionAndReplacesOneThatTheServerHasClosed) {
+  Play([&](RawSocket& client) {
+    client.Send("HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\none");
+    client.ReadThrough("\r\n\r\n");
+    client.Send("HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\ntwo");
+    client.ReadThrough("\r\n\r\n");
+    std::ignore = RawSocket(std::move(client));
+    RawSocket again = listener_.Accept();
+    again.ReadThrough("\r\n\r\n");
+    again.Send("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nthree");
+  });
+  for (const char* body : {"one", "two", "three"}) EXPECT_EQ(Send().body, body);
+}
+
+TEST_P(WireTest, EachRequestHasItsOwnTimeout) {
   listener_.Listen();
   transport_->Send({.path = "/", .timeout = 10min},
                    [](ApiResponse) { ADD_FAILURE() << "the patient call ended"; });
@@ -276,30 +298,30 @@ TEST_F(WireTest, EachRequestHasItsOwnTimeout) {
   EXPECT_TRUE(listener_.Accept().Closes());
 }
 
-TEST_F(WireTest, SplitsAStreamIntoLines) {
+TEST_P(WireTest, SplitsAStreamIntoLines) {
   Reply(std::string(kChunkedOk) + Chunk("one\ntw") + Chunk("o\r\n\n") + Chunk("three") + Chunk(""));
   EXPECT_EQ(Watch().status, 200);
   EXPECT_THAT(lines_, ElementsAre("one", "two", "three"));
 }
 
-TEST_F(WireTest, ACutStreamIsNoCleanEndAndYieldsNoHalfLine) {
+TEST_P(WireTest, ACutStreamIsNoCleanEndAndYieldsNoHalfLine) {
   Reply(std::string(kChunkedOk) + Chunk("one\ntw"));
   EXPECT_EQ(Watch().status, 0);
   EXPECT_THAT(lines_, ElementsAre("one"));
 }
 
-TEST_F(WireTest, AStreamsErrorReplyComesWhole) {
+TEST_P(WireTest, AStreamsErrorReplyComesWhole) {
   Reply("HTTP/1.1 403 No\r\nContent-Length: 4\r\n\r\na\nb\n");
   EXPECT_EQ(Watch().body, "a\nb\n");
   EXPECT_THAT(lines_, ElementsAre());
 }
 
-TEST_F(WireTest, EndsAStreamWhoseLineNeverDoes) {
+TEST_P(WireTest, EndsAStreamWhoseLineNeverDoes) {
   Reply(std::string(kChunkedOk) + Chunk(std::string(Inbox::kLongestLine + 1, 'x')));
   EXPECT_THAT(Watch().body, HasSubstr("a line of over 32 MiB"));
 }
 
-TEST_F(WireTest, DestroyingAStreamInItsCallbackSilencesItAndHangsUp) {
+TEST_P(WireTest, DestroyingAStreamInItsCallbackSilencesItAndHangsUp) {
   Play([&](RawSocket& client) {
     client.Send(std::string(kChunkedOk) + Chunk("one\ntwo\n"));
     EXPECT_TRUE(client.Closes());
@@ -316,7 +338,7 @@ TEST_F(WireTest, DestroyingAStreamInItsCallbackSilencesItAndHangsUp) {
   EXPECT_THAT(lines_, ElementsAre("one"));
 }
 
-TEST_F(WireTest, ABusyLoopStallsTheServerAndLosesNothing) {
+TEST_P(WireTest, ABusyLoopStallsTheServerAndLosesNothing) {
   constexpr std::size_t kTooMany = 2000;
   const std::string chunk = Chunk(std::string(64 << 10, 'x') + "\n");
   std::promise<std::size_t> stalled_at;
@@ -332,14 +354,21 @@ TEST_F(WireTest, ABusyLoopStallsTheServerAndLosesNothing) {
   });
   std::size_t lines = 0;
   ApiResponse end;
-  const auto stream = transport_->Open({.path = "/"}, [&](std::string_view) { ++lines; }, StoreAndStop(end));
-  const std::size_t chunks = stalled_at.get_future().get();
+  std::size_t chunks = 0;
+  const auto line = [&](std::string_view) {
+    if (lines++ == 0) chunks = stalled_at.get_future().get();
+  };
+  const auto stream = transport_->Open({.path = "/"}, line, StoreAndStop(end));
   loop_.Run();
   server_.join();
   EXPECT_LT(chunks, kTooMany);
   EXPECT_EQ(lines, chunks);
   EXPECT_EQ(end.status, 200);
 }
+
+INSTANTIATE_TEST_SUITE_P(Both, TransportTest, testing::Values(Client::kCpprest, Client::kDirect));
+INSTANTIATE_TEST_SUITE_P(Both, TlsTest, testing::Values(Client::kCpprest, Client::kDirect));
+INSTANTIATE_TEST_SUITE_P(Both, WireTest, testing::Values(Client::kCpprest, Client::kDirect));
 
 }  // namespace
 }  // namespace allot

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "operator/runtime/async/event_loop.h"
+#include "operator/runtime/kube/connection.h"
+
+namespace allot {
+
+// As Connect, for a program that makes many calls to a server nearby. Its sockets are served on the loop
+// itself, at a fraction of the CPU, and nothing is compressed. Where there is a proxy, it is Connect.
+[[nodiscard]] Result<std::unique_ptr<Transport>> ConnectDirect(EventLoop& loop, Connection connection);
+
+}  // namespace allot

@@ -1,0 +1,113 @@
+// What a bind costs in calls, and what keeps a crowd out of a pod's way. How long they take is for `make
+// bench`.
+#include "reconcilers/scheduling/crowding.h"
+#include "test/scenario/scenario.h"
+
+namespace allot::test {
+namespace {
+
+class BindCost : public ScenarioBase {
+ protected:
+  // The operator's calls about the pod, about reservations and about events, until its request has succeeded.
+  static std::vector<std::string> CallsFor(Simulation& v, const MakePod& pod) {
+    std::vector<std::string> calls;
+    v.network().weather.fate = [&calls](const ApiRequest& request) {
+      for (const char* kind : {"/binding", "/status", "/bindrequests", "/pods", "/events"}) {
+        if (request.path.find(kind) == std::string::npos) continue;
+        calls.push_back(request.method + " " + kind);
+        break;
+      }
+      return Fate::kServed;
+    };
+    v.Create(pod);
+    EXPECT_EQ(v.Outcome(pod.name()), "Succeeded");
+    v.network().weather.fate = nullptr;
+    return calls;
+  }
+};
+
+TEST_F(BindCost, APlainPodIsNotWrittenTo) {
+  Simulation& v = Simulate(Nodes(1, 2));
+  EXPECT_THAT(CallsFor(v, Whole("a")), ElementsAre("POST /bindrequests", "POST /binding", "PATCH /status"));
+}
+
+TEST_F(BindCost, APodBesideASharedGpuIsWrittenToOnceAndReadsNoReservation) {
+  Simulation& v = Simulate(Nodes(1, 2));
+  v.Create(Half("a"));
+  ASSERT_EQ(v.Outcome("a"), "Succeeded");
+  EXPECT_THAT(CallsFor(v, Half("b")), ElementsAre("POST /bindrequests", "PATCH /pods", "POST /binding",
+                                                  "PATCH /status", "POST /events"));
+  EXPECT_THAT(CallsFor(v, Whole("c")),
+              ElementsAre("POST /bindrequests", "PATCH /pods", "POST /binding", "PATCH /status"));
+}
+
+TEST_F(BindCost, AStatusGivesWayToOtherBindsForTenSecondsAtMost) {
+  Simulation& v = Simulate(Nodes(4, 1));
+  auto pods = [&v, made = 0](Duration time) mutable {
+    for (; time > 0s; time -= 100ms, v.RunFor(100ms))
+      v.Create(MakePod(fmt::format("pod-{}", made++)).Scheduler());
+  };
+  pods(9s);
+  EXPECT_NE(v.Request("pod-0")->phase(), "Succeeded");
+  pods(2s);
+  EXPECT_EQ(v.Request("pod-0")->phase(), "Succeeded");
+}
+
+TEST_F(BindCost, ARequestSucceedsThoughItsPodEndsBeforeTheStatusIsWritten) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  v.Create(Whole("brief").Annotate(kExitCode, "0"));
+  EXPECT_EQ(v.Outcome("brief"), "Succeeded");
+}
+
+class RealCrowd : public ScenarioBase {};
+
+TEST_F(RealCrowd, APodThatFitsPassesPodsThatDoNotAndAllOfThoseAreHeard) {
+  RealTestbed& v = Share(Nodes(1, 1));
+  ASSERT_TRUE(Started(v, Whole("holder")));
+  const auto gated = [&v](const std::string& name) {
+    return (*v.Pod(name))["spec"]["schedulingGates"].Size() > 0;
+  };
+  // kube-scheduler does not try a pod whose claim is missing, so these stay its backlog.
+  for (const std::string& name : Names("unheard", Crowding::kBacklog)) v.Create(WithClaim(name, "missing"));
+  int made = 0;
+  const auto is_paced = [&](const MakePod& pod) {
+    return v.Create(pod).body.find("allot.gpu/pace") != std::string::npos;
+  };
+  ASSERT_TRUE(v.Await([&] { return is_paced(Whole(fmt::format("crowd-{}", made++))); }));
+
+  v.Create(MakePod("fits").Scheduler());
+  EXPECT_TRUE(v.Runs("fits"));
+  for (const std::string& name : Names("crowd", made)) {
+    EXPECT_TRUE(v.WaitsFor(name, "Insufficient nvidia.com/gpu")) << name;
+    EXPECT_FALSE(gated(name));
+  }
+}
+
+class Pacing : public ScenarioBase {};
+
+TEST_F(Pacing, LetsInWhatFitsAtOnceAndTheRestByPriorityWithQueuesTakingTurns) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  for (const char* queue : {"red", "blue"}) v.Create(kQueueKind, QueueJson(queue, "{}"));
+  ASSERT_TRUE(Started(v, Whole("holder").Queue("red").Annotate("allot.gpu/preemptible", "false")));
+  const auto create = [&v](MakePod pod) {
+    v.Create(pod.Merge(R"({"spec":{"schedulingGates":[{"name":"allot.gpu/pace"}]}})"));
+  };
+  const auto gated = [&v](const std::string& name) {
+    return (*v.Pod(name))["spec"]["schedulingGates"].Size() > 0;
+  };
+  const std::vector<std::string> crowd = Names("crowd", 20);
+  for (const std::string& name : crowd) create(Whole(name).Queue("red"));
+  create(Whole("urgent").Queue("red").Priority(1));
+  create(Whole("other").Queue("blue"));
+  create(MakePod("fits").Scheduler().Queue("red"));
+
+  ASSERT_TRUE(v.Runs("fits"));
+  EXPECT_GE(std::ranges::count_if(crowd, gated), 17);
+  ASSERT_TRUE(v.Await([&] { return !gated("urgent") && !gated("other"); }));
+  EXPECT_GE(std::ranges::count_if(crowd, gated), 15);
+  v.CrashOperator();
+  EXPECT_TRUE(v.Await([&] { return std::ranges::none_of(crowd, gated); }));
+}
+
+}  // namespace
+}  // namespace allot::test
