@@ -48,6 +48,7 @@ foreach(package CLI11 OpenSSL RapidJSON Threads cpprestsdk fmt nlohmann_json pro
                 tl-expected yaml-cpp)
   find_package(${package} REQUIRED)
 endforeach()
+find_library(NGHTTP2 nghttp2 REQUIRED)
 
 # allot_library(NAME FOLDER DEPENDENCY...) makes a static library of the sources in a folder and its subfolders.
 function(allot_library name folder)
@@ -84,7 +85,7 @@ allot_embed(allot_cli operator/cli/completion CompletionFiles)
 
 target_link_libraries(allot_base PRIVATE Boost::filesystem OpenSSL::Crypto simdjson::simdjson spdlog::spdlog yaml-cpp)
 target_link_libraries(allot_runtime PRIVATE Boost::headers OpenSSL::SSL Threads::Threads cpprestsdk::cpprest
-                      prometheus-cpp::core)
+                      prometheus-cpp::core ${NGHTTP2})
 target_link_libraries(allot_cli PRIVATE CLI11::CLI11)
 if(ALLOT_SANITIZE)
   # cpprestsdk's headers cast between stream buffers of char and of unsigned char.

@@ -57,7 +57,7 @@ class OperatorServer {
                &OperatorServer::OnHealth);
     if (listening)
       listening = Listen(webhook_, {settings_.listen.webhook, Security::kTls, 2}, &OperatorServer::OnWebhook);
-    // Each bind call of a waiting gang keeps a connection.
+    // Each bind call of a waiting gang keeps a connection, if a standby has passed it on.
     if (listening)
       listening = Listen(extender_server_,
                          {settings_.listen.extender, Security::kMutualTls, 1, {.connections = 16384}},

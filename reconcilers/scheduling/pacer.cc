@@ -7,8 +7,7 @@
 namespace allot {
 namespace {
 
-// Enough to keep kube-scheduler busy while the next gate is being lifted.
-constexpr std::size_t kMostCalled = 3;
+constexpr std::size_t kPodsPerCall = 4;
 // It does not try a pod whose claim is missing, and our watch may be late.
 constexpr Duration kAnswerPatience = 1s;
 
@@ -59,8 +58,11 @@ void Pacer::Leave(const Pod& pod) {
   if (line != lines_.end() && line->second.erase(RankOf(pod)) > 0 && line->second.empty()) lines_.erase(line);
 }
 
+// kube-scheduler takes the oldest pod first. Unless its queue runs dry between two calls, a younger pod never
+// gets a turn.
 void Pacer::CallNext() {
-  while (called_.size() < kMostCalled && !lines_.empty()) {
+  if (!called_.empty()) return;
+  while (called_.size() < kPodsPerCall && !lines_.empty()) {
     auto line = lines_.upper_bound(last_queue_);
     if (line == lines_.end()) line = lines_.begin();
     last_queue_ = line->first;

@@ -1,5 +1,6 @@
 #include "operator/runtime/http/http_server.h"
 
+#include <array>
 #include <atomic>
 #include <boost/asio/dispatch.hpp>
 #include <boost/asio/ip/tcp.hpp>
@@ -14,6 +15,7 @@
 #include "operator/base/log.h"
 #include "operator/base/text.h"
 #include "operator/runtime/http/endpoint.h"
+#include "operator/runtime/http/http2_wire.h"
 #include "operator/runtime/http/http_wire.h"
 #include "operator/runtime/pki/tls.h"
 
@@ -70,7 +72,7 @@ class HttpWorker : public std::enable_shared_from_this<HttpWorker> {
   std::thread thread_;
 };
 
-// One connection: read a request, wait for its answer, write that, and again.
+// One connection: read a request, wait for its answer, write that, and again. Or, by HTTP/2, many at once.
 class HttpSession : public std::enable_shared_from_this<HttpSession> {
  public:
   HttpSession(HttpWorker& worker, Socket socket, bool over_limit)
@@ -87,7 +89,11 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
                           [self = shared_from_this()](IoError error) { self->OnHandshake(error); });
   }
 
-  void Answer(const HttpResponse& response) {
+  void Answer(Http2Wire::Stream stream, HttpResponse response) {
+    if (http2_) {
+      http2_->Answer(stream, std::move(response));
+      return Flush();
+    }
     if (worker_.draining()) framing_.keep_alive = false;
     Allow(limits_.request_timeout);
     Write(FormatResponse(response, framing_),
@@ -100,6 +106,13 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
     std::ignore = socket_.close(ignored);
     Charge(0);
     worker_.Forget(shared_from_this());
+  }
+
+  // Closes it once no request is under way.
+  void Retire() {
+    if (!http2_) return idle() ? Close() : void();
+    http2_->GoAway();
+    Flush();
   }
 
   // Between requests, with not even a byte of the next one waiting in the kernel.
@@ -123,7 +136,35 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
     }
     if (const X509* peer = SSL_get0_peer_certificate(tls_->native_handle()))
       peer_name_ = openssl::CommonName(peer);
+    const unsigned char* protocol = nullptr;
+    unsigned int length = 0;
+    SSL_get0_alpn_selected(tls_->native_handle(), &protocol, &length);
+    if (length > 0) {
+      if (over_limit_) return Close();
+      http2_.emplace(limits_, std::bind_front(&HttpSession::Handle, this));
+      Flush();
+    }
     Read();
+  }
+
+  void ParseFrames(std::size_t count) {
+    parsing_ = true;
+    const bool sound = http2_->Feed({input_.data(), count}) && Charge(http2_->buffered_bytes());
+    parsing_ = false;
+    if (!sound) return Close();
+    Flush();
+    Read();
+  }
+
+  void Flush() {
+    if (parsing_ || !output_.empty() || !socket_.is_open()) return;
+    if (std::string frames = http2_->TakeOutput(); !frames.empty()) {
+      Allow(limits_.request_timeout);
+      return Write(std::move(frames), &HttpSession::Flush);
+    }
+    if (http2_->finished()) return Close();
+    Allow(http2_->buffered_bytes() > 0 ? limits_.request_timeout : limits_.idle_timeout);
+    if (http2_->answering()) deadline_ = IoClock::time_point::max();
   }
 
   void AwaitNext() {
@@ -143,6 +184,7 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
 
   void OnRead(IoError error, std::size_t count) {
     if (error || !socket_.is_open()) return Close();
+    if (http2_) return ParseFrames(count);
     if (std::exchange(between_requests_, false)) Allow(limits_.request_timeout);
     unparsed_ += count;
     Parse();
@@ -170,6 +212,7 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
   }
 
   void Dispatch();
+  void Handle(Http2Wire::Stream stream, HttpRequest request);
 
   void Refuse(const HttpResponse& response) {
     log::Debug("refused a request", {{"reason", Trim(response.body)}});
@@ -219,13 +262,16 @@ class HttpSession : public std::enable_shared_from_this<HttpSession> {
   std::size_t charged_ = 0;
   Framing framing_;
   std::string output_;
+  std::optional<Http2Wire> http2_;
+  bool parsing_ = false;  // A handler may answer at once, and nghttp2 cannot write while it reads.
 };
 
 // What the copies of one Responder share.
 class PendingAnswer {
  public:
-  PendingAnswer(std::shared_ptr<HttpWorker> worker, std::weak_ptr<HttpSession> session)
-      : worker_(std::move(worker)), session_(std::move(session)) {}
+  PendingAnswer(std::shared_ptr<HttpWorker> worker, std::weak_ptr<HttpSession> session,
+                Http2Wire::Stream stream)
+      : worker_(std::move(worker)), session_(std::move(session)), stream_(stream) {}
   PendingAnswer(const PendingAnswer&) = delete;
 
   ~PendingAnswer() {
@@ -234,25 +280,31 @@ class PendingAnswer {
 
   void Send(HttpResponse response) {
     if (sent_.test_and_set()) return;
-    asio::dispatch(worker_->io(), [weak = session_, response = std::move(response)] {
-      if (const auto session = weak.lock()) session->Answer(response);
-    });
+    asio::dispatch(worker_->io(),
+                   [weak = session_, stream = stream_, response = std::move(response)]() mutable {
+                     if (const auto session = weak.lock()) session->Answer(stream, std::move(response));
+                   });
   }
 
  private:
   std::shared_ptr<HttpWorker> worker_;
   std::weak_ptr<HttpSession> session_;
+  Http2Wire::Stream stream_;
   std::atomic_flag sent_;
 };
 
 void HttpSession::Dispatch() {
   HttpRequest request = std::move(reader_.request());
-  request.peer_name = peer_name_;
   framing_ = {.keep_alive = reader_.keep_alive(), .head_only = request.method == "HEAD"};
   reader_.Reset();
   Charge(0);
   deadline_ = IoClock::time_point::max();
-  auto answer = std::make_shared<PendingAnswer>(worker_.shared_from_this(), weak_from_this());
+  Handle(0, std::move(request));
+}
+
+void HttpSession::Handle(Http2Wire::Stream stream, HttpRequest request) {
+  request.peer_name = peer_name_;
+  auto answer = std::make_shared<PendingAnswer>(worker_.shared_from_this(), weak_from_this(), stream);
   worker_.server().handler(std::move(request), [answer = std::move(answer)](HttpResponse response) {
     answer->Send(std::move(response));
   });
@@ -302,8 +354,17 @@ void HttpWorker::SweepLater() {
 void HttpWorker::Sweep() {
   const auto now = IoClock::now();
   for (const auto& session : std::vector(sessions_.begin(), sessions_.end())) {
-    if (now >= std::min(session->deadline(), cutoff_) || (draining_ && session->idle())) session->Close();
+    if (now >= std::min(session->deadline(), cutoff_)) session->Close();
+    if (draining_) session->Retire();
   }
+}
+
+int ChooseHttp2(SSL*, const unsigned char** chosen, unsigned char* length, const unsigned char* offered,
+                unsigned int size, void*) {
+  static constexpr std::array<unsigned char, 3> kH2{2, 'h', '2'};
+  const int found = SSL_select_next_proto(const_cast<unsigned char**>(chosen), length, kH2.data(), kH2.size(),
+                                          offered, size);
+  return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
 Result<std::shared_ptr<asio::ssl::context>> ServerContext(const TlsIdentity& identity, bool mutual) {
@@ -315,6 +376,8 @@ Result<std::shared_ptr<asio::ssl::context>> ServerContext(const TlsIdentity& ide
   if (valid) valid = settings.ApplyTo(native);
   if (!valid) return Fail(valid);
   if (mutual) SSL_CTX_set_verify(native, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  // kube-scheduler keeps two idle connections, so by HTTP/1.1 a burst costs a handshake for each bind call.
+  if (mutual) SSL_CTX_set_alpn_select_cb(native, &ChooseHttp2, nullptr);
   // No resumption: every connection proves itself against the present CA.
   SSL_CTX_set_options(native, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_session_cache_mode(native, SSL_SESS_CACHE_OFF);

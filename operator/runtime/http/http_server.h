@@ -40,7 +40,8 @@ struct HttpLimits {
   Duration idle_timeout = 120s;    // Above Go's 90 s, so that the client closes first.
 };
 
-// HTTP/1.1 with keep-alive, on threads of its own. What passes a limit is refused at once, with the cause.
+// HTTP/1.1 with keep-alive, and with mutual TLS also HTTP/2, on threads of its own. What passes a limit is
+// refused at once, with the cause.
 class HttpServer {
  public:
   enum class Security { kPlain, kTls, kMutualTls };
