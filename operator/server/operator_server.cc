@@ -314,7 +314,8 @@ class OperatorServer {
 Result<> RunOperator(const Settings& settings, Connection connection) {
   EventLoop loop;
   std::vector<std::string> audiences = TokenAudiences(connection);
-  const Result<std::unique_ptr<Transport>> transport = ConnectDirect(loop, std::move(connection));
+  const Result<std::unique_ptr<Transport>> transport =
+      ConnectDirect(loop, std::move(connection), Batching::kWhenBusy);
   if (!transport) return Fail(transport);
   OperatorServer server(loop, **transport, settings, std::move(audiences));
   return server.Start().map([&loop] {

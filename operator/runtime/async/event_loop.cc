@@ -7,7 +7,9 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <condition_variable>
 #include <csignal>
+#include <mutex>
 #include <random>
 
 namespace allot {
@@ -34,7 +36,23 @@ struct EventLoop::Impl {
     });
   }
 
+  void Nap() {
+    std::unique_lock lock(mutex);
+    roused.wait_for(lock, nap, [this] { return posted; });
+    posted = false;
+  }
+
+  void Rouse() {
+    const std::scoped_lock lock(mutex);
+    posted = true;
+    roused.notify_one();
+  }
+
   asio::io_context io;
+  std::chrono::microseconds nap{};
+  std::mutex mutex;
+  std::condition_variable roused;
+  bool posted = false;  // By another thread, since the last nap.
   std::mt19937_64 random;
   std::optional<asio::signal_set> signals;
   std::function<void()> on_termination;
@@ -50,6 +68,7 @@ std::uint64_t EventLoop::Random() { return impl_->random(); }
 void EventLoop::Post(std::function<void()> work, Duration delay) {
   if (delay <= Duration::zero()) {
     asio::post(impl_->io, std::move(work));
+    if (!impl_->io.get_executor().running_in_this_thread()) impl_->Rouse();
     return;
   }
   constexpr Duration kNever = std::chrono::years(100);  // Nanoseconds overflow not far beyond.
@@ -59,9 +78,14 @@ void EventLoop::Post(std::function<void()> work, Duration delay) {
 
 asio::io_context& EventLoop::io() { return impl_->io; }
 
+void EventLoop::SetNap(std::chrono::microseconds nap) { impl_->nap = nap; }
+
 void EventLoop::Run() {
   const auto keep_running = asio::make_work_guard(impl_->io);
-  impl_->io.run();
+  while (impl_->io.run_one() > 0) {
+    if (impl_->nap.count() > 0) impl_->io.poll();
+    if (impl_->nap.count() > 0 && !impl_->io.stopped()) impl_->Nap();
+  }
   impl_->io.restart();
 }
 

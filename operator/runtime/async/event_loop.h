@@ -30,6 +30,9 @@ class EventLoop final : public Loop {
 
   // For sockets that are served on the loop itself.
   [[nodiscard]] boost::asio::io_context& io();
+  // How long to rest when out of work, so that sockets and timers are served in batches. What another thread
+  // posts ends the rest. A thread that wakes for each packet spends most of its time refilling CPU caches.
+  void SetNap(std::chrono::microseconds nap);
 
   // Runs on the calling thread until Stop. May be called again afterwards.
   void Run();

@@ -22,6 +22,10 @@ using Error = boost::system::error_code;
 // A load balancer may drop a quiet connection and tell neither end.
 constexpr Duration kLongestIdle = 30s;
 constexpr std::size_t kMostIdle = 64;
+constexpr int kBusyFrom = 8;  // Calls under way.
+constexpr int kNapsPerCall = 6;
+constexpr std::chrono::microseconds kLongestNap = 20ms;
+constexpr std::chrono::microseconds kNoNap{};
 constexpr std::size_t kReadBytes = 16 << 10;
 
 // The TLS context for one client certificate.
@@ -91,11 +95,48 @@ class Pool {
   std::deque<std::unique_ptr<Link>> idle_;  // The oldest first.
 };
 
+// Sets the loop's nap from how many calls are under way, and how long they take.
+class Load {
+ public:
+  explicit Load(EventLoop* loop) : loop_(loop) {}
+
+  void Begin() { ++calls_; }
+
+  void End(Inbox::Clock::duration took) {
+    usual_ += (std::chrono::duration_cast<std::chrono::microseconds>(took) - usual_) / 8;
+    --calls_;
+    if (loop_ != nullptr)
+      loop_->SetNap(calls_ >= kBusyFrom ? std::min(usual_ / kNapsPerCall, kLongestNap) : kNoNap);
+  }
+
+  // Exchanges may outlive the client, and end with the loop.
+  void Detach() {
+    if (loop_ != nullptr) std::exchange(loop_, nullptr)->SetNap(kNoNap);
+  }
+
+ private:
+  EventLoop* loop_;
+  int calls_ = 0;
+  std::chrono::microseconds usual_{};
+};
+
 // One request and its reply. Only the operation that is under way keeps it alive.
 class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
-  Exchange(std::shared_ptr<Pool> pool, std::string request, std::shared_ptr<Inbox> inbox)
-      : pool_(std::move(pool)), request_(std::move(request)), inbox_(std::move(inbox)) {}
+  // A watch has no `load`.
+  Exchange(std::shared_ptr<Pool> pool, std::shared_ptr<Load> load, std::string request,
+           std::shared_ptr<Inbox> inbox)
+      : pool_(std::move(pool)),
+        load_(std::move(load)),
+        request_(std::move(request)),
+        inbox_(std::move(inbox)) {
+    if (load_) load_->Begin();
+  }
+  Exchange(const Exchange&) = delete;
+
+  ~Exchange() {
+    if (load_) load_->End(Inbox::Clock::now() - began_);
+  }
 
   void Start(std::unique_ptr<Link> link) {
     link_ = std::move(link);
@@ -182,6 +223,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
   const std::shared_ptr<Pool> pool_;
+  const std::shared_ptr<Load> load_;
+  const Inbox::Clock::time_point began_ = Inbox::Clock::now();
   const std::string request_;
   const std::shared_ptr<Inbox> inbox_;
   ReplyReader reader_{*inbox_};
@@ -194,7 +237,9 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
 class Client final : public HttpClient {
  public:
-  explicit Client(std::shared_ptr<Pool> pool) : pool_(std::move(pool)) {}
+  Client(std::shared_ptr<Pool> pool, EventLoop* napping)
+      : pool_(std::move(pool)), load_(std::make_shared<Load>(napping)) {}
+  ~Client() override { load_->Detach(); }
 
   Cancel Start(std::shared_ptr<const ApiRequest> request, CredentialSource::Shared credential,
                std::shared_ptr<Inbox> inbox) override {
@@ -202,8 +247,9 @@ class Client final : public HttpClient {
       inbox->Abort(usable.error());
       return nullptr;
     }
-    const auto exchange =
-        std::make_shared<Exchange>(pool_, Compose(*request, credential->token), std::move(inbox));
+    std::shared_ptr<Load> load = inbox->mode() == Inbox::Mode::kWhole ? load_ : nullptr;
+    const auto exchange = std::make_shared<Exchange>(pool_, std::move(load),
+                                                     Compose(*request, credential->token), std::move(inbox));
     exchange->Start(pool_->Take());
     return [weak = std::weak_ptr(exchange)] {
       if (const auto under_way = weak.lock()) under_way->Cancel();
@@ -221,11 +267,12 @@ class Client final : public HttpClient {
   }
 
   const std::shared_ptr<Pool> pool_;
+  const std::shared_ptr<Load> load_;
 };
 
 }  // namespace direct
 
-Result<std::unique_ptr<Transport>> ConnectDirect(EventLoop& loop, Connection connection) {
+Result<std::unique_ptr<Transport>> ConnectDirect(EventLoop& loop, Connection connection, Batching batching) {
   const Result<Endpoint> server = ParseEndpoint(connection.server, "https");
   if (!server) return Fail("server {}: {}", Quote(connection.server), server.error());
   if (!ProxyFor(connection, *server).empty()) return Connect(loop, std::move(connection));
@@ -235,7 +282,9 @@ Result<std::unique_ptr<Transport>> ConnectDirect(EventLoop& loop, Connection con
   const Result<> usable =
       pool->Use({.certificate = connection.client_certificate, .key = connection.client_key});
   if (!usable) return Fail(usable);
-  return TransportOver(loop, std::move(connection), std::make_unique<direct::Client>(pool));
+  return TransportOver(
+      loop, std::move(connection),
+      std::make_unique<direct::Client>(pool, batching == Batching::kWhenBusy ? &loop : nullptr));
 }
 
 }  // namespace allot

@@ -5,8 +5,13 @@
 
 namespace allot {
 
+// With kWhenBusy, the loop naps while many calls wait on a slow server, for a small part of the time they
+// take.
+enum class Batching { kNever, kWhenBusy };
+
 // As Connect, for a program that makes many calls to a server nearby. Its sockets are served on the loop
 // itself, at a fraction of the CPU, and nothing is compressed. Where there is a proxy, it is Connect.
-[[nodiscard]] Result<std::unique_ptr<Transport>> ConnectDirect(EventLoop& loop, Connection connection);
+[[nodiscard]] Result<std::unique_ptr<Transport>> ConnectDirect(EventLoop& loop, Connection connection,
+                                                               Batching batching = Batching::kNever);
 
 }  // namespace allot

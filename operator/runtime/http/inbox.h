@@ -29,6 +29,8 @@ class Inbox {
   // `wake` is called, under a lock, when there is something new to Take.
   Inbox(Mode mode, std::function<void()> wake) : mode_(mode), wake_(std::move(wake)) {}
 
+  [[nodiscard]] Mode mode() const { return mode_; }
+
   // The network's side.
   void SetHead(int status, std::optional<Duration> retry_after);
   void Append(std::string_view bytes);
