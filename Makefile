@@ -55,11 +55,11 @@ sanitize: build-asan/build.ninja ## Run the unit and simulation tests under ASan
 	ninja -C build-asan $(SANITIZED)
 	ulimit -s 131072; for suite in $(SANITIZED); do ALLOT_SIM_SEEDS=60 build-asan/$$suite --gtest_brief=1 || exit; done
 
-# As unity files, each target's system headers are parsed once.
+# As unity files, each target's system headers are parsed once. From version 22, they are not searched too.
 lint: lint-scripts ## Check the scripts, the format and clang-tidy
 	@clang-format-19 --dry-run --Werror $(SOURCES)
 	cmake -S . -B build-lint -G Ninja $(UNITY)
-	run-clang-tidy-19 -p build-lint -quiet
+	run-clang-tidy-22 -p build-lint -quiet
 
 lint-scripts: setup ## Check only the shell scripts and the dashboard's JavaScript
 	shellcheck -x $(SCRIPTS)
