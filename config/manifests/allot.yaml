@@ -677,6 +677,16 @@ spec:
         variables.changedAnnotations.filter(k, k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name'] ||
         k.matches('^nvidia.com/container[.].*[.]gpu-memory[.]') ||
         (variables.usesAllot && k.startsWith('nvidia.com/container.')))
+    - name: namespaceQueue
+      expression: >-
+        namespaceObject.metadata.?labels[?'allot.gpu/queue'].orValue('') != '' ?
+        namespaceObject.metadata.labels['allot.gpu/queue'] :
+        namespaceObject.metadata.?annotations[?'allot.gpu/queue'].orValue('')
+    # A pod that waits may be put in another queue: where its namespace gives one, only in that.
+    - name: mayMove
+      expression: >-
+        variables.ours && oldObject.spec.?nodeName.orValue('') == '' && (variables.namespaceQueue == '' ||
+        variables.newLabels[?'allot.gpu/queue'].orValue('') == variables.namespaceQueue)
     # The vGPU plugins keep their work list, time and phase. Kueue counts a group while it holds the pods back.
     - name: stamps
       expression: >-
@@ -685,12 +695,13 @@ spec:
         k in ['hami.io/vgpu-devices-allocated', 'hami.io/vgpu-node', 'volcano.sh/vgpu-ids-new',
         'volcano.sh/vgpu-node', 'volcano.sh/vgpu-podgroup-policy', 'volcano.sh/vgpu-mode', 'nvidia.com/vgpu-mode',
         'hami.io/gpu-scheduler-policy', 'hami.io/node-scheduler-policy', 'runai/shared-gpu-configmap'] ||
-        (variables.ours && k == 'scheduling.volcano.sh/queue-name') ||
+        (variables.ours && !variables.mayMove && k == 'scheduling.volcano.sh/queue-name') ||
         (variables.ours && k in ['kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/pod-group-fast-admission'] &&
         size(oldObject.spec.?schedulingGates.orValue([])) == 0)) +
         variables.changedLabels.filter(k, k.startsWith('runai-gpu-group/') ||
-        k in ['runai-gpu-group', 'allot.gpu/queue', 'allot.gpu/pod-group'] ||
-        (variables.ours && k in ['kai.scheduler/queue', 'volcano.sh/queue-name']))
+        k in ['runai-gpu-group', 'allot.gpu/pod-group'] ||
+        (!variables.mayMove && (k == 'allot.gpu/queue' ||
+        (variables.ours && k in ['kai.scheduler/queue', 'volcano.sh/queue-name']))))
   validations:
     - expression: size(variables.request) == 0
       messageExpression: >-
@@ -699,6 +710,57 @@ spec:
     - expression: "!variables.usesAllot || size(variables.stamps) == 0"
       messageExpression: >-
         'only Allot may add, change or remove ' + variables.stamps[0] + ' on a pod that exists'
+      reason: Forbidden
+---
+# Source: allot/templates/guards.yaml
+# Where a namespace gives a queue, no GPU pod gets past admission, or through it on an old idea of the namespace.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: allot-teams
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [allot-system, kai-resource-reservation, allot-placeholders]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  variables:
+    - name: namespaceQueue
+      expression: >-
+        namespaceObject.metadata.?labels[?'allot.gpu/queue'].orValue('') != '' ?
+        namespaceObject.metadata.labels['allot.gpu/queue'] :
+        namespaceObject.metadata.?annotations[?'allot.gpu/queue'].orValue('')
+    - name: free
+      expression: >-
+        variables.namespaceQueue == '' || !(object.metadata.?annotations.orValue({}).exists(k,
+        k in ['gpu-fraction', 'gpu-memory'] || k.matches('^nvidia.com/container[.].*[.]gpu-memory[.](request|limit)$')) ||
+        (size(object.spec.?resourceClaims.orValue([])) > 0 ||
+        [object.spec.?containers.orValue([]), object.spec.?initContainers.orValue([])].exists(containers,
+        containers.exists(c, dyn(c).?resources.?limits.orValue({}).exists(k,
+        k.matches('^(nvidia[.]com/(gpu|mig-)|volcano[.]sh/vgpu-|deviceclass[.]resource[.]kubernetes[.]io/)') &&
+        string(dyn(c).resources.limits[k]) != '0')))))
+    - name: defaults
+      expression: >-
+        (['queue=' + variables.namespaceQueue] +
+        ['backend', 'enforce', 'idle-timeout', 'isolation'].map(k, k + '=' +
+        (k == 'backend' && namespaceObject.metadata.?labels[?'allot.gpu/backend'].hasValue() ?
+        namespaceObject.metadata.labels['allot.gpu/backend'] :
+        namespaceObject.metadata.?annotations[?('allot.gpu/' + k)].orValue(''))).filter(pair, !pair.endsWith('='))).join(',')
+  validations:
+    - expression: variables.free || object.spec.?schedulerName.orValue('') in ['allot', 'allot-shares']
+      messageExpression: >-
+        'GPU pods of this namespace are in queue ' + variables.namespaceQueue + ', so Allot must schedule them: ' +
+        'set spec.schedulerName to allot, or have the namespace labelled allot.gpu/queue=' + variables.namespaceQueue
+      reason: Forbidden
+    - expression: >-
+        variables.free || object.metadata.?annotations[?'allot.gpu/defaults'].orValue('') == variables.defaults
+      message: the defaults of this namespace have just changed, and Allot has yet to apply them; try again
       reason: Forbidden
 ---
 # Source: allot/templates/guards.yaml
@@ -794,6 +856,17 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
+  name: allot-teams
+  labels:
+    app.kubernetes.io/part-of: allot
+spec:
+  policyName: allot-teams
+  validationActions: [Deny]
+---
+# Source: allot/templates/guards.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
   name: allot-bindings
   labels:
     app.kubernetes.io/part-of: allot
@@ -849,6 +922,32 @@ webhooks:
           amounts.exists(k, k in ['nvidia.com/gpumem', 'nvidia.com/gpumem-percentage', 'nvidia.com/gpucores',
           'volcano.sh/vgpu-number', 'volcano.sh/vgpu-memory', 'volcano.sh/vgpu-memory-percentage',
           'volcano.sh/vgpu-cores'])))
+  # Where a namespace's label gives a queue, every GPU pod is in it. Those that have been moved need no second call.
+  - name: teams.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /mutate-pod}
+    failurePolicy: Fail
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [allot-system, kai-resource-reservation, allot-placeholders]
+        - {key: allot.gpu/queue, operator: Exists}
+    matchConditions:
+      - name: has-not-been-moved
+        expression: "!(object.spec.?schedulerName.orValue('') in ['allot', 'allot-shares'])"
+      - name: may-use-a-gpu
+        expression: >-
+          (size(object.spec.?resourceClaims.orValue([])) > 0 ||
+          [object.spec.?containers.orValue([]), object.spec.?initContainers.orValue([])].exists(containers,
+          containers.exists(c, dyn(c).?resources.?limits.orValue({}).exists(k,
+          k.matches('^(nvidia[.]com/(gpu|mig-)|volcano[.]sh/vgpu-|deviceclass[.]resource[.]kubernetes[.]io/)') &&
+          string(dyn(c).resources.limits[k]) != '0'))))
   # Where a namespace's label picks HAMi, a plain nvidia.com/gpu is one of its vGPUs.
   - name: hami-namespaces.allot.gpu
     admissionReviewVersions: [v1]
@@ -952,7 +1051,7 @@ webhooks:
           object.?status.?allocation.?devices.?results.orValue([]).exists(r, r.driver in ["gpu.nvidia.com","gpu.amd.com","gpu.intel.com"])
       - name: not-the-operator
         expression: request.userInfo.username != 'system:serviceaccount:allot-system:allot'
-  # These two only warn.
+  # The rest only warn, and nothing waits for them while Allot is down.
   - name: misspelt.allot.gpu
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -971,7 +1070,9 @@ webhooks:
       - name: has-a-near-miss
         expression: >-
           object.metadata.?annotations.orValue({}).exists(k, k.matches('(?i)gpu.?(frac|mem)') &&
-          !(k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name'] || k.startsWith('nvidia.com/container.')))
+          !(k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name'] || k.startsWith('nvidia.com/container.'))) ||
+          object.metadata.?labels.orValue({}).exists(k, k.matches('(?i)gpu.?(frac|mem)') &&
+          !(k in object.metadata.?annotations.orValue({})))
   - name: misplaced.allot.gpu
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -985,13 +1086,83 @@ webhooks:
         resources: [deployments, statefulsets, daemonsets, replicasets]
         operations: [CREATE, UPDATE]
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [replicationcontrollers], operations: [CREATE, UPDATE]}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [allot-system, kai-resource-reservation, allot-placeholders]
     matchConditions:
-      - name: not-a-managed-replicaset
+      - name: has-no-controller
+        expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false))"
+      - name: is-new-or-changed
         expression: >-
-          request.resource.resource != 'replicasets' ||
-          !object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false))
-      - name: has-a-gpu-key
+          oldObject == null || object.?spec != oldObject.?spec ||
+          object.metadata.?labels != oldObject.metadata.?labels ||
+          object.metadata.?annotations.orValue({}).exists(k, k.contains('gpu') &&
+          oldObject.metadata.?annotations[?k] != object.metadata.annotations[?k])
+      - name: has-to-do-with-gpus
         expression: >-
           [object.?metadata, object.?spec.?template.?metadata, object.?spec.?jobTemplate.?metadata,
           object.?spec.?jobTemplate.?spec.?template.?metadata].exists(m,
-          m.?annotations.orValue({}).exists(k, k.matches('(?i)gpu.?(frac|mem)')))
+          [m.?annotations.orValue({}), m.?labels.orValue({})].exists(keys, keys.exists(k, k.matches('(?i)gpu.?(frac|mem)|^allot[.]gpu/|^nvidia[.]com/container[.]')))) ||
+          [object.?spec.?template.?spec, object.?spec.?jobTemplate.?spec.?template.?spec].exists(s,
+          s.?schedulerName.orValue('') in ['allot', 'allot-shares', 'kai-scheduler', 'volcano'] ||
+          size(s.?resourceClaims.orValue([])) > 0 ||
+          (s.?containers.orValue([]) + s.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts,
+          amounts.exists(k, k.matches('^(nvidia[.]com/|volcano[.]sh/vgpu-|deviceclass[.])')))))
+  # The other kinds of operator/codec/pod_templates.h.
+  - name: workloads.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /warn}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [jobset.x-k8s.io], apiVersions: ["*"], resources: [jobsets], operations: [CREATE, UPDATE]}
+      - {apiGroups: [leaderworkerset.x-k8s.io], apiVersions: ["*"], resources: [leaderworkersets], operations: [CREATE, UPDATE]}
+      - {apiGroups: [ray.io], apiVersions: ["*"], resources: [rayclusters, rayjobs, rayservices], operations: [CREATE, UPDATE]}
+      - {apiGroups: [batch.volcano.sh], apiVersions: ["*"], resources: [jobs], operations: [CREATE, UPDATE]}
+      - apiGroups: [kubeflow.org]
+        apiVersions: ["*"]
+        resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, mpijobs, paddlejobs]
+        operations: [CREATE, UPDATE]
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [allot-system, kai-resource-reservation, allot-placeholders]
+    matchConditions:
+      - name: has-no-controller
+        expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false))"
+      - name: is-new-or-changed
+        expression: >-
+          oldObject == null || object.?spec != oldObject.?spec ||
+          object.metadata.?labels != oldObject.metadata.?labels ||
+          object.metadata.?annotations.orValue({}).exists(k, k.contains('gpu') &&
+          oldObject.metadata.?annotations[?k] != object.metadata.annotations[?k])
+  - name: namespaces.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /warn}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE]}
+    matchConditions:
+      - name: gives-defaults
+        expression: >-
+          [object.metadata.?annotations.orValue({}), object.metadata.?labels.orValue({})].exists(keys,
+          keys.exists(k, k.startsWith('allot.gpu/')))
+  - name: queue-slips.allot.gpu
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: allot, namespace: allot-system, port: 9443, path: /warn-queue}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [allot.gpu], apiVersions: [v1alpha1], resources: [queues], operations: [CREATE, UPDATE, DELETE]}

@@ -6,6 +6,7 @@
 
 #include "operator/base/documents.h"
 #include "operator/base/text.h"
+#include "operator/cli/file_check.h"
 #include "operator/cli/text_reports.h"
 #include "operator/dashboard/dashboard.h"
 #include "operator/explain/amount_text.h"
@@ -154,11 +155,17 @@ Result<int> RunDefrag(const Options& options) {
 }
 
 Result<int> RunCheck(const Options& options) {
+  if (!options.source.files.empty()) {
+    const Result<FileCheck> check = CheckFiles(options.source, options.ns.empty() ? "default" : options.ns);
+    if (!check) return Fail(check);
+    Present(options, *check, FileCheckJson, ShowFileCheck);
+    return check->ok() ? 0 : 1;
+  }
   Inspection inspection(options);
   auto snapshot = inspection.Look();
   if (!snapshot) return Fail(snapshot);
   std::vector<Finding> findings = Audit((*snapshot)->cluster);
-  if (inspection.live() != nullptr && std::ranges::any_of(findings, AwaitsCleanup)) {
+  if (std::ranges::any_of(findings, AwaitsCleanup)) {
     std::this_thread::sleep_for(kSecondLookAfter);
     snapshot = inspection.Look();
     if (!snapshot) return Fail(snapshot);

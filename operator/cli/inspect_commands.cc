@@ -105,8 +105,9 @@ void AddInspectCommands(Commands& commands) {
   CLI::App& defrag = add("defrag", "Show the fewest moves that free whole GPUs", inspect::RunDefrag);
   AddReportFlags(defrag, *options, kAlwaysAll);
   defrag.add_flag("--apply", options->apply, "Have the operator make them; exit 1 if it refuses one");
-  AddReportFlags(add("check", "Audit the books; exit 1 on a broken promise", inspect::RunCheck), *options,
-                 kAlwaysAll);
+  AddReportFlags(
+      add("check", "Audit the books, or manifests with -f; exit 1 on a failure", inspect::RunCheck), *options,
+      kAlwaysAll, "For manifests that name none");
   AddDoctorFlags(add("doctor", "Test the installation; exit 1 on a failure", inspect::RunDoctor), *options);
   AddSourceFlags(add("import", "Print KAI's and Volcano's queues as Allot's", inspect::RunImport),
                  options->source);

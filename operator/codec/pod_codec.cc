@@ -141,7 +141,9 @@ std::shared_ptr<const Scheduling> ReadScheduling(const PodView& view, const Pod&
                                                  bool ours) {
   const std::optional<bool> preemptible = IsPreemptible(view, pod, terms);
   const JsonView affinity = view.spec["affinity"];
-  const std::string_view queue = terms.queue.empty() ? ReadQueueName(view) : terms.queue;
+  // Our label outweighs the terms even if it is set after them, so that a waiting pod can be mended.
+  const bool labelled = !view.labels[keys::kQueue].View().empty();
+  const std::string_view queue = labelled || terms.queue.empty() ? ReadQueueName(view) : terms.queue;
   Scheduling scheduling{.queue = std::string(queue.empty() ? kDefaultQueue : queue),
                         .foreign = !ours,
                         .under_kueue = terms.under_kueue,

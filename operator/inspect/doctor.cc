@@ -7,6 +7,7 @@
 #include "operator/explain/amount_text.h"
 #include "operator/explain/gpu_list.h"
 #include "operator/inspect/agents.h"
+#include "operator/inspect/doctor_queues.h"
 #include "operator/ledger/audit.h"
 #include "operator/model/keys.h"
 #include "operator/runtime/kube/elector.h"
@@ -452,6 +453,10 @@ Task<std::vector<Checkup>> Examine(Api& api, const Snapshot& snapshot, std::stri
   record("enforcement", CheckEnforcement(snapshot));
   record("agents", CheckAgents(snapshot));
   record("queues", CheckQuotaReach(snapshot));
+  for (const Checkup& line : CheckQueueAmounts(snapshot)) record("queue amounts", line);
+  for (const Checkup& line : CheckQueuesInUse(snapshot)) record("queues in use", line);
+  const std::vector<Checkup> defaults = co_await CheckNamespaceDefaults(api, snapshot);
+  for (const Checkup& line : defaults) record("namespaces", line);
   record("old schedulers", co_await CheckReplaced(api, snapshot));
   record("rival webhooks", co_await CheckRivalWebhooks(api));
   record("rival binders", CheckRivalBinders(snapshot));

@@ -45,12 +45,12 @@ std::string Repaired(JsonView object, const std::string& ns, const std::string& 
   return repaired.is_null() ? "" : Dump(repaired);
 }
 
-std::string NamespaceOf(const SavedObjects::Object& object) {
+std::string NamespaceOf(const SavedObjects::Object& object, std::string_view fallback) {
   if (object.kind == "Node" || object.kind == "Queue" || object.kind == "ResourceSlice" ||
-      object.kind == "Namespace")
+      object.kind == "Namespace" || object.kind == "PriorityClass" || object.kind == "RuntimeClass")
     return {};
   const std::string_view ns = object.json["metadata"]["namespace"].View();
-  return std::string(ns.empty() ? "default" : ns);
+  return std::string(ns.empty() ? fallback : ns);
 }
 
 // Kinds that do not matter are passed over, so a mistyped one must not pass for such.
@@ -101,10 +101,12 @@ Result<> SavedObjects::CheckStart(std::string_view start) {
 }
 
 Result<> SavedObjects::AddFile(const std::string& path) {
-  const std::string name = path == "-" ? "standard input" : path;
   const Result<std::string> text = ReadTextFile(path, kLargestDump, CheckStart);
-  if (!text) return Fail(text);
-  const Result<std::vector<Document>> documents = ParseDocuments(*text);
+  return text ? AddText(*text, path == "-" ? "standard input" : path) : Fail(text);
+}
+
+Result<> SavedObjects::AddText(std::string_view text, const std::string& name) {
+  const Result<std::vector<Document>> documents = ParseDocuments(text);
   if (!documents) return Fail("{}: {}", name, documents.error());
   if (documents->empty()) return Fail("{} is empty", name);
   for (const Document& document : *documents) {
@@ -131,9 +133,17 @@ Result<> SavedObjects::Add(Object found, std::span<const std::string> item_place
   }
   if (found.kind == "Status")
     return Fail("{}: this is an API server's error: {}", found.place, Quote(found.json["message"].View()));
+  found.order = objects_.size();
+  if (const JsonView metadata = found.json["metadata"];
+      manifests_ && !metadata["name"] && metadata["generateName"]) {
+    Json named = Copy(found.json);
+    named["metadata"]["name"] = fmt::format("{}new{}", metadata["generateName"].View(), found.order);
+    found.json = documents_.emplace_back(Dump(named)).root();
+  }
   if (const Result<> shaped = CheckShape(found); !shaped) return Fail("{}: {}", found.place, shaped.error());
 
-  const std::string ns = NamespaceOf(found);
+  const std::string ns = NamespaceOf(found, default_ns_);
+  found.written = found.json;
   const std::string key = KeyOf(ns, found.json["metadata"]["name"].Scalar());
   if (const std::string json = Repaired(found.json, ns, key); !json.empty())
     found.json = documents_.emplace_back(json).root();
@@ -142,6 +152,20 @@ Result<> SavedObjects::Add(Object found, std::span<const std::string> item_place
   if (added || SameObject(first->second.json, found.json)) return {};
   return Fail("{}: {} {} is given twice with different content, first at {}; keep one", found.place,
               found.kind, Quote(key), first->second.place);
+}
+
+const SavedObjects::Object* SavedObjects::Find(std::string_view type, std::string_view key) const {
+  const auto found = objects_.find(fmt::format("{} {}", type, key));
+  return found == objects_.end() ? nullptr : &found->second;
+}
+
+std::vector<const SavedObjects::Object*> SavedObjects::AllOf(std::string_view type,
+                                                             std::string_view ns) const {
+  const std::string prefix = fmt::format("{} {}", type, KeyOf(ns, ""));
+  std::vector<const Object*> found;
+  for (auto at = objects_.lower_bound(prefix); at != objects_.end() && at->first.starts_with(prefix); ++at)
+    found.push_back(&at->second);
+  return found;
 }
 
 Result<> SavedObjects::AddItems(const Object& list, JsonView items, std::span<const std::string> places) {

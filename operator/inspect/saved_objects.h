@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "operator/base/json.h"
 
@@ -17,14 +18,28 @@ class SavedObjects {
     std::string group_version;
     std::string kind;
     JsonView json;
-    std::string place;  // File and line, for messages.
+    std::string place;      // File and line, for messages.
+    std::size_t order = 0;  // Rises through the files.
+    JsonView written;       // Before the repairs.
   };
+
+  SavedObjects() = default;
+  // For manifests that are to be applied in that namespace. They may leave their names to generateName.
+  explicit SavedObjects(std::string ns) : default_ns_(std::move(ns)), manifests_(true) {}
 
   // Takes documents, lists and typed lists. The path "-" is standard input.
   [[nodiscard]] Result<> AddFile(const std::string& path);
+  // The same for a text. `name` stands for it in messages.
+  [[nodiscard]] Result<> AddText(std::string_view text, const std::string& name);
+  // By its key in all(). Views of it stay valid.
+  void Erase(const std::string& id) { objects_.erase(id); }
 
   // By group, kind, namespace and name.
   [[nodiscard]] const std::map<std::string, Object>& all() const { return objects_; }
+  // `type` is a group and a kind, as "v1 Pod" or "apps Deployment". Null if there is none.
+  [[nodiscard]] const Object* Find(std::string_view type, std::string_view key) const;
+  // In one namespace, or in all.
+  [[nodiscard]] std::vector<const Object*> AllOf(std::string_view type, std::string_view ns = {}) const;
 
  private:
   // Refuses a long file that is plainly something else, such as a log, before the rest is read.
@@ -32,6 +47,8 @@ class SavedObjects {
   [[nodiscard]] Result<> Add(Object found, std::span<const std::string> item_places = {});
   [[nodiscard]] Result<> AddItems(const Object& list, JsonView items, std::span<const std::string> places);
 
+  std::string default_ns_ = "default";
+  bool manifests_ = false;
   std::deque<JsonDocument> documents_;
   std::map<std::string, Object> objects_;
 };

@@ -65,6 +65,8 @@ Result<> CheckPodUids(const SavedObjects& saved) {
   return {};
 }
 
+}  // namespace
+
 JsonView FindSettingsMap(const SavedObjects& saved) {
   for (const auto& [key, object] : saved.all()) {
     if (object.kind == "ConfigMap" && key.ends_with("/allot")) return object.json;
@@ -72,7 +74,12 @@ JsonView FindSettingsMap(const SavedObjects& saved) {
   return {};
 }
 
-}  // namespace
+Result<Objects> DecodeObjects(const SavedObjects& saved, const Settings& settings) {
+  if (const Result<> distinct = CheckPodUids(saved); !distinct) return Fail(distinct);
+  Objects objects;
+  for (const auto& [key, object] : saved.all()) DecodeSaved(object, settings, objects);
+  return objects;
+}
 
 Result<Settings> ChooseSettings(const SourceOptions& options, JsonView config_map) {
   if (!options.settings_file.empty()) return LoadSettings(options.settings_file, options.overrides);
@@ -88,12 +95,12 @@ Result<SavedCluster> ReadFiles(const SourceOptions& options, Wanted wanted) {
   for (const std::string& path : options.files) {
     if (const Result<> added = saved.AddFile(path); !added) return Fail(added);
   }
-  if (const Result<> distinct = CheckPodUids(saved); !distinct) return Fail(distinct);
   Result<Settings> settings = ChooseSettings(options, FindSettingsMap(saved));
   if (!settings) return Fail(settings);
+  Result<Objects> objects = DecodeObjects(saved, *settings);
+  if (!objects) return Fail(objects);
   const std::string name = Join(options.files, ", ");
-  SavedCluster cluster{name == "-" ? "standard input" : name, std::move(*settings)};
-  for (const auto& [key, object] : saved.all()) DecodeSaved(object, cluster.settings, cluster.objects);
+  SavedCluster cluster{name == "-" ? "standard input" : name, std::move(*settings), std::move(*objects)};
   if (wanted == Wanted::kForeignQueues || !cluster.objects.nodes.empty()) return cluster;
   return Fail("there is no Node in {}; save a snapshot with: kubectl get nodes,pods -A -o yaml",
               cluster.name);

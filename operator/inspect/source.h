@@ -7,6 +7,8 @@
 
 namespace allot::inspect {
 
+class SavedObjects;
+
 struct SourceOptions {
   std::vector<std::string> files;  // If there are none, a live cluster is read.
   std::string kubeconfig;
@@ -19,6 +21,11 @@ enum class Wanted { kEverything, kForeignQueues };
 
 // The settings file if one is given, else the ConfigMap, which may be absent; then the overrides.
 [[nodiscard]] Result<Settings> ChooseSettings(const SourceOptions& options, JsonView config_map);
+
+// Allot's ConfigMap, if it is there.
+[[nodiscard]] JsonView FindSettingsMap(const SavedObjects& saved);
+// Fails if two pods have one UID.
+[[nodiscard]] Result<Objects> DecodeObjects(const SavedObjects& saved, const Settings& settings);
 
 struct SavedCluster {
   std::string name;  // Of the files.

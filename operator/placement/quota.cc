@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "operator/placement/queue_access.h"
+
 namespace allot {
 namespace {
 
@@ -56,19 +58,7 @@ void AddFirmCaps(const Cluster& cluster, const Account& account, std::vector<Cap
 Reason Admit(const Cluster& cluster, const Pod& pod) {
   if (!pod.scheduling) return Reason::kFits;
   if (!cluster.unreadable.empty()) return Reason::kRulesUnreadable;
-  if (cluster.queues.empty()) return Reason::kFits;
-  const Account* named = cluster.queues.Find(pod.scheduling->queue);
-  if (named == nullptr || !named->rooted) return Reason::kQueueMissing;
-  // A queue that is only implied has no limit, so naming it must not be enough.
-  if (!cluster.queues.objects().contains(named->name) && named->name != kDefaultQueue &&
-      !pod.scheduling->under_kueue)
-    return Reason::kQueueMissing;
-  for (const Account* account = named; account != nullptr; account = account->parent) {
-    if (account->queue->closed) return Reason::kQueueClosed;
-    const std::vector<std::string>& allowed = account->queue->namespaces;
-    if (!allowed.empty() && std::ranges::count(allowed, pod.meta.ns) == 0) return Reason::kQueueForbidden;
-  }
-  return Reason::kFits;
+  return AccessTo(cluster.queues, pod.scheduling->queue, pod.meta.ns, pod.scheduling->under_kueue);
 }
 
 std::vector<Cap> CapsOf(const Cluster& cluster, const Pod& pod) {

@@ -15,6 +15,7 @@
 #include "reconcilers/leader.h"
 #include "webhooks/admission/admission.h"
 #include "webhooks/admission/outlook.h"
+#include "webhooks/admission/queue_review.h"
 #include "webhooks/allocation/allocation.h"
 #include "webhooks/eviction/eviction.h"
 #include "webhooks/extender/extender.h"
@@ -93,13 +94,17 @@ class OperatorServer {
   void FeedAdmission() {
     subscriptions_.push_back(
         replica_->caches().namespaces.Subscribe([this](const auto& before, const auto& after) {
-          admission_.SetNamespace(Latest(before, after).meta.name,
-                                  after ? std::optional(after->defaults) : std::nullopt);
+          admission_.SetNamespace(Latest(before, after), after != nullptr);
         }));
     subscriptions_.push_back(
         replica_->caches().queues.Subscribe([this](const QueuePtr& before, const QueuePtr& after) {
           admission_.SetQueue(Latest(before, after).meta.name, after);
         }));
+    for (const auto& [origin, source] : replica_->caches().queue_sources) {
+      subscriptions_.push_back(source->Subscribe([this](const QueuePtr& before, const QueuePtr& after) {
+        after ? admission_.known_queues().Observe(after) : admission_.known_queues().Forget(*before);
+      }));
+    }
     subscriptions_.push_back(
         replica_->caches().local_queues.Subscribe([this](const auto& before, const auto& after) {
           admission_.SetLocalQueue(Latest(before, after).meta, after != nullptr);
@@ -187,6 +192,8 @@ class OperatorServer {
       return OnLoop(&OperatorServer::CallEvictionWebhook, std::move(request), std::move(respond));
     if (request.path == "/allocate-claim")
       return OnLoop(&OperatorServer::CallAllocationWebhook, std::move(request), std::move(respond));
+    if (request.path == "/warn-queue")
+      return OnLoop(&OperatorServer::CallQueueWebhook, std::move(request), std::move(respond));
     const auto began = std::chrono::steady_clock::now();
     std::optional<HttpResponse> response = admission_.Review(request.path, request.body, /*may_defer=*/true);
     if (!response) return OnLoop(&OperatorServer::ReviewOnLoop, std::move(request), std::move(respond));
@@ -225,15 +232,31 @@ class OperatorServer {
     return ReviewAllocation(replica_->caches(), settings_, std::move(request.body));
   }
 
-  // The outlook costs as much as a ledger, so a cluster in which no pod needs one has none.
+  Task<HttpResponse> CallQueueWebhook(HttpRequest request) {
+    const auto books = [this]() -> const Cluster& {
+      return replica_->leader() != nullptr ? replica_->leader()->context.cluster : EnsureOutlook().cluster();
+    };
+    return ReviewQueue(replica_->caches(), books, std::move(request.body));
+  }
+
+  // It costs as much as a ledger, so a replica that no review has needed one of has none.
+  Outlook& EnsureOutlook() {
+    if (!outlook_) outlook_ = std::make_unique<Outlook>(loop_, replica_->caches(), settings_);
+    return *outlook_;
+  }
+
   Task<HttpResponse> ReviewOnLoop(HttpRequest request) {
     const std::string ns = JsonDocument(request.body)["request"]["namespace"].Str();
-    for (int waits = 0; waits < 100 && !replica_->caches().namespaces.Find(ns); ++waits)
-      co_await Sleep(loop_, 20ms);
+    Cache<Namespace>& namespaces = replica_->caches().namespaces;
+    for (int waits = 0; waits < 10 && !namespaces.Find(ns); ++waits) co_await Sleep(loop_, 20ms);
+    // Defaults that cannot be read are not taken to be absent.
+    if (!namespaces.Find(ns)) {
+      if (const Result<> read = co_await namespaces.Refresh(); !read)
+        co_return PlainResponse(503, read.error());
+    }
     if (auto response = admission_.Review(request.path, request.body, /*may_defer=*/false, outlook_.get()))
       co_return *std::move(response);
-    outlook_ = std::make_unique<Outlook>(loop_, replica_->caches(), settings_);
-    co_return *admission_.Review(request.path, request.body, /*may_defer=*/false, outlook_.get());
+    co_return *admission_.Review(request.path, request.body, /*may_defer=*/false, &EnsureOutlook());
   }
 
   Task<HttpResponse> ServeMetrics(HttpRequest request) {

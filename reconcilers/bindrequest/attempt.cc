@@ -80,6 +80,8 @@ Task<Step> Attempt::RaiseFlag() {
   for (int conflicts = 0;; ++conflicts) {
     const PodPtr pod = context_.Current(meta);
     if (!pod || !pod->bindable()) co_return Step::Waiting("the pod to settle");
+    if (pod->scheduling && pod->scheduling->queue != booking_.pod->scheduling->queue)
+      co_return Step::Refused("the pod was moved to another queue");
     const bool has_extended_claim = std::ranges::count(pod->claims, "", &ClaimRef::entry) > 0;
     if (!pod->scheduling && has_extended_claim == request_->extended_claim.empty())
       co_return Step::Refused("the pod's extended-resource claim is not as the request says");

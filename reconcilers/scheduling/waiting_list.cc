@@ -5,14 +5,19 @@ namespace {
 
 constexpr Duration kUnheardAfter = 3s;
 
+// A waiting pod's group and queue can change.
+bool AsksAlike(const Pod& before, const Pod& after) {
+  return before.group_key == after.group_key &&
+         (!before.scheduling || !after.scheduling || before.scheduling->queue == after.scheduling->queue);
+}
+
 }  // namespace
 
 WaitingList::WaitingList(Context& context)
     : context_(context),
       subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         const std::string& uid = Latest(before, after).meta.uid;
-        if (!after || !after->bindable() || (before && before->group_key != after->group_key))
-          return Remove(uid);
+        if (!after || !after->bindable() || (before && !AsksAlike(*before, *after))) return Remove(uid);
         if (Waiter* waiter = Find(uid); waiter != nullptr && !waiter->heard) waiter->pending.pod = after;
       })) {}
 

@@ -4,10 +4,13 @@
 
 #include "crds/bind_request_codec.h"
 #include "crds/queue_codec.h"
-#include "operator/placement/quota.h"
+#include "crds/queue_schema.h"
+#include "operator/base/text.h"
 #include "operator/runtime/http/http_wire.h"
 #include "webhooks/admission/choice.h"
+#include "webhooks/admission/key_slips.h"
 #include "webhooks/admission/reapply.h"
+#include "webhooks/admission/remarks.h"
 
 namespace allot {
 
@@ -29,7 +32,7 @@ std::optional<HttpResponse> Admission::Review(std::string_view path, std::string
   } else if (path == "/validate-queue") {
     approval = ValidateQueueObject(object);
   } else if (path == "/warn") {
-    approval = Approval{.warnings = WarnOfStrayKeys(object, request["kind"]["kind"].View())};
+    approval = Warn(request);
   } else {
     return PlainResponse(404, "no such webhook");
   }
@@ -40,10 +43,10 @@ std::optional<HttpResponse> Admission::Review(std::string_view path, std::string
   return approval ? Allow(request, *approval) : Deny(request, {.message = approval.error()});
 }
 
-void Admission::SetNamespace(const std::string& name, std::optional<PodDefaults> defaults) {
+void Admission::SetNamespace(const Namespace& ns, bool exists) {
   const std::unique_lock lock(mutex_);
-  namespaces_.erase(name);
-  if (defaults) namespaces_.emplace(name, std::move(*defaults));
+  namespaces_.erase(ns.meta.name);
+  if (exists) namespaces_.emplace(ns.meta.name, SurroundingsOf(ns, settings_));
 }
 
 void Admission::SetLocalQueue(const Meta& queue, bool exists) {
@@ -59,15 +62,35 @@ void Admission::SetQueue(const std::string& name, QueuePtr queue) {
 }
 
 std::optional<Surroundings> Admission::SurroundingsIn(std::string_view ns, bool may_defer) const {
-  Surroundings surroundings{.injection = injection_, .whole_gpus_by_dra = whole_gpus_by_dra_};
   const std::shared_lock lock(mutex_);
   const auto found = namespaces_.find(ns);
-  if (found == namespaces_.end())
-    return may_defer && !ns.empty() ? std::nullopt : std::optional(surroundings);
-  const auto queue = local_queues_.lower_bound({found->first, ""});
-  surroundings.defaults = found->second;
+  if (found == namespaces_.end() && may_defer && !ns.empty()) return std::nullopt;
+  Surroundings surroundings = found == namespaces_.end() ? Surroundings() : found->second;
+  const auto queue = local_queues_.lower_bound({std::string(ns), ""});
   surroundings.has_local_queue = queue != local_queues_.end() && queue->first == ns;
+  surroundings.injection = injection_;
+  surroundings.whole_gpus_by_dra = whole_gpus_by_dra_;
+  surroundings.queues = &known_queues_;
   return surroundings;
+}
+
+Approval Admission::Warn(JsonView request) const {
+  const JsonView object = request["object"];
+  const std::string_view kind = request["kind"]["kind"].View();
+  const std::string_view ns = request["namespace"].View();
+  Approval approval;
+  std::vector<ManifestRemark> remarks;
+  if (kind == "Pod") {
+    WarnOfNearMisses(PodView(object), approval.warnings);  // It has heard the rest from /mutate-pod.
+  } else if (kind == "Namespace") {
+    remarks = RemarksOnNamespace(object, &known_queues_, settings_);
+  } else {
+    GroupSizes sizes;
+    CountGroups(object, ns, sizes);
+    remarks = RemarksOnWorkload(object, ns, sizes, *SurroundingsIn(ns, /*may_defer=*/false), settings_);
+  }
+  for (const ManifestRemark& remark : remarks) approval.warnings.push_back(remark.Text());
+  return approval;
 }
 
 // The labels let cleanup LIST a group's requests. A group that makes no valid label is the binder's to fail.
@@ -90,10 +113,7 @@ Result<Approval> Admission::ValidateQueueObject(JsonView object) const {
   if (Result<> valid = ValidateQueue(object); !valid) return Fail(valid);
   const Queue queue = ReadQueue(object);
   const std::shared_lock lock(mutex_);
-  if (const std::vector<std::string> cycle = FindCycle(queue, queues_); !cycle.empty()) {
-    return Fail("spec.parent is {}: the parents would form a cycle ({})", Quote(queue.parent),
-                Join(cycle, " -> "));
-  }
+  if (Result<> acyclic = CheckParents(queue, queues_); !acyclic) return Fail(acyclic);
   Approval approval;
   if (!queue.parent.empty() && !queues_.contains(queue.parent)) {
     approval.warnings.push_back(

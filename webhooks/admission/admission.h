@@ -8,6 +8,7 @@
 #include <string>
 
 #include "operator/codec/reads.h"
+#include "webhooks/admission/known_queues.h"
 #include "webhooks/admission/pod_rules.h"
 #include "webhooks/admission/review.h"
 
@@ -30,9 +31,11 @@ class Admission {
   [[nodiscard]] std::optional<HttpResponse> Review(std::string_view path, std::string_view body,
                                                    bool may_defer = false, Outlook* outlook = nullptr) const;
 
-  void SetNamespace(const std::string& name, std::optional<PodDefaults> defaults);
+  void SetNamespace(const Namespace& ns, bool exists = true);
   void SetLocalQueue(const Meta& queue, bool exists);
   void SetQueue(const std::string& name, QueuePtr queue);
+  // Those that pods may name, of whichever source.
+  [[nodiscard]] KnownQueues& known_queues() { return known_queues_; }
   void SetWholeGpusByDra(bool served) { whole_gpus_by_dra_ = served; }
   // What the GPU Operator's ClusterPolicy calls for, if there is one.
   void SetOperatorInjection(std::optional<Injection> injection) {
@@ -42,6 +45,7 @@ class Admission {
  private:
   [[nodiscard]] static Result<Approval> MutateBindRequest(JsonView object);
   [[nodiscard]] Result<Approval> ValidateQueueObject(JsonView object) const;
+  [[nodiscard]] Approval Warn(JsonView request) const;
   // Nothing if the namespace is not known, and that is reason to wait.
   [[nodiscard]] std::optional<Surroundings> SurroundingsIn(std::string_view ns, bool may_defer) const;
 
@@ -49,9 +53,10 @@ class Admission {
   std::atomic<Injection> injection_;
   std::atomic<bool> whole_gpus_by_dra_ = false;
   mutable std::shared_mutex mutex_;
-  std::map<std::string, PodDefaults, std::less<>> namespaces_;
+  std::map<std::string, Surroundings, std::less<>> namespaces_;
   std::set<std::pair<std::string, std::string>> local_queues_;  // Namespace and name.
   std::map<std::string, QueuePtr, std::less<>> queues_;
+  KnownQueues known_queues_;
 };
 
 }  // namespace allot

@@ -7,26 +7,20 @@
 #include "operator/base/digest.h"
 #include "operator/base/text.h"
 #include "operator/placement/fit.h"
+#include "webhooks/admission/key_slips.h"
 #include "webhooks/admission/pod_limits.h"
+#include "webhooks/admission/pod_queue.h"
 
 namespace allot {
 namespace {
 
-constexpr std::array kRequestKeys{keys::kFraction, keys::kMemory, keys::kDeviceCount, keys::kContainerName};
-constexpr std::array kUserAnnotations{keys::kBackend,          keys::kPolicy,           keys::kShareWith,
-                                      keys::kSpread,           keys::kMinMember,        keys::kPreemptible,
-                                      keys::kEnforce,          keys::kIdleTimeout,      keys::kIsolation,
-                                      keys::kTopologyRequired, keys::kTopologyPreferred};
-constexpr std::array kUserLabels{keys::kPodGroup, keys::kQueue};
 constexpr std::array kOperatorAnnotations{
     keys::kPodGroupKey,   keys::kWiredFor,         keys::kAttempt,       keys::kWake,
     keys::kPlan,          keys::kDevices,          keys::kGangFinishing, keys::kReceivedType,
     keys::kPredictedNuma, keys::kBoundPreemptible, keys::kTerms,         keys::kStartedWith,
-    keys::kSpare,         keys::kAsWritten,        keys::kLentBy,        keys::kMoved};
+    keys::kSpare,         keys::kAsWritten,        keys::kLentBy,        keys::kMoved,
+    kDefaultsStamp};
 
-bool AmongKeys(std::span<const keys::Key> known, std::string_view key) {
-  return std::ranges::find(known, key) != known.end();
-}
 bool UnderKai(const Settings& settings) { return settings.scheduler == Settings::Scheduler::kKai; }
 
 // Nothing for `auto`.
@@ -51,11 +45,6 @@ std::string_view SchedulerFor(const PodView& pod, const Admitted& admitted, cons
                        admitted.parsed.request.backend->count_resource == keys::kWholeGpu &&
                        pod.spec["resourceClaims"].Size() == 0;
   return admitted.UsesClaim() || misread ? kShareProfile : settings.SchedulerName();
-}
-
-bool MustComeThroughAllot(const PodView& pod, std::string_view ns, const Settings& settings) {
-  const auto& [enabled, except] = settings.all_gpu_pods;
-  return enabled && std::ranges::count(except, ns) == 0 && MayUseGpus(pod);
 }
 
 // A pod that has been moved no longer names it, but may name one of its PodGroups.
@@ -124,32 +113,6 @@ Result<> PinGroup(const PodView& pod, std::string_view ns, const Settings& setti
   return {};
 }
 
-void WarnOfUnknownKeys(const PodView& pod, std::vector<std::string>& warnings) {
-  for (const bool label : {false, true}) {
-    for (const auto& [key, value] : (label ? pod.labels : pod.annotations).Fields()) {
-      if (!key.starts_with("allot.gpu/") ||
-          (label ? AmongKeys(kUserLabels, key)
-                 : AmongKeys(kUserAnnotations, key) || IsStampedAnnotation(key) || key == keys::kCountsWhole))
-        continue;
-      const bool misplaced = AmongKeys(kUserLabels, key) || AmongKeys(kUserAnnotations, key);
-      warnings.push_back(fmt::format("{} {} has no effect: {}", label ? "label" : "annotation", Quote(key),
-                                     !misplaced ? "Allot has no such key"
-                                     : label    ? "it must be an annotation"
-                                                : "it must be a label"));
-    }
-  }
-}
-
-std::optional<keys::Key> RequestKeyLike(std::string_view key) {
-  const std::string name = Lower(key.substr(key.find('/') + 1));
-  if (name.size() > 40 || key.starts_with("allot.gpu/memory") || key.starts_with("volcano.sh/") ||
-      key.starts_with("nvidia.com/"))
-    return std::nullopt;
-  const keys::Key nearest =
-      std::ranges::min(kRequestKeys, {}, [&name](keys::Key known) { return Distance(name, known); });
-  return Distance(name, nearest) <= 2 + nearest.size() / 10 ? std::optional(nearest) : std::nullopt;
-}
-
 }  // namespace
 
 bool MayUseGpus(const PodView& pod) {
@@ -164,6 +127,15 @@ bool MayUseGpus(const PodView& pod) {
   };
   return pod.spec["resourceClaims"].Size() > 0 || AsksByAnnotation(pod) ||
          std::ranges::any_of(pod.containers, has_gpus);
+}
+
+bool MustComeThroughAllot(const PodView& pod, std::string_view ns, const Settings& settings) {
+  const auto& [enabled, except] = settings.all_gpu_pods;
+  return enabled && std::ranges::count(except, ns) == 0 && MayUseGpus(pod);
+}
+
+Surroundings SurroundingsOf(const Namespace& ns, const Settings& settings) {
+  return {.defaults = ns.defaults, .queue = UnderKai(settings) ? NamespaceQueue() : QueueGivenBy(ns)};
 }
 
 bool TakesOver(std::string_view scheduler, const Settings& settings) {
@@ -186,15 +158,15 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, Backend backe
                           const Surroundings& surroundings, const Settings& settings) {
   const std::string_view named = pod.spec["schedulerName"].View();
   const std::string_view scheduler = named.empty() ? "default-scheduler" : named;
-  const bool compelled = MustComeThroughAllot(pod, ns, settings);
+  const bool of_team = !surroundings.queue.name.empty();
+  const bool compelled = MustComeThroughAllot(pod, ns, settings) || (of_team && MayUseGpus(pod));
   const bool ours = compelled || settings.IsOurs(scheduler) || TakesOver(scheduler, settings);
   const bool placed = !pod.spec["nodeName"].View().empty();
   if (compelled && placed) {
     return Fail(
-        "spec.nodeName is {}: in this cluster a pod that may use a GPU gets it from Allot's scheduler; "
-        "remove "
+        "spec.nodeName is {}: in this {} a pod that may use a GPU gets it from Allot's scheduler; remove "
         "nodeName, or use a nodeSelector",
-        Quote(pod.spec["nodeName"].View()));
+        Quote(pod.spec["nodeName"].View()), of_team ? "namespace" : "cluster");
   }
   const bool fractional = AsksByAnnotation(pod);
   // A vGPU pod of another scheduler is that scheduler's to judge, and one that it has placed is only counted.
@@ -211,9 +183,12 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, Backend backe
       ours && scheduler != right && !placed && (admitted.shares() || !UnderKai(settings)))
     admitted.moves_to = right;
   if (ours && !placed && !UnderKai(settings)) {
-    admitted.under_kueue = surroundings.has_local_queue && ManagedByKueue(pod) && ReadQueueName(pod).empty();
+    admitted.under_kueue =
+        !of_team && surroundings.has_local_queue && ManagedByKueue(pod) && ReadQueueName(pod).empty();
     admitted.replaced = ReplacedFor(pod, settings);
+    if (Result<> valid = ApplyQueue(pod, ns, surroundings, admitted); !valid) return Fail(valid);
   }
+  WarnOfTinyMemory(pod, request, admitted.warnings);
   WarnOfUnknownKeys(pod, admitted.warnings);
   if (Result<> valid = CheckGroupKeys(pod, settings, admitted); !valid) return Fail(valid);
   if (Result<> valid = ApplyLimits(pod, surroundings.defaults, settings, admitted); !valid)
@@ -232,35 +207,12 @@ Result<Admitted> AdmitPod(const PodView& pod, std::string_view ns, Backend backe
         "the pod gets no GPU unless scheduler {} binds it through a BindRequest", Quote(scheduler)));
   if (Result<> servable = RulesOf(backend).Check(pod, settings, admitted.parsed); !servable)
     return Fail(servable);
-  std::ranges::move(admitted.parsed.warnings, std::back_inserter(admitted.warnings));
+  std::ranges::copy(admitted.parsed.warnings, std::back_inserter(admitted.warnings));
   return admitted;
 }
 
-std::vector<std::string> WarnOfStrayKeys(JsonView object, std::string_view kind) {
-  std::vector<std::string> warnings;
-  const JsonView job = object["spec"]["jobTemplate"];
-  const JsonView pod = kind == "Pod" ? object : (job ? job : object)["spec"]["template"];
-  const JsonView effective = pod["metadata"]["annotations"];
-  for (const auto& [key, value] : effective.Fields()) {
-    const std::optional<keys::Key> meant = RequestKeyLike(key);
-    if (meant && key != *meant)
-      warnings.push_back(fmt::format("annotation {} has no effect: did you mean {}?", Quote(key), *meant));
-  }
-  if (kind == "Pod") return warnings;
-  for (const JsonView outer : {object, job}) {
-    for (const auto& [key, value] : outer["metadata"]["annotations"].Fields()) {
-      const std::optional<keys::Key> meant = RequestKeyLike(key);
-      if (!meant || effective[*meant]) continue;
-      warnings.push_back(fmt::format(
-          "annotation {} has no effect on the {} itself: put {} in spec.{}template.metadata.annotations",
-          Quote(key), kind, *meant, job ? "jobTemplate.spec." : ""));
-    }
-  }
-  return warnings;
-}
-
 bool IsStampedAnnotation(std::string_view key) {
-  return AmongKeys(kOperatorAnnotations, key) || IsShareValue(key) ||
+  return std::ranges::count(kOperatorAnnotations, key) > 0 || IsShareValue(key) ||
          std::ranges::any_of(AllRules(), [key](const BackendRules* rules) { return rules->Stamps(key); });
 }
 

@@ -3,10 +3,13 @@
 #include <map>
 
 #include "operator/backends/registry.h"
+#include "operator/codec/namespace_queue.h"
 #include "operator/codec/pod_group.h"
 #include "operator/model/queue.h"
 
 namespace allot {
+
+class KnownQueues;
 
 // What admission makes of a new pod.
 struct Admitted {
@@ -17,6 +20,7 @@ struct Admitted {
   const Predecessor* replaced =
       nullptr;  // The scheduler whose conventions it follows, if Allot replaces that.
   bool under_kueue = false;
+  std::string queue;                           // For its label, where its namespace gives a queue.
   std::map<keys::Key, std::string> inherited;  // Its namespace's annotations, where it has none of its own.
   std::vector<std::string> warnings;
 
@@ -30,7 +34,12 @@ struct Surroundings {
   bool has_local_queue = false;
   Injection injection = Injection::kUuid;
   bool whole_gpus_by_dra = false;  // Some DeviceClass stands for nvidia.com/gpu.
+  NamespaceQueue queue;
+  const KnownQueues* queues = nullptr;  // Null if they are not known.
 };
+
+// As far as the namespace itself says.
+[[nodiscard]] Surroundings SurroundingsOf(const Namespace& ns, const Settings& settings);
 
 // The backend that the pod, its namespace or the settings name. Under `auto` all, for a pod that shares.
 [[nodiscard]] Result<std::vector<Backend>> BackendsFor(const PodView& pod, const PodDefaults& defaults,
@@ -46,8 +55,8 @@ struct Surroundings {
 // Whether a pod that reaches the webhook with that scheduler's name is moved, even if it asks for no GPU.
 [[nodiscard]] bool TakesOver(std::string_view scheduler, const Settings& settings);
 
-// Remarks on GPU keys that will have no effect where or as they are written, for a pod or a workload.
-[[nodiscard]] std::vector<std::string> WarnOfStrayKeys(JsonView object, std::string_view kind);
+// Whether the setting allGpuPods applies to it.
+[[nodiscard]] bool MustComeThroughAllot(const PodView& pod, std::string_view ns, const Settings& settings);
 
 // The keys that only the operator, its binder or a device plugin may put on a pod.
 [[nodiscard]] bool IsStampedAnnotation(std::string_view key);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "operator/base/json_value.h"
+#include "webhooks/admission/pod_queue.h"
 #include "webhooks/admission/wiring.h"
 
 namespace allot {
@@ -99,7 +100,8 @@ JsonPatch Reapply(const PodView& updated, const PodView& stored, const Settings&
   const std::string_view named = updated.spec["schedulerName"].View();
   const std::string_view given = stored.spec["schedulerName"].View();
   if (settings.IsOurs(given) && named != given &&
-      (settings.all_gpu_pods.enabled || settings.IsOurs(named) || TakesOver(named, settings)))
+      (settings.all_gpu_pods.enabled || stored.annotations[kDefaultsStamp] || settings.IsOurs(named) ||
+       TakesOver(named, settings)))
     patch.Add("/spec/schedulerName", given);
   // A manifest's list of tolerations replaces the whole of the pod's.
   if (HasGpuToleration(stored.spec) && stored.annotations[keys::kWiredFor])

@@ -142,6 +142,7 @@ class PodWiring {
         labels.Remove(key);
     }
     if (!request_.pinned_group.empty()) labels.Set(keys::kGroup, request_.pinned_group);
+    if (!admitted_.queue.empty()) labels.Set(keys::kQueue, admitted_.queue);
   }
 
   void WireResources(const ContainerView& container, const std::string& path, bool claims) {

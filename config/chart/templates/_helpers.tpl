@@ -47,6 +47,15 @@ true
 (k in {{ include "allot.requestKeys" . }} || k.startsWith('nvidia.com/container.'))
 {{- end }}
 
+{{/* A CEL test for whether the pod in `object` asks for a claim, or for a GPU as a resource. */}}
+{{- define "allot.asksForDevices" -}}
+(size(object.spec.?resourceClaims.orValue([])) > 0 ||
+[object.spec.?containers.orValue([]), object.spec.?initContainers.orValue([])].exists(containers,
+containers.exists(c, dyn(c).?resources.?limits.orValue({}).exists(k,
+k.matches('^(nvidia[.]com/(gpu|mig-)|volcano[.]sh/vgpu-|deviceclass[.]resource[.]kubernetes[.]io/)') &&
+string(dyn(c).resources.limits[k]) != '0'))))
+{{- end }}
+
 {{/* "true" if Allot replaces that scheduler: (list $ SOURCE). */}}
 {{- define "allot.replaces" -}}
 {{- if has (last .) (dig "queueSources" (list) (first .).Values.settings) }}true{{ end -}}
@@ -143,6 +152,27 @@ namespaceSelector:
       operator: NotIn
       values: [{{ .namespace }}, {{ .reservation.namespace }}, {{ .autoscaling.namespace }}]
 {{- end -}}
+{{- end }}
+
+{{/* Match conditions that leave out what a controller writes, since nobody would read the warning. */}}
+{{- define "allot.anAuthorsChange" -}}
+- name: has-no-controller
+  expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false))"
+- name: is-new-or-changed
+  expression: >-
+    oldObject == null || object.?spec != oldObject.?spec ||
+    object.metadata.?labels != oldObject.metadata.?labels ||
+    object.metadata.?annotations.orValue({}).exists(k, k.contains('gpu') &&
+    oldObject.metadata.?annotations[?k] != object.metadata.annotations[?k])
+{{- end }}
+
+{{/* A CEL variable for the queue that the pod's namespace gives, or ''. */}}
+{{- define "allot.namespaceQueue" -}}
+- name: namespaceQueue
+  expression: >-
+    namespaceObject.metadata.?labels[?'allot.gpu/queue'].orValue('') != '' ?
+    namespaceObject.metadata.labels['allot.gpu/queue'] :
+    namespaceObject.metadata.?annotations[?'allot.gpu/queue'].orValue('')
 {{- end }}
 
 {{/* A match condition that lets the binder through. */}}

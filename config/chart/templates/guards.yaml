@@ -27,6 +27,12 @@ spec:
         variables.changedAnnotations.filter(k, k in {{ include "allot.requestKeys" . }} ||
         k.matches('^nvidia.com/container[.].*[.]gpu-memory[.]') ||
         (variables.usesAllot && k.startsWith('nvidia.com/container.')))
+    {{- include "allot.namespaceQueue" . | nindent 4 }}
+    # A pod that waits may be put in another queue: where its namespace gives one, only in that.
+    - name: mayMove
+      expression: >-
+        variables.ours && oldObject.spec.?nodeName.orValue('') == '' && (variables.namespaceQueue == '' ||
+        variables.newLabels[?'allot.gpu/queue'].orValue('') == variables.namespaceQueue)
     # The vGPU plugins keep their work list, time and phase. Kueue counts a group while it holds the pods back.
     - name: stamps
       expression: >-
@@ -35,12 +41,13 @@ spec:
         k in ['hami.io/vgpu-devices-allocated', 'hami.io/vgpu-node', 'volcano.sh/vgpu-ids-new',
         'volcano.sh/vgpu-node', 'volcano.sh/vgpu-podgroup-policy', 'volcano.sh/vgpu-mode', 'nvidia.com/vgpu-mode',
         'hami.io/gpu-scheduler-policy', 'hami.io/node-scheduler-policy', 'runai/shared-gpu-configmap'] ||
-        (variables.ours && k == 'scheduling.volcano.sh/queue-name') ||
+        (variables.ours && !variables.mayMove && k == 'scheduling.volcano.sh/queue-name') ||
         (variables.ours && k in ['kueue.x-k8s.io/pod-group-total-count', 'kueue.x-k8s.io/pod-group-fast-admission'] &&
         size(oldObject.spec.?schedulingGates.orValue([])) == 0)) +
         variables.changedLabels.filter(k, k.startsWith('runai-gpu-group/') ||
-        k in ['runai-gpu-group', 'allot.gpu/queue', 'allot.gpu/pod-group'] ||
-        (variables.ours && k in ['kai.scheduler/queue', 'volcano.sh/queue-name']))
+        k in ['runai-gpu-group', 'allot.gpu/pod-group'] ||
+        (!variables.mayMove && (k == 'allot.gpu/queue' ||
+        (variables.ours && k in ['kai.scheduler/queue', 'volcano.sh/queue-name']))))
   validations:
     - expression: size(variables.request) == 0
       messageExpression: >-
@@ -53,6 +60,45 @@ spec:
 ---
 {{ include "allot.enforce" "allot-pods" }}
 ---
+{{- if eq .Values.settings.scheduler "allot" }}
+# Where a namespace gives a queue, no GPU pod gets past admission, or through it on an old idea of the namespace.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "allot.metadata" (list "allot-teams") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    {{- include "allot.otherNamespaces" . | nindent 4 }}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  variables:
+    {{- include "allot.namespaceQueue" . | nindent 4 }}
+    - name: free
+      expression: >-
+        variables.namespaceQueue == '' || !(object.metadata.?annotations.orValue({}).exists(k,
+        k in ['gpu-fraction', 'gpu-memory'] || k.matches('^nvidia.com/container[.].*[.]gpu-memory[.](request|limit)$')) ||
+        {{- include "allot.asksForDevices" . | nindent 8 }})
+    - name: defaults
+      expression: >-
+        (['queue=' + variables.namespaceQueue] +
+        ['backend', 'enforce', 'idle-timeout', 'isolation'].map(k, k + '=' +
+        (k == 'backend' && namespaceObject.metadata.?labels[?'allot.gpu/backend'].hasValue() ?
+        namespaceObject.metadata.labels['allot.gpu/backend'] :
+        namespaceObject.metadata.?annotations[?('allot.gpu/' + k)].orValue(''))).filter(pair, !pair.endsWith('='))).join(',')
+  validations:
+    - expression: variables.free || object.spec.?schedulerName.orValue('') in ['allot', 'allot-shares']
+      messageExpression: >-
+        'GPU pods of this namespace are in queue ' + variables.namespaceQueue + ', so Allot must schedule them: ' +
+        'set spec.schedulerName to allot, or have the namespace labelled allot.gpu/queue=' + variables.namespaceQueue
+      reason: Forbidden
+    - expression: >-
+        variables.free || object.metadata.?annotations[?'allot.gpu/defaults'].orValue('') == variables.defaults
+      message: the defaults of this namespace have just changed, and Allot has yet to apply them; try again
+      reason: Forbidden
+---
+{{ include "allot.enforce" "allot-teams" }}
+---
+{{- end }}
 # A Binding's annotations and labels are merged into the pod, unseen by the policy above.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -1,5 +1,6 @@
 {{- $settings := .Values.settings }}
-{{- $lookalike := "'(?i)gpu.?(frac|mem)'" -}}
+{{- $lookalike := "'(?i)gpu.?(frac|mem)'" }}
+{{- $telling := "'(?i)gpu.?(frac|mem)|^allot[.]gpu/|^nvidia[.]com/container[.]'" -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 {{ include "allot.metadata" (list "allot") }}
@@ -53,6 +54,23 @@ webhooks:
           (object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([])).exists(c,
           c.?resources.?limits.orValue({}).exists(k, k.startsWith('nvidia.com/') ||
           k.startsWith('deviceclass.resource.kubernetes.io/')))
+  {{- end }}
+  {{- if eq $settings.scheduler "allot" }}
+  # Where a namespace's label gives a queue, every GPU pod is in it. Those that have been moved need no second call.
+  - name: teams.allot.gpu
+    {{- include "allot.webhook" (list $ "/mutate-pod") | nindent 4 }}
+    failurePolicy: Fail
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    {{- include "allot.otherNamespaces" . | nindent 4 }}
+        - {key: allot.gpu/queue, operator: Exists}
+    matchConditions:
+      - name: has-not-been-moved
+        expression: "!(object.spec.?schedulerName.orValue('') in ['allot', 'allot-shares'])"
+      - name: may-use-a-gpu
+        expression: >-
+          {{- include "allot.asksForDevices" . | nindent 10 }}
   {{- end }}
   # Where a namespace's label picks HAMi, a plain nvidia.com/gpu is one of its vGPUs.
   - name: hami-namespaces.allot.gpu
@@ -136,7 +154,7 @@ webhooks:
       - name: not-the-operator
         expression: request.userInfo.username != '{{ include "allot.user" . }}'
   {{- end }}
-  # These two only warn.
+  # The rest only warn, and nothing waits for them while Allot is down.
   - name: misspelt.allot.gpu
     {{- include "allot.webhook" (list $ "/warn") | nindent 4 }}
     failurePolicy: Ignore
@@ -148,7 +166,9 @@ webhooks:
       - name: has-a-near-miss
         expression: >-
           object.metadata.?annotations.orValue({}).exists(k, k.matches({{ $lookalike }}) &&
-          !{{ include "allot.isRequestKey" . }})
+          !{{ include "allot.isRequestKey" . }}) ||
+          object.metadata.?labels.orValue({}).exists(k, k.matches({{ $lookalike }}) &&
+          !(k in object.metadata.?annotations.orValue({})))
   - name: misplaced.allot.gpu
     {{- include "allot.webhook" (list $ "/warn") | nindent 4 }}
     failurePolicy: Ignore
@@ -159,13 +179,54 @@ webhooks:
         resources: [deployments, statefulsets, daemonsets, replicasets]
         operations: [CREATE, UPDATE]
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [replicationcontrollers], operations: [CREATE, UPDATE]}
+    {{- include "allot.otherNamespaces" . | nindent 4 }}
     matchConditions:
-      - name: not-a-managed-replicaset
-        expression: >-
-          request.resource.resource != 'replicasets' ||
-          !object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false))
-      - name: has-a-gpu-key
+      {{- include "allot.anAuthorsChange" . | nindent 6 }}
+      - name: has-to-do-with-gpus
         expression: >-
           [object.?metadata, object.?spec.?template.?metadata, object.?spec.?jobTemplate.?metadata,
           object.?spec.?jobTemplate.?spec.?template.?metadata].exists(m,
-          m.?annotations.orValue({}).exists(k, k.matches({{ $lookalike }})))
+          [m.?annotations.orValue({}), m.?labels.orValue({})].exists(keys, keys.exists(k, k.matches({{ $telling }})))) ||
+          [object.?spec.?template.?spec, object.?spec.?jobTemplate.?spec.?template.?spec].exists(s,
+          s.?schedulerName.orValue('') in ['allot', 'allot-shares', 'kai-scheduler', 'volcano'] ||
+          size(s.?resourceClaims.orValue([])) > 0 ||
+          (s.?containers.orValue([]) + s.?initContainers.orValue([])).exists(c,
+          [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts,
+          amounts.exists(k, k.matches('^(nvidia[.]com/|volcano[.]sh/vgpu-|deviceclass[.])')))))
+  # The other kinds of operator/codec/pod_templates.h.
+  - name: workloads.allot.gpu
+    {{- include "allot.webhook" (list $ "/warn") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [jobset.x-k8s.io], apiVersions: ["*"], resources: [jobsets], operations: [CREATE, UPDATE]}
+      - {apiGroups: [leaderworkerset.x-k8s.io], apiVersions: ["*"], resources: [leaderworkersets], operations: [CREATE, UPDATE]}
+      - {apiGroups: [ray.io], apiVersions: ["*"], resources: [rayclusters, rayjobs, rayservices], operations: [CREATE, UPDATE]}
+      - {apiGroups: [batch.volcano.sh], apiVersions: ["*"], resources: [jobs], operations: [CREATE, UPDATE]}
+      - apiGroups: [kubeflow.org]
+        apiVersions: ["*"]
+        resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, mpijobs, paddlejobs]
+        operations: [CREATE, UPDATE]
+    {{- include "allot.otherNamespaces" . | nindent 4 }}
+    matchConditions:
+      {{- include "allot.anAuthorsChange" . | nindent 6 }}
+  - name: namespaces.allot.gpu
+    {{- include "allot.webhook" (list $ "/warn") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE]}
+    matchConditions:
+      - name: gives-defaults
+        expression: >-
+          [object.metadata.?annotations.orValue({}), object.metadata.?labels.orValue({})].exists(keys,
+          keys.exists(k, k.startsWith('allot.gpu/')))
+  {{- if eq $settings.scheduler "allot" }}
+  - name: queue-slips.allot.gpu
+    {{- include "allot.webhook" (list $ "/warn-queue") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [allot.gpu], apiVersions: [v1alpha1], resources: [queues], operations: [CREATE, UPDATE, DELETE]}
+  {{- end }}

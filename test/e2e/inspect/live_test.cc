@@ -131,7 +131,7 @@ TEST(LiveTest, DoctorPassesAnInstallationUntilItsOperatorStops) {
       "---\n{apiVersion: v1, kind: Node, metadata: {name: mute, labels: {nvidia.com/gpu.present: 'true'}}}"));
   EXPECT_THAT(Complaints(RunOn(cluster, {"doctor", "-o", "json"})),
               ElementsAre("warning device plugin", "warning GPU labels", "warning GPU cordons",
-                          "warning queues", "failure rival binders"));
+                          "warning queues", "warning queue amounts", "failure rival binders"));
 
   cluster.Operator().Stop(30s);
   ASSERT_TRUE(cluster.Kubectl({"scale", "-nallot-system", "deployment/allot", "--replicas=1"}).ok());

@@ -78,6 +78,15 @@ TEST(WebhookMatchTest, NearMissesAreSentForAWarningAndNeverRefused) {
   EXPECT_FALSE(ReachesWarn(batch("Job", "", job_spec(""))));
   EXPECT_TRUE(ReachesWarn(cron(Annotated("gpu_memory"))));
   EXPECT_FALSE(ReachesWarn(cron("")));
+  EXPECT_TRUE(ReachesWarn(cron(Annotated("allot.gpu/min-member"))));
+  EXPECT_TRUE(ReachesWarn(PodJson("p", R"("labels": {"gpu-fraction": "0.5"},)")));
+  EXPECT_FALSE(ReachesWarn(PodJson("p", "", "", R"("nvidia.com/gpu": 1,)")));
+  const auto ns = [](const std::string& metadata) {
+    return fmt::format(R"({{"apiVersion": "v1", "kind": "Namespace", "metadata": {{ {} "name": "n"}}}})",
+                       metadata);
+  };
+  EXPECT_TRUE(ReachesWarn(ns(Annotated("allot.gpu/queue"))));
+  EXPECT_FALSE(ReachesWarn(ns("")));
 }
 
 TEST(WebhookMatchTest, SettingsWidenTheMatchAndLetKaisBinderWrite) {

@@ -98,9 +98,12 @@ Simulation::Simulation(Options options)
   if (options_.settings.overuse == Settings::Overuse::kEvict) oracle.EvictOveruse();
   if (options_.settings.pod_group_device_spread) oracle.SpreadAllGroups();
   api.AddObserver(std::bind_front(&Oracle::Observe, &oracle));
-  api.AddObserver([this](std::string_view kind, const ObjectPtr&, const ObjectPtr& after) {
-    if (kind == "namespaces" && after)
-      admission_->SetNamespace(after->meta.name, ReadNamespace(after->document->root()).defaults);
+  api.AddObserver([this](std::string_view kind, const ObjectPtr& before, const ObjectPtr& after) {
+    if (kind == "queues") {
+      const auto queue = std::make_shared<const Queue>(ReadQueue((after ? after : before)->document->root()));
+      after ? admission_->known_queues().Observe(queue) : admission_->known_queues().Forget(*queue);
+    }
+    if (kind == "namespaces" && after) admission_->SetNamespace(ReadNamespace(after->document->root()));
     if (kind != "clusterpolicies") return;
     admission_->SetOperatorInjection(
         after ? std::optional(ReadClusterPolicy(after->document->root()).injection) : std::nullopt);

@@ -22,7 +22,7 @@ struct Reviewed {
 
 Reviewed Mutate(const std::string& pod, const Settings& settings = {}, const PodDefaults& defaults = {}) {
   Admission admission(settings);
-  admission.SetNamespace("team", defaults);
+  admission.SetNamespace({.meta = {.name = "team"}, .defaults = defaults});
   const JsonDocument review(
       admission.Review("/mutate-pod", R"({"request":{"uid":"u","namespace":"team","object":)" + pod + "}}")
           ->body);
