@@ -4,6 +4,7 @@
 
 #include "reconcilers/autoscaling/placeholders.h"
 #include "reconcilers/bindrequest/binder.h"
+#include "reconcilers/eviction/cordons.h"
 #include "reconcilers/eviction/defragmenter.h"
 #include "reconcilers/eviction/vacator.h"
 #include "reconcilers/eviction/warden.h"
@@ -15,6 +16,7 @@
 #include "reconcilers/scheduling/bind_calls.h"
 #include "reconcilers/scheduling/rejections.h"
 #include "reconcilers/scheduling/scheduler.h"
+#include "reconcilers/status/queue_counters.h"
 #include "reconcilers/status/reporter.h"
 #include "reconcilers/usage/meter.h"
 
@@ -42,11 +44,13 @@ struct Leader {
   GangKeeper gang_keeper{context};
   Adopter adopter{context};
   Vacator vacator{context};
+  Cordons cordons{context};
   Warden warden{context};
   Defragmenter defragmenter{context, rooms};
   Meter meter{context};
   Rejections rejections{context};
-  Reporter reporter{context};
+  QueueCounters queue_counters{context};
+  Reporter reporter{context, scheduler.waiting()};
   std::optional<Placeholders> placeholders;
   std::optional<VolcanoGroups> volcano_groups;
   Scope scope{context.loop};

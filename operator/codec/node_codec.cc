@@ -3,6 +3,7 @@
 #include "operator/backends/registry.h"
 #include "operator/base/text.h"
 #include "operator/codec/agent_codec.h"
+#include "operator/codec/cordon_codec.h"
 #include "operator/codec/reads.h"
 #include "operator/codec/resource_list.h"
 #include "operator/codec/topology_codec.h"
@@ -47,6 +48,19 @@ void CordonFaults(JsonView object, Node& node) {
   for (const GpuFault& fault : node.faults()) node.cordoned.push_back(fault.gpu);
 }
 
+// As the node controller does a moment later, or would have in a file written by hand.
+void TaintIfNotReady(JsonView object, Node& node) {
+  for (const JsonView condition : object["status"]["conditions"].Items()) {
+    if (condition["type"].View() != "Ready" || condition["status"].View() == "True") continue;
+    const Taint taint{condition["status"].View() == "False" ? "node.kubernetes.io/not-ready"
+                                                            : "node.kubernetes.io/unreachable",
+                      "", "NoSchedule"};
+    if (std::ranges::count(node.traits.taints, taint) > 0) continue;
+    node.traits.taints.push_back(taint);
+    node.constraints ^= std::hash<std::string>{}(taint.key);
+  }
+}
+
 // The labels are those of NVIDIA's GPU feature discovery.
 void ReadTypicalGpu(JsonView metadata, const Settings& settings, Node& node) {
   const GpuType labelled =
@@ -70,24 +84,24 @@ GpuType ReadReportedGpu(JsonView annotations) {
 Node ReadNode(JsonView object, const Settings& settings) {
   const JsonView labels = object["metadata"]["labels"];
   const JsonView annotations = object["metadata"]["annotations"];
-  Node node{
-      .meta = ReadMeta(object),
-      .allocatable = ReadResourceList(object["status"]["allocatable"]),
-      .pod_slots = Allocatable(object, "pods"),
-      .constraints = std::hash<std::string>{}(labels.Dump() + object["spec"].Dump()),
-      .traits = ReadNodeTraits(object),
-      .unschedulable = object["spec"]["unschedulable"].IsTrue(),
-      .capping = ReadCapping(labels, annotations),
-      .headroom_mib = settings.reservation.headroom_mib,
-      // KAI does not know of that memory, and would choose the node again if it were refused for it.
-      .reservation_memory =
-          settings.scheduler == Settings::Scheduler::kKai ? 0 : settings.reservation.memory_mib * kMebibyte,
-      .cordoned =
-          SplitList(annotations[keys::kCordon].Str() + "," + annotations["hami.io/device-cordon"].Str()),
-      .report = ReadAgentReport(annotations),
-      .links = ReadLinks(annotations),
-      .moves = annotations[keys::kMoves].Str()};
+  Node node{.meta = ReadMeta(object),
+            .allocatable = ReadResourceList(object["status"]["allocatable"]),
+            .pod_slots = Allocatable(object, "pods"),
+            .constraints = std::hash<std::string>{}(labels.Dump() + object["spec"].Dump()),
+            .traits = ReadNodeTraits(object),
+            .unschedulable = object["spec"]["unschedulable"].IsTrue(),
+            .capping = ReadCapping(labels, annotations),
+            .headroom_mib = settings.reservation.headroom_mib,
+            // KAI does not know of that memory, and would choose the node again if it were refused for it.
+            .reservation_memory = settings.scheduler == Settings::Scheduler::kKai
+                                      ? 0
+                                      : settings.reservation.memory_mib * kMebibyte,
+            .cordoned = ReadCordonedGpus(annotations),
+            .report = ReadAgentReport(annotations),
+            .links = ReadLinks(annotations),
+            .moves = annotations[keys::kMoves].Str()};
   if (node.allocatable.memory == 0) node.reservation_memory = 0;  // A node written by hand may leave it out.
+  TaintIfNotReady(object, node);
   node.closed = std::ranges::any_of(
       node.traits.taints, [](const Taint& taint) { return taint.key.starts_with("node.kubernetes.io/"); });
   ReadTypicalGpu(object["metadata"], settings, node);

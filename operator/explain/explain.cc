@@ -271,8 +271,9 @@ class Explainer {
       return Answer("GpuFaulty", "It would fit on node {}, but GPU {} {}.", node->meta.name, fault.gpu,
                     fault.Text());
     }
-    Remedy("lift the cordon: kubectl annotate node {} allot.gpu/cordon- hami.io/device-cordon-",
-           node->meta.name);
+    Remedy(
+        "lift the cordon: kubectl annotate node {} allot.gpu/cordon- allot.gpu/drain- hami.io/device-cordon-",
+        node->meta.name);
     return Answer("GpuCordoned", "It would fit on node {} but for the cordon on {}.", node->meta.name,
                   SomeOf(node->cordoned));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "operator/codec/writes.h"
+#include "reconcilers/eviction/causes.h"
 
 namespace allot {
 namespace {
@@ -12,6 +13,7 @@ constexpr Duration kRefusalMemory = 15s;
 
 Task<Result<>> Evict(Context& context, Eviction eviction) {
   const Meta& pod = eviction.pod;
+  const PodPtr before = context.Current(pod);
   // Not retried on 429, which here means that a disruption budget is used up.
   const ApiResponse reply = co_await context.api.CallOnce({.method = "POST",
                                                            .path = kPods.Path(pod.ns, pod.name) + "/eviction",
@@ -22,6 +24,10 @@ Task<Result<>> Evict(Context& context, Eviction eviction) {
   if (!reply.ok() && !(reply_lost && (!after || after->meta.deleting)))
     co_return Fail("evicting pod {}: {}", pod.Key(), reply.Message());
   context.metrics.Count(kEvictions, {{"cause", std::string(eviction.cause)}});
+  if (before && before->scheduling) {
+    context.metrics.Count(kQueueEvictions,
+                          {{"queue", before->scheduling->queue}, {"cause", std::string(eviction.cause)}});
+  }
   context.events.Normal("Pod", pod, "Evicted", eviction.message);
   co_return Result<>();
 }
@@ -83,9 +89,7 @@ std::vector<Eviction> EvictionsOf(const std::vector<PodPtr>& pods, std::string_v
 }
 
 void DeclareEvictionMetrics(Metrics& metrics) {
-  for (const char* cause :
-       {"priority", "reclaim", "gang", "drain", "lost-reservation", "overuse", "idle", "loan", "move"})
-    metrics.Declare(kEvictions, {{"cause", cause}});
+  for (const char* cause : kEvictionCauses) metrics.Declare(kEvictions, {{"cause", cause}});
 }
 
 }  // namespace allot

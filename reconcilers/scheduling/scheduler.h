@@ -16,6 +16,7 @@ class Scheduler {
   [[nodiscard]] Verdict Filter(const PendingPod& pending);
   [[nodiscard]] Holds& holds() { return holds_; }
   [[nodiscard]] RequestWriter& requests() { return requests_; }
+  [[nodiscard]] const WaitingList& waiting() const { return waiting_; }
 
  private:
   bool IsTooEarlyFor(const PendingPod& pending, const NodeBook& book);

@@ -2,7 +2,10 @@
 
 namespace allot {
 
-Reporter::Reporter(Context& context) : context_(context), scope_(context.loop) { scope_.Spawn(Run()); }
+Reporter::Reporter(Context& context, const WaitingList& waiting)
+    : context_(context), waiting_(waiting), scope_(context.loop) {
+  scope_.Spawn(Run());
+}
 
 Task<> Reporter::Run() {
   for (;;) {
@@ -40,6 +43,9 @@ Future<Gauges> Reporter::ReadGauges() {
 
 Task<> Reporter::Fill(std::shared_ptr<Gauges> gauges) {
   gauges->AddQueues(context_.cluster);
+  co_await Sleep(context_.loop, 0s);
+  gauges->AddWaits(MeasureWaits(context_.cluster, context_.loop.WallNow(),
+                                [this](const Pod& pod) { return waiting_.Find(pod.meta.uid) != nullptr; }));
   co_await ForEachNode([&](const NodeBook& book) { gauges->AddNode(context_.cluster, book); });
 }
 

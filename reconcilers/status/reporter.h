@@ -3,6 +3,7 @@
 #include <set>
 
 #include "reconcilers/context.h"
+#include "reconcilers/scheduling/waiting_list.h"
 #include "reconcilers/status/gauges.h"
 
 namespace allot {
@@ -10,7 +11,7 @@ namespace allot {
 // Publishes what the ledger knows: events for what its audit finds, and gauges.
 class Reporter {
  public:
-  explicit Reporter(Context& context);
+  Reporter(Context& context, const WaitingList& waiting);
 
   // As far as they have been read, if the term ends first.
   Future<Gauges> ReadGauges();
@@ -23,6 +24,7 @@ class Reporter {
   Task<> ForEachNode(std::function<void(const NodeBook&)> visit);
 
   Context& context_;
+  const WaitingList& waiting_;
   std::set<std::string> suspected_;  // Messages of the last audit.
   Scope scope_;
 };

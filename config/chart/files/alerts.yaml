@@ -45,3 +45,28 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Allot's pod watch is over 30 s late. That is safe, but freed room is reused late.
+      # After a change of leader, kube-scheduler may take five minutes to ask about a waiting pod again.
+      - alert: AllotSchedulerStalled
+        expr: max(allot_scheduler_silence_seconds) > 60
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Pods wait, and Allot's kube-scheduler does not ask where to put them. Run `allot doctor`.
+      - alert: AllotPodWaitsWithinQuota
+        expr: max by (queue) (allot_queue_within_quota_wait_seconds) > 60
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod of queue {{ $labels.queue }} waits, though its quota has room for it. Run `allot why` on it.
+      - alert: AllotQueueMissing
+        expr: max by (queue) (allot_queue_missing_pods) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods wait because queue {{ $labels.queue }}, or a parent of it, does not exist. Run `allot queues`.
+      - alert: AllotGpuUnhealthy
+        expr: max by (node, gpu) (allot_gpu_unhealthy) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ or $labels.gpu "A GPU" }} on node {{ $labels.node }} is unhealthy. Run `allot gpus`.'

@@ -49,6 +49,7 @@ struct Metrics::Impl {
   const prometheus::Histogram::BucketBoundaries seconds{
       0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05,
       0.1,     0.25,   0.5,     1,      2.5,   5,      10,    30,   60,    120};
+  const prometheus::Histogram::BucketBoundaries waits{1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600};
 };
 
 Metrics::Metrics() : impl_(std::make_unique<Impl>()) {}
@@ -63,7 +64,9 @@ void Metrics::Set(const Metric& gauge, const Labels& labels, double value) {
 }
 
 void Metrics::ObserveSeconds(const Metric& histogram, const Labels& labels, double seconds) {
-  impl_->histograms.Find(histogram, labels, impl_->seconds).Observe(seconds);
+  // Work is done in moments, but may wait for hours.
+  const bool waits = histogram.name.ends_with("_wait_seconds");
+  impl_->histograms.Find(histogram, labels, waits ? impl_->waits : impl_->seconds).Observe(seconds);
 }
 
 std::string Metrics::Render() const {

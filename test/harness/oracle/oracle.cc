@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "operator/base/text.h"
+
 namespace allot::test {
 namespace {
 
@@ -16,6 +18,18 @@ bool Runs(const PodFacts& pod) { return pod.live && !pod.meta().deleting; }
 bool MayBeStaged(const PodFacts& pod) {
   return pod.object->Annotation("scheduling.k8s.io/group-name") &&
          (*pod.object)["metadata"]["ownerReferences"];
+}
+
+// Whether the node's annotation has that UUID, whole or as its first twelve characters.
+bool Marks(const Object& node, std::string_view annotation, const std::string& uuid) {
+  const std::vector<std::string> names = SplitList(node.Annotation(annotation).View());
+  return Lists(names, uuid) || Lists(names, uuid.substr(0, 12));
+}
+
+bool IsOnADrainedGpu(const PodFacts& pod, const Object& node) {
+  return pod.node == node.meta.name && !pod.wants.empty() &&
+         std::ranges::any_of(pod.told,
+                             [&node](const auto& uuid) { return Marks(node, "allot.gpu/drain", uuid); });
 }
 
 // One of KAI's or Volcano's, as one of Allot's with the same GPUs.
@@ -64,6 +78,11 @@ void Oracle::Observe(std::string_view kind, const ObjectPtr& before, const Objec
   if (kind == "nodes" && after) gpu_count_[meta.name] = NumberOf(after->Label("nvidia.com/gpu.count"));
   if (kind == "nodes" && before && after) ReviewQuestion(*before, *after);
   if (kind == "nodes") store(nodes_, meta.name);
+  if (kind == "nodes" && after && after->Annotation("allot.gpu/drain")) {
+    for (const auto& [uid, pod] : pods_) {
+      if (IsOnADrainedGpu(pod, *after)) once_justified_.insert(uid);
+    }
+  }
   if (kind == "nodes" && after) gpu_mib_[meta.name] = NumberOf(after->Label("nvidia.com/gpu.memory"));
 }
 
@@ -102,6 +121,7 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
     if (started) CheckStart(*is);
     if (started) CheckCap(*is);
     ReviewConduct(*is);
+    if (nodes_.contains(is->node) && IsOnADrainedGpu(*is, *nodes_.at(is->node))) once_justified_.insert(uid);
     if (started && !after->any_claim().empty()) CheckClaimedDevice(*is);
     if (bound && is->isolated) CheckPlacements(is->node);
     if (bound || started) CheckGpus(is->node);
@@ -243,7 +263,7 @@ void Oracle::CheckEviction(const PodFacts& victim) {
                 ? fmt::format("P8: pod {} was evicted, though its queue's quota or its priority protects it",
                               victim.meta().Key())
                 : fmt::format("P5: pod {} was evicted, but no stored plan needed that, its gang was whole, "
-                              "and it was caught in no misuse",
+                              "its GPU was not drained, and it was caught in no misuse",
                               victim.meta().Key()));
   }
 }
@@ -259,8 +279,9 @@ std::vector<std::string> Oracle::Leftovers() const {
         return other.live && !other.reservation &&
                (Lists(other.gpu_groups, pod.gpu_groups.at(0)) || other.Touches(pod.reserved_uuid));
       };
-      const bool cordoned = nodes_.contains(pod.node) &&
-                            nodes_.at(pod.node)->Annotation("allot.gpu/cordon").View() == pod.reserved_uuid;
+      const bool cordoned =
+          nodes_.contains(pod.node) && (Marks(*nodes_.at(pod.node), "allot.gpu/cordon", pod.reserved_uuid) ||
+                                        Marks(*nodes_.at(pod.node), "allot.gpu/drain", pod.reserved_uuid));
       if (std::ranges::none_of(pods_, uses) && !(cordoned && !pod.reserved_uuid.empty()))
         left.push_back((awaited_.contains(pod.gpu_groups.at(0)) ? "a replacement's reservation "
                                                                 : "P3: unused reservation ") +

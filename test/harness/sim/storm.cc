@@ -62,7 +62,8 @@ Simulation::Options DrawCluster(std::uint64_t seed) {
 
 class Storm {
  public:
-  explicit Storm(std::uint64_t seed) : options_(DrawCluster(seed)), sim_(options_), dice_(sim_.clock) {
+  explicit Storm(std::uint64_t seed)
+      : options_(DrawCluster(seed)), sim_(options_), dice_(sim_.clock), draining_(seed % 16 == 0) {
     if (options_.settings.scheduler == Settings::Scheduler::kKai) {
       kai_.emplace(sim_.world, sim_.api, dice_);
       for (const char* claim : kKaiClaims) sim_.Create(kClaimKind, ClaimJson(claim));
@@ -111,6 +112,7 @@ class Storm {
       dice_.Chance(0.8) ? ActAsUser() : Strike();
       if (contested_ && dice_.Chance(0.15)) ChangeTheRules();
       if (replicas_ && dice_.Chance(0.15)) OrderAMove();
+      if (draining_ && !contested_ && !replicas_ && !kai_ && dice_.Chance(0.3)) DrainAGpu();
       if (misuse_) faults_ += misuse_->Stir();
       sim_.RunFor(dice_.UpTo(dice_.Chance(0.5) ? 30ms : dice_.Chance(0.7) ? 1s : 8s));
     }
@@ -331,6 +333,17 @@ class Storm {
     sim_.Patch(kNodes.Path("", moved.node), AnnotationPatch("allot.gpu/moves", order));
   }
 
+  // It is called off before the end, and often before it is done.
+  void DrainAGpu() {
+    const NodeSpec& node = options_.nodes[dice_.Below(std::ssize(options_.nodes))];
+    const std::string path = kNodes.Path("", node.name);
+    sim_.Patch(path, AnnotationPatch("allot.gpu/drain", node.Uuid(dice_.Below(node.gpus))));
+    sim_.RunFor(dice_.UpTo(dice_.Chance(0.5) ? 30ms : 1s));
+    ActAsUser();
+    sim_.RunFor(dice_.UpTo(dice_.Chance(0.5) ? 30ms : 8s));
+    sim_.Patch(path, AnnotationPatch("allot.gpu/drain", ""));
+  }
+
   void ActAsUser() {
     const std::string name = fmt::format("pod-{}", dice_.Below(names_));
     const ObjectPtr pod = sim_.Pod(name);
@@ -480,6 +493,7 @@ class Storm {
   const Simulation::Options options_;
   Simulation sim_;
   SimClock& dice_;
+  const bool draining_;
   std::optional<FakeKai> kai_;
   std::optional<MisuseStorm> misuse_;
   bool enforcing_ = false;

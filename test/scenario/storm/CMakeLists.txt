@@ -72,6 +72,9 @@ if(NOT CMAKE_UNITY_BUILD_BATCH_SIZE STREQUAL 0)
   mutant(evict-on-an-old-report reconcilers/eviction/warden.cc
          "return ReportOf(node.name) && ReportOf(node.name)->answer == question;" "return true;"
          "P5:")
+  mutant(drain-the-whole-node reconcilers/eviction/cordons.cc
+         "return NamesGpu(name, uuid);" "return true;"
+         "P5: pod [^ ]+ was evicted")
   mutant(cap-on-any-node "operator/placement/fit.cc;reconcilers/bindrequest/attempt.cc"
          "!cluster_.ledger.Caps(node)" "false"
          "P1: pod [^ ]+ is to be capped"
