@@ -66,8 +66,9 @@ lint-scripts: setup ## Check only the shell scripts and the dashboard's JavaScri
 	shellcheck --shell=bash operator/cli/completion/allot.bash
 	zsh -n operator/cli/completion/allot.zsh
 	fish -n operator/cli/completion/allot.fish
-	cd operator/dashboard && NODE_PATH=$(CURDIR)/.tools/lint/node_modules eslint --max-warnings 0 page
-	tsc --allowJs --checkJs --noEmit --strict --target es2022 operator/dashboard/page/page.js
+	NODE_PATH=$(CURDIR)/.tools/lint/node_modules eslint --max-warnings 0 --config operator/dashboard/eslint.config.cjs \
+		operator/dashboard/page test/e2e/dashboard
+	tsc --allowJs --checkJs --noEmit --strict --target es2023 operator/dashboard/page/page.js
 
 # A larger malloc cache saves about a tenth of the time.
 soak: $(BUILD)/build.ninja ## Simulate SEEDS seeds on all cores, a thousand at a time

@@ -242,13 +242,11 @@ Result<int> RunDashboard(const Options& options) {
   if (const Result<> read = inspection.Read(Wanted::kEverything); !read) return Fail(read);
   LiveSource* live = inspection.live();
   if (live != nullptr) live->Follow();
-  const DashboardFeed feed{.source = inspection.name(),
-                           .live = live != nullptr,
-                           .snapshot = [&] { return inspection.TakeSnapshot(); },
-                           .trouble = [live] { return live != nullptr ? live->trouble() : std::string(); },
-                           .readings = [live] { return live != nullptr ? live->readings() : Readings(); }};
+  const DashboardFeed feed{
+      .source = inspection.name(), .live = live, .snapshot = [&] { return inspection.TakeSnapshot(); }};
   EventLoop& loop = inspection.loop();
-  const auto server = ServeDashboard(loop, feed, options.port);
+  Scope scope(loop);
+  const auto server = ServeDashboard(loop, scope, feed, options.port);
   if (!server) return Fail("{}; choose another port with --port", server.error());
   loop.OnTermination([&loop] { loop.Stop(); });
   WriteOut(

@@ -99,7 +99,7 @@ Row GpuLine(const GpuRow& gpu, std::span<const GpuRow> neighbours, bool wide) {
           Bar(gpu.share),
           {ShareText(gpu.share)},
           {mib(gpu.booked_mib)},
-          {mib(gpu.FreeMib())},
+          {gpu.Usable() ? mib(gpu.FreeMib()) : "-"},
           {EnforcedText(gpu)}};
   if (wide) row.insert(row.end(), {{fmt::format("{}%", gpu.cores)}, {OrDash(gpu.group)}});
   row.insert(row.end(), {{OrDash(Join(gpu.Queues(), ","))}, {PodsText(gpu, wide)}});
@@ -111,6 +111,7 @@ Row InstanceLine(const GpuRow& card, const InstanceRow& instance, bool wide) {
   GpuRow part{.node = card.node,
               .id = "`- " + instance.profile,
               .backend = "-",
+              .health = card.Usable() ? "ok" : card.health,
               .mib = instance.mib,
               .booked_mib = instance.taken ? instance.mib : 0,
               .share = instance.taken ? instance.share : 0};

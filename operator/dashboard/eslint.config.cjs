@@ -2,9 +2,8 @@
 module.exports = [
   require("@eslint/js").configs.recommended,
   {
-    languageOptions: {sourceType: "script"},
     rules: {
-      "no-undef": "off",  // tsc checks names, and knows the browser's.
+      "no-undef": "off",  // tsc checks the page's names, and a test fails on its own.
       "eqeqeq": "error",
       "no-var": "error",
       "prefer-const": "error",

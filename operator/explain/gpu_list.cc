@@ -236,7 +236,35 @@ void AddDraGpus(const Cluster& cluster, const NodeBook& book, std::vector<GpuRow
   }
 }
 
+// By the taints that Kubernetes itself sets. Any other keeps a node for some pods, and not from all.
+std::string StateOfNode(const Node& node) {
+  constexpr std::string_view kOwnTaints = "node.kubernetes.io/";
+  std::string state;
+  for (const Taint& taint : node.traits.taints) {
+    if (!taint.key.starts_with(kOwnTaints)) continue;
+    const std::string name = taint.key.substr(kOwnTaints.size());
+    if (name == "not-ready" || name == "unreachable") return "not-ready";
+    if (state.empty() || taint.key == kCordonTaint) state = taint.key == kCordonTaint ? "cordoned" : name;
+  }
+  return state;
+}
+
+// What is wrong with a GPU itself says more.
+void MarkNodeState(const Node& node, std::vector<GpuRow>& rows) {
+  const std::string state = StateOfNode(node);
+  if (state.empty()) return;
+  for (GpuRow& row : rows) {
+    if (row.Usable()) row.health = "node-" + state;
+    row.node_state = state;
+  }
+}
+
 }  // namespace
+
+bool GpuRow::Usable() const {
+  return health == "ok" || health == "starting" || health == "ending" || health == "mig" ||
+         health == "sliced";
+}
 
 std::vector<std::string> GpuRow::Queues() const {
   std::set<std::string> names;
@@ -249,7 +277,10 @@ std::vector<std::string> GpuRow::Queues() const {
 std::vector<GpuRow> ListGpus(const Cluster& cluster) {
   std::map<std::string, std::vector<GpuRow>> by_node;
   for (const auto& book : cluster.ledger.nodes()) {
-    if (book) AddDraGpus(cluster, *book, by_node[book->name] = RowsOfNode(*book));
+    if (!book) continue;
+    std::vector<GpuRow>& rows = by_node[book->name] = RowsOfNode(*book);
+    AddDraGpus(cluster, *book, rows);
+    if (book->node) MarkNodeState(*book->node, rows);
   }
   std::vector<GpuRow> all;
   for (auto& [node, rows] : by_node) {

@@ -41,14 +41,19 @@ struct GpuRow {
   std::string model;
   std::string backend;  // A Backend's name, or "plugin" for a GPU that the device plugin hands out whole.
   std::string health = "ok";
-  std::int64_t mib = 0;  // Zero if the node does not say, and then so is booked_mib.
+  std::string node_state;  // Why its node takes no new pods, as in "cordoned" or "not-ready"; or empty.
+  std::int64_t mib = 0;    // Zero if the node does not say, and then so is booked_mib.
   std::int64_t booked_mib = 0;
   std::int64_t share = 0;  // Above a million if it is overfull.
   int cores = 0;
   std::vector<Holding> holdings;       // By pod key. Pods that share a DRA claim each show all of it.
   std::vector<InstanceRow> instances;  // Those that exist, or are booked.
 
-  [[nodiscard]] std::int64_t FreeMib() const { return std::max<std::int64_t>(mib - booked_mib, 0); }
+  [[nodiscard]] std::int64_t FreeMib() const {
+    return node_state.empty() ? std::max<std::int64_t>(mib - booked_mib, 0) : 0;
+  }
+  // Whether a new pod could have what is not booked.
+  [[nodiscard]] bool Usable() const;
   [[nodiscard]] std::vector<std::string> Queues() const;
 };
 

@@ -95,15 +95,18 @@ Report CheckupReport(const Checkup& checkup) {
 
 // Without what the page can work out, as it is sent every few seconds.
 Report BriefGpuReport(const GpuRow& gpu) {
-  return {{"node", gpu.node},
-          {"id", gpu.id},
-          {"memoryMiB", gpu.mib},
-          {"bookedMiB", gpu.booked_mib},
-          {"share", Fraction(gpu.share)},
-          {"model", gpu.model},
-          {"backend", gpu.backend},
-          {"health", gpu.health},
-          {"shares", ArrayOf(gpu.holdings, HoldingReport)}};
+  Report report{{"node", gpu.node},
+                {"id", gpu.id},
+                {"memoryMiB", gpu.mib},
+                {"bookedMiB", gpu.booked_mib},
+                {"share", Fraction(gpu.share)},
+                {"model", gpu.model},
+                {"backend", gpu.backend},
+                {"health", gpu.health},
+                {"usable", gpu.Usable()},
+                {"shares", ArrayOf(gpu.holdings, HoldingReport)}};
+  if (!gpu.node_state.empty()) report["nodeState"] = gpu.node_state;
+  return report;
 }
 
 Report InstanceReport(const InstanceRow& instance) {
@@ -124,6 +127,21 @@ Report GpuReport(const GpuRow& gpu) {
   if (!gpu.group.empty()) report["group"] = gpu.group;
   if (!gpu.instances.empty()) report["instances"] = ArrayOf(gpu.instances, InstanceReport);
   return report;
+}
+
+Report PeriodReport(const UsageReport& usage) {
+  const auto row_report = [&usage](const UsageReport::Row& row) {
+    Report report{{"name", Join(row.names, "/")}, {"gpuSeconds", std::round(row.gpu_seconds * 1000) / 1000}};
+    for (std::size_t i = 0; i < usage.by.size(); ++i) report[usage.by[i]] = row.names[i];
+    return report;
+  };
+  return {{"from", FormatTime(usage.from)},
+          {"until", FormatTime(usage.until)},
+          {"usage", ArrayOf(usage.rows, row_report)}};
+}
+
+Report BoundPodReport(const PodPtr& pod) {
+  return {{"pod", pod->meta.Key()}, {"queue", pod->scheduling->queue}, {"node", pod->node}};
 }
 
 }  // namespace
@@ -155,16 +173,7 @@ std::string CheckupsJson(std::span<const Checkup> checkups) {
 
 std::string TopJson(std::span<const TopRow> rows) { return Serialize({{"pods", ArrayOf(rows, TopReport)}}); }
 
-std::string UsageJson(const UsageReport& usage) {
-  const auto row_report = [&usage](const UsageReport::Row& row) {
-    Report report{{"name", Join(row.names, "/")}, {"gpuSeconds", std::round(row.gpu_seconds * 1000) / 1000}};
-    for (std::size_t i = 0; i < usage.by.size(); ++i) report[usage.by[i]] = row.names[i];
-    return report;
-  };
-  return Serialize({{"from", FormatTime(usage.from)},
-                    {"until", FormatTime(usage.until)},
-                    {"usage", ArrayOf(usage.rows, row_report)}});
-}
+std::string UsageJson(const UsageReport& usage) { return Serialize(PeriodReport(usage)); }
 
 std::string MovesJson(const MoveList& list) {
   const auto report = [](const MoveRow& row) {
@@ -197,11 +206,17 @@ std::string OverviewJson(const Overview& overview) {
   return Serialize({{"source", overview.source},
                     {"live", overview.live},
                     {"trouble", overview.trouble},
+                    {"ageMs", overview.age.count()},
                     {"gpus", ArrayOf(overview.gpus, BriefGpuReport)},
                     {"queues", ArrayOf(overview.queues, QueueReport)},
                     {"waiting", ArrayOf(overview.waiting, AnswerReport)},
+                    {"withoutGpus", ArrayOf(overview.without_gpus, BoundPodReport)},
                     {"findings", ArrayOf(overview.findings, FindingReport)}},
                    /*indent=*/-1);
+}
+
+std::string DailyUsageJson(std::span<const UsageReport> days) {
+  return Serialize({{"days", ArrayOf(days, PeriodReport)}}, /*indent=*/-1);
 }
 
 }  // namespace allot::inspect

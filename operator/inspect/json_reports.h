@@ -31,12 +31,15 @@ struct Overview {
   std::string source;
   bool live = false;
   std::string trouble;
+  Duration age{};
   std::vector<GpuRow> gpus;
   std::vector<QueueRow> queues;
   std::vector<Explanation> waiting;
+  std::vector<PodPtr> without_gpus;  // Those that run in a queue, and so are on no GPU's row.
   std::vector<Finding> findings;
 };
 
 [[nodiscard]] std::string OverviewJson(const Overview& overview);
+[[nodiscard]] std::string DailyUsageJson(std::span<const UsageReport> days);
 
 }  // namespace allot::inspect

@@ -68,6 +68,7 @@ Result<> LiveSource::List(Wanted wanted) {
 }
 
 void LiveSource::Follow() {
+  confirmed_ = loop_.WallNow();
   for (Reflector* reflector : Reflectors(Wanted::kEverything)) scope_.Spawn(reflector->Run());
   scope_.Spawn(WatchForTrouble());
   scope_.Spawn(FollowAgents());
@@ -76,9 +77,18 @@ void LiveSource::Follow() {
 // Reflectors retry in silence, so the server is asked.
 Task<> LiveSource::WatchForTrouble() {
   for (;;) {
-    co_await Sleep(loop_, 3s);
+    co_await Sleep(loop_, 2s);
+    const WallTime asked = loop_.WallNow();
     const ApiResponse reply = co_await api_.CallOnce({.path = kNodes.Path() + "?limit=1", .timeout = 5s});
     trouble_ = reply.ok() ? "" : reply.Message();
+    for (const Reflector* reflector : Reflectors(Wanted::kEverything)) {
+      if (trouble_.empty()) trouble_ = reflector->refusal();
+    }
+    if (!trouble_.empty()) continue;
+    confirmed_ = asked;
+    const ApiResponse lease =
+        co_await api_.CallOnce({.path = kLeases.Path(settings_.ns, "allot"), .timeout = 5s});
+    if (lease.ok()) unreadable_ = JsonDocument(lease.body)["metadata"]["annotations"][kLeaderTrouble].Str();
   }
 }
 

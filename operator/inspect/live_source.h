@@ -29,6 +29,8 @@ class LiveSource {
   [[nodiscard]] const Readings& readings() const { return readings_; }
   // While following: why Current may be out of date, or empty.
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
+  // When Current was last known to be up to date.
+  [[nodiscard]] WallTime confirmed() const { return confirmed_; }
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const std::string& server() const { return server_; }
@@ -54,8 +56,9 @@ class LiveSource {
   Cache<ForeignQueue> volcano_queues_;
   Readings readings_;
   std::string trouble_;
-  std::string unreadable_;  // As the operator said at the last List.
-  RecentUse recent_use_;    // Likewise.
+  WallTime confirmed_;
+  std::string unreadable_;  // As the operator last said.
+  RecentUse recent_use_;    // As of the last List.
   Scope scope_;
 };
 
