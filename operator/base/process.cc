@@ -12,7 +12,9 @@
 #include <boost/process/io.hpp>
 #include <boost/process/search_path.hpp>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
+#include <memory>
 #include <system_error>
 
 namespace allot {
@@ -46,13 +48,16 @@ Result<std::string> CaptureOutput(Subprocess program, std::stop_token stop) {
   for (auto& [name, value] : program.environment) environment.push_back(value.insert(0, name + "=").data());
   environment.push_back(nullptr);
   const std::string& name = program.argv.front();
+  const std::unique_ptr<FILE, int (*)(FILE*)> input(
+      program.shares_input ? fdopen(dup(STDIN_FILENO), "r") : std::fopen("/dev/null", "re"), std::fclose);
+  if (!input) return Fail("cannot be started: there is no input to give it");
   bp::pipe pipe;
   std::error_code error;
   bp::child child(
       bp::exe = name.find('/') == std::string::npos ? bp::search_path(name).string() : name,
       bp::args = std::vector(program.argv.begin() + 1, program.argv.end()),
-      bp::extend::on_setup = [&](auto& launch) { launch.env = environment.data(); }, (bp::std_in < bp::null),
-      (bp::std_out > pipe), error,
+      bp::extend::on_setup = [&](auto& launch) { launch.env = environment.data(); },
+      (bp::std_in < input.get()), (bp::std_out > pipe), error,
       // Asio's sockets would survive exec.
       bp::extend::on_exec_setup = [](auto&) { close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC); });
   if (error) return Fail("cannot be started: {}", error.message());

@@ -21,9 +21,10 @@ struct Subprocess {
   std::vector<std::string> argv;  // The program is looked up in PATH.
   Environment environment;
   Duration timeout = 60s;
+  bool shares_input = false;
 };
 
-// Blocks until the program has succeeded, and returns its standard output. It gets no input and shares our
+// Blocks until the program has succeeded, and returns its standard output. It shares our
 // standard error. It is killed on a stop request, at the timeout, or once it has written a megabyte.
 [[nodiscard]] Result<std::string> CaptureOutput(Subprocess program, std::stop_token stop);
 

@@ -20,8 +20,21 @@ struct ExecPlugin {
   std::vector<std::pair<std::string, std::string>> env;
   std::string install_hint;
   bool provide_cluster_info = false;
+  bool interactive = false;             // It may read the terminal.
   std::string cluster_config = "null";  // JSON: the cluster's extension for plugins.
   Duration timeout = 2min;              // Long enough to log in with a browser.
+};
+
+// The `config` of an `auth-provider: oidc`.
+struct OidcLogin {
+  std::string issuer;
+  std::string ca;  // PEM. Empty for the system's.
+  std::string client_id;
+  std::string client_secret;
+  std::string id_token;
+  std::string refresh_token;
+  std::string file;  // The kubeconfig that has it,
+  std::string user;  // under this name.
 };
 
 // How to reach one server, and who to be there. Certificates and keys are PEM.
@@ -36,6 +49,7 @@ struct Connection {
   std::string token;
   std::string token_file;  // Read again before the token expires, and after a 401.
   std::optional<ExecPlugin> exec;
+  std::optional<OidcLogin> oidc;
   std::string default_namespace = "default";
 };
 

@@ -7,6 +7,7 @@
 #include "operator/base/json_value.h"
 #include "operator/base/process.h"
 #include "operator/base/text.h"
+#include "operator/runtime/kube/oidc.h"
 #include "operator/runtime/pki/service_token.h"
 
 namespace allot {
@@ -44,11 +45,15 @@ Json ClusterInfo(const Connection& connection) {
 
 Subprocess PluginProcess(const Connection& connection) {
   const ExecPlugin& plugin = *connection.exec;
-  Subprocess process{.argv = plugin.args, .environment = StartupEnvironment(), .timeout = plugin.timeout};
+  Subprocess process{.argv = plugin.args,
+                     .environment = StartupEnvironment(),
+                     .timeout = plugin.timeout,
+                     .shares_input = plugin.interactive};
   process.argv.insert(process.argv.begin(), plugin.command);
   for (const auto& [name, value] : plugin.env) process.environment[name] = value;
-  Json info{
-      {"apiVersion", plugin.api_version}, {"kind", "ExecCredential"}, {"spec", {{"interactive", false}}}};
+  Json info{{"apiVersion", plugin.api_version},
+            {"kind", "ExecCredential"},
+            {"spec", {{"interactive", plugin.interactive}}}};
   if (plugin.provide_cluster_info) info["spec"]["cluster"] = ClusterInfo(connection);
   process.environment["KUBERNETES_EXEC_INFO"] = Dump(info);
   return process;
@@ -65,6 +70,11 @@ void CredentialSource::Get(Callback callback) {
   if (UsesPlugin(connection_)) {
     waiting_.push_back(std::move(callback));
     if (waiting_.size() == 1) StartPlugin();
+    return;
+  }
+  if (login_ && connection_.token.empty() && connection_.token_file.empty()) {
+    waiting_.push_back(std::move(callback));
+    if (waiting_.size() == 1) scope_.Spawn(LogIn());
     return;
   }
   // A file that is being replaced may be unreadable for a moment, while the old token is still good.
@@ -89,6 +99,19 @@ Result<> CredentialSource::LoadToken() {
   const auto expires = PeekToken(*token).value_or(TokenClaims{}).expires;
   Keep({*token, connection_.client_certificate, connection_.client_key}, expires, 1min);
   return {};
+}
+
+Task<> CredentialSource::LogIn() {
+  Result<OidcLogin> login = co_await RenewLogin(loop_, *login_);
+  if (login && !FitsInHeader(login->id_token))
+    login = Fail("the OIDC id-token is one that HTTP cannot carry");
+  if (login) {
+    login_ = *login;
+    Keep({login->id_token, connection_.client_certificate, connection_.client_key},
+         ExpiryOfIdToken(login->id_token), std::chrono::days(1));
+  }
+  const Result<Shared> result = login ? Result<Shared>(current_) : Fail(login);
+  for (const Callback& callback : std::exchange(waiting_, {})) callback(result);
 }
 
 void CredentialSource::StartPlugin() {

@@ -18,7 +18,8 @@ struct Credential {
   bool operator==(const Credential&) const = default;
 };
 
-// Who to be for the next call: a connection's fixed credential, its token file, or its plugin's answer.
+// Who to be for the next call: a connection's fixed credential, its token file, its plugin's answer,
+// or its OIDC issuer's.
 class CredentialSource {
  public:
   using Shared = std::shared_ptr<const Credential>;
@@ -26,7 +27,7 @@ class CredentialSource {
 
   CredentialSource(Loop& loop, Connection connection) : loop_(loop), connection_(std::move(connection)) {}
 
-  // Calls back at once, unless a plugin must run first. That happens on another thread, once for all who
+  // Calls back at once, unless a plugin must run or an issuer be asked first. That happens once for all who
   // wait.
   void Get(Callback callback);
   // The server answered 401 to this credential.
@@ -35,12 +36,14 @@ class CredentialSource {
  private:
   void Keep(Credential credential, std::optional<WallTime> expires, Duration longest);
   Result<> LoadToken();
+  Task<> LogIn();
   void StartPlugin();
   void FinishPlugin(const Result<std::string>& output);
   Result<> ReadPluginOutput(std::string_view output);
 
   Loop& loop_;
   const Connection connection_;
+  std::optional<OidcLogin> login_ = connection_.oidc;
   Shared current_;
   WallTime renew_at_;
   std::vector<Callback> waiting_;

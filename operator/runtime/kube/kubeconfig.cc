@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <filesystem>
 #include <map>
 
@@ -14,14 +16,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A cluster, user or context, and the folder that its relative paths start from.
+// A cluster, user or context, and the file that its relative paths start from.
 struct KubeconfigEntry {
   JsonView fields;
-  fs::path folder;
+  fs::path file;
 
   [[nodiscard]] std::string PathOf(std::string_view field) const {
     const std::string_view path = fields[field].View();
-    return path.empty() ? "" : (folder / path).lexically_normal().string();
+    return path.empty() ? "" : (file.parent_path() / path).lexically_normal().string();
   }
 
   // From FIELD-data, else from the file that FIELD names.
@@ -49,10 +51,10 @@ class MergedKubeconfig {
 
     if (current_context_.empty()) current_context_ = root["current-context"].Scalar();
     std::error_code ignored;
-    const fs::path folder = fs::absolute(path, ignored).parent_path();
+    const fs::path file = fs::absolute(path, ignored);
     for (const std::string kind : {"cluster", "user", "context"}) {
       for (const JsonView item : root[kind + "s"].Items()) {
-        entries_[kind].try_emplace(item["name"].Scalar(), item[kind], folder);
+        entries_[kind].try_emplace(item["name"].Scalar(), item[kind], file);
       }
     }
     return {};
@@ -105,8 +107,10 @@ Result<ExecPlugin> ReadExecPlugin(const KubeconfigEntry& exec, JsonView cluster)
       plugin.api_version != "client.authentication.k8s.io/v1beta1") {
     return Fail("exec has the apiVersion {}; use client.authentication.k8s.io/v1", Quote(plugin.api_version));
   }
-  if (exec.fields["interactiveMode"].View() == "Always")
-    return Fail("exec plugins that need input are not supported");
+  const std::string_view mode = exec.fields["interactiveMode"].View();
+  plugin.interactive = mode != "Never" && isatty(STDIN_FILENO) == 1;
+  if (mode == "Always" && !plugin.interactive)
+    return Fail("exec has interactiveMode: Always, and standard input is not a terminal");
   if (plugin.command.find('/') != std::string::npos) plugin.command = exec.PathOf("command");
   for (const JsonView arg : exec.fields["args"].Items()) plugin.args.push_back(arg.Scalar());
   for (const JsonView variable : exec.fields["env"].Items()) {
@@ -119,10 +123,33 @@ Result<ExecPlugin> ReadExecPlugin(const KubeconfigEntry& exec, JsonView cluster)
   return plugin;
 }
 
-Result<> ReadUser(const KubeconfigEntry& user, JsonView cluster, Connection& connection) {
+Result<OidcLogin> ReadAuthProvider(const KubeconfigEntry& user, const std::string& user_name) {
+  const JsonView provider = user.fields["auth-provider"];
+  if (const std::string_view name = provider["name"].View(); name != "oidc")
+    return Fail("kubectl too has no auth-provider {} any more; use exec, with your cloud's plugin",
+                Quote(name));
+  if (user.fields["exec"]) return Fail("auth-provider and exec do not go together");
+  const KubeconfigEntry config{provider["config"], user.file};
+  for (const std::string_view needed : {"idp-issuer-url", "client-id"}) {
+    if (config.fields[needed].Scalar().empty()) return Fail("the auth-provider oidc has no {}", needed);
+  }
+  return config.Pem("idp-certificate-authority").map([&](std::string ca) {
+    return OidcLogin{.issuer = config.fields["idp-issuer-url"].Str(),
+                     .ca = std::move(ca),
+                     .client_id = config.fields["client-id"].Scalar(),
+                     .client_secret = config.fields["client-secret"].Scalar(),
+                     .id_token = config.fields["id-token"].Str(),
+                     .refresh_token = config.fields["refresh-token"].Scalar(),
+                     .file = user.file,
+                     .user = user_name};
+  });
+}
+
+Result<> ReadUser(const KubeconfigEntry& user, const std::string& name, JsonView cluster,
+                  Connection& connection) {
   // Ignoring one of these would mean acting as someone else.
-  for (const std::string_view field : {"auth-provider", "username", "as"}) {
-    if (user.fields[field].IsObject() || !user.fields[field].View().empty()) {
+  for (const std::string_view field : {"username", "as"}) {
+    if (!user.fields[field].View().empty()) {
       return Fail("the user's {} is not supported; use a token, a client certificate or exec", Quote(field));
     }
   }
@@ -134,8 +161,12 @@ Result<> ReadUser(const KubeconfigEntry& user, JsonView cluster, Connection& con
   connection.client_key = *key;
   connection.token = user.fields["token"].Scalar();
   connection.token_file = user.PathOf("tokenFile");
+  if (user.fields["auth-provider"])
+    return ReadAuthProvider(user, name).map([&connection](OidcLogin login) {
+      connection.oidc = std::move(login);
+    });
   if (!user.fields["exec"]) return {};
-  auto plugin = ReadExecPlugin({user.fields["exec"], user.folder}, cluster);
+  auto plugin = ReadExecPlugin({user.fields["exec"], user.file}, cluster);
   if (!plugin) return Fail(plugin);
   connection.exec = *std::move(plugin);
   return {};
@@ -148,14 +179,14 @@ Result<Connection> ReadContext(MergedKubeconfig& config, const std::string& name
   const auto cluster = config.Find("cluster", context->fields["cluster"].Scalar());
   if (!cluster) return Fail(cluster);
   const std::string user_name = context->fields["user"].Scalar();
-  const auto user = user_name.empty() ? KubeconfigEntry{} : config.Find("user", user_name);
-  if (!user) return Fail(user);
+  // As for kubectl, a user that is not defined has no credentials. Behind `kubectl proxy` it needs none.
+  const KubeconfigEntry user = config.Find("user", user_name).value_or(KubeconfigEntry{});
 
   Connection connection;
   if (std::string ns = context->fields["namespace"].Scalar(); !ns.empty())
     connection.default_namespace = std::move(ns);
   Result<> read = ReadCluster(*cluster, connection);
-  if (read) read = ReadUser(*user, cluster->fields, connection);
+  if (read) read = ReadUser(user, user_name, cluster->fields, connection);
   if (!read) return Fail("context {}: {}", Quote(name), read.error());
   return connection;
 }

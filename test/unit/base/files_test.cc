@@ -218,7 +218,8 @@ TEST_F(KubeconfigTest, SaysWhatIsWrong) {
               HasSubstr("contradicts"));
   EXPECT_THAT(ErrorOf(Load("", "client-key-data: S0VZ")), HasSubstr("go together"));
   EXPECT_THAT(ErrorOf(Load("", "auth-provider: {name: gcp}")),
-              HasSubstr("\"auth-provider\" is not supported"));
+              HasSubstr("no auth-provider \"gcp\" any more"));
+  EXPECT_THAT(ErrorOf(Load("", "auth-provider: {name: oidc}")), HasSubstr("has no idp-issuer-url"));
   EXPECT_THAT(ErrorOf(Load("", "exec: {command: login}")), HasSubstr("apiVersion"));
   EXPECT_THAT(ErrorOf(Load("server: twice", "")), HasSubstr("config: line 4: duplicate key"));
 }
