@@ -25,10 +25,11 @@ std::string PlanJson(const Plan& plan) {
                               {"grants", GrantsJson(place.grants)}});
   }
   for (const Victim& victim : plan.victims) {
-    Json& entry = json["victims"].emplace_back(Json{{"pod", victim.pod->meta.Key()},
-                                                    {"uid", victim.pod->meta.uid},
+    Json& entry = json["victims"].emplace_back(Json{{"uid", victim.pod->meta.uid},
                                                     {"borrowed", victim.cause == Victim::Cause::kBorrowed},
                                                     {"withGang", victim.with_gang}});
+    // The preemptor's namespace can read the plan.
+    if (victim.pod->meta.ns == plan.places.front().pod->meta.ns) entry["pod"] = victim.pod->meta.Key();
     if (victim.cause == Victim::Cause::kLoan) entry["onLoan"] = true;
     if (victim.room) entry["to"] = {{"node", victim.room->node}, {"grants", GrantsJson(victim.room->grants)}};
   }

@@ -14,12 +14,14 @@ void AuditSpread(const std::string& node, const std::string& gpu, const std::vec
   for (std::size_t i = 0; i < pods.size(); ++i) {
     for (std::size_t j = 0; j < i; ++j) {
       if (pods[i] == pods[j] || !pods[i]->SpreadsFrom(*pods[j])) continue;
-      findings.push_back({Kind::kBrokenSpread,
-                          node,
-                          gpu,
-                          fmt::format("members of group {} ask to be spread, but share GPU {} on node {}",
-                                      Quote(pods[i]->group_key), gpu, node),
-                          {pods[j], pods[i]}});
+      findings.push_back(
+          {Kind::kBrokenSpread,
+           node,
+           gpu,
+           fmt::format("members of group {} ask to be spread, but share GPU {} on node {}",
+                       Quote(pods[i]->group_key), gpu, node),
+           {pods[j], pods[i]},
+           fmt::format("members of a group ask to be spread, but share GPU {} on node {}", gpu, node)});
       return;
     }
   }
@@ -114,7 +116,8 @@ void AuditDra(const Ledger& ledger, const NodeBook& book, std::vector<Finding>& 
       findings.push_back(
           {Kind::kOverfull, gpu.node, gpu.id,
            fmt::format("device {} is allocated more than once: claims {}", gpu.id, Join(gpu.claims, ", ")),
-           pods});
+           pods,
+           fmt::format("device {} is allocated more than once, to {} claims", gpu.id, gpu.claims.size())});
     }
     AuditSpread(gpu.node, gpu.id, pods, findings);
 

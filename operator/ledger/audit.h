@@ -27,6 +27,7 @@ struct Finding {
   std::string gpu;  // Empty if it is about the node.
   std::string message;
   std::vector<PodPtr> pods;
+  std::string anonymous;  // For events: the message without tenants' names, if it has any.
 
   [[nodiscard]] bool breaks_promise() const { return kind < Kind::kBadRegistration; }
   // In the style of an event's reason.

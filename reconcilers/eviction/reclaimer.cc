@@ -17,21 +17,24 @@ constexpr std::size_t kMostChecks = 16;  // For one plan.
 
 Eviction EvictionFor(const Plan& plan, const Victim& victim) {
   const Pod& preemptor = *plan.places.front().pod;
+  // The victim's namespace reads this, and is to learn no other's names.
+  const bool own = preemptor.meta.ns == victim.pod->meta.ns;
+  const std::string whom = plan.places.size() > 1
+                               ? (own ? "gang " + preemptor.group_key : "a gang of another namespace")
+                               : (own ? "pod " + preemptor.meta.Key() : "a pod of another namespace");
   const auto because = [&](std::string_view cause, std::string_view why) -> Eviction {
-    return {
-        victim.pod->meta, cause,
-        fmt::format("Evicted to make room for {}: {}{}",
-                    plan.places.size() > 1 ? "gang " + preemptor.group_key : "pod " + preemptor.meta.Key(),
-                    why, victim.with_gang ? ", and this pod's gang leaves as a whole" : "")};
+    return {victim.pod->meta, cause,
+            fmt::format("Evicted to make room for {}: {}{}", whom, why,
+                        victim.with_gang ? ", and this pod's gang leaves as a whole" : "")};
   };
   switch (victim.cause) {
     case Victim::Cause::kPriority:
       return because("priority", fmt::format("its priority is {} and this pod's is {}", preemptor.priority,
                                              victim.pod->priority));
     case Victim::Cause::kBorrowed:
-      return because("reclaim",
-                     fmt::format("queue {} takes back what queue {} had borrowed",
-                                 Quote(preemptor.scheduling->queue), Quote(victim.pod->scheduling->queue)));
+      return because("reclaim", fmt::format("{} takes back what queue {} had borrowed",
+                                            own ? "queue " + Quote(preemptor.scheduling->queue) : "its queue",
+                                            Quote(victim.pod->scheduling->queue)));
     case Victim::Cause::kLoan: return because("loan", "this pod was lent room that was being kept for it");
     case Victim::Cause::kMove: break;
   }
@@ -49,7 +52,8 @@ Reclaimer::Reclaimer(Context& context, Rooms& rooms, Lookup lookup)
       scope_(context.loop) {
   DeclareEvictionMetrics(context.metrics);
   const auto find = [this](const std::string& key, std::string_view uid) {
-    const PodPtr pod = context_.caches.pods.Find(key);
+    const Booking* entry = context_.ledger.Find(uid);
+    const PodPtr pod = context_.caches.pods.Find(entry != nullptr ? entry->pod->meta.Key() : key);
     return pod && pod->meta.uid == uid ? pod : nullptr;
   };
   const auto booked = [this](const Booking& place) {

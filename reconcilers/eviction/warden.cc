@@ -91,7 +91,8 @@ void Warden::Tell(const std::string& node) {
     }
     const char* reason = misuse.kind == Misuse::Kind::kOveruse ? "GPUOveruse" : "GPUNotGiven";
     context_.events.Warning("Pod", pod->meta, reason, message);
-    context_.events.Warning("Node", context_.caches.nodes.Find(node)->meta, reason, message);
+    context_.events.Warning("Node", context_.caches.nodes.Find(node)->meta, reason,
+                            fmt::format("The pod with UID {} {}", pod->meta.uid, WhatItDoes(misuse)));
   }
 }
 

@@ -90,8 +90,8 @@ Task<Step> ClaimAllocator::Reserve(Meta pod, std::string name, std::string alloc
 Step ClaimAllocator::CheckRivals(const ResourceClaim& claim) const {
   const std::string rival = context_.cluster.ledger.dra().RivalOf(claim);
   if (rival.empty()) return Step::Done();
-  return Step::Refused(
-      fmt::format("reserving ResourceClaim {}: claim {} holds that device", claim.meta.name, rival));
+  return Step::Refused(fmt::format("reserving ResourceClaim {}: claim {} holds that device", claim.meta.name,
+                                   ClaimAsSeenBy(claim.meta.ns, rival)));
 }
 
 Task<Step> ClaimAllocator::AllocateExtended(BindRequestPtr request, Meta pod) {

@@ -9,6 +9,11 @@
 
 namespace allot {
 
+// A claim's key for a message that the namespace `reader` will see, which is to learn no other's names.
+[[nodiscard]] inline std::string ClaimAsSeenBy(const std::string& reader, const std::string& key) {
+  return key.starts_with(reader + "/") ? key : "(of another namespace)";
+}
+
 // Its finalizers, with kDeleteProtection among them.
 [[nodiscard]] std::vector<std::string> ProtectedFinalizers(const ResourceClaim& claim);
 

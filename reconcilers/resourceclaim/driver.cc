@@ -107,7 +107,8 @@ Task<Step> DraDriver::Advance(std::string key, JobPtr job) {
   if (Step step = co_await OutwaitOthers(job); !step.done()) co_return step;
   const std::string rival = context_.ledger.dra().RivalOf(AsPlanned(*job->booking.pod, job->claim));
   if (!rival.empty())
-    co_return Step::Refused(fmt::format("ResourceClaim {} has taken the device meanwhile", rival));
+    co_return Step::Refused(fmt::format("ResourceClaim {} has taken the device meanwhile",
+                                        ClaimAsSeenBy(job->booking.pod->meta.ns, rival)));
   co_return Step::Done();
 }
 
@@ -123,8 +124,9 @@ Task<Step> DraDriver::Allocate(std::string key, JobPtr job) {
   if (const std::string rival = context_.ledger.dra().RivalOf(AsPlanned(pod, job->claim)); !rival.empty()) {
     const Reason reason = VerifyBooking(context_.cluster, job->booking, context_.packer, When::kAfterCleanup);
     co_return reason == Reason::kFits
-        ? Step::Waiting(fmt::format("ResourceClaim {} to be freed", rival))
-        : Step::Refused(fmt::format("ResourceClaim {} has taken the device", rival));
+        ? Step::Waiting(fmt::format("ResourceClaim {} to be freed", ClaimAsSeenBy(pod.meta.ns, rival)))
+        : Step::Refused(
+              fmt::format("ResourceClaim {} has taken the device", ClaimAsSeenBy(pod.meta.ns, rival)));
   }
   if (!claim) {
     const Written created = co_await claims.Create(pod.meta.ns, pod.sharing->claim, job->claim.object);
@@ -146,9 +148,11 @@ Task<Step> DraDriver::OutwaitOthers(JobPtr job) {
     if (context_.loop.Now() - job->allocated_at >= kPatienceWithOthers) {
       const Written changed = co_await context_.caches.claims.Patch(other->meta, FreedClaimPatch(*other));
       if (context_.caches.claims.Find(other->meta.Key()) == other)
-        co_return Step::Retry(fmt::format("changing ResourceClaim {}: {}", changed.key, changed.Message()));
+        co_return Step::Retry(fmt::format(
+            "changing a ResourceClaim that kube-scheduler is allocating: status {}", changed.status));
     }
-    co_return Step::Waiting(fmt::format("kube-scheduler to allocate ResourceClaim {}", other->meta.Key()));
+    co_return Step::Waiting(fmt::format("kube-scheduler to allocate ResourceClaim {}",
+                                        ClaimAsSeenBy(job->booking.pod->meta.ns, other->meta.Key())));
   }
   co_return Step::Done();
 }

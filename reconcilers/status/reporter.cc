@@ -25,10 +25,12 @@ void Reporter::RaiseEvents(const std::vector<Finding>& findings) {
       continue;  // Being mended.
     suspected_.insert(finding.message);
     if (!earlier.contains(finding.message)) continue;
+    // A node's events are in the namespace "default", which may be a tenant's too.
+    const std::string& message = finding.anonymous.empty() ? finding.message : finding.anonymous;
     if (const NodePtr node = context_.caches.nodes.Find(finding.node))
-      context_.events.Warning("Node", node->meta, finding.reason(), finding.message);
+      context_.events.Warning("Node", node->meta, finding.reason(), message);
     for (const PodPtr& pod : finding.pods)
-      context_.events.Warning("Pod", pod->meta, finding.reason(), finding.message);
+      context_.events.Warning("Pod", pod->meta, finding.reason(), message);
   }
 }
 

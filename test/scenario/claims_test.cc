@@ -91,7 +91,7 @@ TEST_P(Dra, ClashesThatDraAllowsAreReported) {
   v.Create(kClaimKind, ClaimJson("twice"));
   v.Patch(kClaimKind.Path("default", "twice") + "/status",
           fmt::format(R"({{"status":{{"allocation":{}}}}})", AllocationJson("node-0", "gpu-0")));
-  EXPECT_TRUE(v.GetsEvent("node-0", "allocated more than once: claims default/shared, default/twice"));
+  EXPECT_TRUE(v.GetsEvent("node-0", "allocated more than once, to 2 claims"));
   v.Patch(kNodes.Path("", "node-0") + "/status", R"({"status":{"allocatable":{"nvidia.com/gpu":"1"}}})");
   EXPECT_TRUE(
       v.GetsEvent("node-0", "through a device plugin and device gpu.nvidia.com/node-0/gpu-0 through DRA"));

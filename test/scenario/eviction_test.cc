@@ -258,6 +258,20 @@ TEST_F(SimulatedEviction, SmallPodsCannotStarveABigGang) {
   EXPECT_EQ(v.oracle.evictions(), 0);
 }
 
+TEST_F(SimulatedEviction, NeitherSideLearnsTheOthersNameAndThePlanOutlastsACrash) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  ASSERT_TRUE(Started(v, Whole("victim").In("other").Annotate(kLinger, "true")));
+  v.Create(Whole("preemptor").Priority(10));
+  ASSERT_TRUE(v.GetsEvent("victim", "to make room for a pod of another namespace"));
+  EXPECT_THAT(v.Pod("preemptor")->Annotation("allot.gpu/plan").Str(),
+              ::testing::AllOf(HasSubstr(v.Pod("other/victim")->meta.uid), Not(HasSubstr("other/"))));
+  v.CrashOperator();
+  ASSERT_TRUE(v.Await([&] { return v.Leader() >= 0; }));
+  EXPECT_THAT(v.Books().condemned, ElementsAre(v.Pod("other/victim")->meta.uid));
+  v.Annotate("other/victim", kLinger, "");
+  EXPECT_TRUE(v.Runs("preemptor"));
+}
+
 TEST_F(SimulatedEviction, IdleQuotaIsLentByWeight) {
   Simulation& v = Simulate(Nodes(1, 8));
   v.Create(kQueueKind, QueueJson("absent", R"({"quota":{"gpu":"8"}})"));
