@@ -9,10 +9,13 @@ namespace allot::inspect {
 
 struct Options {
   SourceOptions source;
-  std::string output;  // Empty, "wide", "json" or "yaml"; for usage, "csv" too.
+  std::string output;  // Empty, "wide", "json" or "yaml"; for some, "name" or "csv".
   std::string ns;
   bool all_namespaces = false;
-  std::string pod;
+  std::vector<std::string> names;  // The arguments.
+  std::string selector;
+  bool watch = false;
+  bool no_headers = false;
   int port = 8642;
   bool apply = false;
   bool canary = false;

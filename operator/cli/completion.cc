@@ -10,6 +10,7 @@
 #include "operator/base/process.h"
 #include "operator/base/text.h"
 #include "operator/cli/commands.h"
+#include "operator/cli/flag_order.h"
 #include "operator/explain/explain.h"
 #include "operator/runtime/async/event_loop.h"
 #include "operator/runtime/kube/api.h"
@@ -64,6 +65,8 @@ Candidates ValuesOf(const CLI::Option& option, GivenFlags& given, const std::str
   if (type == "FILE") return std::nullopt;
   if (type == "POD") return PodNames(given, typed);
   if (type == "NAMESPACE") return NamesInCluster(given, {"v1", "namespaces"}, false);
+  if (type == "NODE") return NamesInCluster(given, kNodes, false);
+  if (type == "QUEUE") return NamesInCluster(given, {"allot.gpu/v1alpha1", "queues"}, false);
   if (type == "CONTEXT") return ContextNames(given["--kubeconfig"]);
   const std::size_t open = type.find('{');
   return SplitList(open == std::string::npos ? "" : type.substr(open + 1, type.find('}') - open - 1));
@@ -109,9 +112,11 @@ std::string Complete(const CLI::App& app, std::vector<std::string> words) {
     typed.erase(0, equals + 1);
   }
 
+  words = WithSubcommandFirst(app, std::move(words));
+
   Candidates candidates = std::vector<std::string>();
   for (const CLI::App* command : app.get_subcommands({})) {
-    if (words.empty()) {
+    if (AreWholeFlags(*command, words)) {
       candidates->push_back(command->get_name());
     } else if (words.front() == command->get_name()) {
       candidates = CandidatesAfter(*command, std::span(words).subspan(1), typed);

@@ -30,9 +30,10 @@ void AddSourceFlags(CLI::App& command, inspect::SourceOptions& source) {
   AddLiveFlags(command, source);
 }
 
-void AddOutputFlag(CLI::App& command, Options& options, const char* third_format = "wide") {
+void AddOutputFlag(CLI::App& command, Options& options,
+                   std::vector<std::string> formats = {"wide", "json", "yaml"}) {
   command.add_option("-o,--output", options.output, "Output format")
-      ->check(CLI::IsMember(std::vector<std::string>{third_format, "json", "yaml"}))
+      ->check(CLI::IsMember(std::move(formats)))
       ->transform(WithoutEqualsSign);
 }
 
@@ -50,16 +51,27 @@ void AddReportFlags(CLI::App& command, Options& options, const char* about_all,
   command.add_flag("-A,--all-namespaces", options.all_namespaces, about_all);
 }
 
-void AddTopFlags(CLI::App& command, Options& options) {
-  AddLiveFlags(command, options.source);
-  AddOutputFlag(command, options);
-  AddNamespaceFlag(command, options, "Only the pods of this namespace");
-  command.add_flag("-A,--all-namespaces", options.all_namespaces, "Every pod, which is the default");
+void AddTableFlags(CLI::App& command, Options& options, const char* about_namespace) {
+  AddNamespaceFlag(command, options, about_namespace);
+  command.add_flag("-A,--all-namespaces", options.all_namespaces, "Every namespace that you may read");
+  command.add_flag("--no-headers", options.no_headers, "Print only the table's rows");
+}
+
+// Those that `kubectl get` has.
+void AddListFlags(CLI::App& command, Options& options, const char* about_namespace,
+                  const char* about_selector) {
+  AddOutputFlag(command, options, {"wide", "json", "yaml", "name"});
+  AddTableFlags(command, options, about_namespace);
+  command.add_option("-l,--selector", options.selector, about_selector)
+      ->type_name("SELECTOR")
+      ->transform(WithoutEqualsSign);
+  command.add_flag("-w,--watch", options.watch, "Print it again whenever it changes");
 }
 
 void AddUsageFlags(CLI::App& command, Options& options) {
   AddLiveFlags(command, options.source);
-  AddOutputFlag(command, options, "csv");
+  AddOutputFlag(command, options, {"csv", "json", "yaml"});
+  AddTableFlags(command, options, "Only the time of this namespace");
   command.add_option("--since", options.since, "From the start of this day in UTC: a date, or a time ago")
       ->type_name("DAY")
       ->capture_default_str();
@@ -90,18 +102,31 @@ void AddInspectCommands(Commands& commands) {
     return commands.AddTool(name, about, [options, run] { return run(*options); });
   };
   CLI::App& gpus = add("gpus", "Show who is on which GPU", inspect::RunGpus);
-  AddReportFlags(gpus, *options, "Every GPU, which is the default",
-                 "Only the GPUs that pods of this namespace use");
+  gpus.add_option("node", options->names, "Only the GPUs of these nodes")->type_name("NODE");
+  AddSourceFlags(gpus, options->source);
+  AddListFlags(gpus, *options, "Only the GPUs that pods of this namespace use",
+               "Only the GPUs of pods with these labels; or of nodes, if only they have such keys");
 
-  AddTopFlags(add("top", "Show what each pod uses of its GPUs, beside what it booked", inspect::RunTop),
-              *options);
+  CLI::App& top = add("top", "Show what each pod uses of its GPUs, beside what it booked", inspect::RunTop);
+  top.add_option("pod", options->names, "Only these pods")->type_name("POD");
+  AddLiveFlags(top, options->source);
+  AddListFlags(top, *options, "Only the pods of this namespace", "Only the pods with these labels");
   AddUsageFlags(add("usage", "Add up booked GPU time, for chargeback", inspect::RunUsage), *options);
 
   CLI::App& why = add("why", "Say why a pod waits, and what would help", inspect::RunWhy);
-  why.add_option("pod", options->pod, "NAME, pod/NAME or NAMESPACE/NAME")->type_name("POD")->required();
-  AddReportFlags(why, *options, "Look for the pod in every namespace", "The pod's namespace");
+  why.add_option("pod", options->names,
+                 "NAME, NAMESPACE/NAME, or KIND/NAME as in deploy/chat; without it, all that wait are listed")
+      ->type_name("POD")
+      ->expected(0, 2);
+  AddSourceFlags(why, options->source);
+  AddListFlags(why, *options, "The namespace to look in", "List only the pods with these labels");
 
-  AddReportFlags(add("queues", "Show each queue's quota and use", inspect::RunQueues), *options, kAlwaysAll);
+  CLI::App& queues = add("queues", "Show each queue's quota and use", inspect::RunQueues);
+  queues.add_option("name", options->names, "Only these queues")->type_name("QUEUE");
+  AddSourceFlags(queues, options->source);
+  AddListFlags(queues, *options, "Your namespace, if you may not read the whole cluster",
+               "Only the Queues with these labels");
+
   CLI::App& defrag = add("defrag", "Show the fewest moves that free whole GPUs", inspect::RunDefrag);
   AddReportFlags(defrag, *options, kAlwaysAll);
   defrag.add_flag("--apply", options->apply, "Have the operator make them; exit 1 if it refuses one");

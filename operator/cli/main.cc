@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "operator/cli/commands.h"
+#include "operator/cli/flag_order.h"
 
 int main(int argc, char** argv) {
   CLI::App app("Allot shares GPUs between Kubernetes pods.", "allot");
@@ -20,7 +21,8 @@ int main(int argc, char** argv) {
     return 0;
   }
   try {
-    app.parse(argc, argv);
+    const std::vector<std::string> words = allot::WithSubcommandFirst(app, {argv + 1, argv + argc});
+    app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }

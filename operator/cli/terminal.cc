@@ -51,11 +51,16 @@ std::string Printable(std::string_view text) {
   return safe;
 }
 
-Screen::Screen(bool wide)
+Screen::Screen(bool wide, bool bare)
     : wide_(wide),
+      bare_(bare),
       colour_(isatty(STDOUT_FILENO) == 1 && GetEnv("NO_COLOR").empty() && GetEnv("TERM") != "dumb") {}
 
 void Screen::Line(const Row& cells) {
+  if (!bare_) Append(cells);
+}
+
+void Screen::Append(const Row& cells) {
   for (const auto& [text, tone] : cells) {
     text_ += colour_ && tone != Tone::kPlain
                  ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(tone), Printable(text))
@@ -76,7 +81,7 @@ void Screen::Table(const std::vector<Row>& rows) {
     for (std::size_t i = 0; i < row.size(); ++i) {
       padded.insert(padded.end(), {row[i], {std::string(widths[i] - WidthOf(row[i]) + kColumnGap, ' ')}});
     }
-    Line(padded);
+    if (!bare_ || &row != rows.data()) Append(padded);
   }
 }
 

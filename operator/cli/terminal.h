@@ -24,7 +24,8 @@ using Row = std::vector<Cell>;
 class Screen {
  public:
   // In colour if standard output is a terminal that has it, and NO_COLOR is not set.
-  explicit Screen(bool wide);
+  // A bare one shows only the rows of tables, without their headings.
+  explicit Screen(bool wide, bool bare = false);
 
   // The cells one after the other, with nothing between.
   void Line(const Row& cells = {});
@@ -35,7 +36,10 @@ class Screen {
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
+  void Append(const Row& cells);
+
   const bool wide_;
+  const bool bare_;
   const bool colour_;
   std::string text_;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "operator/explain/amount_text.h"
+#include "operator/explain/never_fits.h"
+#include "operator/explain/pod_names.h"
 #include "operator/explain/standing.h"
 #include "operator/ledger/audit.h"
 #include "operator/placement/move_plan.h"
@@ -26,7 +28,7 @@ class Explainer {
 
   Explanation Run() && {
     if (IsNotWaiting()) return std::move(out_);
-    if (!IsGated() && !IsBinding()) ExplainDecision();
+    if (!IsGated() && !LacksReservations() && !IsBinding()) ExplainDecision();
     if (!IsOurs()) Note("Its scheduler is {}; this is how Allot would judge it.", seen_.scheduler);
     if (!seen_.refusal.empty()) Note("The scheduler last said: {}", seen_.refusal);
     return std::move(out_);
@@ -102,6 +104,15 @@ class Explainer {
     return Answer("Gated", "It is held back by scheduling gates: {}.", SomeOf(seen_.gates));
   }
 
+  bool LacksReservations() {
+    if (!snapshot_.lacks_reservation_namespace || !pod_->UsesGroups() || !IsOurs()) return false;
+    Remedy("have an administrator restore it, with its ServiceAccount and roles: `allot install` does");
+    return Answer(
+        "ReservationNamespaceMissing",
+        "Namespace {}, in which Allot reserves GPUs for shares, does not exist or is being deleted.",
+        snapshot_.settings.reservation.ns);
+  }
+
   // A request that has failed does not end the search: the pod is placed anew.
   bool IsBinding() {
     const auto found = snapshot_.requests.find(out_.pod);
@@ -168,10 +179,16 @@ class Explainer {
       Remedy("correct spec.parent; `allot queues` shows the tree");
       Answer("QueueMissing", "A parent of queue {} does not exist, or its parents form a cycle.", out_.queue);
     } else {
-      const auto nearest = std::ranges::min_element(queues.accounts(), {}, [this](const Account& known) {
-        return std::pair(known.name == out_.queue, Distance(known.name, out_.queue));
+      const auto is_no_hint = [this](const Account& known) {
+        return known.name == out_.queue ||
+               (!snapshot_.reader.empty() &&
+                std::ranges::count(known.queue->namespaces, snapshot_.reader) == 0);
+      };
+      const auto nearest = std::ranges::min_element(queues.accounts(), {}, [&](const Account& known) {
+        return std::pair(is_no_hint(known), Distance(known.name, out_.queue));
       });
-      Remedy("create that Queue, or name one that exists, such as {}", nearest->name);
+      Remedy("create that Queue, or name one that exists{}",
+             is_no_hint(*nearest) ? "" : ", such as " + nearest->name);
       Answer("QueueMissing", "Queue {} does not exist.", out_.queue);
     }
   }
@@ -208,14 +225,14 @@ class Explainer {
                          pod_->group_key));
     if (!wait.role.empty()) {
       Remedy("create or ungate {} in that role", Counted(wait.gang_size - wait.gang_present, "more member"));
-      return void(
-          Answer("GangIncomplete", "Gang {} needs {} in the role {}, and has {} that could be scheduled.",
-                 pod_->group_key, Counted(wait.gang_size, "member"), Quote(wait.role), wait.gang_present));
+      return void(Answer("GangIncomplete", "Gang {} has {} of {} in the role {} that could be scheduled.",
+                         pod_->group_key, wait.gang_present, Counted(wait.gang_size, "member"),
+                         Quote(wait.role)));
     }
     Remedy("create or ungate {}", Counted(wait.gang_size - wait.gang_present, "more member"));
     Remedy("lower the gang's minimum to {}", wait.gang_present);
-    Answer("GangIncomplete", "Gang {} needs {} members, and has {} that could be scheduled.", pod_->group_key,
-           wait.gang_size, wait.gang_present);
+    Answer("GangIncomplete", "Gang {} has {} of {} members that could be scheduled.", pod_->group_key,
+           wait.gang_present, wait.gang_size);
   }
 
   void ExplainRoom(const WhatIf& what_if) {
@@ -226,16 +243,26 @@ class Explainer {
     }
     const NodeSurvey survey = SurveyNodes(snapshot_, pod_, seen_.wishes);
     out_.refusals = survey.refusals;
-    if (!(IsOverLimit(what_if) || MeetsACordon(what_if) || LacksADomain(what_if) || GangDoesNotFit(what_if)))
+    const std::optional<Misfit> misfit = WhyItNeverFits(snapshot_, *pod_, seen_.wishes);
+    if (misfit) {
+      Answer(misfit->cause, "{}", misfit->answer);
+    } else if (!(IsOverLimit(what_if) || MeetsACordon(what_if) || LacksADomain(what_if) ||
+                 (survey.summary.cause != "TooLarge" && GangDoesNotFit(what_if)))) {
       Answer(survey.summary.cause, "{}", survey.summary.answer);
+    }
     if (pod_->scheduling && !pod_->scheduling->plan.empty()) {
       Note("{}", out_.answer);
       Answer("Reclaiming", "Pods are being evicted to make room for it.");
     }
     if (depth_ != Depth::kFull) return;
-    if (pod_->scheduling) ExplainReclaim(what_if);
-    ExplainMoves(what_if);
+    if (pod_->scheduling && !misfit) ExplainReclaim(what_if);
+    if (!misfit) ExplainMoves(what_if);
     std::ranges::move(what_if.Remedies(), std::back_inserter(out_.remedies));
+    // It alone needs nobody's leave, and costs no room.
+    const auto no_surge = std::ranges::find_if(
+        out_.remedies, [](const std::string& remedy) { return remedy.starts_with(kStopSurging); });
+    if (no_surge != out_.remedies.end()) std::rotate(out_.remedies.begin(), no_surge, no_surge + 1);
+    if (misfit && out_.remedies.empty()) Remedy("{}", misfit->remedy);
     ExplainPassingStates(survey, *what_if.members().front().nodes);
     if (out_.cause == "NoConsumableCapacity") Remedy("{}", kSharingGates);
     if (out_.remedies.empty()) Remedy("add a node that it may use and that has room for {}", out_.request);
@@ -285,6 +312,10 @@ class Explainer {
     } else if (seen_.refusal.empty() && !IsOurs()) {
       Answer("Fits", "It fits on node {}, and waits for its scheduler, {}.", node, seen_.scheduler);
       Remedy("start that scheduler, or create the pod again with schedulerName: allot");
+    } else if (!snapshot_.reader.empty()) {
+      Answer("Fits", "By the books it fits on node {}, yet it has not been placed.", node);
+      Note("Volumes, device selectors and room that is held or kept for other pods are not judged here.");
+      Remedy("read its FailedScheduling event; if there is none, have an administrator run `allot doctor`");
     } else if (seen_.refusal.empty()) {
       Answer("Fits", "It fits on node {}, and no scheduler has answered yet.", node);
       Remedy("if this lasts, run `allot doctor`");
@@ -390,14 +421,15 @@ class Explainer {
     const std::optional<Plan> plan = PlanMoves(cluster_, what_if.members(), needed_, kMostMovesPerPlan, {},
                                                snapshot_.packer, snapshot_.now);
     if (!plan) return;
-    std::vector<std::string> moves;
-    for (const Victim& move : plan->victims) moves.push_back(move.pod->meta.Key() + " to " + move.room->node);
+    PodNames moves(snapshot_);
+    for (const Victim& move : plan->victims)
+      moves.Add(*move.pod, move.pod->meta.Key() + " to " + move.room->node);
     const auto& defrag = snapshot_.settings.defrag;
     if (defrag.enabled) {
       Note("Once it has waited {} s, and as defrag.movesPerHour allows, Allot moves {}.", defrag.after / 1s,
-           SomeOf(moves));
+           moves.Text());
     } else {
-      Remedy("set defrag.enabled, and Allot moves {}, to run it on {}", SomeOf(moves),
+      Remedy("set defrag.enabled, and Allot moves {}, to run it on {}", moves.Text(),
              plan->places.front().node);
     }
   }
@@ -432,21 +464,21 @@ class Explainer {
                                      "or disruption budget protects");
       return NoteAll(ProtectionNotes(snapshot_, *shares, std::span(members).first(needed_)));
     }
-    std::vector<std::string> victims;
+    PodNames victims(snapshot_);
     for (const Victim& victim : plan->victims) {
       const std::string cause = victim.with_gang                           ? "with its gang"
                                 : victim.cause == Victim::Cause::kPriority ? "lower priority"
                                 : victim.cause == Victim::Cause::kLoan
                                     ? "on loan"
                                     : "queue " + victim.pod->scheduling->queue + " has borrowed";
-      victims.push_back(fmt::format("{} ({})", victim.pod->meta.Key(), cause));
+      victims.Add(*victim.pod, fmt::format("{} ({})", victim.pod->meta.Key(), cause));
     }
     if (out_.cause != "Reclaiming") out_.notes.insert(out_.notes.begin(), out_.answer);
     const std::string& node = plan->places.front().node;
     if (victims.empty()) {
       Answer("Reclaiming", "It will fit on node {} once the pods that are terminating have gone.", node);
     } else {
-      Answer("Reclaiming", "It can run on node {} by evicting {}.", node, SomeOf(victims));
+      Answer("Reclaiming", "It can run on node {} by evicting {}.", node, victims.Text());
     }
   }
 

@@ -12,7 +12,8 @@ struct Exclusion {
   std::string remedy;  // Lacks only the node's name at its end.
 };
 
-// All of its labels and taints that keep the pod off the node.
-[[nodiscard]] std::vector<Exclusion> Exclusions(const NodeWishes& pod, const NodeTraits& node);
+// All of its labels and taints that keep the pod off the node. A taint's value often names a tenant.
+[[nodiscard]] std::vector<Exclusion> Exclusions(const NodeWishes& pod, const NodeTraits& node,
+                                                bool with_taint_values = true);
 
 }  // namespace allot::inspect

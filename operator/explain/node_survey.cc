@@ -70,8 +70,10 @@ NodeSurvey::Summary Summarize(const Pod& pod, const std::vector<Refusal>& refusa
                 kFirstCappingDriver, keys::kEnforcesMemory)};
   }
   if (most_gpus > 0 && most_gpus < GpusWanted(pod)) {
-    return {"TooLarge", fmt::format("It needs {} on one node, and none that it may use has more than {}.",
-                                    Counted(GpusWanted(pod), "GPU"), most_gpus)};
+    return {
+        "TooLarge",
+        fmt::format("It can never fit: it needs {} on one node, and none that it may use has more than {}.",
+                    Counted(GpusWanted(pod), "GPU"), most_gpus)};
   }
   if (reasons.contains(Reason::kSpread)) {
     return {"Spread", fmt::format("Every GPU with room holds a member of group {}, which is to be spread.",
@@ -105,7 +107,8 @@ NodeSurvey SurveyNodes(Snapshot& snapshot, const PodPtr& pod, const NodeWishes& 
   for (const auto& [name, node] : snapshot.nodes) {
     const NodeBook& book = *snapshot.cluster.ledger.FindNode(name);
     const Reason reason = Sharpen(survey.verdicts[book.index], *book.node, *pod);
-    if (const std::vector<Exclusion> exclusions = Exclusions(wishes, node->node->traits);
+    if (const std::vector<Exclusion> exclusions =
+            Exclusions(wishes, node->node->traits, snapshot.reader.empty());
         !exclusions.empty()) {
       by_reason[exclusions.front().reason].first.nodes.push_back(name);
       if (reason != Reason::kOtherBackend) tally.kept_off = name + ": " + exclusions.front().reason;

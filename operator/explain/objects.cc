@@ -1,5 +1,7 @@
 #include "operator/explain/objects.h"
 
+#include "operator/base/text.h"
+
 namespace allot::inspect {
 
 SeenPod SeePod(JsonView object, const Settings& settings) {
@@ -7,6 +9,8 @@ SeenPod SeePod(JsonView object, const Settings& settings) {
   SeenPod seen{.pod = std::make_shared<const Pod>(ReadPod(object, settings, Schedulers::kAll)),
                .scheduler = spec["schedulerName"] ? spec["schedulerName"].Str() : "default-scheduler"};
   seen.meta = seen.pod->meta;
+  for (const JsonView owner : object["metadata"]["ownerReferences"].Items())
+    seen.owners.push_back(Lower(KeyOf(owner["kind"].View(), owner["name"].View())));
   if (seen.pod->bound()) return seen;
   seen.wishes = ReadNodeWishes(spec);
   for (const JsonView gate : spec["schedulingGates"].Items()) seen.gates.push_back(gate["name"].Str());

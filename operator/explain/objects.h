@@ -18,6 +18,7 @@ struct SeenPod {
   Meta meta;
   PodPtr pod;  // Has `scheduling` whoever schedules it, unless it is a reservation.
   std::string scheduler;
+  std::vector<std::string> owners;  // As "kind/name", in lower case.
   // The rest is read from unbound pods only.
   NodeWishes wishes;
   std::vector<std::string> gates;
@@ -41,9 +42,12 @@ using SeenNodePtr = std::shared_ptr<const SeenNode>;
 struct Objects {
   std::vector<SeenNodePtr> nodes;
   std::vector<SeenPodPtr> pods;
+  std::vector<PodPtr> other_pods;  // They are booked as they are, and cannot be asked about.
   std::vector<BindRequestPtr> requests;
   std::vector<QueuePtr> queues;
   std::vector<ForeignQueuePtr> foreign_queues;
+  std::vector<QueuePtr> live_queues;           // Of any origin, as the operator has them.
+  std::map<std::string, Labels> queue_labels;  // Only those from files.
   std::vector<DisruptionBudgetPtr> budgets;
   std::vector<NamespaceQuotaPtr> quotas;
   std::vector<NamespacePtr> namespaces;

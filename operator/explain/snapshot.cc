@@ -9,11 +9,18 @@ namespace {
 
 bool ScheduledByAllot(const SeenPod& seen) { return seen.pod->scheduling && !seen.pod->scheduling->foreign; }
 
+bool HasNamespace(const Objects& objects, std::string_view name) {
+  return std::ranges::any_of(objects.namespaces, [name](const NamespacePtr& ns) {
+    return ns->meta.name == name && !ns->meta.deleting;
+  });
+}
+
 void ObserveQueues(const Objects& objects, Snapshot& snapshot) {
   const Settings& settings = snapshot.settings;
   for (const QueuePtr& queue : objects.queues) {
     if (settings.Reads(Origin::kAllot)) snapshot.cluster.Observe(queue);
   }
+  for (const QueuePtr& queue : objects.live_queues) snapshot.cluster.Observe(queue);
   for (const ForeignQueuePtr& read : objects.foreign_queues) {
     if (settings.Reads(read->queue.origin))
       snapshot.cluster.Observe(std::make_shared<const Queue>(LiveQueue(*read, settings)));
@@ -53,6 +60,7 @@ Snapshot::Snapshot(Objects objects, const Settings& settings, WallTime now)
   for (SeenPodPtr& seen : objects.pods) pods[seen->meta.Key()] = seen;
   for (const auto& [name, seen] : nodes) cluster.Observe(seen->node);
   for (const auto& [key, seen] : pods) cluster.Observe(BookedForm(*seen));
+  for (const PodPtr& pod : objects.other_pods) cluster.Observe(pod);
   ObserveQueues(objects, *this);
   for (const DisruptionBudgetPtr& budget : objects.budgets) cluster.Observe(budget);
   for (const NamespacePtr& ns : objects.namespaces) cluster.Observe(ns);
@@ -65,6 +73,9 @@ Snapshot::Snapshot(Objects objects, const Settings& settings, WallTime now)
   for (const HyperNodePtr& hyper_node : objects.hyper_nodes) cluster.Observe(hyper_node);
   if (!cluster.recent_use) cluster.recent_use = std::move(objects.recent_use);
   for (const GangSpecPtr& spec : objects.gang_specs) cluster.Observe(spec);
+  // A file may have only some namespaces. Every cluster has kube-system.
+  lacks_reservation_namespace =
+      HasNamespace(objects, "kube-system") && !HasNamespace(objects, settings.reservation.ns);
   cluster.gang_kinds = std::move(objects.gang_kinds);
   cluster.unreadable = std::move(objects.unreadable);
 

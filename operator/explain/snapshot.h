@@ -22,6 +22,9 @@ struct Snapshot {
   const WallTime now;
   bool allot_schedules = false;
   std::string queue_origin;  // "KAI" or "Volcano" if the queues are translated from theirs.
+  bool lacks_reservation_namespace = false;
+  // The one namespace whose names may stand in an explanation. Empty for someone who may read them all.
+  std::string reader;
   Cluster cluster;
   Packer packer;
   std::map<std::string, SeenNodePtr> nodes;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "operator/explain/amount_text.h"
+#include "operator/explain/pod_names.h"
 #include "operator/placement/departure.h"
 #include "operator/placement/line.h"
 #include "operator/placement/victims.h"
@@ -67,13 +68,13 @@ std::vector<std::string> LineNotes(const Snapshot& snapshot, std::shared_ptr<con
   }
   const std::size_t waiting = requests.size();
   Line line(cluster, std::move(shares), std::move(requests));
-  std::vector<std::string> ahead;
+  PodNames ahead(snapshot);
   for (std::optional<Request> next = line.Next(); next && waiting > 1; next = line.Next()) {
     if (next->key == pod.meta.uid || next->key == pod.group_key) {
       return {fmt::format("It is number {} of {} in line{}{}.", ahead.size() + 1, waiting,
-                          ahead.empty() ? "" : ", behind ", SomeOf(ahead))};
+                          ahead.empty() ? "" : ", behind ", ahead.Text())};
     }
-    ahead.push_back(next->is_gang ? "gang " + next->key : next->first().meta.Key());
+    ahead.Add(next->first(), next->is_gang ? "gang " + next->key : next->first().meta.Key());
   }
   return {};
 }
@@ -83,7 +84,7 @@ std::vector<std::string> ProtectionNotes(const Snapshot& snapshot, const FairSha
   const Cluster& cluster = snapshot.cluster;
   const PendingPod& first = preemptors.front();
   VictimRules rules(cluster, shares, preemptors, snapshot.now);
-  std::map<Protection, std::vector<std::string>> protected_pods;
+  std::map<Protection, PodNames> protected_pods;
   for (const auto& [name, seen] : snapshot.nodes) {
     const NodeBook& book = *cluster.ledger.FindNode(name);
     if (!first.nodes->Contains(book) || !CouldEverFit(cluster, *first.pod, NodeSize::Of(book))) continue;
@@ -92,14 +93,15 @@ std::vector<std::string> ProtectionNotes(const Snapshot& snapshot, const FairSha
       const Protection protection =
           departure == Departure::kStuck ? Protection::kStuck : rules.ProtectionOf(*booking);
       if (departure != Departure::kLeaving && !CauseOf(protection).empty())
-        protected_pods[protection].push_back(booking->pod->meta.Key() +
-                                             WhenOf(cluster, *booking->pod, protection));
+        protected_pods.try_emplace(protection, snapshot)
+            .first->second.Add(*booking->pod,
+                               booking->pod->meta.Key() + WhenOf(cluster, *booking->pod, protection));
     }
   }
   std::vector<std::string> notes;
   notes.reserve(protected_pods.size());
   for (const auto& [protection, pods] : protected_pods)
-    notes.push_back(fmt::format("{}: {}.", CauseOf(protection), SomeOf(pods)));
+    notes.push_back(fmt::format("{}: {}.", CauseOf(protection), pods.Text()));
   return notes;
 }
 

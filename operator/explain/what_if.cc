@@ -5,6 +5,8 @@
 
 #include "operator/backends/registry.h"
 #include "operator/explain/amount_text.h"
+#include "operator/explain/pod_names.h"
+#include "operator/explain/rollout.h"
 #include "operator/placement/departure.h"
 
 namespace allot::inspect {
@@ -143,6 +145,7 @@ NodePtr WhatIf::CordonInTheWay() const {
 
 std::vector<std::string> WhatIf::Remedies() const {
   std::vector<std::string> remedies;
+  StopSurging(remedies);
   AskForLess(remedies);
   DropRules(remedies);
   OpenNodes(remedies);
@@ -182,6 +185,23 @@ std::vector<WhatIf::Dial> WhatIf::Dials() const {
       {wanted.memory, kMebibyte, [](Pod& pod, Amount to) { CapAt(pod.requests.memory, to); },
        [](Amount bytes) { return "memory " + FormatBytes(bytes); }},
   };
+}
+
+// A rolling update ends an old replica only once a new one runs, unless it is told not to surge.
+void WhatIf::StopSurging(std::vector<std::string>& remedies) const {
+  Ledger& ledger = snapshot_.cluster.ledger;
+  const std::vector<PodPtr> old = OldReplicas(snapshot_.cluster, pod());
+  const auto too_few = [&](std::int64_t count) {
+    const Ledger::Transaction trial(ledger);
+    for (const PodPtr& replica : std::span(old).first(count)) ledger.Release(replica->meta.uid);
+    return PlacesFor(request_).empty();
+  };
+  const std::int64_t short_by_one = LargestThat(std::ssize(old), too_few);
+  if (short_by_one == std::ssize(old)) return;
+  remedies.push_back(
+      fmt::format("{} and maxUnavailable: {} in the strategy of its Deployment: the old replica {} has room "
+                  "that it needs, and a surge ends that one only once this one runs",
+                  kStopSurging, short_by_one + 1, old[short_by_one]->meta.name));
 }
 
 void WhatIf::AskForLess(std::vector<std::string>& remedies) const {
@@ -235,7 +255,8 @@ void WhatIf::OpenNodes(std::vector<std::string>& remedies) const {
   const NodeWishes& wishes = snapshot_.pods.at(pod().meta.Key())->wishes;
   std::map<std::string, std::vector<std::size_t>> by_remedy;
   for (const auto& [name, node] : snapshot_.nodes) {
-    const std::vector<Exclusion> exclusions = Exclusions(wishes, node->node->traits);
+    const std::vector<Exclusion> exclusions =
+        Exclusions(wishes, node->node->traits, snapshot_.reader.empty());
     if (exclusions.size() == 1) by_remedy[exclusions.front().remedy].push_back(ledger.FindNode(name)->index);
   }
   for (const auto& [remedy, indexes] : by_remedy) {
@@ -265,7 +286,7 @@ void WhatIf::EndOnePod(std::vector<std::string>& remedies) const {
     for (const PodPtr& other : others) {
       const std::pair size(ledger.ChargeOf(*ledger.Find(other->meta.uid)).Of("gpu"),
                            other->requests.cpu_milli);
-      if ((best && size >= best_size) ||
+      if ((best && size >= best_size) || IsOldReplica(*other, pod()) ||
           DepartureOf(snapshot_.cluster, *other, snapshot_.now) == Departure::kStuck)
         continue;
       const Ledger::Transaction trial(ledger);
@@ -277,7 +298,8 @@ void WhatIf::EndOnePod(std::vector<std::string>& remedies) const {
     }
   }
   if (best)
-    remedies.push_back(fmt::format("wait for {} to end, to run on {}", best->pod->meta.Key(), best->node));
+    remedies.push_back(fmt::format("wait for {} to end, to run on {}",
+                                   PodNames(snapshot_).Add(*best->pod).Text(), best->node));
 }
 
 }  // namespace allot::inspect

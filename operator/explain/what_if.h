@@ -9,6 +9,9 @@
 
 namespace allot::inspect {
 
+// How the remedy for a rolling update begins.
+inline constexpr std::string_view kStopSurging = "set maxSurge: 0";
+
 // The nodes that kube-scheduler would offer the pod, as far as node_filter.h can tell.
 [[nodiscard]] std::shared_ptr<const NodeSet> NodesOpenTo(const Snapshot& snapshot, const Pod& pod);
 
@@ -48,6 +51,7 @@ class WhatIf {
   [[nodiscard]] std::vector<Booking> PlacesFor(const Request& request) const;
   [[nodiscard]] std::vector<Booking> PlaceChanged(const std::function<void(Pod&)>& change) const;
   [[nodiscard]] std::vector<Dial> Dials() const;
+  void StopSurging(std::vector<std::string>& remedies) const;
   void AskForLess(std::vector<std::string>& remedies) const;
   void DropRules(std::vector<std::string>& remedies) const;
   void OpenNodes(std::vector<std::string>& remedies) const;

@@ -1,15 +1,14 @@
 #include "operator/inspect/agents.h"
 
 #include "operator/codec/agent_codec.h"
+#include "reconcilers/answers/agent_poller.h"
 
 namespace allot::inspect {
 namespace {
 
-Task<> AskAgent(Api& api, PodPtr agent, std::string port, Readings& readings, Signal& answered) {
-  const std::string path =
-      kPods.Path(agent->meta.ns, agent->meta.name + port) + "/proxy" + std::string(kReadingsPath);
+Task<> AskAgent(Api& api, PodPtr agent, ApiRequest request, Readings& readings, Signal& answered) {
   // Api::Call would ask a dead agent again and again.
-  const ApiResponse reply = co_await api.CallOnce({.path = path, .timeout = 5s});
+  const ApiResponse reply = co_await api.CallOnce(std::move(request));
   if (reply.ok()) {
     readings.by_node[agent->node] = ReadReadings(reply.body);
   } else {
@@ -23,17 +22,13 @@ Task<> AskAgent(Api& api, PodPtr agent, std::string port, Readings& readings, Si
 std::map<std::string, PodPtr> AgentsAmong(std::span<const SeenPodPtr> pods, const Settings& settings) {
   std::map<std::string, PodPtr> agents;
   for (const SeenPodPtr& seen : pods) {
-    const Pod& pod = *seen->pod;
-    if (pod.meta.ns == settings.agent.ns && pod.labels.Find("app.kubernetes.io/name") == "allot-agent" &&
-        pod.bound() && pod.alive())
-      agents[pod.node] = seen->pod;
+    if (IsAgent(*seen->pod, settings)) agents[seen->pod->node] = seen->pod;
   }
   return agents;
 }
 
 Task<Readings> AskAgents(Api& api, const Settings& settings, std::map<std::string, PodPtr> agents) {
   constexpr std::size_t kAtOnce = 32;
-  const std::string port = settings.agent.listen.substr(settings.agent.listen.rfind(':'));
   Readings readings;
   Signal answered(api.loop());
   Scope scope(api.loop());
@@ -41,7 +36,7 @@ Task<Readings> AskAgents(Api& api, const Settings& settings, std::map<std::strin
   const auto awaited = [&] { return asked - readings.by_node.size() - readings.silent.size(); };
   for (const auto& [node, agent] : agents) {
     co_await answered.Until([&] { return awaited() < kAtOnce; }, 1min);
-    scope.Spawn(AskAgent(api, agent, port, readings, answered));
+    scope.Spawn(AskAgent(api, agent, ReadingsRequest(*agent, settings), readings, answered));
     ++asked;
   }
   co_await answered.Until([&] { return awaited() == 0; }, 1min);

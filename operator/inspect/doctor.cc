@@ -54,7 +54,8 @@ Task<Checkup> CheckExist(Api& api, std::vector<Needed> objects, std::string fix)
   for (const Needed& object : objects) {
     const ApiResponse reply = co_await api.Get(object.path);
     if (!reply.ok() && !reply.not_found()) co_return Unchecked(reply);
-    (reply.ok() ? present : missing).push_back(object.name);
+    (reply.ok() && !ReadMeta(JsonDocument(reply.body).root()).deleting ? present : missing)
+        .push_back(object.name);
   }
   if (!missing.empty()) co_return Checkup{kFailure, "missing: " + Join(missing, ", "), std::move(fix)};
   co_return Checkup{kOk, present.empty() ? "none is needed" : "found " + Join(present, ", ")};
@@ -64,6 +65,7 @@ Task<Checkup> CheckInstalled(Api& api, const Settings& settings) {
   const auto& reservation = settings.reservation;
   std::vector<Needed> objects{
       {kBindRequests.Path() + "?limit=1", "the BindRequest CRD"},
+      {Resource{"v1", "namespaces"}.Path("", reservation.ns), "namespace " + reservation.ns},
       {Resource{"v1", "serviceaccounts"}.Path(reservation.ns, reservation.service_account),
        "ServiceAccount " + reservation.service_account}};
   if (settings.scheduler == Settings::Scheduler::kAllot)

@@ -86,6 +86,15 @@ Report RefusalReport(const Refusal& refusal) {
   return {{"reason", refusal.reason}, {"nodes", refusal.nodes}, {"closest", refusal.closest}};
 }
 
+Report ExplanationReport(const Explanation& explanation) {
+  Report report = AnswerReport(explanation);
+  report["request"] = explanation.request;
+  report["refusals"] = ArrayOf(explanation.refusals, RefusalReport);
+  report["notes"] = explanation.notes;
+  report["remedies"] = explanation.remedies;
+  return report;
+}
+
 Report CheckupReport(const Checkup& checkup) {
   const char* outcome = checkup.outcome == Checkup::Outcome::kOk        ? "ok"
                         : checkup.outcome == Checkup::Outcome::kWarning ? "warning"
@@ -158,11 +167,21 @@ std::string QueuesJson(std::span<const QueueRow> queues) {
 }
 
 std::string ExplanationJson(const Explanation& explanation) {
-  Report report = AnswerReport(explanation);
-  report["request"] = explanation.request;
-  report["refusals"] = ArrayOf(explanation.refusals, RefusalReport);
-  report["notes"] = explanation.notes;
-  report["remedies"] = explanation.remedies;
+  return Serialize(ExplanationReport(explanation));
+}
+
+std::string WaitingJson(std::span<const Explanation> pods) {
+  const auto report = [](const Explanation& pod) {
+    Report brief = AnswerReport(pod);
+    brief.update({{"request", pod.request}, {"remedies", pod.remedies}});
+    return brief;
+  };
+  return Serialize({{"waiting", ArrayOf(pods, report)}});
+}
+
+std::string WorkloadJson(std::span<const Explanation> pods) {
+  Report report = ExplanationReport(pods.front());
+  report["pods"] = ArrayOf(pods, AnswerReport);
   return Serialize(report);
 }
 

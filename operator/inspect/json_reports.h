@@ -19,6 +19,9 @@ namespace allot::inspect {
 [[nodiscard]] std::string FindingsJson(std::span<const Finding> findings);
 [[nodiscard]] std::string QueuesJson(std::span<const QueueRow> queues);
 [[nodiscard]] std::string ExplanationJson(const Explanation& explanation);
+[[nodiscard]] std::string WaitingJson(std::span<const Explanation> pods);
+// The first pod's, with a brief one of each under "pods".
+[[nodiscard]] std::string WorkloadJson(std::span<const Explanation> pods);
 [[nodiscard]] std::string CheckupsJson(std::span<const Checkup> checkups);
 [[nodiscard]] std::string TopJson(std::span<const TopRow> rows);
 [[nodiscard]] std::string UsageJson(const UsageReport& usage);

@@ -8,6 +8,7 @@
 #include "operator/codec/usage_codec.h"
 #include "operator/codec/workloads.h"
 #include "operator/inspect/saved_objects.h"
+#include "operator/model/pod_view.h"
 
 namespace allot::inspect {
 namespace {
@@ -31,6 +32,8 @@ void DecodeSaved(const SavedObjects::Object& saved, const Settings& settings, Ob
   if (type == "v1/Node") return Keep(SeeNode(saved.json, settings), objects.nodes);
   if (type == "v1/Pod") return Keep(SeePod(saved.json, settings), objects.pods);
   if (type == "scheduling.run.ai/BindRequest") return Keep(ReadBindRequest(saved.json), objects.requests);
+  if (saved.kind == "Queue")
+    objects.queue_labels[ReadMeta(saved.json).name] = ReadLabels(saved.json["metadata"]["labels"]);
   if (type == "allot.gpu/Queue") return Keep(ReadQueue(saved.json), objects.queues);
   if (type == "scheduling.run.ai/Queue")
     return Keep(ReadForeignQueue(saved.json, Origin::kKai), objects.foreign_queues);

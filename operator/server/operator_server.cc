@@ -12,6 +12,7 @@
 #include "operator/runtime/http/http_wire.h"
 #include "operator/runtime/pki/certificate_keeper.h"
 #include "operator/runtime/pki/token_authorizer.h"
+#include "reconcilers/answers/answerer.h"
 #include "reconcilers/leader.h"
 #include "webhooks/admission/admission.h"
 #include "webhooks/admission/outlook.h"
@@ -72,6 +73,9 @@ class OperatorServer {
                                       .address = self.Authority(),
                                       .duration = settings_.lease.duration});
     extender_.emplace(*replica_, metrics_, std::bind_front(&OperatorServer::Forward, this));
+    answerer_.emplace(api_, replica_->caches(), settings_, [this]() -> const Cluster* {
+      return replica_->leader() != nullptr ? &replica_->leader()->context.cluster : nullptr;
+    });
     FeedAdmission();
     scope_.Spawn(KeepCertificates(api_, certificate_options_,
                                   std::bind_front(&OperatorServer::UseCertificates, this)));
@@ -321,6 +325,7 @@ class OperatorServer {
   bool stopping_ = false;
   std::optional<Replica> replica_;
   std::optional<Extender> extender_;
+  std::optional<Answerer> answerer_;
   std::vector<Subscription> subscriptions_;
   std::unique_ptr<HttpServer> health_;
   std::unique_ptr<HttpServer> webhook_;

@@ -23,6 +23,15 @@ rules:
 ---
 {{ include "allot.binding" (dict "name" "allot-agent" "account" "allot-agent" "accountNamespace" $namespace) }}
 ---
+# The operator passes each namespace the readings of its own pods.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "allot.metadata" (list "allot-readings" $namespace) }}
+rules:
+  - {apiGroups: [""], resources: [pods/proxy], verbs: [get]}
+---
+{{ include "allot.binding" (dict "name" "allot-readings" "namespace" $namespace "account" "allot" "accountNamespace" .Values.settings.namespace) }}
+---
 apiVersion: v1
 kind: ConfigMap
 {{ include "allot.metadata" (list "allot-agent" $namespace) }}

@@ -1,4 +1,5 @@
 // The real agent and API server, over the stand-in driver. Processes in pods take a node: see test/e2e/node.
+#include "test/e2e/inspect/developer.h"
 #include "test/e2e/inspect/running_dashboard.h"
 #include "test/harness/agent/local_agent.h"
 #include "test/harness/support/object.h"
@@ -105,6 +106,19 @@ TEST(AgentTest, OnlyANodesOwnAgentWritesItsFactsAndNothingElse) {
   EXPECT_EQ(patch(administrator, own, R"({"metadata":{"annotations":{"allot.gpu/inventory":null}}})"), "ok");
   EXPECT_EQ(patch(administrator, own, R"({"metadata":{"labels":{"allot.gpu/enforces-memory":"true"}}})"),
             "ok");
+}
+
+TEST(AgentTest, TheOperatorPassesReadingsOnToSomeoneWhoMayNotAskTheAgent) {
+  const LocalCluster& cluster = Running().cluster();
+  Running().AddSharer("quarter", "0.25", Running().gpus()[1]);
+  const Daemon allot(cluster.dir(), "allot-by-hand");
+  Checked(allot.Start({AllotProgram(), "run", "--kubeconfig", KubeconfigOf(cluster, "allot-system", "allot"),
+                       "--set=listen.webhook=127.0.0.1:0", "--set=listen.extender=127.0.0.1:0",
+                       "--set=listen.health=127.0.0.1:0"}));
+  EXPECT_THAT(Developer(cluster, "allot-system").Awaits({"top", "quarter"}, "%"),
+              ContainsRegex("allot-system/quarter +gpu-node +GPU-[0-9a-f]+ +0.25 +10240Mi +0Mi +0Mi +0%"))
+      << allot.LogTail();
+  allot.Stop();
 }
 
 TEST(WhyEnforcementTest, SaysThatNoNodeCanAndWhatWouldHelp) {

@@ -241,8 +241,9 @@ TEST(CompletionTest, OffersCommandsFlagsAndValuesInBash) {
     return RunCommand({"bash"}, script + line + "; _allot; echo ${COMPREPLY[*]}").out;
   };
   EXPECT_EQ(complete("d"), "defrag doctor dashboard\n");
+  EXPECT_EQ(complete("-n ml wh"), "why\n");
   EXPECT_EQ(complete("why --con"), "--context\n");
-  EXPECT_EQ(complete("gpus -o "), "wide json yaml\n");
+  EXPECT_EQ(complete("gpus -o "), "wide json yaml name\n");
   EXPECT_EQ(complete("gpus --output=y"), "yaml\n");
   const std::string kubeconfig = (std::filesystem::path(testing::TempDir()) / "allot-contexts").string();
   WriteFile(kubeconfig, "contexts: [{name: x$(ran) y}, {name: 'arn:aws:eks'}]");

@@ -39,12 +39,70 @@ TEST(WhyTest, GivesTheNumbersOfAShortage) {
       {Busy() + Asking("0.701"), "NoRoom", "n1 has 4000 MiB free on its emptiest GPU; the pod needs 7010 MiB",
        "wait for default/old-a to end"},
       {Busy() + Asking("10001Mi"), "TooLarge", "the largest has 10000 MiB", "ask for 4000 MiB"},
-      {Busy() + Asking("0.1").Request("cpu", "9"), "NoRoom", "n1 has cpu 8 free; the pod needs cpu 9",
-       "ask for cpu 8,"},
+      {Busy() + Asking("0.1").Request("cpu", "9"), "TooLarge",
+       "it needs cpu 9, and no node that it may use has more than cpu 8", "ask for cpu 8,"},
       {Busy() + Asking("0.35").Annotate("gpu-fraction-num-devices", "2"), "Fragmentation", "7000 MiB",
        "ask for shares of 1 GPU"},
       {Busy() + Asking("0.35").Label("allot.gpu/pod-group", "web").Annotate("allot.gpu/spread", "true"),
        "Spread", "default/web", "ask for 0.3 of a GPU"},
+  });
+}
+
+TEST(WhyTest, SaysThatAPodCanNeverFitHoweverBusyTheClusterIs) {
+  const std::string full =
+      NodeDoc("n1", 1) + ReservationDoc("a", "n1") + PodDoc("old", "1").On("n1", "a").Request("cpu", "8");
+  std::string larger = NodeDoc("n2", 1, "unschedulable: true");
+  larger.replace(larger.find("10000"), 5, "90000");
+  ExpectAnswers({
+      {full + Asking("80000Mi").Request("cpu", "1"), "TooLarge",
+       "never fit: it needs 80000 MiB on one GPU, and of those that it may use the largest has 10000 MiB "
+       "(t4)",
+       "ask for at most 10000 MiB"},
+      {full + Asking("80000Mi").InGang("2") + PodDoc("q", "80000Mi").InGang("2"), "TooLarge", "never fit",
+       ""},
+      {full + Asking("0.1").Annotate("nvidia.com/use-gputype", "H100"), "NoSuchModel",
+       "They have t4; the largest has 10000 MiB (t4)", "allow one of those models (t4)"},
+      {full + Asking("0.1").Request("memory", "33Gi"), "TooLarge", "more than memory 32Gi",
+       "at most memory 32Gi"},
+      {full + Asking("10000Mi"), "NoRoom", "No node has room", ""},
+      {full + larger + Asking("80000Mi"), "TooLarge", "It is larger than any GPU", "kubectl uncordon n2"},
+  });
+}
+
+TEST(WhyTest, TellsARollingUpdateNotToSurge) {
+  const auto replica = [](const std::string& name, std::string_view share) {
+    return PodDoc(name, share).Label("pod-template-hash", name.substr(name.size() - 4, 2)).InQueue("team");
+  };
+  const std::string old = NodeDoc("n1", 1) + ReservationDoc("a", "n1") +
+                          replica("chat-v1-a", "0.4").On("n1", "a") +
+                          replica("chat-v1-b", "0.4").On("n1", "a");
+  const auto advice = [](const std::string& pod, const std::string& snapshot) {
+    return InspectJson({"why", pod}, snapshot)["remedies"].Strings();
+  };
+  const auto first = [](std::string_view text) {
+    return testing::ResultOf([](const auto& all) { return all.at(0); }, HasSubstr(text));
+  };
+  EXPECT_THAT(advice("chat-v2-a", old + replica("chat-v2-a", "0.4")),
+              AllOf(first("set maxSurge: 0 and maxUnavailable: 1"), Not(Contains(HasSubstr("wait for")))));
+  EXPECT_THAT(advice("chat-v2-a", old + replica("chat-v2-a", "0.7")), first("maxUnavailable: 2"));
+  EXPECT_THAT(advice("chat-v2-a", old + NodeDoc("n2", 1) + QueueDoc("team", "limit: {gpu: 0.8}") +
+                                      replica("chat-v2-a", "0.4")),
+              AllOf(first("set maxSurge: 0"), Contains(HasSubstr("raise the gpu limit"))));
+  for (const char* no_update : {"chat-v1-c", "chat-bot-v2-a"})
+    EXPECT_THAT(advice(no_update, old + replica(no_update, "0.4")), Not(Contains(HasSubstr("maxSurge"))));
+}
+
+TEST(WhyTest, NamesTheReservationsNamespaceIfThatIsGone) {
+  const auto with = [](std::string_view ns) {
+    return fmt::format("---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: {}}}}}\n", ns);
+  };
+  const std::string refused =
+      NodeDoc("n1", 1) + Asking("0.1") + RequestDoc("p", "n1", "a", "phase: Failed, reason: forbidden");
+  ExpectAnswers({
+      {refused + with("kube-system"), "ReservationNamespaceMissing", "Namespace kai-resource-reservation",
+       "allot install"},
+      {refused + with("kube-system") + with("kai-resource-reservation"), "BindError", "forbidden", ""},
+      {refused + with("default"), "BindError", "forbidden", ""},
   });
 }
 
@@ -114,7 +172,7 @@ TEST(WhyTest, PutsWhatNoWaitingWillMendFirst) {
   ExpectAnswers({
       {NodeDoc("n1", 4) + Asking("0.1").Annotate("gpu-fraction-num-devices", "5"), "TooLarge",
        "5 GPUs on one node", "shares of 4 GPUs"},
-      {Busy() + Asking("0.9").Annotate("nvidia.com/use-gputype", "H100"), "NoRoom", "n1 has model t4", ""},
+      {Busy() + Asking("0.9").Annotate("nvidia.com/use-gputype", "H100"), "NoSuchModel", "They have t4", ""},
       {Busy() + Asking("0.1").ScheduledBy("volcano"), "Fits", "waits for its scheduler, volcano",
        "schedulerName: allot"},
       {NodeDoc("n1", 1, "unschedulable: true") + plain + Asking("0.5"), "NoNodeMatches", "cordoned",
@@ -157,7 +215,7 @@ TEST(WhyTest, JudgesClaims) {
 TEST(WhyTest, JudgesAGangAsAWhole) {
   ExpectAnswers({
       {Busy() + Asking("0.3").InGang("3") + PodDoc("q", "0.3").InGang("3"), "GangIncomplete",
-       "needs 3 members, and has 2", "1 more member"},
+       "has 2 of 3 members", "1 more member"},
       {Busy() + Asking("0.3").InGang("3") + PodDoc("q", "0.3").InGang("3") + PodDoc("r", "0.3").InGang("3"),
        "GangDoesNotFit", "3 members at once, and there is room for 2",
        "ask for 0.2 of a GPU (2000 MiB) in each member"},

@@ -306,7 +306,8 @@ std::vector<std::string> RealTestbed::OperatorWrites() const {
     const bool reads = verb == "get" || verb == "list" || verb == "watch";
     const bool upkeep = object["resource"].View() == "leases" ||
                         object["resource"].View() == "subjectaccessreviews" ||
-                        object["name"].View().starts_with("allot-usage");
+                        object["name"].View().starts_with("allot-usage") ||
+                        object["name"].View().starts_with("allot.report.");
     if (entry["user"]["username"].View() != "system:serviceaccount:allot-system:allot" || reads || upkeep)
       continue;
     writes.push_back(verb + " " + object["resource"].Str() +
