@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "operator/base/log.h"
-#include "reconcilers/answers/namespace_reports.h"
+#include "operator/codec/namespace_queue.h"
 
 namespace allot {
 namespace {
@@ -89,7 +89,7 @@ Task<> Answerer::AnswerWhileLeading() {
     if (!std::exchange(changed_, false) && !due) continue;
     last = loop.Now();
     inspect::Objects objects = co_await Gather();
-    const std::set<std::string> namespaces = LiveNamespaces();
+    const Tenants namespaces = LiveNamespaces();
     const AgentPoller::ByNode heard = agents_.readings();
     const WallTime now = loop.WallNow();
     const Duration took = co_await RunAside(loop, [&] {
@@ -130,7 +130,7 @@ Task<> Answerer::ReportUsageWhileLeading() {
     }
     if (!whole) continue;
     bodies.push_back(maps[std::string(kOpenUsage)] = open.body);
-    const std::set<std::string> namespaces = LiveNamespaces();
+    const Tenants namespaces = LiveNamespaces();
     reports.BeginRound(loop.WallNow());
     const Duration took = co_await RunAside(loop, [&] { ReportUsage(bodies, namespaces, reports); });
     co_await Send(reports);
@@ -169,10 +169,10 @@ Task<inspect::Objects> Answerer::Gather() {
   co_return objects;
 }
 
-std::set<std::string> Answerer::LiveNamespaces() const {
-  std::set<std::string> names;
+Tenants Answerer::LiveNamespaces() const {
+  Tenants names;
   caches_.namespaces.ForEach([&names](const NamespacePtr& ns) {
-    if (!ns->meta.deleting) names.insert(ns->meta.name);
+    if (!ns->meta.deleting) names.emplace(ns->meta.name, QueueGivenBy(*ns).name);
   });
   return names;
 }

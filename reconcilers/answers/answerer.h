@@ -1,9 +1,9 @@
 #pragma once
 
 #include <functional>
-#include <set>
 
 #include "reconcilers/answers/agent_poller.h"
+#include "reconcilers/answers/namespace_reports.h"
 #include "reconcilers/answers/waiting_answers.h"
 
 namespace allot {
@@ -25,7 +25,7 @@ class Answerer {
   Task<> AnswerWhileLeading();
   Task<> ReportUsageWhileLeading();
   Task<inspect::Objects> Gather();
-  [[nodiscard]] std::set<std::string> LiveNamespaces() const;
+  [[nodiscard]] Tenants LiveNamespaces() const;
   Task<> Send(Outbox& outbox);
 
   Api& api_;

@@ -1,7 +1,10 @@
 #include "reconcilers/answers/namespace_reports.h"
 
 #include <algorithm>
+#include <functional>
+#include <set>
 
+#include "operator/placement/queue_access.h"
 #include "operator/placement/quota.h"
 
 namespace allot {
@@ -34,6 +37,7 @@ std::map<std::string, std::vector<GpuRow>> GpusByNamespace(const Cluster& cluste
 
 // Naming a queue in a pod must not be a way to read another tenant's figures.
 bool IsOpenTo(const Account* account, const std::string& ns) {
+  if (account != nullptr && IsLeftToChildren(*account)) return false;
   for (; account != nullptr; account = account->parent) {
     const std::vector<std::string>& allowed = account->queue->namespaces;
     if (!allowed.empty() && std::ranges::count(allowed, ns) == 0) return false;
@@ -41,7 +45,8 @@ bool IsOpenTo(const Account* account, const std::string& ns) {
   return true;
 }
 
-std::map<std::string, std::set<std::string>> QueuesNamedByNamespace(const Cluster& cluster) {
+std::map<std::string, std::set<std::string>> QueuesNamedByNamespace(const Cluster& cluster,
+                                                                    const Tenants& tenants) {
   std::map<std::string, std::set<std::string>> named;
   const auto note = [&named](const Pod& pod) {
     if (pod.scheduling) named[pod.meta.ns].insert(pod.scheduling->queue);
@@ -55,15 +60,19 @@ std::map<std::string, std::set<std::string>> QueuesNamedByNamespace(const Cluste
     if (name != kDefaultQueue) named[name].insert(name);
     for (const std::string& ns : queue->namespaces) named[ns].insert(name);
   }
+  for (const auto& [ns, queue] : tenants) {
+    if (!queue.empty()) named[ns].insert(queue);
+  }
   return named;
 }
 
-std::map<std::string, std::vector<QueueRow>> QueuesByNamespace(const Cluster& cluster) {
+std::map<std::string, std::vector<QueueRow>> QueuesByNamespace(const Cluster& cluster,
+                                                               const Tenants& tenants) {
   const std::vector<QueueRow> rows = inspect::ListQueues(cluster);
   std::map<std::string_view, std::size_t> places;
   for (std::size_t place = 0; place < rows.size(); ++place) places[rows[place].name] = place;
   std::map<std::string, std::vector<QueueRow>> by_namespace;
-  for (const auto& [ns, names] : QueuesNamedByNamespace(cluster)) {
+  for (const auto& [ns, names] : QueuesNamedByNamespace(cluster, tenants)) {
     std::set<std::size_t> shown;
     for (const std::string& name : names) {
       if (!IsOpenTo(cluster.queues.Find(name), ns)) continue;
@@ -100,9 +109,9 @@ void OfferDrafts(std::vector<Draft> drafts, WallTime as_of, Outbox& outbox) {
 }  // namespace
 
 void ReportHoldings(const inspect::Snapshot& snapshot, const inspect::Readings& readings,
-                    const std::set<std::string>& namespaces, Outbox& outbox) {
+                    const Tenants& namespaces, Outbox& outbox) {
   auto gpus = GpusByNamespace(snapshot.cluster);
-  auto queues = QueuesByNamespace(snapshot.cluster);
+  auto queues = QueuesByNamespace(snapshot.cluster, namespaces);
   std::map<std::string, std::vector<inspect::TopRow>> measured;
   if (!readings.by_node.empty()) {
     for (inspect::TopRow& row : inspect::ListTop(snapshot.cluster, readings)) {
@@ -110,7 +119,7 @@ void ReportHoldings(const inspect::Snapshot& snapshot, const inspect::Readings& 
     }
   }
   std::vector<Draft> drafts;
-  for (const std::string& ns : namespaces) {
+  for (const auto& [ns, given_queue] : namespaces) {
     // One that has emptied is told so, and then left to expire.
     const WallTime holdings = LastReport(outbox, inspect::kGpusTopic, ns);
     if (gpus.contains(ns) || queues.contains(ns) || snapshot.now - holdings < Outbox::kRenewAfter)
@@ -123,7 +132,7 @@ void ReportHoldings(const inspect::Snapshot& snapshot, const inspect::Readings& 
   OfferDrafts(std::move(drafts), snapshot.now, outbox);
 }
 
-void ReportUsage(std::span<const std::string> maps, const std::set<std::string>& namespaces, Outbox& outbox) {
+void ReportUsage(std::span<const std::string> maps, const Tenants& namespaces, Outbox& outbox) {
   StoredUsage all;
   for (const std::string& json : maps) {
     const Result<StoredUsage> stored = ReadUsageMap(JsonDocument(json).root());

@@ -100,7 +100,7 @@ TEST_F(AnswersTest, AReportHasOnlyTheNamespacesOwnPodsAndQueues) {
   inspect::Readings readings;
   readings.by_node["n"] = {{own->meta.uid, "GPU-a", 1000, 1200, 40}, {"uid-2", "GPU-a", 9000, 9000}};
   outbox_.BeginRound(now_);
-  ReportHoldings(snapshot, readings, {"ml", "idle"}, outbox_);
+  ReportHoldings(snapshot, readings, {{"ml", ""}, {"idle", ""}}, outbox_);
   std::map<std::string, inspect::Notice> notices;
   for (const Outbox::Write& write : outbox_.TakeWrites()) {
     EXPECT_EQ(write.ns, "ml");
@@ -119,6 +119,12 @@ TEST_F(AnswersTest, AReportHasOnlyTheNamespacesOwnPodsAndQueues) {
   const std::vector<inspect::TopRow> top = inspect::ReadTop(notices["allot.report.top"], pods);
   ASSERT_EQ(top.size(), 1U);
   EXPECT_EQ(top[0].holding.reading->peak_mib, 1200);
+}
+
+TEST_F(AnswersTest, ANamespaceWithNoPodsSeesTheQueueThatItGivesThem) {
+  outbox_.BeginRound(now_);
+  ReportHoldings(inspect::Snapshot(objects_, settings_, now_), {}, {{"new", "team"}}, outbox_);
+  EXPECT_THAT(outbox_.TakeWrites(), ElementsAre(testing::Field(&Outbox::Write::event, HasSubstr("team"))));
 }
 
 TEST_F(AnswersTest, AReportThatWouldNotFitInAnEventSaysThatItIsCut) {
