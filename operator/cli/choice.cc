@@ -4,6 +4,7 @@
 #include <set>
 
 #include "operator/codec/selector_text.h"
+#include "operator/explain/waiting_pods.h"
 #include "operator/explain/workload_pods.h"
 
 namespace allot::inspect {
@@ -101,15 +102,8 @@ Result<std::vector<QueueRow>> Choice::Queues(Sight& sight,
 }
 
 std::vector<SeenPodPtr> Choice::Waiting(const Snapshot& snapshot) const {
-  std::vector<SeenPodPtr> pods;
-  for (const auto& [key, seen] : snapshot.pods) {
-    const Pod& pod = *seen->pod;
-    const bool concerns_allot = pod.MayUseGpus() || snapshot.BookedForm(*seen)->scheduling;
-    if (!pod.bound() && pod.alive() && concerns_allot && pod.meta.ns != snapshot.settings.autoscaling.ns &&
-        Takes(pod))
-      pods.push_back(seen);
-  }
-  std::ranges::sort(pods, ByAge());
+  std::vector<SeenPodPtr> pods = WaitingPods(snapshot);
+  std::erase_if(pods, [this](const SeenPodPtr& seen) { return !Takes(*seen->pod); });
   return pods;
 }
 

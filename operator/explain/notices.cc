@@ -54,6 +54,7 @@ Json GpuData(const GpuRow& gpu) {
             {"group", gpu.group},   {"model", gpu.model}, {"backend", gpu.backend},
             {"health", gpu.health}, {"mib", gpu.mib},     {"booked", gpu.booked_mib},
             {"share", gpu.share},   {"cores", gpu.cores}};
+  if (!gpu.node_state.empty()) json["nodeState"] = gpu.node_state;
   for (const Holding& holding : gpu.holdings) json["holdings"].push_back(HoldingData(holding));
   for (const InstanceRow& instance : gpu.instances) {
     Json& part = json["instances"].emplace_back(Json{{"profile", instance.profile},
@@ -73,6 +74,7 @@ GpuRow ReadGpuData(JsonView json, const PodsByUid& pods) {
              .model = json["model"].Str(),
              .backend = json["backend"].Str(),
              .health = json["health"].Str(),
+             .node_state = json["nodeState"].Str(),
              .mib = NumberIn(json, "mib"),
              .booked_mib = NumberIn(json, "booked"),
              .share = std::max<std::int64_t>(NumberIn(json, "share"), 0),
