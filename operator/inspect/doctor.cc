@@ -7,6 +7,7 @@
 #include "operator/explain/amount_text.h"
 #include "operator/explain/gpu_list.h"
 #include "operator/inspect/agents.h"
+#include "operator/inspect/doctor_queues.h"
 #include "operator/ledger/audit.h"
 #include "operator/model/keys.h"
 #include "operator/runtime/kube/elector.h"
@@ -53,7 +54,8 @@ Task<Checkup> CheckExist(Api& api, std::vector<Needed> objects, std::string fix)
   for (const Needed& object : objects) {
     const ApiResponse reply = co_await api.Get(object.path);
     if (!reply.ok() && !reply.not_found()) co_return Unchecked(reply);
-    (reply.ok() ? present : missing).push_back(object.name);
+    (reply.ok() && !ReadMeta(JsonDocument(reply.body).root()).deleting ? present : missing)
+        .push_back(object.name);
   }
   if (!missing.empty()) co_return Checkup{kFailure, "missing: " + Join(missing, ", "), std::move(fix)};
   co_return Checkup{kOk, present.empty() ? "none is needed" : "found " + Join(present, ", ")};
@@ -63,6 +65,7 @@ Task<Checkup> CheckInstalled(Api& api, const Settings& settings) {
   const auto& reservation = settings.reservation;
   std::vector<Needed> objects{
       {kBindRequests.Path() + "?limit=1", "the BindRequest CRD"},
+      {Resource{"v1", "namespaces"}.Path("", reservation.ns), "namespace " + reservation.ns},
       {Resource{"v1", "serviceaccounts"}.Path(reservation.ns, reservation.service_account),
        "ServiceAccount " + reservation.service_account}};
   if (settings.scheduler == Settings::Scheduler::kAllot)
@@ -452,6 +455,10 @@ Task<std::vector<Checkup>> Examine(Api& api, const Snapshot& snapshot, std::stri
   record("enforcement", CheckEnforcement(snapshot));
   record("agents", CheckAgents(snapshot));
   record("queues", CheckQuotaReach(snapshot));
+  for (const Checkup& line : CheckQueueAmounts(snapshot)) record("queue amounts", line);
+  for (const Checkup& line : CheckQueuesInUse(snapshot)) record("queues in use", line);
+  const std::vector<Checkup> defaults = co_await CheckNamespaceDefaults(api, snapshot);
+  for (const Checkup& line : defaults) record("namespaces", line);
   record("old schedulers", co_await CheckReplaced(api, snapshot));
   record("rival webhooks", co_await CheckRivalWebhooks(api));
   record("rival binders", CheckRivalBinders(snapshot));

@@ -86,6 +86,15 @@ Report RefusalReport(const Refusal& refusal) {
   return {{"reason", refusal.reason}, {"nodes", refusal.nodes}, {"closest", refusal.closest}};
 }
 
+Report ExplanationReport(const Explanation& explanation) {
+  Report report = AnswerReport(explanation);
+  report["request"] = explanation.request;
+  report["refusals"] = ArrayOf(explanation.refusals, RefusalReport);
+  report["notes"] = explanation.notes;
+  report["remedies"] = explanation.remedies;
+  return report;
+}
+
 Report CheckupReport(const Checkup& checkup) {
   const char* outcome = checkup.outcome == Checkup::Outcome::kOk        ? "ok"
                         : checkup.outcome == Checkup::Outcome::kWarning ? "warning"
@@ -95,15 +104,18 @@ Report CheckupReport(const Checkup& checkup) {
 
 // Without what the page can work out, as it is sent every few seconds.
 Report BriefGpuReport(const GpuRow& gpu) {
-  return {{"node", gpu.node},
-          {"id", gpu.id},
-          {"memoryMiB", gpu.mib},
-          {"bookedMiB", gpu.booked_mib},
-          {"share", Fraction(gpu.share)},
-          {"model", gpu.model},
-          {"backend", gpu.backend},
-          {"health", gpu.health},
-          {"shares", ArrayOf(gpu.holdings, HoldingReport)}};
+  Report report{{"node", gpu.node},
+                {"id", gpu.id},
+                {"memoryMiB", gpu.mib},
+                {"bookedMiB", gpu.booked_mib},
+                {"share", Fraction(gpu.share)},
+                {"model", gpu.model},
+                {"backend", gpu.backend},
+                {"health", gpu.health},
+                {"usable", gpu.Usable()},
+                {"shares", ArrayOf(gpu.holdings, HoldingReport)}};
+  if (!gpu.node_state.empty()) report["nodeState"] = gpu.node_state;
+  return report;
 }
 
 Report InstanceReport(const InstanceRow& instance) {
@@ -126,6 +138,21 @@ Report GpuReport(const GpuRow& gpu) {
   return report;
 }
 
+Report PeriodReport(const UsageReport& usage) {
+  const auto row_report = [&usage](const UsageReport::Row& row) {
+    Report report{{"name", Join(row.names, "/")}, {"gpuSeconds", std::round(row.gpu_seconds * 1000) / 1000}};
+    for (std::size_t i = 0; i < usage.by.size(); ++i) report[usage.by[i]] = row.names[i];
+    return report;
+  };
+  return {{"from", FormatTime(usage.from)},
+          {"until", FormatTime(usage.until)},
+          {"usage", ArrayOf(usage.rows, row_report)}};
+}
+
+Report BoundPodReport(const PodPtr& pod) {
+  return {{"pod", pod->meta.Key()}, {"queue", pod->scheduling->queue}, {"node", pod->node}};
+}
+
 }  // namespace
 
 std::string GpusJson(std::span<const GpuRow> gpus) { return Serialize({{"gpus", ArrayOf(gpus, GpuReport)}}); }
@@ -140,11 +167,21 @@ std::string QueuesJson(std::span<const QueueRow> queues) {
 }
 
 std::string ExplanationJson(const Explanation& explanation) {
-  Report report = AnswerReport(explanation);
-  report["request"] = explanation.request;
-  report["refusals"] = ArrayOf(explanation.refusals, RefusalReport);
-  report["notes"] = explanation.notes;
-  report["remedies"] = explanation.remedies;
+  return Serialize(ExplanationReport(explanation));
+}
+
+std::string WaitingJson(std::span<const Explanation> pods) {
+  const auto report = [](const Explanation& pod) {
+    Report brief = AnswerReport(pod);
+    brief.update({{"request", pod.request}, {"remedies", pod.remedies}});
+    return brief;
+  };
+  return Serialize({{"waiting", ArrayOf(pods, report)}});
+}
+
+std::string WorkloadJson(std::span<const Explanation> pods) {
+  Report report = ExplanationReport(pods.front());
+  report["pods"] = ArrayOf(pods, AnswerReport);
   return Serialize(report);
 }
 
@@ -155,16 +192,7 @@ std::string CheckupsJson(std::span<const Checkup> checkups) {
 
 std::string TopJson(std::span<const TopRow> rows) { return Serialize({{"pods", ArrayOf(rows, TopReport)}}); }
 
-std::string UsageJson(const UsageReport& usage) {
-  const auto row_report = [&usage](const UsageReport::Row& row) {
-    Report report{{"name", Join(row.names, "/")}, {"gpuSeconds", std::round(row.gpu_seconds * 1000) / 1000}};
-    for (std::size_t i = 0; i < usage.by.size(); ++i) report[usage.by[i]] = row.names[i];
-    return report;
-  };
-  return Serialize({{"from", FormatTime(usage.from)},
-                    {"until", FormatTime(usage.until)},
-                    {"usage", ArrayOf(usage.rows, row_report)}});
-}
+std::string UsageJson(const UsageReport& usage) { return Serialize(PeriodReport(usage)); }
 
 std::string MovesJson(const MoveList& list) {
   const auto report = [](const MoveRow& row) {
@@ -197,11 +225,17 @@ std::string OverviewJson(const Overview& overview) {
   return Serialize({{"source", overview.source},
                     {"live", overview.live},
                     {"trouble", overview.trouble},
+                    {"ageMs", overview.age.count()},
                     {"gpus", ArrayOf(overview.gpus, BriefGpuReport)},
                     {"queues", ArrayOf(overview.queues, QueueReport)},
                     {"waiting", ArrayOf(overview.waiting, AnswerReport)},
+                    {"withoutGpus", ArrayOf(overview.without_gpus, BoundPodReport)},
                     {"findings", ArrayOf(overview.findings, FindingReport)}},
                    /*indent=*/-1);
+}
+
+std::string DailyUsageJson(std::span<const UsageReport> days) {
+  return Serialize({{"days", ArrayOf(days, PeriodReport)}}, /*indent=*/-1);
 }
 
 }  // namespace allot::inspect

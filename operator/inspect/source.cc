@@ -8,6 +8,7 @@
 #include "operator/codec/usage_codec.h"
 #include "operator/codec/workloads.h"
 #include "operator/inspect/saved_objects.h"
+#include "operator/model/pod_view.h"
 
 namespace allot::inspect {
 namespace {
@@ -31,6 +32,8 @@ void DecodeSaved(const SavedObjects::Object& saved, const Settings& settings, Ob
   if (type == "v1/Node") return Keep(SeeNode(saved.json, settings), objects.nodes);
   if (type == "v1/Pod") return Keep(SeePod(saved.json, settings), objects.pods);
   if (type == "scheduling.run.ai/BindRequest") return Keep(ReadBindRequest(saved.json), objects.requests);
+  if (saved.kind == "Queue")
+    objects.queue_labels[ReadMeta(saved.json).name] = ReadLabels(saved.json["metadata"]["labels"]);
   if (type == "allot.gpu/Queue") return Keep(ReadQueue(saved.json), objects.queues);
   if (type == "scheduling.run.ai/Queue")
     return Keep(ReadForeignQueue(saved.json, Origin::kKai), objects.foreign_queues);
@@ -65,6 +68,8 @@ Result<> CheckPodUids(const SavedObjects& saved) {
   return {};
 }
 
+}  // namespace
+
 JsonView FindSettingsMap(const SavedObjects& saved) {
   for (const auto& [key, object] : saved.all()) {
     if (object.kind == "ConfigMap" && key.ends_with("/allot")) return object.json;
@@ -72,7 +77,12 @@ JsonView FindSettingsMap(const SavedObjects& saved) {
   return {};
 }
 
-}  // namespace
+Result<Objects> DecodeObjects(const SavedObjects& saved, const Settings& settings) {
+  if (const Result<> distinct = CheckPodUids(saved); !distinct) return Fail(distinct);
+  Objects objects;
+  for (const auto& [key, object] : saved.all()) DecodeSaved(object, settings, objects);
+  return objects;
+}
 
 Result<Settings> ChooseSettings(const SourceOptions& options, JsonView config_map) {
   if (!options.settings_file.empty()) return LoadSettings(options.settings_file, options.overrides);
@@ -88,12 +98,12 @@ Result<SavedCluster> ReadFiles(const SourceOptions& options, Wanted wanted) {
   for (const std::string& path : options.files) {
     if (const Result<> added = saved.AddFile(path); !added) return Fail(added);
   }
-  if (const Result<> distinct = CheckPodUids(saved); !distinct) return Fail(distinct);
   Result<Settings> settings = ChooseSettings(options, FindSettingsMap(saved));
   if (!settings) return Fail(settings);
+  Result<Objects> objects = DecodeObjects(saved, *settings);
+  if (!objects) return Fail(objects);
   const std::string name = Join(options.files, ", ");
-  SavedCluster cluster{name == "-" ? "standard input" : name, std::move(*settings)};
-  for (const auto& [key, object] : saved.all()) DecodeSaved(object, cluster.settings, cluster.objects);
+  SavedCluster cluster{name == "-" ? "standard input" : name, std::move(*settings), std::move(*objects)};
   if (wanted == Wanted::kForeignQueues || !cluster.objects.nodes.empty()) return cluster;
   return Fail("there is no Node in {}; save a snapshot with: kubectl get nodes,pods -A -o yaml",
               cluster.name);

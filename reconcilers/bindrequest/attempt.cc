@@ -80,6 +80,8 @@ Task<Step> Attempt::RaiseFlag() {
   for (int conflicts = 0;; ++conflicts) {
     const PodPtr pod = context_.Current(meta);
     if (!pod || !pod->bindable()) co_return Step::Waiting("the pod to settle");
+    if (pod->scheduling && pod->scheduling->queue != booking_.pod->scheduling->queue)
+      co_return Step::Refused("the pod was moved to another queue");
     flagged_ = pod->meta;
     if (pod->untried && !driver_.NeedsFlag(booking_)) co_return Step::Done();
     const bool has_extended_claim = std::ranges::count(pod->claims, "", &ClaimRef::entry) > 0;

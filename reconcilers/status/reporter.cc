@@ -2,7 +2,10 @@
 
 namespace allot {
 
-Reporter::Reporter(Context& context) : context_(context), scope_(context.loop) { scope_.Spawn(Run()); }
+Reporter::Reporter(Context& context, const WaitingList& waiting)
+    : context_(context), waiting_(waiting), scope_(context.loop) {
+  scope_.Spawn(Run());
+}
 
 Task<> Reporter::Run() {
   for (;;) {
@@ -22,10 +25,12 @@ void Reporter::RaiseEvents(const std::vector<Finding>& findings) {
       continue;  // Being mended.
     suspected_.insert(finding.message);
     if (!earlier.contains(finding.message)) continue;
+    // A node's events are in the namespace "default", which may be a tenant's too.
+    const std::string& message = finding.anonymous.empty() ? finding.message : finding.anonymous;
     if (const NodePtr node = context_.caches.nodes.Find(finding.node))
-      context_.events.Warning("Node", node->meta, finding.reason(), finding.message);
+      context_.events.Warning("Node", node->meta, finding.reason(), message);
     for (const PodPtr& pod : finding.pods)
-      context_.events.Warning("Pod", pod->meta, finding.reason(), finding.message);
+      context_.events.Warning("Pod", pod->meta, finding.reason(), message);
   }
 }
 
@@ -40,6 +45,9 @@ Future<Gauges> Reporter::ReadGauges() {
 
 Task<> Reporter::Fill(std::shared_ptr<Gauges> gauges) {
   gauges->AddQueues(context_.cluster);
+  co_await Sleep(context_.loop, 0s);
+  gauges->AddWaits(MeasureWaits(context_.cluster, context_.loop.WallNow(),
+                                [this](const Pod& pod) { return waiting_.Find(pod.meta.uid) != nullptr; }));
   co_await ForEachNode([&](const NodeBook& book) { gauges->AddNode(context_.cluster, book); });
 }
 
