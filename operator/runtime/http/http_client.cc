@@ -192,6 +192,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
     if (!route_.authorization.empty()) headers["Proxy-Authorization"] = route_.authorization;
     if (compress_) headers["Accept-Encoding"] = "gzip";
     if (!credential.token.empty()) headers["Authorization"] = "Bearer " + credential.token;
+    for (const auto& [name, value] : connection_.headers) headers[name] = value;
     if (!request.body.empty()) message.set_body(request.body, request.content_type);
     message.set_response_stream(
         Concurrency::streams::streambuf<std::uint8_t>(std::make_shared<InboxBuffer>(inbox)));

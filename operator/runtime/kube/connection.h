@@ -50,6 +50,8 @@ struct Connection {
   std::string token_file;  // Read again before the token expires, and after a 401.
   std::optional<ExecPlugin> exec;
   std::optional<OidcLogin> oidc;
+  // For every request. An Authorization here takes the place of the token's.
+  std::vector<std::pair<std::string, std::string>> headers;
   std::string default_namespace = "default";
 };
 

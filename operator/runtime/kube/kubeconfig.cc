@@ -145,14 +145,30 @@ Result<OidcLogin> ReadAuthProvider(const KubeconfigEntry& user, const std::strin
   });
 }
 
+// A password, and whom to impersonate.
+Result<> ReadIdentityHeaders(JsonView user, Connection& connection) {
+  if (const std::string name = user["username"].Scalar(); !name.empty()) {
+    if (!user["token"].View().empty() || !user["tokenFile"].View().empty())
+      return Fail("a token and a username do not go together");
+    connection.headers.emplace_back("Authorization",
+                                    "Basic " + Base64Encode(name + ":" + user["password"].Scalar()));
+  }
+  // The HTTP client would join a header's values with commas, which the server takes for one name.
+  if (user["as-groups"].Size() > 1 || user["as-user-extra"].Size() > 0)
+    return Fail("several as-groups, and as-user-extra, are not supported");
+  for (const auto& [header, field] : {std::pair("Impersonate-User", user["as"]),
+                                      {"Impersonate-Uid", user["as-uid"]},
+                                      {"Impersonate-Group", user["as-groups"].First()}}) {
+    const std::string value = field.Scalar();
+    if (value.find_first_of("\r\n") != std::string::npos) return Fail("{} has a line break", Quote(value));
+    if (!value.empty()) connection.headers.emplace_back(header, value);
+  }
+  return {};
+}
+
 Result<> ReadUser(const KubeconfigEntry& user, const std::string& name, JsonView cluster,
                   Connection& connection) {
-  // Ignoring one of these would mean acting as someone else.
-  for (const std::string_view field : {"username", "as"}) {
-    if (!user.fields[field].View().empty()) {
-      return Fail("the user's {} is not supported; use a token, a client certificate or exec", Quote(field));
-    }
-  }
+  if (const Result<> read = ReadIdentityHeaders(user.fields, connection); !read) return read;
   const auto certificate = user.Pem("client-certificate");
   const auto key = user.Pem("client-key");
   if (!certificate || !key) return Fail(certificate ? key : certificate);

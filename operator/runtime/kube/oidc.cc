@@ -91,6 +91,14 @@ Task<ApiResponse> AskForTokens(Loop& loop, OidcLogin login, std::string endpoint
   ApiRequest request{.method = "POST",
                      .body = "grant_type=refresh_token&refresh_token=" + UrlEscape(login.refresh_token),
                      .content_type = "application/x-www-form-urlencoded"};
+  // Issuers differ in where they want the secret, so as in client-go a header is tried first.
+  if (!login.client_secret.empty()) {
+    Connection issuer{.ca = login.ca};
+    issuer.headers.emplace_back("Authorization", "Basic " + Base64Encode(UrlEscape(login.client_id) + ":" +
+                                                                         UrlEscape(login.client_secret)));
+    if (const ApiResponse reply = co_await AskIssuer(loop, issuer, endpoint, request); reply.ok())
+      co_return reply;
+  }
   request.body += "&client_id=" + UrlEscape(login.client_id);
   if (!login.client_secret.empty()) request.body += "&client_secret=" + UrlEscape(login.client_secret);
   co_return co_await AskIssuer(loop, {.ca = login.ca}, endpoint, request);

@@ -210,6 +210,15 @@ TEST_F(KubeconfigTest, ReadsAnExecPlugin) {
   EXPECT_EQ(plugin.cluster_config, R"({"a":1})");
 }
 
+TEST_F(KubeconfigTest, ReadsAPasswordAndWhomToImpersonate) {
+  EXPECT_THAT(Load("", "username: u, password: p, as: ada, as-groups: [ml]")->headers,
+              testing::ElementsAre(testing::Pair("Authorization", "Basic dTpw"),
+                                   testing::Pair("Impersonate-User", "ada"),
+                                   testing::Pair("Impersonate-Group", "ml")));
+  EXPECT_THAT(ErrorOf(Load("", "as: ada, as-groups: [a, b]")), HasSubstr("several as-groups"));
+  EXPECT_THAT(ErrorOf(Load("", R"(as: "a\nb")")), HasSubstr("line break"));
+}
+
 TEST_F(KubeconfigTest, SaysWhatIsWrong) {
   EXPECT_THAT(ErrorOf(Load("", "", "there")), HasSubstr(R"(there is no context "there"; defined: "here")"));
   EXPECT_THAT(ErrorOf(Load("certificate-authority-data: '!'", "")), HasSubstr("is not base64"));

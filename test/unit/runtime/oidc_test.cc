@@ -22,6 +22,7 @@ class OidcTest : public testing::Test {
       const std::lock_guard lock(mutex_);
       heard_.push_back(
           fmt::format("{} {} {} {}", request.method, request.path, request.authorization, request.body));
+      if (!request.authorization.empty()) return {401, R"({"error":"invalid_client"})"};
       if (request.method == "POST") return grant_;
       return {.body = Dump({{"token_endpoint", UrlOf(*issuer_) + "/token/"}})};
     });
@@ -105,6 +106,7 @@ TEST_F(OidcTest, OneThatIsAboutToExpireIsRenewedAndStoredForKubectl) {
       Heard(),
       testing::ElementsAre(
           "GET /realm/.well-known/openid-configuration  ",
+          "POST /token/ Basic Y2xpOmh1c2g= grant_type=refresh_token&refresh_token=a%26b",
           "POST /token/  grant_type=refresh_token&refresh_token=a%26b&client_id=cli&client_secret=hush"));
   EXPECT_EQ(LoadConnection(file_, "")->oidc->refresh_token, "second");
   EXPECT_THAT(*ReadTextFile(file_), testing::HasSubstr(R"(token: "007")"));
