@@ -1,44 +1,25 @@
 // A namespace, and the rules that are set within one.
 #include <algorithm>
 
-#include "operator/codec/namespace_queue.h"
 #include "operator/codec/reads.h"
 #include "operator/model/keys.h"
 #include "operator/model/pod_view.h"
 
 namespace allot {
-namespace {
-
-// The annotation is kept beside the labels, under a key that no selector can name.
-constexpr std::string_view kAnnotatedQueue = "@queue";
-
-Labels LabelsAndQueue(JsonView metadata) {
-  Labels labels = ReadLabels(metadata["labels"]);
-  std::string queue = metadata["annotations"][keys::kQueue].Str();
-  std::ranges::replace(queue, ',', ' ');  // Labels cannot hold one, and either makes it no queue's name.
-  if (!queue.empty()) labels.Add(kAnnotatedQueue, queue);
-  return labels;
-}
-
-}  // namespace
 
 Namespace ReadNamespace(JsonView object) {
   const JsonView labels = object["metadata"]["labels"];
   const JsonView annotations = object["metadata"]["annotations"];
+  const bool labelled = !labels[keys::kQueue].View().empty();
   return {ReadMeta(object),
-          LabelsAndQueue(object["metadata"]),
+          ReadLabels(labels),
           {(labels[keys::kBackend] ? labels : annotations)[keys::kBackend].Str(),
            annotations[keys::kEnforce].Str(),
            annotations[keys::kIdleTimeout].Str(),
            annotations[keys::kIsolation].Str(),
            {annotations[keys::kTopologyRequired].Str(), annotations[keys::kTopologyPreferred].Str()}},
-          annotations["scheduling.volcano.sh/queue-name"].Str()};
-}
-
-NamespaceQueue QueueGivenBy(const Namespace& ns) {
-  if (const auto label = ns.labels.Find(keys::kQueue); label && !label->empty())
-    return {std::string(*label), true};
-  return {std::string(ns.labels.Find(kAnnotatedQueue).value_or(""))};
+          annotations["scheduling.volcano.sh/queue-name"].Str(),
+          {(labelled ? labels : annotations)[keys::kQueue].Str(), labelled}};
 }
 
 DisruptionBudget ReadDisruptionBudget(JsonView object) {

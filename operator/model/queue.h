@@ -101,11 +101,19 @@ struct PodDefaults {
   Topology topology;
 };
 
+// The queue that a namespace gives its pods, by label or else by annotation. It is unchecked.
+struct NamespaceQueue {
+  std::string name;  // Empty if it gives none.
+  // Webhooks can select a namespace only by label, so only then do all its GPU pods come to admission.
+  bool labelled = false;
+};
+
 struct Namespace {
   Meta meta;
   Labels labels;
   PodDefaults defaults;
   std::string volcano_queue;
+  NamespaceQueue queue;
 };
 
 // One of Kueue's. Its namespace is all that matters.

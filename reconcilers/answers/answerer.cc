@@ -4,7 +4,6 @@
 #include <thread>
 
 #include "operator/base/log.h"
-#include "operator/codec/namespace_queue.h"
 
 namespace allot {
 namespace {
@@ -172,7 +171,7 @@ Task<inspect::Objects> Answerer::Gather() {
 Tenants Answerer::LiveNamespaces() const {
   Tenants names;
   caches_.namespaces.ForEach([&names](const NamespacePtr& ns) {
-    if (!ns->meta.deleting) names.emplace(ns->meta.name, QueueGivenBy(*ns).name);
+    if (!ns->meta.deleting) names.emplace(ns->meta.name, ns->queue.name);
   });
   return names;
 }

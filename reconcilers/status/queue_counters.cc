@@ -8,7 +8,7 @@ namespace allot {
 namespace {
 
 constexpr Metric kPodWaitSeconds{"allot_pod_wait_seconds",
-                                 "Time from a pod's creation to its binding, by queue."};
+                                 "Time from a pod's creation to its binding, by queue.", /*long_waits=*/true};
 
 }  // namespace
 

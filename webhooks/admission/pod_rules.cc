@@ -135,7 +135,7 @@ bool MustComeThroughAllot(const PodView& pod, std::string_view ns, const Setting
 }
 
 Surroundings SurroundingsOf(const Namespace& ns, const Settings& settings) {
-  return {.defaults = ns.defaults, .queue = UnderKai(settings) ? NamespaceQueue() : QueueGivenBy(ns)};
+  return {.defaults = ns.defaults, .queue = UnderKai(settings) ? NamespaceQueue() : ns.queue};
 }
 
 bool TakesOver(std::string_view scheduler, const Settings& settings) {

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "operator/backends/registry.h"
-#include "operator/codec/namespace_queue.h"
 #include "operator/codec/pod_group.h"
 #include "operator/model/queue.h"
 

@@ -210,7 +210,7 @@ std::vector<ManifestRemark> RemarksOnNamespace(JsonView object, const KnownQueue
     remarks.push_back({RemarkKind::kRefusal, "its sharing pods will be refused: " + admitted.error()});
     return remarks;
   }
-  const auto& [queue, labelled] = QueueGivenBy(ns);
+  const auto& [queue, labelled] = ns.queue;
   if (queue.empty()) return remarks;
   if (settings.scheduler != Settings::Scheduler::kAllot) {
     remarks.push_back({RemarkKind::kSlip, fmt::format("{} has no effect with scheduler kai", keys::kQueue)});

@@ -275,7 +275,8 @@ class Client final : public HttpClient {
 Result<std::unique_ptr<Transport>> ConnectDirect(EventLoop& loop, Connection connection, Batching batching) {
   const Result<Endpoint> server = ParseEndpoint(connection.server, "https");
   if (!server) return Fail("server {}: {}", Quote(connection.server), server.error());
-  if (!ProxyFor(connection, *server).empty()) return Connect(loop, std::move(connection));
+  if (!ProxyFor(connection, *server).empty() || !connection.headers.empty())
+    return Connect(loop, std::move(connection));
   if (std::ranges::any_of(server->path, [](char c) { return c <= ' ' || c > '~'; }))
     return Fail("the URL of the server {} is malformed", Quote(connection.server));
   const auto pool = std::make_shared<direct::Pool>(loop.io(), connection, *server);

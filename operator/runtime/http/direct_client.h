@@ -10,7 +10,7 @@ namespace allot {
 enum class Batching { kNever, kWhenBusy };
 
 // As Connect, for a program that makes many calls to a server nearby. Its sockets are served on the loop
-// itself, at a fraction of the CPU, and nothing is compressed. Where there is a proxy, it is Connect.
+// itself, at a fraction of the CPU, and nothing is compressed. Given a proxy or headers, it is Connect.
 [[nodiscard]] Result<std::unique_ptr<Transport>> ConnectDirect(EventLoop& loop, Connection connection,
                                                                Batching batching = Batching::kNever);
 

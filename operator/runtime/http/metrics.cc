@@ -64,9 +64,8 @@ void Metrics::Set(const Metric& gauge, const Labels& labels, double value) {
 }
 
 void Metrics::ObserveSeconds(const Metric& histogram, const Labels& labels, double seconds) {
-  // Work is done in moments, but may wait for hours.
-  const bool waits = histogram.name.ends_with("_wait_seconds");
-  impl_->histograms.Find(histogram, labels, waits ? impl_->waits : impl_->seconds).Observe(seconds);
+  impl_->histograms.Find(histogram, labels, histogram.long_waits ? impl_->waits : impl_->seconds)
+      .Observe(seconds);
 }
 
 std::string Metrics::Render() const {

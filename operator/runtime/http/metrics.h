@@ -11,6 +11,8 @@ namespace allot {
 struct Metric {
   std::string_view name;
   std::string_view help;
+  bool long_waits =
+      false;  // A histogram's buckets run from a second to a day, not from 50 us to two minutes.
 };
 
 // A Prometheus registry. Thread-safe.
@@ -25,7 +27,6 @@ class Metrics {
   void Declare(const Metric& counter, const Labels& labels = {}) { Count(counter, labels, 0); }
   void Count(const Metric& counter, const Labels& labels = {}, double amount = 1);
   void Set(const Metric& gauge, const Labels& labels, double value);
-  // Buckets run from 50 microseconds to two minutes.
   void ObserveSeconds(const Metric& histogram, const Labels& labels, double seconds);
   // The text exposition format.
   [[nodiscard]] std::string Render() const;
