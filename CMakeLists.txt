@@ -74,8 +74,9 @@ allot_library(allot_agent operator/agent allot_codec allot_runtime ${CMAKE_DL_LI
 allot_library(allot_inspect operator/inspect allot_webhooks)
 allot_library(allot_dashboard operator/dashboard allot_inspect)
 allot_library(allot_simulate operator/simulate allot_inspect)
+allot_library(allot_preview operator/preview allot_simulate allot_webhooks)
 allot_library(allot_install operator/install allot_codec allot_runtime)
-allot_library(allot_cli operator/cli allot_server allot_agent allot_dashboard allot_simulate allot_install)
+allot_library(allot_cli operator/cli allot_server allot_agent allot_dashboard allot_preview allot_install)
 
 include(config/embed.cmake)
 allot_embed(allot_dashboard operator/dashboard/page PageFiles)

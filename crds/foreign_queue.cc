@@ -10,6 +10,8 @@
 namespace allot {
 namespace {
 
+constexpr std::string_view kKaiNodePool = "kai.scheduler/node-pool";
+
 // KAI counts GPUs, millicores and megabytes. Negative means unlimited, and unset means zero.
 std::optional<std::int64_t> KaiAmount(std::string_view resource, JsonView value, ForeignQueue& read) {
   const std::string text = value ? value.Scalar() : "0";
@@ -64,8 +66,13 @@ Amounts ReadVolcanoAmounts(JsonView list, std::string_view field, ForeignQueue& 
     const Scale scale = gpu ? Scale::kMillionths : name == "cpu" ? Scale::kThousandths : Scale::kUnits;
     const std::optional<std::int64_t> amount = ParseQuantity(value.Scalar(), scale);
     if (!gpu && name != "cpu" && name != "memory") {
+      const bool vgpu_cap = field == "capability" && name.starts_with("volcano.sh/vgpu-");
       read.losses.push_back(fmt::format(
-          "{} of {} is dropped: queues count gpu (a share as its part of one), cpu and memory", field, name));
+          "{} of {} is dropped: {}", field, name,
+          vgpu_cap ? fmt::format("to keep its vGPUs within {}, set spec.limit.gpu (a share counts as "
+                                 "its part of one), or cap that resource in a ResourceQuota",
+                                 Quote(value.Scalar()))
+                   : "queues count gpu (a share as its part of one), cpu and memory"));
     } else if (amount.value_or(-1) < 0) {
       read.losses.push_back(fmt::format("{} of {} is {}, which is no amount, and is left out", field, name,
                                         Quote(value.Scalar())));
@@ -100,6 +107,29 @@ void NoteOtherFields(JsonView spec, std::initializer_list<std::string_view> carr
   }
 }
 
+// With one of these, Helm, Argo CD or Flux would take the new Queue for theirs, and might prune it.
+bool MarksOwnership(std::string_view key) {
+  return key == "app.kubernetes.io/managed-by" || key == "app.kubernetes.io/instance" ||
+         key.find("helm.sh/") != std::string_view::npos || key.starts_with("argocd.argoproj.io/") ||
+         key.find("toolkit.fluxcd.io/") != std::string_view::npos;
+}
+
+void CarryMetadata(JsonView metadata, ForeignQueue& read) {
+  for (const auto& [key, value] : metadata["labels"].Fields()) {
+    if (MarksOwnership(key)) {
+      read.losses.push_back(
+          fmt::format("label {} is dropped: it says who manages the old queue", Quote(key)));
+    } else if (key != kKaiNodePool || read.queue.origin != Origin::kKai) {
+      read.labels.emplace(key, value.View());
+    }
+  }
+  std::vector<std::string> annotations;
+  for (const auto& [key, value] : metadata["annotations"].Fields()) {
+    if (!key.starts_with("kubectl.kubernetes.io/")) annotations.push_back(Quote(key));
+  }
+  if (!annotations.empty()) read.losses.push_back("its annotations are dropped: " + Join(annotations, ", "));
+}
+
 std::size_t DepthOf(const ForeignQueue& queue, const std::map<std::string, ForeignQueue>& all) {
   std::size_t depth = 0;
   for (auto at = all.find(queue.queue.parent); at != all.end() && depth < all.size();
@@ -110,7 +140,7 @@ std::size_t DepthOf(const ForeignQueue& queue, const std::map<std::string, Forei
 
 bool IsBareRoot(const ForeignQueue& found) {
   return found.queue.origin == Origin::kVolcano && found.meta.name == kVolcanoRoot &&
-         found.queue.quota.empty() && found.queue.limit.empty();
+         found.queue.quota.empty() && found.queue.limit.empty() && found.vgpu_limit.empty();
 }
 
 ForeignQueue ReadKaiQueue(JsonView object) {
@@ -128,7 +158,7 @@ ForeignQueue ReadKaiQueue(JsonView object) {
         "reclaimMinRuntime {} is not a duration in whole numbers, and is dropped", Quote(reclaim_after)));
   }
   NoteOtherFields(spec, {"parentQueue", "resources", "reclaimMinRuntime"}, {"priority: 100"}, read);
-  if (const JsonView pool = object["metadata"]["labels"]["kai.scheduler/node-pool"]) {
+  if (const JsonView pool = object["metadata"]["labels"][kKaiNodePool]) {
     read.losses.push_back(
         fmt::format("node pool {} is dropped: queues span the cluster", Quote(pool.View())));
   }
@@ -156,6 +186,7 @@ ForeignQueue ReadVolcanoQueue(JsonView object) {
 
 ForeignQueue ReadForeignQueue(JsonView object, Origin origin) {
   ForeignQueue read = origin == Origin::kKai ? ReadKaiQueue(object) : ReadVolcanoQueue(object);
+  CarryMetadata(object["metadata"], read);
   if (object["status"]) read.queue.foreign_status = object["status"].Dump();
   return read;
 }

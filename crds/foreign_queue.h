@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -13,10 +14,11 @@ namespace allot {
 // Another scheduler's queue, in Allot's terms.
 struct ForeignQueue {
   Meta meta;
-  Queue queue;                      // As far as one of Allot's Queue objects can say it,
-  Amounts vgpu_limit;               // and what none can. The memory is in the plugin's units.
-  bool boundless = false;           // Its quota of GPUs is unlimited.
-  std::vector<std::string> losses;  // One sentence for each thing that does not carry over.
+  Queue queue;                                // As far as one of Allot's Queue objects can say it,
+  Amounts vgpu_limit;                         // and what none can. The memory is in the plugin's units.
+  bool boundless = false;                     // Its quota of GPUs is unlimited.
+  std::vector<std::string> losses;            // One sentence for each thing that does not carry over.
+  std::map<std::string, std::string> labels;  // Those that do.
 
   [[nodiscard]] std::string_view title() const { return queue.origin == Origin::kKai ? "KAI" : "Volcano"; }
 };

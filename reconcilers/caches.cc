@@ -1,6 +1,7 @@
 #include "reconcilers/caches.h"
 
 #include <algorithm>
+#include <set>
 
 #include "crds/bind_request_codec.h"
 #include "crds/foreign_queue.h"
@@ -154,6 +155,10 @@ Task<Result<>> Caches::RefreshQueues() {
 }
 
 std::vector<Subscription> Caches::Feed(Cluster& cluster) {
+  // Ties go to the node seen first. By age, that is the same one for every leader, and for a preview.
+  std::set<NodePtr, ByAge> by_age;
+  nodes.ForEach([&by_age](const NodePtr& node) { by_age.insert(node); });
+  for (const NodePtr& node : by_age) cluster.Observe(node);
   // Budgets come before pods, which would otherwise all be charged anew, and classes before slices likewise.
   std::vector<Subscription> feeds{
       FeedFrom(namespaces, cluster),  FeedFrom(budgets, cluster),    FeedFrom(nodes, cluster),

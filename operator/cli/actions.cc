@@ -84,7 +84,7 @@ Result<int> RunImport(const Options& options) {
   const std::vector<ForeignQueue> queues = ImportQueues(inspection.objects().foreign_queues);
   if (queues.empty()) return Fail("there is no queue of KAI's or Volcano's in {}", inspection.name());
   for (const ForeignQueue& imported : queues) {
-    WriteOut("---\n" + PrintableYaml(QueueManifestJson(imported.queue)));
+    WriteOut("---\n" + PrintableYaml(QueueManifestJson(imported)));
     for (const std::string& loss : imported.losses)
       Remark(fmt::format("{} queue {}: {}", imported.title(), imported.meta.name, loss));
   }

@@ -34,6 +34,11 @@ struct Commands {
   }
 };
 
+// kubectl takes -o=json as it does -o json.
+inline std::string WithoutEqualsSign(const std::string& value) {
+  return value.starts_with('=') ? value.substr(1) : value;
+}
+
 // A flag that takes one value each time it is given.
 inline CLI::Option* AddRepeatable(CLI::App& command, const char* name, std::vector<std::string>& values,
                                   const char* type, const char* about) {
@@ -49,6 +54,7 @@ void AddOperatorCommands(Commands& commands);
 void AddInstallCommands(Commands& commands);
 void AddInspectCommands(Commands& commands);
 void AddCompletionCommand(Commands& commands);
+void AddPreviewCommand(Commands& commands);
 void AddSimulateCommand(Commands& commands);
 
 // What the last of the words, or the value in --flag=value, could become, as kubectl expects it from a

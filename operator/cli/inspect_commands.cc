@@ -11,11 +11,6 @@ using inspect::Options;
 
 constexpr const char* kAlwaysAll = "Accepted for habit's sake: the whole cluster is always read";
 
-// kubectl takes -o=json as it does -o json.
-std::string WithoutEqualsSign(const std::string& value) {
-  return value.starts_with('=') ? value.substr(1) : value;
-}
-
 void AddLiveFlags(CLI::App& command, inspect::SourceOptions& source) {
   AddClusterFlags(command, source.kubeconfig, source.context);
   command.add_option("--settings", source.settings_file, "Allot's settings, in place of its ConfigMap")

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   allot::AddOperatorCommands(commands);
   allot::AddInstallCommands(commands);
   allot::AddInspectCommands(commands);
+  allot::AddPreviewCommand(commands);
   allot::AddCompletionCommand(commands);
   allot::AddSimulateCommand(commands);
   // Half-typed words must not meet the parser. kubectl finds a plugin's completer by its name.

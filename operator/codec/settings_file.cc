@@ -289,6 +289,10 @@ Result<Settings> ParseSettings(std::string_view text, std::string_view origin,
 Result<Settings> LoadSettings(const std::string& path, std::span<const std::string> overrides) {
   const Result<std::string> text = path.empty() ? std::string() : ReadTextFile(path);
   if (!text) return Fail(text);
+  // A failed redirection leaves such a file, which would otherwise put every setting back to its default.
+  if (const auto documents = ParseDocuments(*text); !path.empty() && documents && documents->empty())
+    return Fail("{} is empty; to have the default settings, write {{}} in it",
+                path == "-" ? "standard input" : path);
   return ParseSettings(*text, path, overrides);
 }
 

@@ -1,6 +1,7 @@
 #include "operator/codec/writes.h"
 
 #include "operator/base/json_value.h"
+#include "operator/base/text.h"
 #include "operator/model/keys.h"
 #include "operator/model/queue.h"
 
@@ -30,6 +31,42 @@ Json IdlePod(const std::string& name, std::string_view command, std::int64_t gpu
   for (const std::string& secret : settings.reservation.image_pull_secrets)
     spec["imagePullSecrets"].push_back({{"name", secret}});
   return {{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", {{"name", name}}}, {"spec", std::move(spec)}};
+}
+
+// Adds to its required node affinity. A node without the label passes too: an autoscaler does not know the
+// labels that feature discovery will give a pool that is empty, and would otherwise never grow it.
+void RequireUnlessUnlabelled(Json& pod, std::string_view label, std::string_view op, const Json& values) {
+  Json& terms = pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+                   ["nodeSelectorTerms"];
+  const Json earlier = terms.empty() ? Json::array({Json::object()}) : terms;
+  terms = Json::array();
+  for (const Json& rule : {Json{{"key", label}, {"operator", op}, {"values", values}},
+                           Json{{"key", label}, {"operator", "DoesNotExist"}}}) {
+    for (Json term : earlier) {
+      term["matchExpressions"].push_back(rule);
+      terms.push_back(std::move(term));
+    }
+  }
+}
+
+// A pod names parts of models' names and a label has a whole one, so only known products can be listed.
+void RequireModel(Json& pod, const GpuFilter& models, const std::set<std::string>& products) {
+  std::vector<std::string> suitable;
+  std::vector<std::string> unsuitable;
+  for (const std::string& product : products)
+    (AllowsModel(models, CanonicalModel(product)) ? suitable : unsuitable).push_back(product);
+  if (!models.allowed.empty())
+    pod["metadata"]["annotations"][std::string(keys::kGpuModel)] = Join(models.allowed, ",");
+  if (!models.allowed.empty() && !suitable.empty()) {
+    RequireUnlessUnlabelled(pod, keys::kGpuProduct, "In", suitable);
+  } else if (!unsuitable.empty()) {
+    RequireUnlessUnlabelled(pod, keys::kGpuProduct, "NotIn", unsuitable);
+  }
+}
+
+void RequireSize(Json& pod, std::int64_t mib) {
+  pod["metadata"]["annotations"][std::string(keys::kGpuMemory)] = std::to_string(mib);
+  RequireUnlessUnlabelled(pod, "nvidia.com/gpu.memory", "Gt", Json::array({std::to_string(mib - 1)}));
 }
 
 }  // namespace
@@ -84,9 +121,13 @@ std::string ReservationJson(const std::string& name, const Meta& node, const std
 }
 
 std::string PlaceholderJson(const std::string& name, JsonView waiting_pod, const Pod& pod,
-                            const Settings& settings) {
+                            const std::set<std::string>& products, const Settings& settings) {
   int gpus = 1;
-  for (const Ask& ask : pod.sharing->request.asks) gpus = std::max(gpus, ask.count);
+  std::int64_t mib = 0;
+  for (const Ask& ask : pod.sharing->request.asks) {
+    gpus = std::max(gpus, ask.count);
+    mib = std::max(mib, ask.memory.mib);
+  }
   Json placeholder = IdlePod(name, "idle", gpus, settings);
   placeholder["metadata"]["labels"] = {{"app", "scaling-pod"}};
   Json& spec = placeholder["spec"];
@@ -101,6 +142,8 @@ std::string PlaceholderJson(const std::string& name, JsonView waiting_pod, const
   }
   if (const JsonView affinity = wanted["affinity"]["nodeAffinity"])
     spec["affinity"]["nodeAffinity"] = Copy(affinity);
+  RequireModel(placeholder, pod.scheduling->models, products);
+  if (mib > 0) RequireSize(placeholder, mib + settings.reservation.headroom_mib);
   return Dump(placeholder);
 }
 

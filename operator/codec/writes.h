@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "operator/base/json.h"
@@ -20,8 +21,9 @@ using Annotations = std::map<std::string, std::string>;
 [[nodiscard]] std::string ReservationJson(const std::string& name, const Meta& node, const std::string& group,
                                           const Settings& settings, Injection injection);
 
-// A pod that asks for whole GPUs in place of a waiting share, for a node autoscaler to see.
+// A pod that asks for whole GPUs in place of a waiting share, for a node autoscaler to see. `products` are
+// the values that nodes have for the label nvidia.com/gpu.product.
 [[nodiscard]] std::string PlaceholderJson(const std::string& name, JsonView waiting_pod, const Pod& pod,
-                                          const Settings& settings);
+                                          const std::set<std::string>& products, const Settings& settings);
 
 }  // namespace allot

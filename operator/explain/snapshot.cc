@@ -58,7 +58,8 @@ Snapshot::Snapshot(Objects objects, const Settings& settings, WallTime now)
       (!objects.queues.empty() || settings.ReplacesAny() || std::ranges::any_of(objects.pods, ours));
   for (SeenNodePtr& seen : objects.nodes) nodes[seen->meta.name] = seen;
   for (SeenPodPtr& seen : objects.pods) pods[seen->meta.Key()] = seen;
-  for (const auto& [name, seen] : nodes) cluster.Observe(seen->node);
+  std::ranges::sort(objects.nodes, ByAge());  // As the operator has them, which decides ties.
+  for (const SeenNodePtr& seen : objects.nodes) cluster.Observe(seen->node);
   for (const auto& [key, seen] : pods) cluster.Observe(BookedForm(*seen));
   for (const PodPtr& pod : objects.other_pods) cluster.Observe(pod);
   ObserveQueues(objects, *this);

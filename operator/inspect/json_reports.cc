@@ -205,7 +205,10 @@ std::string MovesJson(const MoveList& list) {
   return Serialize({{"moves", ArrayOf(list.moves, report)}, {"gpusFreed", list.gpus_freed}});
 }
 
-std::string QueueManifestJson(const Queue& queue) {
+std::string QueueManifestJson(const ForeignQueue& imported) {
+  const Queue& queue = imported.queue;
+  Report metadata{{"name", queue.meta.name}};
+  if (!imported.labels.empty()) metadata["labels"] = imported.labels;
   Report spec = Report::object();
   if (!queue.parent.empty()) spec["parent"] = queue.parent;
   if (!queue.quota.empty()) spec["quota"] = AmountsReport(queue.quota);
@@ -215,10 +218,8 @@ std::string QueueManifestJson(const Queue& queue) {
   if (queue.min_runtime > 0s)
     spec["minRuntime"] =
         fmt::format("{}s", std::chrono::ceil<std::chrono::seconds>(queue.min_runtime).count());
-  return Serialize({{"apiVersion", "allot.gpu/v1alpha1"},
-                    {"kind", "Queue"},
-                    {"metadata", {{"name", queue.meta.name}}},
-                    {"spec", spec}});
+  return Serialize(
+      {{"apiVersion", "allot.gpu/v1alpha1"}, {"kind", "Queue"}, {"metadata", metadata}, {"spec", spec}});
 }
 
 std::string OverviewJson(const Overview& overview) {

@@ -27,7 +27,7 @@ namespace allot::inspect {
 [[nodiscard]] std::string UsageJson(const UsageReport& usage);
 [[nodiscard]] std::string MovesJson(const MoveList& list);
 // A Queue object, ready to apply.
-[[nodiscard]] std::string QueueManifestJson(const Queue& queue);
+[[nodiscard]] std::string QueueManifestJson(const ForeignQueue& imported);
 
 // All that the dashboard shows at first sight.
 struct Overview {

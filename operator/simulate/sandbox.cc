@@ -31,16 +31,20 @@ PodPtr ReservationFor(const Node& node, const std::string& group) {
           .reservation = std::make_shared<const Reservation>(Reservation{.group = group, .uuid = group})});
 }
 
-}  // namespace
-
-Sandbox::Sandbox(const Scenario& scenario, Policy policy) : cluster(scenario.settings), packer(policy) {
-  for (const QueuePtr& queue : scenario.queues) cluster.Observe(queue);
-  for (const NodePtr& node : scenario.nodes) cluster.Observe(node);
-  for (const PodPtr& pod : scenario.residents) cluster.Observe(pod);
-  everywhere_ = std::make_shared<const NodeSet>(NodeSet::All(cluster.ledger));
+// Gives it a reservation that is ready, unless it has one. Returns the UUID of its GPU.
+std::string OpenGroup(Cluster& cluster, const std::string& node, const std::string& group) {
+  const Gpu* gpu = cluster.ledger.FindGpu(node, group);
+  if (gpu != nullptr && (gpu->state == GpuState::kOpen || gpu->state == GpuState::kLost))
+    return gpu->device.uuid;
+  for (const PodPtr& unready : gpu != nullptr ? gpu->reservations : std::vector<PodPtr>())
+    cluster.Forget(*unready);
+  cluster.Observe(ReservationFor(*cluster.ledger.FindNode(node)->node, group));
+  return group;
 }
 
-PodPtr Sandbox::Start(const Booking& place, WallTime now) {
+}  // namespace
+
+PodPtr StartAtOnce(Cluster& cluster, const Booking& place, WallTime now) {
   Pod pod = *place.pod;
   pod.node = place.node;
   pod.phase = Phase::kRunning;
@@ -54,14 +58,33 @@ PodPtr Sandbox::Start(const Booking& place, WallTime now) {
     Sharing sharing = *pod.sharing;
     sharing.grants = place.grants;
     sharing.uuids = DevicesOf(place);
+    for (std::string& device : pod.UsesGroups() ? std::span(sharing.uuids) : std::span<std::string>())
+      device = OpenGroup(cluster, place.node, device);
     pod.sharing = std::make_shared<const Sharing>(std::move(sharing));
-  }
-  for (const Grant& grant : pod.UsesGroups() ? place.grants : std::span<const Grant>()) {
-    if (cluster.ledger.FindGpu(place.node, grant.device) == nullptr)
-      cluster.Observe(ReservationFor(*cluster.ledger.FindNode(place.node)->node, grant.device));
   }
   const PodPtr bound = std::make_shared<const Pod>(std::move(pod));
   cluster.Observe(bound);
+  return bound;
+}
+
+void EndAtOnce(Cluster& cluster, const Pod& pod) {
+  cluster.Forget(pod);
+  for (const Grant& grant :
+       pod.bound() && pod.UsesGroups() ? pod.sharing->grants : std::span<const Grant>()) {
+    const Gpu* gpu = cluster.ledger.FindGpu(pod.node, grant.device);
+    if (const PodPtr idle = gpu != nullptr && gpu->Idle() ? gpu->Primary() : nullptr) cluster.Forget(*idle);
+  }
+}
+
+Sandbox::Sandbox(const Scenario& scenario, Policy policy) : cluster(scenario.settings), packer(policy) {
+  for (const QueuePtr& queue : scenario.queues) cluster.Observe(queue);
+  for (const NodePtr& node : scenario.nodes) cluster.Observe(node);
+  for (const PodPtr& pod : scenario.residents) cluster.Observe(pod);
+  everywhere_ = std::make_shared<const NodeSet>(NodeSet::All(cluster.ledger));
+}
+
+PodPtr Sandbox::Start(const Booking& place, WallTime now) {
+  const PodPtr bound = StartAtOnce(cluster, place, now);
   allocated_ += cluster.ledger.ChargeOf(*cluster.ledger.Find(bound->meta.uid)).Of("gpu");
   return bound;
 }
@@ -69,12 +92,7 @@ PodPtr Sandbox::Start(const Booking& place, WallTime now) {
 void Sandbox::End(const PodPtr& pod) {
   if (const Booking* entry = cluster.ledger.Find(pod->meta.uid))
     allocated_ -= cluster.ledger.ChargeOf(*entry).Of("gpu");
-  cluster.Forget(*pod);
-  for (const Grant& grant :
-       pod->bound() && pod->UsesGroups() ? pod->sharing->grants : std::span<const Grant>()) {
-    const Gpu* gpu = cluster.ledger.FindGpu(pod->node, grant.device);
-    if (const PodPtr idle = gpu != nullptr && gpu->Idle() ? gpu->Primary() : nullptr) cluster.Forget(*idle);
-  }
+  EndAtOnce(cluster, *pod);
 }
 
 PodPtr Sandbox::Replace(const Victim& victim, WallTime now) {

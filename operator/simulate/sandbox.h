@@ -5,6 +5,11 @@
 
 namespace allot {
 
+// Binds the pod there, with the reservations that it needs, and returns it as it then is.
+PodPtr StartAtOnce(Cluster& cluster, const Booking& place, WallTime now);
+// Takes it out of the books, and the reservations that only it used.
+void EndAtOnce(Cluster& cluster, const Pod& pod);
+
 // The operator's books, with nodes on which pods and reservations start and end at once.
 class Sandbox {
  public:

@@ -1,12 +1,30 @@
 #include "reconcilers/autoscaling/placeholders.h"
 
+#include "operator/base/text.h"
 #include "operator/codec/writes.h"
+#include "operator/model/keys.h"
 #include "operator/placement/decide.h"
 
 namespace allot {
 namespace {
 
 constexpr Duration kPlaceholderAfter = 5s;  // Most pods have their place long before.
+
+// Shares are added up only if the node that is bought for one would serve the other.
+std::string KindOfDemand(const Pod& pod) {
+  const GpuFilter& models = pod.scheduling->models;
+  return fmt::format("{} {} {} {} {}", pod.group_key.empty() ? pod.meta.ns : pod.group_key,
+                     Join(models.allowed, ","), Join(models.denied, ","),
+                     pod.sharing->request.asks.front().memory.mib, pod.scheduling->wishes.digest);
+}
+
+std::set<std::string> ProductsAmong(const Cache<Node>& nodes) {
+  std::set<std::string> products;
+  nodes.ForEach([&products](const NodePtr& node) {
+    if (const auto product = node->traits.labels.Find(keys::kGpuProduct)) products.emplace(*product);
+  });
+  return products;
+}
 
 }  // namespace
 
@@ -51,7 +69,7 @@ std::map<std::string, PodPtr> Placeholders::Wanted() const {
       continue;
 
     const Ask& ask = pod->sharing->request.asks.front();
-    std::int64_t& room = spare[pod->group_key.empty() ? pod->meta.ns : pod->group_key];
+    std::int64_t& room = spare[KindOfDemand(*pod)];
     if (ask.count == 1 && !pod->spread && share <= room) {
       room -= share;
     } else {
@@ -65,7 +83,8 @@ std::map<std::string, PodPtr> Placeholders::Wanted() const {
 Task<> Placeholders::Create(std::string name, PodPtr pod) {
   ApiResponse reply = co_await context_.api.Get(kPods.Path(pod->meta.ns, pod->meta.name));
   if (reply.ok()) {
-    std::string body = PlaceholderJson(name, JsonDocument(reply.body).root(), *pod, context_.settings);
+    std::string body = PlaceholderJson(name, JsonDocument(reply.body).root(), *pod,
+                                       ProductsAmong(context_.caches.nodes), context_.settings);
     reply = co_await context_.caches.pods.Create(context_.settings.autoscaling.ns, name, std::move(body));
   }
   if (reply.refused()) context_.events.Warning("Pod", pod->meta, "PlaceholderFailed", reply.Message());

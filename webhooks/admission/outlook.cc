@@ -17,7 +17,11 @@ bool AsksTheSame(const Pod& a, const Pod& b) {
 }  // namespace
 
 Outlook::Outlook(Loop& loop, Caches& caches, const Settings& settings)
-    : loop_(loop), cluster_(settings), packer_(settings.policy), subscriptions_(caches.Feed(cluster_)) {
+    : loop_(loop),
+      own_(std::in_place, settings),
+      cluster_(*own_),
+      packer_(settings.policy),
+      subscriptions_(caches.Feed(cluster_)) {
   subscriptions_.push_back(caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
     if (!before && after->scheduling && after->bindable() && after->MayUseGpus()) NoteArrival(after);
   }));

@@ -15,6 +15,8 @@ class Outlook {
   enum class Room { kNow, kLater, kNever };
 
   Outlook(Loop& loop, Caches& caches, const Settings& settings);
+  // On another's books, which it leaves its holds in.
+  Outlook(Loop& loop, Cluster& cluster, Policy policy) : loop_(loop), cluster_(cluster), packer_(policy) {}
 
   [[nodiscard]] const Cluster& cluster() const { return cluster_; }
   // Whatever its queue allows. The pod must be one that Allot schedules.
@@ -35,7 +37,8 @@ class Outlook {
   void Hold(const PodPtr& pod, bool stored);
 
   Loop& loop_;
-  Cluster cluster_;
+  std::optional<Cluster> own_;
+  Cluster& cluster_;
   Packer packer_;
   std::deque<Guess> guesses_;    // The oldest first.
   std::deque<PodPtr> arrivals_;  // Those that another replica admitted, and that have no guess yet.

@@ -136,6 +136,30 @@ TEST(ImportTest, TranslatesUnitsAndSaysWhatIsLost) {
                                 HasSubstr("batch: capability of volcano.sh/vgpu-memory")));
 }
 
+TEST(ImportTest, CarriesLabelsAndNamesTheRestOfTheMetadataAndEachVgpuCap) {
+  const Output output = Inspect({"import"}, R"(
+apiVersion: scheduling.volcano.sh/v1beta1
+kind: Queue
+metadata: {name: root, labels: {team: "42", app.kubernetes.io/managed-by: Helm}, annotations: {owner: ana}}
+spec: {capability: {volcano.sh/vgpu-number: 4, volcano.sh/vgpu-memory: 40000, volcano.sh/vgpu-cores: 200}})");
+  EXPECT_EQ(JsonDocument(JsonOf(output.out))["metadata"]["labels"].Dump(), R"({"team":"42"})");
+  for (const char* loss :
+       {R"(label "app.kubernetes.io/managed-by" is dropped)", R"(annotations are dropped: "owner")",
+        R"(vgpu-number is dropped: to keep its vGPUs within "4")", "vgpu-memory is dropped",
+        "vgpu-cores is dropped"})
+    EXPECT_THAT(output.err, HasSubstr(loss));
+}
+
+TEST(SettingsFileTest, ThatIsEmptyIsAnError) {
+  const std::string cluster = SourceDirectory() / "test/e2e/inspect/snapshots/mixed.yaml";
+  for (const char* text : {"", " \n", "# policy: spread\n", "---\n"}) {
+    const Output output = RunCommand({AllotProgram(), "gpus", "-f", cluster, "--settings", "-"}, text);
+    EXPECT_EQ(output.exit_code, 2) << text;
+    EXPECT_THAT(output.err, HasSubstr("standard input is empty"));
+  }
+  EXPECT_TRUE(RunCommand({AllotProgram(), "gpus", "-f", cluster, "--settings", "-"}, "{}").ok());
+}
+
 TEST(ImportTest, KeepsKaisReadingOfAnUnsetLimit) {
   const Output output =
       Inspect({"import"}, "{apiVersion: scheduling.run.ai/v2, kind: Queue, metadata: {name: bare}}");
