@@ -28,7 +28,9 @@ bool AsksForVgpus(const PodView& pod) {
 
 PodGate::PodGate(Loop& loop, const SavedObjects& cluster, const Objects& objects, Snapshot& snapshot)
     : loop_(loop), cluster_(cluster), snapshot_(snapshot), admission_(snapshot.settings) {
-  for (const NamespacePtr& ns : objects.namespaces) admission_.SetNamespace(ns->meta.name, ns->defaults);
+  for (const NamespacePtr& ns : objects.namespaces) admission_.SetNamespace(*ns);
+  for (const auto& [name, queue] : snapshot.cluster.queues.objects())
+    admission_.known_queues().Observe(queue);
   for (const QueuePtr& queue : objects.queues) admission_.SetQueue(queue->meta.name, queue);
   for (const SavedObjects::Object* queue : cluster.AllOf("kueue.x-k8s.io LocalQueue"))
     admission_.SetLocalQueue(ReadMeta(queue->json), true);
@@ -114,8 +116,9 @@ bool PodGate::ReachesWebhook(const PodView& pod) const {
     return true;
   const auto& [compelled, except] = settings.all_gpu_pods;
   if (compelled && std::ranges::count(except, ns) == 0 && MayUseGpus(pod)) return true;
-  // There, a plain GPU is one of a plugin's vGPUs.
   const SavedObjects::Object* home = cluster_.Find("v1 Namespace", ns);
+  if (home != nullptr && home->json["metadata"]["labels"][keys::kQueue] && MayUseGpus(pod)) return true;
+  // There, a plain GPU is one of a plugin's vGPUs.
   const auto counts_plainly = [](std::optional<Backend> backend) {
     return backend && (*backend)->count_resource == keys::kWholeGpu;
   };

@@ -208,8 +208,12 @@ class Previewer {
 
   void NoteWarnings(const Manifest& given, PodGate& gate) {
     for (const std::string& warning : gate.TakeWarnings()) {
-      std::string note = fmt::format("{}: {}", TitleOf(given), warning);
-      if (std::ranges::count(notes_, note) == 0) notes_.push_back(std::move(note));
+      // A workload draws the warnings of its pods too.
+      const std::string title = TitleOf(given) + ": ";
+      const auto says_it = [&](const std::string& note) {
+        return note.starts_with(title) && note.find(warning) != std::string::npos;
+      };
+      if (std::ranges::none_of(notes_, says_it)) notes_.push_back(title + warning);
     }
   }
 

@@ -16,7 +16,7 @@ namespace allot::inspect {
 namespace {
 
 constexpr int kMostEvictionsOfAPod = 4;  // No time passes here, so queues could take turns for ever.
-constexpr int kPlansAtOnce = 8;
+constexpr std::size_t kPlansAtOnce = 8;
 constexpr std::size_t kArrivalsToRetrace = 256;
 
 std::size_t DigestOfPod(JsonView pod) {
@@ -368,51 +368,94 @@ bool Rehearsal::KeepRoom() {
   return guard_.Adopt(std::move(review));
 }
 
+// As the operator does, it makes several plans, each counting on those before it, and then checks each again.
+// No victim's replacement comes before all of that.
 bool Rehearsal::MakeRoom(bool after_a_wait) {
+  const std::vector<Plan> plans = MakePlans(after_a_wait);
+  std::vector<const Plan*> sound;
+  for (std::size_t i = 0; i < plans.size(); ++i) {
+    if (plans.size() == 1 || IsSound(std::span(plans).subspan(i))) {
+      sound.push_back(&plans[i]);
+    } else {
+      Withdraw(plans[i]);
+    }
+  }
+  for (const Plan* plan : sound) Withdraw(*plan);
+  if (sound.empty() && !plans.empty()) sound.push_back(&plans.front());  // It counted on no other.
+  held_back_.emplace();
+  for (const Plan* plan : sound) EvictFor(*plan);
+  for (const Plan* plan : sound) {
+    for (const Booking& place : plan->places) Start(place);
+  }
+  const auto replacements = *std::exchange(held_back_, std::nullopt);
+  for (const auto& [pod, evictions] : replacements) Enter(pod, evictions);
+  return !sound.empty();
+}
+
+// Their places are left nominated, and their victims condemned. A plan of moves comes alone.
+std::vector<Plan> Rehearsal::MakePlans(bool after_a_wait) {
   const auto& defrag = snapshot_.settings.defrag;
   const WallTime now = snapshot_.now;
   const auto worn_out = [this](const Victim& victim) {
     return parts_.at(victim.pod->meta.Key()).evictions >= kMostEvictionsOfAPod;
   };
-  const auto lookup = [this](const PodPtr& member) { return AsPending(member); };
+  std::vector<Plan> plans;
   std::set<std::size_t> refused;
-  int plans = 0;
   Line line(cluster_, Shares(), Requests());
-  // The operator makes several plans before it has heard of any victim's replacement.
-  held_back_.emplace();
-  for (std::optional<Request> next; plans < kPlansAtOnce && (next = line.Next());) {
-    if (refused.contains(LikenessOf(*next))) continue;
-    const auto request = RequestOf(cluster_, next->members.front(), lookup);
-    if (!request) continue;
+  while (const std::optional<Request> request = line.Next()) {
+    if (refused.contains(LikenessOf(*request))) continue;
     const bool due = defrag.enabled && (after_a_wait || now - request->first().meta.created >= defrag.after);
-    const std::optional<Plan> plan = PlanRoom(cluster_, *Shares(), guard_, *request,
-                                              due ? moves_.Allowance(now) : 0, snapshot_.packer, now);
+    std::optional<Plan> plan = PlanRoom(cluster_, *Shares(), guard_, *request,
+                                        due ? moves_.Allowance(now) : 0, snapshot_.packer, now);
     const bool endless = plan && std::ranges::any_of(plan->victims, worn_out);
     goes_round_ |= endless;
-    if (!plan || endless || (plan->victims.empty() && plans == 0)) {
+    if (!plan || endless || (plans.empty() ? plan->victims.empty() : plan->IsOfMoves())) {
       refused.insert(LikenessOf(*request));
       continue;
     }
-    CarryOut(*plan);
-    ++plans;
+    for (const Booking& place : plan->places) cluster_.ledger.Nominate(place);
+    for (const Victim& victim : plan->victims) cluster_.condemned.insert(victim.pod->meta.uid);
+    if (plans.emplace_back(*std::move(plan)).IsOfMoves() || plans.size() == kPlansAtOnce) break;
   }
-  const auto replacements = *std::exchange(held_back_, std::nullopt);
-  for (const auto& [pod, evictions] : replacements) Enter(pod, evictions);
-  return plans > 0;
+  return plans;
 }
 
-void Rehearsal::CarryOut(const Plan& plan) {
+// Of the first, beside the later ones or else without them.
+bool Rehearsal::IsSound(std::span<const Plan> plans) {
+  const Plan& plan = plans.front();
+  std::vector<PendingPod> preemptors;
+  {
+    const Ledger::Transaction trial(cluster_.ledger);
+    for (const Booking& place : plan.places) {
+      cluster_.ledger.Release(place.pod->meta.uid);
+      preemptors.push_back(*AsPending(place.pod));
+    }
+    preemptors = guard_.Narrow({.members = preemptors, .needed = preemptors.size()}).members;
+  }
+  if (StillSound(cluster_, plan, preemptors, snapshot_.packer, snapshot_.now)) return true;
+  const Ledger::Transaction trial(cluster_.ledger);
+  for (const Plan& later : plans.subspan(1)) {
+    for (const Booking& place : later.places) cluster_.ledger.Release(place.pod->meta.uid);
+  }
+  return StillSound(cluster_, plan, preemptors, snapshot_.packer, snapshot_.now);
+}
+
+void Rehearsal::Withdraw(const Plan& plan) {
+  for (const Booking& place : plan.places) cluster_.ledger.Release(place.pod->meta.uid);
+  for (const Victim& victim : plan.victims) cluster_.condemned.erase(victim.pod->meta.uid);
+}
+
+void Rehearsal::EvictFor(const Plan& plan) {
   for (const Victim& victim : plan.victims) {
     const std::string key = victim.pod->meta.Key();
     const std::size_t before = held_back_->size();
-    Evict(key, WhyEvicted(plan, victim));
+    if (Find(key)) Evict(key, WhyEvicted(plan, victim));
     if (!victim.room || held_back_->size() == before) continue;
     Enter(held_back_->back().first, held_back_->back().second);
     held_back_->pop_back();
     moves_.Note(snapshot_.now);
     Start({Find(key), victim.room->node, Stage::kHeld, victim.room->grants});
   }
-  for (const Booking& place : plan.places) Start(place);
 }
 
 bool Rehearsal::EvictBrokenGangs() {

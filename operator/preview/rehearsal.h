@@ -73,7 +73,10 @@ class Rehearsal {
   bool PlaceOthersPods();
   bool KeepRoom();
   bool MakeRoom(bool after_a_wait);
-  void CarryOut(const Plan& plan);
+  [[nodiscard]] std::vector<Plan> MakePlans(bool after_a_wait);
+  [[nodiscard]] bool IsSound(std::span<const Plan> plans);
+  void Withdraw(const Plan& plan);
+  void EvictFor(const Plan& plan);
   bool EvictBrokenGangs();
   [[nodiscard]] Explanation WhyItWaits(const SeenPod& seen);
 
@@ -89,7 +92,7 @@ class Rehearsal {
   std::map<std::string, Part> parts_;
   std::size_t made_ = 0;
   std::vector<std::string> of_others_;  // Those made here that wait for another scheduler.
-  // While plans are being made: the replacements that have yet to come, each with its Part::evictions.
+  // While plans are carried out: the replacements that have yet to come, each with its Part::evictions.
   std::optional<std::vector<std::pair<std::string, int>>> held_back_;
   std::set<std::string> hurt_gangs_;
   std::uint64_t reviewed_ = 0;  // The ledger's revision at the last KeepRoom.

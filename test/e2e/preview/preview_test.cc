@@ -176,6 +176,15 @@ TEST_F(PreviewTest, WhatWouldHappenAnywayComesFirstAndIsOnlyNoted) {
   EXPECT_THAT(Run(cluster, DeploymentDoc("")).out, HasSubstr("default/early would start first"));
 }
 
+TEST_F(PreviewTest, MovesPodsWhereTheSettingsAllow) {
+  const std::string cluster = NodeDoc("n1", 2) + ReservationDoc("g", "n1") + ReservationDoc("h", "n1") +
+                              ReplicaDoc("w-0", "n1", "g") + ReplicaDoc("w-1", "n1", "h") +
+                              PodDoc("large", "1");
+  EXPECT_EQ(Fates(cluster, "", {"--set", "defrag.enabled=false"}), "large:Fragmentation");
+  EXPECT_THAT(Fates(cluster, "", {"--set", "defrag.enabled=true"}),
+              ::testing::MatchesRegex("-w-. large>n1 w-.>n1"));
+}
+
 TEST_F(PreviewTest, CountsTheDevicesOfClaims) {
   const std::string cluster =
       SavedSnapshot("mixed.yaml") +
@@ -238,6 +247,10 @@ TEST_F(PreviewTest, APodThatDoesNotReachTheWebhookIsNotAllots) {
       "replicas: 2", "{spec: {containers: [{name: main, resources: {limits: {nvidia.com/gpu: 1}}}]}}");
   const std::string cluster = NodeDoc("n1", 1) + QueueDoc("default", "limit: {gpu: 0}");
   EXPECT_EQ(Fates(cluster, plain), "w-0>n1 w-1:NoRoom");
+  const std::string team =
+      QueueDoc("team", "limit: {gpu: 0}") +
+      "---\n{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {allot.gpu/queue: team}}}\n";
+  EXPECT_EQ(Fates(cluster + team, plain), "w-0:QueueLimit w-1:QueueLimit");
   EXPECT_EQ(Fates(cluster, plain, {"--set", "allGpuPods.enabled=true"}), "w-0:QueueLimit w-1:QueueLimit");
 }
 
