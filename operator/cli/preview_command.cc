@@ -92,7 +92,8 @@ Result<Preview> MakePreview(const PreviewFlags& flags) {
           live ? loop.Await(ListCluster(live->api(), live->settings(), cluster)) : Result<>();
       !listed)
     return Fail(listed);
-  const Result<Settings> settings = proposal.SettingsFor(cluster.objects, source);
+  const Result<Settings> settings =
+      proposal.SettingsFor(cluster.objects, source, live ? &live->settings() : nullptr);
   if (!settings) return Fail(settings);
   return PreviewOf(proposal, std::move(cluster), *settings, loop);
 }

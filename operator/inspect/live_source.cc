@@ -32,7 +32,9 @@ Result<std::unique_ptr<LiveSource>> LiveSource::Open(EventLoop& loop, const Sour
   const ApiResponse reply = loop.Await(source->api_.Get(kConfigMaps.Path(given->ns, "allot")));
   if (reply.status == 0 || reply.status == 401)
     return Fail("cannot read {}: {}", source->server_, reply.Message());
-  Result<Settings> settings = ChooseSettings(options, JsonDocument(reply.body).root());
+  // A pipe can be read only once.
+  Result<Settings> settings =
+      options.settings_file.empty() ? ChooseSettings(options, JsonDocument(reply.body).root()) : given;
   if (!settings) return Fail(settings);
   source->settings_ = std::move(*settings);
   return source;

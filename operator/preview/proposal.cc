@@ -41,7 +41,8 @@ Result<> Proposal::AddFile(const std::string& path) {
   return {};
 }
 
-Result<Settings> Proposal::SettingsFor(const SavedObjects& cluster, const SourceOptions& flags) const {
+Result<Settings> Proposal::SettingsFor(const SavedObjects& cluster, const SourceOptions& flags,
+                                       const Settings* chosen) const {
   JsonView config_map = FindSettingsMap(cluster);
   bool changes = !settings.empty();
   for (const SavedObjects::Object* given : manifests.AllOf("v1 ConfigMap")) {
@@ -54,6 +55,7 @@ Result<Settings> Proposal::SettingsFor(const SavedObjects& cluster, const Source
   }
   if (changes && !flags.settings_file.empty())
     return Fail("both -f and --settings give settings; leave one out");
+  if (!changes && chosen != nullptr) return *chosen;
   if (settings.empty()) return ChooseSettings(flags, config_map);
 
   const Result<std::vector<Document>> current = ParseDocuments(config_map["data"][kSettingsKey].View());

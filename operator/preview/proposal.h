@@ -18,8 +18,10 @@ struct Proposal {
   // Manifests, or some settings as the settings file has them. The path "-" is standard input.
   [[nodiscard]] Result<> AddFile(const std::string& path);
 
-  // The cluster's, or those of the flags, as this would leave them.
-  [[nodiscard]] Result<Settings> SettingsFor(const SavedObjects& cluster, const SourceOptions& flags) const;
+  // The cluster's, or those of the flags, as this would leave them. `chosen`, unless null, is what
+  // the flags have given already: their file may be a pipe.
+  [[nodiscard]] Result<Settings> SettingsFor(const SavedObjects& cluster, const SourceOptions& flags,
+                                             const Settings* chosen) const;
 
   SavedObjects manifests;
   std::vector<std::string> settings;  // JSON, each to be laid over what is set.
