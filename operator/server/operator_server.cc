@@ -346,10 +346,7 @@ Result<> RunOperator(const Settings& settings, Connection connection) {
       ConnectDirect(loop, std::move(connection), Batching::kWhenBusy);
   if (!transport) return Fail(transport);
   OperatorServer server(loop, **transport, settings, std::move(audiences));
-  return server.Start().map([&loop] {
-    WakeWithoutPreempting();  // Only now, so that the servers' threads do not inherit it.
-    loop.Run();
-  });
+  return server.Start().map([&loop] { loop.Run(); });
 }
 
 }  // namespace allot
