@@ -70,11 +70,10 @@ lint-scripts: setup ## Check only the shell scripts and the dashboard's JavaScri
 		operator/dashboard/page test/e2e/dashboard
 	tsc --allowJs --checkJs --noEmit --strict --target es2023 operator/dashboard/page/page.js
 
-# A larger malloc cache saves about a tenth of the time.
-soak: $(BUILD)/build.ninja ## Simulate SEEDS seeds on all cores, a thousand at a time
+# TCMalloc saves about a quarter of the time.
+soak: setup $(BUILD)/build.ninja ## Simulate SEEDS seeds on all cores, a thousand at a time
 	$(NINJA) allot-sim
-	seq 1 1000 $(SEEDS) | GLIBC_TUNABLES=glibc.malloc.tcache_count=4000:glibc.malloc.mxfast=0 \
-		xargs -P "$$(nproc)" -I FIRST $(BUILD)/allot-sim FIRST 1000
+	seq 1 1000 $(SEEDS) | LD_PRELOAD=libtcmalloc_minimal.so.4 xargs -P "$$(nproc)" -I FIRST $(BUILD)/allot-sim FIRST 1000
 
 fuzz: build-fuzz/build.ninja ## Fuzz the parsers for FUZZ_SECONDS
 	ninja -C build-fuzz fuzz_parsers
