@@ -52,6 +52,8 @@ class Answering {
   Result<int> RunOpened(const Answer& answer) {
     const Result<Choice> choice = Choice::Of(options_);
     if (!choice) return Fail(choice);
+    if (confined() && options_.all_namespaces)
+      Say(fmt::format("You may not list the whole cluster, so -A covers only namespace {}.", own_));
     if (const Result<> read = confined() ? Result<>() : inspection_.Read(Wanted::kEverything); !read)
       return Fail(read);
     const Result<std::string> first = AnswerOnce(answer, *choice, kPatienceWithReports);
@@ -121,7 +123,7 @@ std::string RenderList(const Options& options, const auto& rows, auto name_of, a
   std::string lines;
   std::set<std::string> printed;
   for (const auto& row : rows) {
-    if (const std::string name = name_of(row); printed.insert(name).second) lines += Printable(name) + "\n";
+    if (const std::string& name = name_of(row); printed.insert(name).second) lines += Printable(name) + "\n";
   }
   return lines;
 }
@@ -144,7 +146,7 @@ Result<std::map<std::string, Labels>> LabelsOfQueues(Answering& answering) {
 
 // With its controller's last complaint, since admission may be refusing them.
 std::string WhyNoPods(Answering& answering, const std::string& workload, const std::string& ns) {
-  const std::string none =
+  std::string none =
       fmt::format("{} has no pods{}", Quote(workload), ns.empty() ? "" : " in namespace " + Quote(ns));
   if (answering.live() == nullptr) return none;
   const ApiResponse reply = answering.Await(answering.live()->api().Get(

@@ -35,8 +35,8 @@ NodeSurvey::Summary Summarize(const Pod& pod, const std::vector<Refusal>& refusa
   const auto& [kept_off, reasons, most_gpus, spare] = tally;
   if (refusals.empty()) return {"NoNodeMatches", "There are no nodes."};
   if (reasons.empty()) {
-    return {"NoNodeMatches",
-            fmt::format("No node passes kube-scheduler's filters; on most, {}.", refusals.front().reason)};
+    return {"NoNodeMatches", fmt::format("No node passes kube-scheduler's filters{} {}.",
+                                         refusals.size() > 1 ? "; on most," : ":", refusals.front().reason)};
   }
   if (reasons == std::set{Reason::kOtherBackend} && !kept_off.empty()) {
     return {"NoNodeMatches",

@@ -26,7 +26,8 @@ Json AsManyAsFit(std::span<const T> items, Convert convert, Notice& notice) {
   Json array = Json::array();
   for (std::size_t bytes = 0; const T& item : items) {
     Json json = convert(item);
-    if ((bytes += Dump(json).size()) > kLargestPart) break;
+    bytes += Dump(json).size();
+    if (bytes > kLargestPart) break;
     array.push_back(std::move(json));
   }
   notice.complete = notice.complete && array.size() == items.size();

@@ -15,7 +15,10 @@ SeenPod SeePod(JsonView object, const Settings& settings) {
   seen.wishes = ReadNodeWishes(spec);
   for (const JsonView gate : spec["schedulingGates"].Items()) seen.gates.push_back(gate["name"].Str());
   for (const JsonView condition : object["status"]["conditions"].Items()) {
-    if (condition["type"].View() == "PodScheduled") seen.refusal = condition["message"].Str();
+    if (condition["type"].View() != "PodScheduled") continue;
+    // Its DRA plugin adds that to every refusal.
+    const std::string_view message = condition["message"].View();
+    seen.refusal = message.substr(0, message.find(" no new claims to deallocate"));
   }
   return seen;
 }

@@ -94,7 +94,7 @@ Result<std::vector<GpuRow>> Sight::Gpus() {
 Result<std::vector<QueueRow>> Sight::Queues() {
   if (ns_.empty()) return ListQueues(snapshot_->cluster);
   if (const auto gpus = Gpus(); !gpus) return Fail(gpus);  // The same report, so it lags as that does.
-  const std::vector<QueueRow> queues = ReadQueues(*Told(kGpusTopic));
+  std::vector<QueueRow> queues = ReadQueues(*Told(kGpusTopic));
   for (const auto& [uid, pod] : pods_) {
     if (!IsScheduledByAllot(*pod) || !pod->bindable() || !IsNew(*pod)) continue;
     lags_ = lags_ || !notices_.contains(Notice{kWhyTopic, pod->meta}.EventName());

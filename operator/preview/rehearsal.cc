@@ -350,6 +350,7 @@ std::string Rehearsal::ComeToRest() {
     part = {.json = part.json, .likeness = part.likeness, .stuck = part.stuck};
   }
   std::vector<std::string> evicted;
+  evicted.reserve(so_far_.evicted.size());
   for (const Fate& fate : so_far_.evicted) evicted.push_back(fate.pod);
   so_far_ = {};
   if (started.empty()) return {};
@@ -487,6 +488,7 @@ Explanation Rehearsal::WhyItWaits(const SeenPod& seen) {
 
 void Rehearsal::Report(Preview& preview, bool all_waiting) {
   std::vector<std::pair<std::size_t, std::string>> in_order;
+  in_order.reserve(parts_.size());
   for (const auto& [key, part] : parts_) in_order.emplace_back(part.order, key);
   std::ranges::sort(in_order);
   preview = std::move(so_far_);

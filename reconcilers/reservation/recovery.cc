@@ -32,7 +32,9 @@ std::int64_t RoomForProbes(const NodeBook& book) {
 
 // A reservation has yet to show its GPU, or to give it up.
 bool Unsettled(const NodeBook& book) {
-  const auto in_motion = [](const PodPtr& pod) { return !pod->alive() || pod->reservation->uuid.empty(); };
+  const auto in_motion = [](const PodPtr& pod) {
+    return !pod->alive() || pod->reservation->uuid.empty() || pod->reservation->interrupted;
+  };
   return std::ranges::any_of(book.gpus, [&](const Gpu& gpu) {
     return gpu.state == GpuState::kUnborn || std::ranges::any_of(gpu.reservations, in_motion);
   });

@@ -3,7 +3,7 @@
 namespace allot {
 namespace {
 
-constexpr Duration kRefusalMemory = 2s;
+constexpr Duration kCrowdMemory = 2s;
 
 // A gang's members are turned away until the last has come, and must all be heard for that.
 bool AwaitsAHearing(const PodPtr& pod) {
@@ -29,12 +29,12 @@ void Crowding::Observe(const PodPtr& before, const PodPtr& after) {
 
 Task<> Crowding::Last() {
   tell_(true);
-  while (IsCrowded()) co_await Sleep(loop_, kRefusalMemory / 4);
+  while (IsCrowded()) co_await Sleep(loop_, kCrowdMemory / 4);
   tell_(crowded_ = false);
 }
 
 bool Crowding::IsCrowded() const {
-  return unheard_ >= kBacklog && last_refusal_ && loop_.Now() - *last_refusal_ < kRefusalMemory;
+  return unheard_ >= kBacklog && last_refusal_ && loop_.Now() - *last_refusal_ < kCrowdMemory;
 }
 
 }  // namespace allot

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t kPodsPerCall = 4;
 // It does not try a pod whose claim is missing, and our watch may be late.
-constexpr Duration kAnswerPatience = 1s;
+constexpr Duration kHearingPatience = 1s;
 
 bool IsPaced(const PodPtr& pod) { return pod && pod->paced && pod->alive(); }
 
@@ -74,7 +74,7 @@ void Pacer::CallNext() {
         [this, key] {
           if (called_.erase(key) > 0) CallNext();
         },
-        kAnswerPatience);
+        kHearingPatience);
   }
 }
 

@@ -56,7 +56,9 @@ void Turns::Subscribe() {
       })};
   for (const auto& [origin, source] : caches.queue_sources) {
     subscriptions_.push_back(source->Subscribe([this](const QueuePtr& before, const QueuePtr& after) {
-      if (!before || !after || !before->HasSameSpec(*after)) rules_changed_ = true;
+      if (before && after && before->HasSameSpec(*after)) return;
+      rules_changed_ = true;
+      queues_changed_ = true;
     }));
   }
   for (Cache<GangSpec>& specs : caches.gang_specs) {
@@ -278,6 +280,8 @@ Task<> Turns::LookAfterWaiters() {
   const auto is_overdue = [this](const Request& request) { return starvation_.IsOverdue(request); };
   co_await KeepRoom(co_await LineOf(requests, is_overdue));
 
+  // What a change of quota gives goes to the first in line, not to whoever's turn to plan is next.
+  if (std::exchange(queues_changed_, false)) waiting_.MakePlansDue();
   const auto may_evict = [this](const Request& request) {
     const WaitingList::Waiter* waiter = waiting_.Find(request.first().meta.uid);
     if (waiter == nullptr) return false;

@@ -74,6 +74,7 @@ class Turns {
   std::optional<Round> round_;
   std::uint64_t rounds_begun_ = 0;
   std::map<std::string, Reason> failed_gangs_;
+  bool queues_changed_ = false;
   bool gangs_changed_ = false;  // Some of those, which the next tick tries again.
   bool rules_changed_ =
       false;  // A queue or a gang's minimum, so that a waiting pod may now fit where it did not.

@@ -49,6 +49,10 @@ void WaitingList::AdoptUnheard() {
   }
 }
 
+void WaitingList::MakePlansDue() {
+  for (auto& [uid, waiter] : waiters_) waiter.next_plan = {};
+}
+
 WaitingList::Waiter& WaitingList::Insert(const PendingPod& pending) {
   const auto [waiter, fresh] = waiters_.try_emplace(pending.pod->meta.uid);
   if (fresh) ++by_group_[pending.pod->group_key];

@@ -24,6 +24,7 @@ class WaitingList {
   bool Add(PendingPod pending);
   // Takes in the pods that other pods may be keeping off every node. Evictions could help those.
   void AdoptUnheard();
+  void MakePlansDue();
   void Remove(const std::string& uid);
   // Null if it is not waiting.
   [[nodiscard]] Waiter* Find(const std::string& uid);

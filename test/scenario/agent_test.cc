@@ -29,7 +29,7 @@ TEST_F(SimulatedAgent, APodAboveItsShareIsToldAndStays) {
   ASSERT_TRUE(Started(v, Half("exact").Annotate(kGpuUse, "12288 50")));
   ASSERT_TRUE(Started(v, Half("greedy").Annotate(kGpuUse, "12289 50")));
   EXPECT_TRUE(v.GetsEvent("greedy", "uses 12289 MiB of GPU GPU-node-0-0, where its share is 12288 MiB"));
-  EXPECT_TRUE(v.GetsEvent(kNode, "default/greedy uses"));
+  EXPECT_TRUE(v.GetsEvent(kNode, "The pod with UID " + v.Pod("greedy")->meta.uid + " uses"));
   v.RunFor(5min);
   EXPECT_TRUE(v.Running("greedy"));
   EXPECT_THAT(v.Events("exact"), Not(HasSubstr("where its share")));

@@ -10,6 +10,13 @@ namespace {
 
 using NodesByPod = std::map<std::string, std::string>;  // Empty for one that waits.
 
+// The replicas of one workload are alike, and race for its places.
+std::multiset<std::pair<std::string, std::string>> ByWorkload(const NodesByPod& pods) {
+  std::multiset<std::pair<std::string, std::string>> places;
+  for (const auto& [pod, node] : pods) places.emplace(pod.substr(0, pod.find('-', pod.find('-') + 1)), node);
+  return places;
+}
+
 class PreviewAndTheOperator : public ScenarioBase, public ::testing::WithParamInterface<int> {
  protected:
   void SetUp() override {
@@ -162,7 +169,7 @@ TEST_P(PreviewAndTheOperator, AgreeOnWhoRunsWhereWhoWaitsAndWhoIsEvicted) {
         evicted.insert(pod->meta.Key());
     }
     ASSERT_EQ(evicted, doomed);
-    ASSERT_EQ(Standing(), foreseen);
+    ASSERT_EQ(ByWorkload(Standing()), ByWorkload(foreseen));
     for (const std::string& node : proposal.drained) {
       Cordon(node, false);
       LetItTakeItsCourse();

@@ -63,7 +63,8 @@ struct Http2Wire::State {
                       std::uint8_t, void* state) {
     State& self = *static_cast<State*>(state);
     Call& call = self.calls[frame->hd.stream_id];
-    if ((call.header_bytes += name_size + value_size) > self.limits.header_bytes)
+    call.header_bytes += name_size + value_size;
+    if (call.header_bytes > self.limits.header_bytes)
       return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;  // Which resets the stream.
     const std::string_view name = TextAt(name_at, name_size);
     const std::string_view value = TextAt(value_at, value_size);
@@ -111,7 +112,8 @@ struct Http2Wire::State {
                            std::uint32_t* flags, nghttp2_data_source*, void* state) {
     Call& call = static_cast<State*>(state)->calls[stream];
     const std::size_t size = call.reply.copy(reinterpret_cast<char*>(out), room, call.sent);
-    if ((call.sent += size) == call.reply.size()) *flags |= NGHTTP2_DATA_FLAG_EOF;
+    call.sent += size;
+    if (call.sent == call.reply.size()) *flags |= NGHTTP2_DATA_FLAG_EOF;
     return static_cast<ssize_t>(size);
   }
 

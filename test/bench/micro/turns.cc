@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "reconcilers/answers/answerer.h"
 #include "test/bench/micro/large_cluster.h"
 #include "webhooks/extender/extender.h"
 
@@ -52,6 +53,8 @@ Task<> PlayBacklog(LargeCluster& cluster) {
 void LongestTurn(benchmark::State& state) {
   LargeCluster cluster(5000, LargeCluster::Fill::kFull, 1000);
   Context& context = cluster.leader->context;
+  const Answerer answerer(context.api, cluster.caches, context.settings,
+                          [&context] { return &context.cluster; });
   for ([[maybe_unused]] auto _ : state) cluster.loop.real.Await(PlayBacklog(cluster));
 
   std::vector<double>& turns = cluster.loop.turns_ms;

@@ -47,6 +47,7 @@ bool ReadActivity(const char* pid, Activity& activity) {
   std::replace(text.begin(), text.begin() + std::max<ssize_t>(size, 0), '\0', ' ');
   std::array<char, 8> verb{};
   activity = {.pid = static_cast<unsigned>(std::strtoul(pid, nullptr, 10))};
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the count of fields tells enough.
   const int fields = std::sscanf(text.data(), "%*s --stand-in-%7s %47s %u %u", verb.data(),
                                  activity.uuid.data(), &activity.amount, &activity.percent);
   activity.fails = std::strcmp(verb.data(), "fail") == 0;

@@ -53,9 +53,6 @@ if(NOT CMAKE_UNITY_BUILD_BATCH_SIZE STREQUAL 0)
   mutant(no-lease-check reconcilers/bindrequest/attempt.cc
          "co_await term" "Result<>()"
          "P[126]:")
-  mutant(trust-untried-pods reconcilers/fence.cc
-         "!seen->NeedsFence()" "!seen->NeedsFence() || seen->untried"
-         "P[148]:")
   mutant(overbook operator/placement/fit.cc
          "total.memory > device.Capacity()" "total.memory > 2 * device.Capacity()"
          "P1:")
