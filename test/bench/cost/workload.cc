@@ -34,11 +34,13 @@ void AddOtherPods(const LocalCluster& cluster) {
   CallMany(cluster.api(), pods);
 }
 
-// What a pod owns goes first, which leaves the garbage collector nothing to do later.
+// What a pod owns goes before it, which leaves the garbage collector nothing to do later. Pods that wait go
+// first, or they would take the room of the others.
 void ClearWork(const LocalCluster& cluster) {
   constexpr std::string_view kMapsPath = "/api/v1/namespaces/default/configmaps";
+  constexpr std::string_view kWaitingPath = "/api/v1/namespaces/default/pods?fieldSelector=spec.nodeName%3D";
   for (const std::string_view path :
-       {kBenchRequestsPath, kMapsPath, kBenchPodsPath, kBenchReservationsPath}) {
+       {kWaitingPath, kBenchRequestsPath, kMapsPath, kBenchPodsPath, kBenchReservationsPath}) {
     Checked(cluster.api().Call({.method = "DELETE",
                                 .path = std::string(path),
                                 .body = R"({"gracePeriodSeconds":0})",
