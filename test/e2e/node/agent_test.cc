@@ -54,7 +54,7 @@ TEST_F(AgentTest, APodAboveItsShareIsNamedAndEvictedWhileItsNeighbourRunsOn) {
   EXPECT_THAT(EventsOf("greedy"),
               HasSubstr(fmt::format(
                   "Evicted because it uses 25000 MiB of GPU {}, where its share is 10240 MiB", gpu)));
-  EXPECT_THAT(EventsOf("gpu-node"), HasSubstr("default/greedy uses 25000 MiB"));
+  EXPECT_THAT(EventsOf("gpu-node"), ContainsRegex("The pod with UID [0-9a-f-]{36} uses 25000 MiB"));
   EXPECT_EQ(RunningContainer(Pod("neighbour")), container);
 }
 
