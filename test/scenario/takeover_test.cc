@@ -36,7 +36,9 @@ class UntriedTakeover : public ScenarioBase {};
 TEST_F(UntriedTakeover, VoidsTheBindingOfAPodThatHasNoAnnotation) {
   Simulation& v = Simulate(Nodes(1, 1));
   std::optional<ApiRequest> binding;
-  v.network().weather.fate = [&binding](const ApiRequest& request) {
+  v.network().weather.fate = [&](const ApiRequest& request) {
+    // A leader at work wakes every pending pod, which would hide a takeover that had left this one out.
+    if (request.method == "PATCH" && v.Leader() >= 0) return Fate::kServerError;
     if (!request.path.ends_with("/first/binding")) return Fate::kServed;
     binding = request;
     return Fate::kServerError;
