@@ -10,6 +10,8 @@ namespace allot {
 namespace {
 
 constexpr std::size_t kFencers = 16;
+// Enough to keep every worker busy.
+constexpr std::size_t kMostBacklog = 48;
 
 // Adds the pod's room to `unfenced` if it can be read but not written.
 Task<Result<>> FenceOrNote(Services services, Meta pod, std::vector<Booking>& unfenced) {
@@ -72,6 +74,10 @@ Leader::Leader(const Services& services, const std::vector<Booking>& unfenced)
   if (services.settings.autoscaling.enabled) placeholders.emplace(context);
   if (services.settings.Reads(Origin::kVolcano)) volcano_groups.emplace(context);
   scope.Spawn(KeepQueueStatuses(context));
+}
+
+bool Leader::IsBehind() const {
+  return bind_calls.backlog() + binder.backlog() + reservations.backlog() > kMostBacklog;
 }
 
 }  // namespace allot

@@ -33,6 +33,9 @@ Task<std::vector<Booking>> TakeOver(Services services);
 struct Leader {
   explicit Leader(const Services& services, const std::vector<Booking>& unfenced = {});
 
+  // Whether binds are queueing up for the API server. Those that wait for a node or a gang do not count.
+  [[nodiscard]] bool IsBehind() const;
+
   Context context;
   Reservations reservations{context};
   Recovery recovery{context, reservations};

@@ -92,14 +92,16 @@ Task<Reconciled> Binder::Reconcile(std::string key) {
       co_return Next::After(std::max<Duration>(kBindPoll, kBindPollPerJob * std::ssize(jobs_)));
     }
   }
-  const std::string refusal = job.refusal;
+  const Job ended = job;
   if (!BoundPlace(*request)) {
     if (Result<> undone = co_await RollBack(key); !undone) co_return Fail(undone);
-    JobFor(*request).refusal = refusal;  // In case writing the status has to be tried again.
+    JobFor(*request).refusal = ended.refusal;  // In case writing the status has to be tried again.
   }
   // Fencing may have shown that a Binding got through after all.
   const std::optional<Booking> bound = BoundPlace(*request);
-  co_return co_await Conclude(request, bound ? CheckFulfilled(*request, *bound) : Fail("{}", refusal));
+  const Result<> outcome = bound ? CheckFulfilled(*request, *bound) : Fail("{}", ended.refusal);
+  if (outcome && ended.booking) co_return Succeed(request, ended);
+  co_return co_await Conclude(request, outcome);
 }
 
 BindRequestPtr Binder::NextRequest(const std::string& key) const {
@@ -261,7 +263,7 @@ void Binder::EndJob(const std::string& key) {
   barrier_.Leave(*booking.pod);
 }
 
-Next Binder::Succeed(const BindRequestPtr& request, Job& job) {
+Next Binder::Succeed(const BindRequestPtr& request, Job job) {
   const std::string key = request->PodKey();
   context_.metrics.ObserveSeconds(kBindSeconds, {},
                                   std::chrono::duration<double>(context_.loop.Now() - job.began).count());
@@ -270,7 +272,7 @@ Next Binder::Succeed(const BindRequestPtr& request, Job& job) {
   return NextRequest(key) ? Next::After(0s) : Next::OnChange();
 }
 
-// For a request that has failed, or whose pod turns out to be bound.
+// For a request that has failed, or whose pod was bound before this job began.
 Task<Reconciled> Binder::Conclude(BindRequestPtr request, Result<> outcome) {
   const std::string key = request->PodKey();
   if (outcome) {

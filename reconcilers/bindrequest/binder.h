@@ -20,6 +20,8 @@ class Binder {
   // leader does not give it away.
   Binder(Context& context, Reservations& reservations, const std::vector<Booking>& unfenced);
 
+  [[nodiscard]] std::size_t backlog() const { return queue_.backlog(); }
+
  private:
   struct Job {
     std::string request_uid;
@@ -44,7 +46,7 @@ class Binder {
   Step AwaitGang(Job& job);
   Task<Result<>> RollBack(std::string key);
   void EndJob(const std::string& key);
-  Next Succeed(const BindRequestPtr& request, Job& job);
+  Next Succeed(const BindRequestPtr& request, Job job);
   Task<Reconciled> Conclude(BindRequestPtr request, Result<> outcome);
   [[nodiscard]] std::optional<Booking> BoundPlace(const BindRequest& request) const;
 

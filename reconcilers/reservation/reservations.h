@@ -35,6 +35,8 @@ class Reservations {
   // try should go elsewhere.
   void NoteMisfit(const Booking& booking);
 
+  [[nodiscard]] std::size_t backlog() const { return queue_.backlog(); }
+
   // Creates a probe: a closed reservation for no pod, which shows what GPU the kubelet hands out next. The
   // caller has confirmed the Lease.
   Task<Result<>> Probe(std::string node);

@@ -46,7 +46,9 @@ Task<Result<>> BindCalls::Serve(Meta pod, std::string node) {
   if (!current || !current->bindable()) co_return Fail("the pod is gone, or can no longer be bound");
   if (Result<> held = holds_.MoveTo(current, node); !held) co_return held;
   if (Result<> complete = co_await AwaitGang(current); !complete) co_return complete;
+  ++writing_;
   const Result<BindRequestPtr> request = co_await requests_.Write(pod);
+  --writing_;
   if (!request) co_return Fail(request);
   co_return co_await AwaitOutcome(pod, *request, deadline);
 }

@@ -15,6 +15,8 @@ class BindCalls {
   BindCalls(Context& context, Holds& holds, RequestWriter& requests, Claims& claims);
 
   Task<Result<>> Bind(Meta pod, std::string node);
+  // How many calls wait for their BindRequest to be stored.
+  [[nodiscard]] std::size_t backlog() const { return writing_; }
 
  private:
   struct Arrivals {
@@ -37,6 +39,7 @@ class BindCalls {
   std::map<std::string, Arrivals> arrivals_;               // By group key.
   std::multiset<std::string> calling_;                     // UIDs of the pods whose call is open.
   std::map<std::string, std::weak_ptr<Signal>> watchers_;  // By the pod's key.
+  std::size_t writing_ = 0;
   std::vector<Subscription> subscriptions_;
 };
 

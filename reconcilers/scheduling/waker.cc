@@ -3,6 +3,12 @@
 #include "operator/model/keys.h"
 
 namespace allot {
+namespace {
+
+constexpr Duration kFirstWake = 15s;
+constexpr Duration kQueueGrace = 5s;
+
+}  // namespace
 
 Waker::Waker(Context& context)
     : context_(context),
@@ -14,12 +20,19 @@ Waker::Waker(Context& context)
 void Waker::WakeUnheard(const std::function<bool(const std::string& uid)>& has_asked) {
   const Instant now = context_.loop.Now();
   const auto& pending = context_.cluster.pending();
-  std::erase_if(unheard_,
-                [&](const auto& entry) { return !pending.contains(entry.first) || has_asked(entry.first); });
+  const auto is_heard = [&](const std::string& uid) {
+    return !pending.contains(uid) || has_asked(uid) || context_.ledger.Find(uid) != nullptr;
+  };
+  std::erase_if(unheard_, [&](const auto& entry) {
+    if (!is_heard(entry.first)) return false;
+    const auto& [due, pause] = entry.second;
+    if (pause == kFirstWake && due - now < kQueueGrace) queueing_until_ = now + kQueueGrace;
+    return true;
+  });
   for (const auto& [uid, pod] : pending) {
-    if (has_asked(uid) || context_.ledger.Find(uid) != nullptr) continue;
-    auto& [due, pause] = unheard_.try_emplace(uid, now + 15s, 15s).first->second;
-    if (due > now) continue;
+    if (is_heard(uid)) continue;
+    auto& [due, pause] = unheard_.try_emplace(uid, now + kFirstWake, kFirstWake).first->second;
+    if (due > now || (!pod->refused && now < queueing_until_)) continue;
     Wake(*pod);
     pause *= 2;
     due = now + pause;

@@ -21,6 +21,9 @@ class Waker {
 
   Context& context_;
   std::map<std::string, std::pair<Instant, Duration>> unheard_;  // When to wake each, and after how long.
+  // While pods that have waited nearly that long are heard unwoken, kube-scheduler is working through a
+  // queue. Those that it has yet to try, perhaps thousands, only await their turn.
+  Instant queueing_until_;
   WorkQueue queue_;
 };
 

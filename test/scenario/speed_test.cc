@@ -59,6 +59,40 @@ TEST_F(BindCost, ARequestSucceedsThoughItsPodEndsBeforeTheStatusIsWritten) {
   EXPECT_EQ(v.Outcome("brief"), "Succeeded");
 }
 
+class Burst : public ScenarioBase {
+ protected:
+  static MakePod Plain(const std::string& name) { return MakePod(name).Scheduler(); }
+};
+
+// Bound at 8 a second, the last would wait for longer than a bind call may.
+TEST_F(Burst, WaitsInTheSchedulerAndCostsNoMoreWritesForIt) {
+  Simulation& v = Simulate(Nodes(10, 1));
+  int writes = 0;
+  v.network().weather.reply_delay = [&writes](const ApiRequest& request) -> Duration {
+    const bool counts = request.method != "GET" && request.path.find("/default/") != std::string::npos;
+    writes += static_cast<int>(counts);
+    return request.path.ends_with("/binding") ? 2s : 0s;
+  };
+  const std::vector<std::string> pods = Names("pod", 1000);
+  for (const std::string& name : pods) v.Create(Plain(name));
+  const auto succeeded = [&v](const std::string& name) {
+    return v.Request(name) && v.Request(name)->phase() == "Succeeded";
+  };
+  EXPECT_TRUE(v.RunUntil([&] { return std::ranges::all_of(pods, succeeded); }, 3min, 5s));
+  EXPECT_LT(v.scheduler.most_open_binds, 100);
+  EXPECT_EQ(writes, 3 * std::ssize(pods));
+}
+
+TEST_F(Burst, BindsThatWaitForANodeHoldUpNoOtherPod) {
+  Simulation& v = Simulate(Nodes(2, 1), {"reservation.timeout=1m"});
+  v.SetFault("node-0", "stall");
+  for (const std::string& name : Names("stuck", 80))
+    v.Create(PinTo(MakePod(name).Fraction("0.01"), "node-0"));
+  ASSERT_TRUE(v.RunUntil([&v] { return v.scheduler.most_open_binds == 80; }, 5s));
+  v.Create(Plain("other"));
+  EXPECT_TRUE(v.RunUntil([&v] { return !v.Pod("other")->node().empty(); }, 1s));
+}
+
 class RealCrowd : public ScenarioBase {};
 
 TEST_F(RealCrowd, APodThatFitsPassesPodsThatDoNotAndAllOfThoseAreHeard) {

@@ -15,6 +15,8 @@ constexpr Metric kExtenderCalls{"allot_extender_calls_total",
 
 // Below the 5 s that kube-scheduler gives a filter call.
 constexpr Duration kLeaderPatience = 4s;
+// Below the 3 s that a standby gives a filter call which it has passed on.
+constexpr Duration kBinderPatience = 2s;
 constexpr int kMaxExtenderScore = 10;
 
 std::string ErrorJson(std::string_view message) { return Dump({{"Error", message}}); }
@@ -160,13 +162,28 @@ Task<HttpResponse> Extender::Call(std::string verb, std::string body, bool forwa
 Task<std::optional<std::string>> Extender::CallLeader(const std::string& verb, JsonView arguments) {
   Leader& leader = *replica_.leader();
   metrics_.Count(kExtenderCalls, {{"verb", verb}});
-  if (verb == "filter") co_return AnswerFilter(leader, arguments);
+  if (verb == "filter") {
+    std::string reply = AnswerFilter(leader, arguments);
+    if (leader.context.ledger.IsAt(arguments["Pod"]["metadata"]["uid"].Str(), Stage::kHeld))
+      co_await AwaitBinder();
+    co_return reply;
+  }
   if (verb == "prioritize") co_return AnswerPrioritize(leader, arguments);
   Future<std::optional<std::string>> reply;
   leader.scope.Spawn(AnswerBind(
       leader, {arguments["PodNamespace"].Str(), arguments["PodName"].Str(), arguments["PodUID"].Str()},
       arguments["Node"].Str(), std::make_shared<PendingReply>(replica_.loop(), reply.Resolver())));
   co_return co_await reply;
+}
+
+// kube-scheduler filters one pod at a time, but binds any number at once. Left to run ahead, it would open
+// bind calls until they timed out faster than they ended. In its own queue a pod costs nothing, and keeps its
+// priority.
+Task<> Extender::AwaitBinder() {
+  Loop& loop = replica_.loop();
+  const Instant deadline = loop.Now() + kBinderPatience;
+  while (replica_.leader() != nullptr && replica_.leader()->IsBehind() && loop.Now() < deadline)
+    co_await Sleep(loop, 20ms);
 }
 
 }  // namespace allot

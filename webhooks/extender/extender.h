@@ -21,6 +21,7 @@ class Extender {
 
  private:
   Task<std::optional<std::string>> CallLeader(const std::string& verb, JsonView arguments);
+  Task<> AwaitBinder();
 
   Replica& replica_;
   Metrics& metrics_;

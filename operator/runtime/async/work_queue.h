@@ -30,6 +30,8 @@ class WorkQueue {
             std::function<Task<Reconciled>(std::string)> reconcile);
 
   void Add(const std::string& key);
+  // How many keys wait for a worker.
+  [[nodiscard]] std::size_t backlog() const { return ready_.size(); }
 
  private:
   enum class State { kQueued, kRunning, kSleeping, kBackingOff };

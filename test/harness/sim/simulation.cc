@@ -332,6 +332,8 @@ const Cluster& Simulation::Books() const {
   return operators_.at(Leader())->running->replica.leader()->context.cluster;
 }
 
+std::string Simulation::LeadersMetrics() const { return operators_.at(Leader())->running->metrics.Render(); }
+
 std::vector<std::string> Simulation::Settle() {
   HealNodes();
   for (const auto& host : operators_) {

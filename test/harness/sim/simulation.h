@@ -72,6 +72,7 @@ class Simulation final : public Testbed {
   [[nodiscard]] SimTransport& network(int replica = 0);
   [[nodiscard]] int Leader() const;  // Negative if there is none.
   [[nodiscard]] const Cluster& Books() const;
+  [[nodiscard]] std::string LeadersMetrics() const;
   // Resolves with the reply, or with nothing after the timeout.
   Future<std::string> CallExtender(int replica, std::string verb, std::string body, Duration timeout,
                                    bool forwarded);
