@@ -46,8 +46,10 @@ Future<Gauges> Reporter::ReadGauges() {
 Task<> Reporter::Fill(std::shared_ptr<Gauges> gauges) {
   gauges->AddQueues(context_.cluster);
   co_await Sleep(context_.loop, 0s);
-  gauges->AddWaits(MeasureWaits(context_.cluster, context_.loop.WallNow(),
-                                [this](const Pod& pod) { return waiting_.Find(pod.meta.uid) != nullptr; }));
+  WaitSurvey survey(context_.cluster, context_.loop.WallNow(),
+                    [this](const Pod& pod) { return waiting_.Find(pod.meta.uid) != nullptr; });
+  while (survey.Advance()) co_await Sleep(context_.loop, 0s);
+  gauges->AddWaits(survey.waits());
   co_await ForEachNode([&](const NodeBook& book) { gauges->AddNode(context_.cluster, book); });
 }
 

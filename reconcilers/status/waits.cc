@@ -1,13 +1,14 @@
 #include "reconcilers/status/waits.h"
 
 #include <algorithm>
-#include <set>
 
 #include "operator/placement/decide.h"
 #include "operator/placement/fair_share.h"
 
 namespace allot {
 namespace {
+
+constexpr int kWaitsPerSlice = 1000;
 
 bool SomeNodeCouldHold(const Cluster& cluster, const Pod& pod) {
   return std::ranges::any_of(cluster.ReachOf(pod).sizes,
@@ -54,28 +55,33 @@ bool WaitsWithinQuota(const Cluster& cluster, const PodPtr& pod) {
 
 }  // namespace
 
-WaitTimes MeasureWaits(const Cluster& cluster, WallTime now, const WasAskedAbout& asked_about) {
-  WaitTimes waits;
-  for (const auto& [name, queue] : cluster.queues.objects()) waits.by_queue.try_emplace(name);
-  std::vector<PodPtr> pods;
-  for (const auto& [uid, pod] : cluster.pending()) pods.push_back(pod);
-  // The oldest first, so that the costly questions end with the first yes.
-  std::ranges::sort(pods, {}, [](const PodPtr& pod) { return pod->meta.created; });
-  std::set<std::string_view> judged_gangs;
-  for (const PodPtr& pod : pods) {
-    const Duration waited = std::max(now - pod->meta.created, Duration());
-    WaitTimes::OfQueue& queue = waits.by_queue[pod->scheduling->queue];
-    queue.longest = std::max(queue.longest, waited);
-    if (Admit(cluster, *pod) == Reason::kQueueMissing) ++queue.without_queue;
-    const bool judged = pod->MayBeInGang() && !judged_gangs.insert(pod->group_key).second;
-    const Booking* entry = cluster.ledger.Find(pod->meta.uid);
-    // A pod that has an entry is already charged to its queue, and so was let in.
-    if (entry != nullptr) continue;
-    if (waited > queue.within_quota && !judged && WaitsWithinQuota(cluster, pod)) queue.within_quota = waited;
-    if (waited > waits.unasked && !asked_about(*pod) && SchedulerWouldAsk(cluster, *pod))
-      waits.unasked = waited;
+WaitSurvey::WaitSurvey(const Cluster& cluster, WallTime now, WasAskedAbout asked_about)
+    : cluster_(cluster), now_(now), asked_about_(std::move(asked_about)) {
+  for (const auto& [name, queue] : cluster.queues.objects()) waits_.by_queue.try_emplace(name);
+  for (const auto& [uid, pod] : cluster.pending()) left_.emplace_back(pod->meta.created, pod);
+  std::ranges::sort(left_, std::greater());
+}
+
+// The oldest first, so that the costly questions end with the first yes.
+bool WaitSurvey::Advance() {
+  for (int done = 0; done < kWaitsPerSlice && !left_.empty(); ++done, left_.pop_back()) {
+    const auto pending = cluster_.pending().find(left_.back().second->meta.uid);
+    if (pending != cluster_.pending().end()) Measure(pending->second);
   }
-  return waits;
+  return !left_.empty();
+}
+
+void WaitSurvey::Measure(const PodPtr& pod) {
+  const Duration waited = std::max(now_ - pod->meta.created, Duration());
+  WaitTimes::OfQueue& queue = waits_.by_queue[pod->scheduling->queue];
+  queue.longest = std::max(queue.longest, waited);
+  if (Admit(cluster_, *pod) == Reason::kQueueMissing) ++queue.without_queue;
+  const bool judged = pod->MayBeInGang() && !judged_gangs_.insert(pod->group_key).second;
+  // A pod that has an entry is already charged to its queue, and so was let in.
+  if (cluster_.ledger.Find(pod->meta.uid) != nullptr) return;
+  if (waited > queue.within_quota && !judged && WaitsWithinQuota(cluster_, pod)) queue.within_quota = waited;
+  if (waited > waits_.unasked && !asked_about_(*pod) && SchedulerWouldAsk(cluster_, *pod))
+    waits_.unasked = waited;
 }
 
 }  // namespace allot

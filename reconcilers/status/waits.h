@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 
 #include "operator/ledger/cluster.h"
@@ -22,8 +23,26 @@ struct WaitTimes {
   Duration unasked{};
 };
 
-using WasAskedAbout = std::function<bool(const Pod&)>;
+// Measures those for the pods that wait now, a slice at a time. The cluster may change in between.
+class WaitSurvey {
+ public:
+  using WasAskedAbout = std::function<bool(const Pod&)>;
 
-[[nodiscard]] WaitTimes MeasureWaits(const Cluster& cluster, WallTime now, const WasAskedAbout& asked_about);
+  WaitSurvey(const Cluster& cluster, WallTime now, WasAskedAbout asked_about);
+
+  // False once all are measured.
+  bool Advance();
+  [[nodiscard]] const WaitTimes& waits() const { return waits_; }
+
+ private:
+  void Measure(const PodPtr& pod);
+
+  const Cluster& cluster_;
+  const WallTime now_;
+  const WasAskedAbout asked_about_;
+  std::vector<std::pair<WallTime, PodPtr>> left_;  // By age, the oldest last.
+  std::set<std::string> judged_gangs_;
+  WaitTimes waits_;
+};
 
 }  // namespace allot

@@ -9,7 +9,9 @@ class Gauging : public ScenarioBase {};
 class RealMetrics : public ScenarioBase {};
 
 WaitTimes WaitsIn(const Simulation& v, bool asked = true) {
-  return MeasureWaits(v.Books(), v.clock.WallNow(), [asked](const allot::Pod&) { return asked; });
+  WaitSurvey survey(v.Books(), v.clock.WallNow(), [asked](const allot::Pod&) { return asked; });
+  EXPECT_FALSE(survey.Advance());
+  return survey.waits();
 }
 
 std::string GaugesIn(const Simulation& v) {
@@ -66,6 +68,21 @@ TEST_F(Gauging, APodThatNoNodeSuitsIsNoSignOfAStalledScheduler) {
   EXPECT_EQ(WaitsIn(v, /*asked=*/true).unasked, 0s);
 }
 
+TEST_F(Gauging, ManyWaitsAreMeasuredInSlicesBetweenWhichPodsMayGo) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  for (const std::string& name : Names("old", 1000)) v.Create(PinTo(Half(name), "no-such-node"));
+  v.RunFor(2s);
+  for (const char* name : {"stays", "goes"}) v.Create(PinTo(Half(name), "no-such-node").Queue(name));
+  v.RunFor(1s);
+  WaitSurvey survey(v.Books(), v.clock.WallNow(), [](const allot::Pod&) { return true; });
+  ASSERT_TRUE(survey.Advance());
+  v.Delete("goes");
+  v.RunFor(1s);
+  EXPECT_FALSE(survey.Advance());
+  EXPECT_THAT(survey.waits().by_queue, ElementsAre(::testing::Key("default"), ::testing::Key("stays")));
+  for (const std::string& name : Names("old", 1000)) v.Delete(name);
+}
+
 TEST_F(Gauging, QueuesShowTheirLimitsLoansAndSharesAndAMissingOneItsPods) {
   Simulation& v = Simulate(Nodes(1, 2));
   v.Create(kQueueKind, QueueJson("team", R"({"quota":{"gpu":"0.25"},"limit":{"gpu":"1.5"}})"));
@@ -97,6 +114,19 @@ TEST_F(Gauging, IdleGpusThatAreCordonedOrUnhealthyAreCountedToo) {
                                HasSubstr(R"(allot_gpu_unhealthy{gpu="",node="node-0"} 2)"),
                                HasSubstr(R"(allot_gpu_unhealthy{gpu="GPU-ill",node="node-1"} 1)"),
                                HasSubstr(R"(allot_node_closed{node="node-1"} 1)")));
+}
+
+TEST_F(Gauging, ABindIsCountedAndTimedOnceWhicheverReplyIsLost) {
+  Simulation& v = Simulate(Nodes(1, 2));
+  v.LoseReplies("POST", "/binding", 1);
+  ASSERT_TRUE(Started(v, Whole("a")));
+  ASSERT_EQ(v.Outcome("a"), "Succeeded");
+  v.Forbid("PATCH", "/status", 1);
+  ASSERT_TRUE(Started(v, Whole("b")));
+  ASSERT_EQ(v.Outcome("b"), "Succeeded");
+  v.RunFor(1s);
+  EXPECT_THAT(v.LeadersMetrics(), ::testing::AllOf(HasSubstr("allot_bind_duration_seconds_count 2\n"),
+                                                   HasSubstr("allot_binds_total{result=\"succeeded\"} 2\n")));
 }
 
 TEST_F(RealMetrics, WaitsAndEvictionsAreCountedByQueue) {
