@@ -10,6 +10,7 @@
 #include "operator/placement/line.h"
 #include "operator/placement/make_room.h"
 #include "operator/placement/reclaim.h"
+#include "operator/placement/request_list.h"
 #include "operator/simulate/sandbox.h"
 
 namespace allot::inspect {
@@ -265,19 +266,13 @@ std::optional<PendingPod> Rehearsal::AsPending(const PodPtr& pod) const {
 // A gang is there once.
 std::vector<Request> Rehearsal::Requests() const {
   const auto lookup = [this](const PodPtr& member) { return AsPending(member); };
-  std::vector<Request> requests;
-  std::set<std::string_view> gangs;
+  RequestList requests;
   for (const auto& [uid, pod] : cluster_.pending()) {
-    if (cluster_.ledger.Find(uid) != nullptr || (pod->MayBeInGang() && gangs.contains(pod->group_key)))
-      continue;
-    const std::optional<PendingPod> pending = AsPending(pod);
-    if (!pending) continue;
-    tl::expected<Request, Wait> request = RequestOf(cluster_, *pending, lookup);
-    if (request ? request->is_gang : request.error().reason == Reason::kGangIncomplete)
-      gangs.insert(pod->group_key);
-    if (request) requests.push_back(*std::move(request));
+    if (cluster_.ledger.Find(uid) != nullptr || requests.Covers(*pod)) continue;
+    if (const std::optional<PendingPod> pending = AsPending(pod))
+      requests.Add(*pod, RequestOf(cluster_, *pending, lookup));
   }
-  return requests;
+  return requests.Take();
 }
 
 // What one pod was refused, a younger one like it would be too.

@@ -1,5 +1,7 @@
 #include "reconcilers/scheduling/waiting_list.h"
 
+#include "operator/placement/request_list.h"
+
 namespace allot {
 namespace {
 
@@ -87,22 +89,16 @@ tl::expected<Request, Wait> WaitingList::RequestOf(const PendingPod& pending) co
 }
 
 std::vector<Request> WaitingList::Requests() {
-  std::vector<Request> requests;
-  std::set<std::string_view> judged_gangs;
+  RequestList requests;
   for (auto& [uid, waiter] : waiters_) {
-    const std::string& group = waiter.pending.pod->group_key;
-    if (waiter.pending.pod->MayBeInGang() && judged_gangs.contains(group)) continue;
+    if (requests.Covers(*waiter.pending.pod)) continue;
     const Booking* entry = context_.ledger.Find(uid);
     if (entry != nullptr && entry->stage != Stage::kNominated) continue;
     tl::expected<Request, Wait> request = RequestOf(waiter.pending);
-    const Reason reason = request ? Reason::kFits : request.error().reason;
-    if ((request && request->is_gang) || reason == Reason::kGangIncomplete ||
-        reason == Reason::kGangSpecMissing)
-      judged_gangs.insert(group);
     waiter.anywhere = waiter.anywhere || !request;
-    if (request) requests.push_back(*std::move(request));
+    requests.Add(*waiter.pending.pod, std::move(request));
   }
-  return requests;
+  return requests.Take();
 }
 
 }  // namespace allot
