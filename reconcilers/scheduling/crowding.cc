@@ -17,9 +17,7 @@ Crowding::Crowding(Loop& loop, Cache<Pod>& pods, std::function<void(bool)> tell)
     : loop_(loop),
       tell_(std::move(tell)),
       scope_(loop),
-      subscription_(pods.Subscribe(std::bind_front(&Crowding::Observe, this))) {
-  tell_(false);
-}
+      subscription_(pods.Subscribe(std::bind_front(&Crowding::Observe, this))) {}
 
 void Crowding::Observe(const PodPtr& before, const PodPtr& after) {
   unheard_ += static_cast<int>(AwaitsAHearing(after)) - static_cast<int>(AwaitsAHearing(before));

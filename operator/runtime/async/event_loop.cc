@@ -1,7 +1,5 @@
 #include "operator/runtime/async/event_loop.h"
 
-#include <pthread.h>
-
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
@@ -15,11 +13,6 @@
 namespace allot {
 
 namespace asio = boost::asio;
-
-void WakeWithoutPreempting() {
-  const sched_param none{};
-  pthread_setschedparam(pthread_self(), SCHED_BATCH, &none);  // A sandbox may refuse, which costs only CPU.
-}
 
 struct EventLoop::Impl {
   Impl() {

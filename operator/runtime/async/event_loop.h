@@ -12,11 +12,6 @@ class io_context;
 
 namespace allot {
 
-// For a thread that trades small pieces of work with another. By default Linux switches threads at each
-// piece; after this call, on a busy machine, the pieces gather while the sender runs on. An idle one wakes it
-// at once.
-void WakeWithoutPreempting();
-
 // The real Loop, on Boost.Asio.
 class EventLoop final : public Loop {
  public:

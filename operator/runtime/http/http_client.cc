@@ -3,6 +3,7 @@
 #include <cpprest/http_client.h>
 #include <cpprest/rawptrstream.h>
 #include <pplx/threadpool.h>
+#include <pthread.h>
 
 #include <boost/asio/post.hpp>
 #include <cstdlib>
@@ -11,7 +12,6 @@
 #include "operator/base/digest.h"
 #include "operator/base/process.h"
 #include "operator/base/text.h"
-#include "operator/runtime/async/event_loop.h"
 #include "operator/runtime/http/client_tls.h"
 
 #undef U  // cpprestsdk's macro for string literals.
@@ -25,6 +25,13 @@ namespace rest = web::http;
 template <typename Work>
 void OnNetworkThread(Work work) {
   boost::asio::post(crossplat::threadpool::shared_instance().service(), std::move(work));
+}
+
+// By default Linux switches to this thread for each small piece of work that the loop hands it. After this
+// call, on a busy machine, the pieces gather while the loop runs on.
+void WakeWithoutPreempting() {
+  const sched_param none{};
+  pthread_setschedparam(pthread_self(), SCHED_BATCH, &none);  // A sandbox may refuse, which costs only CPU.
 }
 
 void PrepareCpprest() {
