@@ -90,6 +90,9 @@ Result<bool> Reservations::Ensure(const std::string& node, const std::string& gr
     return Fail("{}", birth->second.failure);
   }
   if (gpu.state == GpuState::kUnborn) Review(node, group);
+  // A bind goes before cleanup and polling, of which there may be thousands.
+  if (const PodPtr primary = gpu.Primary(); !primary || !primary->reservation->uuid.empty())
+    queue_.Hurry(KeyOf(node, group));
   return false;
 }
 

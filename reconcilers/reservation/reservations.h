@@ -35,7 +35,8 @@ class Reservations {
   // try should go elsewhere.
   void NoteMisfit(const Booking& booking);
 
-  [[nodiscard]] std::size_t backlog() const { return queue_.backlog(); }
+  // How many groups wait for a worker to create or open their reservation.
+  [[nodiscard]] std::size_t backlog() const { return queue_.hurried(); }
 
   // Creates a probe: a closed reservation for no pod, which shows what GPU the kubelet hands out next. The
   // caller has confirmed the Lease.

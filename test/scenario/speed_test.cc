@@ -93,6 +93,22 @@ TEST_F(Burst, BindsThatWaitForANodeHoldUpNoOtherPod) {
   EXPECT_TRUE(v.RunUntil([&v] { return !v.Pod("other")->node().empty(); }, 1s));
 }
 
+TEST_F(Burst, CleaningUpManyReservationsHoldsUpNoNewOne) {
+  Simulation& v = Simulate(Nodes(20, 8));
+  const std::vector<std::string> old = Names("old", 150);
+  for (const std::string& name : old) v.Create(MakePod(name).Fraction("0.6"));
+  ASSERT_TRUE(v.RunUntil([&] { return CountRunning(v, old) == std::ssize(old); }, 1min, 1s));
+  v.network().weather.reply_delay = [](const ApiRequest& request) -> Duration {
+    return request.path.find("labelSelector") != std::string::npos ? 1s : 0s;
+  };
+  for (const std::string& name : old) v.Delete(name);
+  v.RunFor(1s);
+  const std::vector<std::string> fresh = Names("new", 5);
+  for (const std::string& name : fresh) v.Create(Half(name).Annotate("allot.gpu/share-with", name));
+  ASSERT_TRUE(v.RunUntil([&] { return CountRunning(v, fresh) == std::ssize(fresh); }));
+  EXPECT_GT(v.Reservations().size(), 60);
+}
+
 class RealCrowd : public ScenarioBase {};
 
 TEST_F(RealCrowd, APodThatFitsPassesPodsThatDoNotAndAllOfThoseAreHeard) {

@@ -18,10 +18,17 @@ void WorkQueue::Add(const std::string& key) {
   if (item.state == State::kSleeping) Enqueue(key, item);
 }
 
+void WorkQueue::Hurry(const std::string& key) {
+  const auto found = items_.find(key);
+  if (found == items_.end() || found->second.state != State::kQueued) return;
+  found->second.state = State::kHurried;
+  hurried_.splice(hurried_.end(), ready_, found->second.place);
+}
+
 void WorkQueue::Enqueue(const std::string& key, Item& item) {
   item.state = State::kQueued;
   item.timer = 0;
-  ready_.push_back(key);
+  item.place = ready_.insert(ready_.end(), key);
   if (idle_workers_ == 0) return;
   --idle_workers_;
   scope_.Spawn(Work());
@@ -38,15 +45,22 @@ void WorkQueue::WakeAfter(const std::string& key, Item& item, State state, Durat
       delay);
 }
 
+std::string WorkQueue::TakeNext() {
+  const bool in_order = hurried_.empty() || (!ready_.empty() && ++turns_ % 4 == 0);
+  std::list<std::string>& line = in_order ? ready_ : hurried_;
+  std::string key = std::move(line.front());
+  line.pop_front();
+  return key;
+}
+
 Task<> WorkQueue::Work() {
   // A reconcile that has nothing to do never waits, and thousands of those would hold up the loop.
-  for (int done = 1; !ready_.empty(); ++done) {
+  for (int done = 1; backlog() > 0; ++done) {
     if (done % 256 == 0) {
       co_await Sleep(loop_, 0s);
       continue;
     }
-    const std::string key = std::move(ready_.front());
-    ready_.pop_front();
+    const std::string key = TakeNext();
     Item& item = items_.at(key);
     item.state = State::kRunning;
     item.dirty = false;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deque>
 #include <functional>
+#include <list>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -30,20 +30,25 @@ class WorkQueue {
             std::function<Task<Reconciled>(std::string)> reconcile);
 
   void Add(const std::string& key);
-  // How many keys wait for a worker.
-  [[nodiscard]] std::size_t backlog() const { return ready_.size(); }
+  // If the key waits for a worker, it goes before those that were not hurried, which keep one turn in four.
+  void Hurry(const std::string& key);
+  // How many keys wait for a worker, and how many of those were hurried.
+  [[nodiscard]] std::size_t backlog() const { return ready_.size() + hurried_.size(); }
+  [[nodiscard]] std::size_t hurried() const { return hurried_.size(); }
 
  private:
-  enum class State { kQueued, kRunning, kSleeping, kBackingOff };
+  enum class State { kQueued, kHurried, kRunning, kSleeping, kBackingOff };
   struct Item {
     State state = State::kSleeping;
     bool dirty = false;
     int failures = 0;
     std::uint64_t timer = 0;
+    std::list<std::string>::iterator place;  // While it is queued.
   };
 
   void Enqueue(const std::string& key, Item& item);
   void WakeAfter(const std::string& key, Item& item, State state, Duration delay);
+  [[nodiscard]] std::string TakeNext();
   Task<> Work();
 
   Loop& loop_;
@@ -52,7 +57,9 @@ class WorkQueue {
   int idle_workers_;
   std::uint64_t timers_ = 0;
   std::unordered_map<std::string, Item> items_;
-  std::deque<std::string> ready_;
+  std::list<std::string> ready_;
+  std::list<std::string> hurried_;
+  std::uint64_t turns_ = 0;
   Scope scope_;
 };
 

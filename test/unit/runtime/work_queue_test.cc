@@ -40,6 +40,20 @@ TEST_F(WorkQueueTest, RunsNoMoreAtOnceThanItHasWorkers) {
   loop.RunFor(20ms);
 }
 
+TEST_F(WorkQueueTest, HurriedKeysGoFirstButLeaveTheOthersOneTurnInFour) {
+  std::string order;
+  EXPECT_CALL(reconcile, Call(_)).WillRepeatedly([&order](const std::string& key) {
+    order += key;
+    return Next::OnChange();
+  });
+  for (const char* key : {"a", "b", "1", "2", "3", "4"}) queue.Add(key);
+  for (const char* key : {"1", "2", "2", "3", "4", "never-added"}) queue.Hurry(key);
+  EXPECT_EQ(queue.hurried(), 4);
+  EXPECT_EQ(queue.backlog(), 6);
+  loop.RunFor(1s);
+  EXPECT_EQ(order, "123a4b");
+}
+
 TEST_F(WorkQueueTest, AnEventCutsASleepShortAndCancelsIt) {
   EXPECT_CALL(reconcile, Call(_)).WillOnce(Return(Next::After(1min))).WillOnce(Return(Next::OnChange()));
   queue.Add("a");
