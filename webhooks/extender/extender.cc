@@ -164,8 +164,7 @@ Task<std::optional<std::string>> Extender::CallLeader(const std::string& verb, J
   metrics_.Count(kExtenderCalls, {{"verb", verb}});
   if (verb == "filter") {
     std::string reply = AnswerFilter(leader, arguments);
-    if (leader.context.ledger.IsAt(arguments["Pod"]["metadata"]["uid"].Str(), Stage::kHeld))
-      co_await AwaitBinder();
+    if (leader.IsBehind() && JsonDocument(reply)["NodeNames"].First()) co_await AwaitBinder();
     co_return reply;
   }
   if (verb == "prioritize") co_return AnswerPrioritize(leader, arguments);
