@@ -222,6 +222,13 @@ Reason Fitter::CheckNode(const NodeBook& book) {
 Reason Fitter::CheckGpu(const Gpu& gpu) const {
   if (!Accepts(*pod_, gpu.device)) return Reason::kGpuModel;
   if (gpu.Closed()) return Reason::kGpuUnusable;
+  // A deposed leader's reservation may arrive after its group has been given to another node.
+  const auto uses_it = [&gpu](const NodeBook* book) {
+    const Gpu* twin = book->Find(gpu.id);
+    return twin != nullptr && !twin->tenants.empty();
+  };
+  if (gpu.Idle() && std::ranges::any_of(cluster_.ledger.NodesOfGroup(gpu.id), uses_it))
+    return Reason::kGroupElsewhere;
   if (book_->exposed_unnamed && gpu.Idle()) return Reason::kExposedGpu;
   // A reclaim is emptying this group to get the whole GPU back.
   if (gpu.is_group && book_->FreeGpus() < 0 && !gpu.tenants.empty() && Vacating(gpu))

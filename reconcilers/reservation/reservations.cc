@@ -295,7 +295,13 @@ Task<Reconciled> Reservations::Open(PodPtr reservation) {
     return BoundAndLive(pod) && !pod->sharing->uuids.empty() &&
            std::ranges::count(pod->sharing->uuids, uuid) == 0;
   };
-  if (std::ranges::any_of(members_.Find(group), on_another_gpu)) co_return co_await Delete(reservation->meta);
+  if (std::ranges::any_of(members_.Find(group), on_another_gpu)) {
+    // Unless they run here, no other reservation on this node could do better.
+    if (gpu->state != GpuState::kLost)
+      births_[KeyOf(reservation->node, group)].failure =
+          fmt::format("GPU group {} is on another node", group);
+    co_return co_await Delete(reservation->meta);
+  }
 
   // Another leader may have given it to a lost group since, and these checks were not made for that one.
   const PodPtr current = context_.Current(reservation->meta);

@@ -198,6 +198,47 @@ TEST_P(Binding, UsersLabelsCountForNothing) {
   EXPECT_TRUE(v.Running("impostor"));
 }
 
+// As a deposed leader, or KAI's binder, may leave it.
+class GroupOnTwoNodes : public ScenarioBase {
+ protected:
+  static MakePod Resident() {
+    return Half("resident")
+        .OnNode("node-0")
+        .Label("runai-gpu-group", "g1")
+        .Annotate("allot.gpu/devices", "GPU-node-0-0")
+        .MergeContainer(R"({"env":[{"name":"NVIDIA_VISIBLE_DEVICES","value":"GPU-node-0-0"}]})");
+  }
+};
+
+TEST_F(GroupOnTwoNodes, NoPodJoinsTheIdleOne) {
+  Simulation& v = Simulate(Nodes(2, 1));
+  v.BindByHand(Half("first"), "node-1", {"g1"});
+  ASSERT_TRUE(v.Runs("first"));
+  v.Forbid("DELETE", "/pods", 1000);
+  v.Delete("first");
+  ASSERT_TRUE(v.Goes("first"));
+  v.Create(Resident());
+  v.RunFor(1s);
+  v.BindByHand(Half("second"), "node-1", {"g1"});
+  EXPECT_THAT(v.Outcome("second"), HasSubstr("the GPU group is on another node"));
+  v.Delete("resident");
+}
+
+TEST_F(GroupOnTwoNodes, ABindThatIsUnderWayFailsAfterOneReservation) {
+  Simulation& v = Simulate(Nodes(2, 1));
+  v.SetFault("node-1", "stall");
+  v.BindByHand(Half("late"), "node-1", {"g1"});
+  ASSERT_TRUE(v.Await([&v] { return !v.Reservations().empty(); }));
+  const std::string first = v.Reservations().front()->meta.uid;
+  v.api.AddObserver([first](std::string_view kind, const ObjectPtr&, const ObjectPtr& after) {
+    if (kind == "pods" && after && after->node() == "node-1") EXPECT_EQ(after->meta.uid, first);
+  });
+  v.Create(Resident());
+  v.SetFault("node-1", "");
+  EXPECT_EQ(v.Outcome("late"), "Failed: GPU group g1 is on another node");
+  v.Delete("resident");
+}
+
 TEST_P(Binding, APodDeletedWhileTheWatchIsDownFreesItsGpu) {
   Testbed& v = Start(Nodes(1, 1));
   ASSERT_TRUE(Started(v, MakePod("a").Fraction("0.9")));
