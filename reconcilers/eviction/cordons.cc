@@ -1,6 +1,7 @@
 #include "reconcilers/eviction/cordons.h"
 
 #include <algorithm>
+#include <set>
 
 #include "operator/codec/cordon_codec.h"
 #include "reconcilers/eviction/executor.h"
@@ -54,11 +55,16 @@ Task<Reconciled> Cordons::Reconcile(std::string node) {
   const NodePtr seen = context_.caches.nodes.Find(node);
   if (!seen || SharesOn(node, seen->cordoned).empty()) co_return Next::OnChange();
 
+  // The read says nothing of a pod that is bound after it.
+  std::set<std::string> bound;
+  for (const Booking* share : SharesOn(node, seen->cordoned)) {
+    if (share->stage == Stage::kBound) bound.insert(share->pod->meta.uid);
+  }
   std::vector<std::string> drained;
   const Result<> outcome = co_await ExecutePlan(context_, ReadDrains(node, drained), [&] {
     std::vector<PodPtr> victims;
     for (const Booking* share : SharesOn(node, drained)) {
-      if (share->stage == Stage::kBound) victims.push_back(share->pod);
+      if (bound.contains(share->pod->meta.uid)) victims.push_back(share->pod);
     }
     return EvictionsOf(victims, "gpu-drain",
                        fmt::format("Evicted because its GPU is named in the annotation {} of node {}",

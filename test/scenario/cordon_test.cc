@@ -32,6 +32,26 @@ TEST_F(GpuCordon, IsAnnouncedEachTimeAndEvictsNobody) {
   EXPECT_EQ(v.oracle.evictions(), 0);
 }
 
+TEST_F(GpuCordon, ADrainThatWasCalledOffSparesAPodThatIsBoundAfterwards) {
+  Simulation& v = Simulate(Nodes(1, 1, "hami"), {"backend=hami"});
+  bool locking = false;
+  v.network().weather.reply_delay = [&locking](const ApiRequest& request) -> Duration {
+    if (!request.path.ends_with("/nodes/node-0")) return 0s;
+    if (request.method == "GET") return locking ? 3s : 0s;
+    return std::exchange(locking, true) ? 0s : 2s;
+  };
+  v.Create(Half("a"));
+  ASSERT_TRUE(v.Await([&locking] { return locking; }));
+  v.RunFor(100ms);
+  MarkGpu(v, "allot.gpu/drain", "GPU-node-0-0");
+  v.RunFor(1s);
+  v.DelayWatch("nodes", 10s);
+  MarkGpu(v, "allot.gpu/drain", "");
+  v.RunFor(20s);
+  v.network().weather.reply_delay = nullptr;
+  EXPECT_TRUE(v.Running("a"));
+}
+
 TEST_P(GpuDrain, EmptiesThatGpuAloneAndKeepsReplacementsOff) {
   std::vector<NodeSpec> nodes = Nodes(1, 3, GetParam());
   if (nodes[0].backend == "dra") nodes[0].mode = "shared";
