@@ -114,6 +114,7 @@ Task<Reconciled> Reclaimer::Reconcile(std::string key) {
   stored_on_[key] = current.plan.places.front().pod->meta;
   bool evicting = false;
   const auto batch = [&] {
+    DropOrphans();
     std::vector<Eviction> evictions;
     if (IsCurrent(key, current) && Check(current) == Verdict::kSound) evictions = NextEvictions(current.plan);
     evicting = !evictions.empty();
@@ -168,6 +169,24 @@ Task<Reconciled> Reclaimer::EraseStored(std::string key) {
   co_return Next::OnChange();
 }
 
+bool Reclaimer::StillWaits(const Plan& plan) const {
+  return std::ranges::all_of(plan.places, [this](const Booking& place) {
+    const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
+    return entry != nullptr && entry->stage == Stage::kNominated && entry->pod->bindable() &&
+           Admit(context_.cluster, *entry->pod) == Reason::kFits;
+  });
+}
+
+// One plan counts on another's victims, which will not leave if its preemptors have. That one's own worker
+// may be held up in a call.
+void Reclaimer::DropOrphans() {
+  std::vector<std::string> orphans;
+  for (const auto& [key, other] : cases_) {
+    if (!StillWaits(other.plan)) orphans.push_back(key);
+  }
+  for (const std::string& key : orphans) Drop(key);
+}
+
 bool Reclaimer::HasLeft(const Victim& victim) const {
   const Booking* entry = context_.ledger.Find(victim.pod->meta.uid);
   if (entry == nullptr) return true;
@@ -180,12 +199,7 @@ Reclaimer::Verdict Reclaimer::Check(const Case& current) {
   // A gang that we have broken goes whole. One that has lost a member otherwise is judged anew.
   const auto shrunk = [this](const Victim& victim) { return victim.with_gang && HasLeft(victim); };
   if (!current.under_way && std::ranges::any_of(current.plan.victims, shrunk)) return Verdict::kUnsound;
-  const auto waits = [this](const Booking& place) {
-    const Booking* entry = context_.ledger.Find(place.pod->meta.uid);
-    return entry != nullptr && entry->stage == Stage::kNominated && entry->pod->bindable() &&
-           Admit(context_.cluster, *entry->pod) == Reason::kFits;
-  };
-  if (!std::ranges::all_of(current.plan.places, waits)) return Verdict::kUnsound;
+  if (!StillWaits(current.plan)) return Verdict::kUnsound;
   const std::optional<std::vector<PendingPod>> known = lookup_(current.plan);
   if (!known)
     return context_.loop.Now() - current.began < kRestoredPlanPatience ? Verdict::kTooEarly

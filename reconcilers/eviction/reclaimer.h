@@ -45,6 +45,8 @@ class Reclaimer {
   Task<Result<>> StoreAndCatchUp(std::string key, Case current);
   Task<Reconciled> EraseStored(std::string key);
   [[nodiscard]] bool IsCurrent(const std::string& key, const Case& current) const;
+  [[nodiscard]] bool StillWaits(const Plan& plan) const;
+  void DropOrphans();
   [[nodiscard]] bool HasLeft(const Victim& victim) const;
   [[nodiscard]] Verdict Check(const Case& current);
   [[nodiscard]] std::vector<Eviction> NextEvictions(const Plan& plan) const;

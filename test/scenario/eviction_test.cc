@@ -294,6 +294,25 @@ TEST_F(SimulatedEviction, RoomThatALateWatchHidesSparesTheVictim) {
   EXPECT_EQ(v.oracle.evictions(), 0);
 }
 
+TEST_F(SimulatedEviction, NoPlanCountsOnTheVictimOfAPreemptorThatHasGone) {
+  Simulation& v = Simulate(Nodes(1, 2));
+  ASSERT_TRUE(Started(v, Whole("high").Priority(3).Cpu("60")));
+  ASSERT_TRUE(Started(v, Whole("low")));
+  bool rehearsing = false;
+  v.network().weather.reply_delay = [&rehearsing](const ApiRequest& request) -> Duration {
+    if (request.path.find("/high/eviction") == std::string::npos) return 0s;
+    rehearsing = true;
+    return 10s;
+  };
+  v.Create(Whole("gone").Priority(5).Cpu("60"));
+  ASSERT_TRUE(v.Await([&rehearsing] { return rehearsing; }));
+  v.Delete("gone");
+  v.Create(MakePod("needs-both").WholeGpus(2).Priority(2));
+  v.RunFor(20s);
+  EXPECT_EQ(v.oracle.evictions(), 0);
+  v.network().weather.reply_delay = nullptr;
+}
+
 TEST_F(SimulatedEviction, ACrashAtAnyStepLeavesNoHalfGang) {
   for (int step = 1; step < 40; ++step) {
     Simulation& v = Simulate(Nodes(2, 1));
