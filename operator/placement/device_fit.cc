@@ -78,7 +78,9 @@ bool HasDevicesFor(const Ledger& ledger, const NodeBook& book, const Pod& pod, b
   const std::vector<ResourceClaimPtr> own = ClaimsOf(ledger, pod);
   std::int64_t promised = Promised(ledger, book, {own.begin(), own.end()}, vouched);
   const auto looks_free = [&book](const DraGpu& gpu) { return gpu.claims.empty() && HasShares(book, gpu); };
-  if (vouched && promised == 0 && std::ranges::none_of(book.dra_gpus, looks_free)) return true;
+  // kube-scheduler cannot see a share that has no claim yet, and may take all of its GPU for any selector.
+  const bool hidden = std::ranges::any_of(book.dra_gpus, looks_free);
+  if (vouched && promised == 0 && !hidden) return true;
 
   Supply supply(ledger, book, own);
   for (const ResourceClaimPtr& claim : own) {
@@ -88,7 +90,8 @@ bool HasDevicesFor(const Ledger& ledger, const NodeBook& book, const Pod& pod, b
          claim->allocated ? std::span<const DeviceRequest>() : claim->requests) {
       if (!IsForGpus(ledger, book, request)) continue;
       promised += request.count;
-      if (promised > (request.any_gpu ? supply.whole : supply.unfilled + supply.by_kind[request.kind]))
+      if (promised >
+          (request.any_gpu || hidden ? supply.whole : supply.unfilled + supply.by_kind[request.kind]))
         return false;
     }
   }

@@ -235,6 +235,22 @@ TEST_F(SimulatedDraShares, WholeCardsThatDrawOnOneCounterAreNotBothUsed) {
   EXPECT_TRUE(v.WaitsFor(v.Running("large-0") ? "large-1" : "large-0", "not enough free GPU memory"));
 }
 
+TEST_F(SimulatedDraShares, AClaimOfAnyClassStaysOffAGpuThatIsHeldForAShare) {
+  Simulation& v = Simulate(DraNodes(1, 1));
+  v.Create(kClassKind, R"({"metadata":{"name":"other"}})");
+  v.Create(kClaimKind, ClaimJson("whole", R"("exactly":{"deviceClassName":"other"})"));
+  v.DelayWatch("bindrequests", 5s);
+  v.network().weather.reply_delay = [](const ApiRequest& request) -> Duration {
+    return request.method == "POST" && request.path.ends_with("/bindrequests") ? 5s : 0s;
+  };
+  v.Create(Part("share", "0.6"));
+  v.RunFor(1s);
+  v.network().weather.reply_delay = nullptr;
+  v.Create(WithClaim("later", "whole"));
+  EXPECT_TRUE(v.Runs("share"));
+  EXPECT_FALSE(v.Running("later"));
+}
+
 // The other scheduler has chosen the one GPU, and stops before a step. Meanwhile a share that cannot fit
 // beside its claim is placed there.
 class SimulatedDraRace : public ScenarioBase, public ::testing::WithParamInterface<const char*> {};
