@@ -76,10 +76,14 @@ struct Supply {
 
 bool HasDevicesFor(const Ledger& ledger, const NodeBook& book, const Pod& pod, bool vouched) {
   const std::vector<ResourceClaimPtr> own = ClaimsOf(ledger, pod);
-  std::int64_t promised = Promised(ledger, book, {own.begin(), own.end()}, vouched);
-  const auto looks_free = [&book](const DraGpu& gpu) { return gpu.claims.empty() && HasShares(book, gpu); };
-  // kube-scheduler cannot see a share that has no claim yet, and may take all of its GPU for any selector.
+  // kube-scheduler offered the node without knowing of these shares, and may take all of their GPU for any
+  // selector.
+  const auto looks_free = [&book](const DraGpu& gpu) {
+    return HasShares(book, gpu) &&
+           (gpu.claims.empty() || !book.Find(gpu.device.uuid)->HasTenantAt(Stage::kBound));
+  };
   const bool hidden = std::ranges::any_of(book.dra_gpus, looks_free);
+  std::int64_t promised = Promised(ledger, book, {own.begin(), own.end()}, vouched && !hidden);
   if (vouched && promised == 0 && !hidden) return true;
 
   Supply supply(ledger, book, own);
@@ -100,7 +104,7 @@ bool HasDevicesFor(const Ledger& ledger, const NodeBook& book, const Pod& pod, b
 
 std::int64_t SpareDevices(const Ledger& ledger, const NodeBook& book) {
   const auto empty = [](const Gpu& gpu) { return gpu.used.slots == 0 && !gpu.is_group && !gpu.Closed(); };
-  return std::ranges::count_if(book.gpus, empty) - Promised(ledger, book, {}, /*vouched=*/true);
+  return std::ranges::count_if(book.gpus, empty) - Promised(ledger, book, {}, /*vouched=*/false);
 }
 
 bool CanCountDevices(const Ledger& ledger, const NodeBook& book, const Pod& pod) {

@@ -251,6 +251,32 @@ TEST_F(SimulatedDraShares, AClaimOfAnyClassStaysOffAGpuThatIsHeldForAShare) {
   EXPECT_FALSE(v.Running("later"));
 }
 
+TEST_F(SimulatedDraShares, AnOfferFromBeforeAShareDoesNotTakeItsGpuWhileItIsBound) {
+  Simulation& v = Simulate(DraNodes(1, 1));
+  v.Create(kClaimKind, ClaimJson("whole"));
+  v.network().weather.reply_delay = [](const ApiRequest& request) -> Duration {
+    const bool slow = request.path.ends_with("/resourceclaims") || request.path.ends_with("/status");
+    return slow && request.method != "GET" ? 2s : 0s;
+  };
+  v.DelayWatch("resourceclaims", 1s);
+  v.Create(Part("share", "0.6"));
+  v.RunFor(100ms);
+  v.Create(WithClaim("later", "whole"));
+  EXPECT_EQ(v.Outcome("share"), "Succeeded");
+}
+
+TEST_F(SimulatedDraShares, AShareStaysOffAGpuThatIsHeldForAClaimOfAnyClass) {
+  Simulation& v = Simulate(DraNodes(1, 1));
+  v.Create(kClassKind, R"({"metadata":{"name":"other"}})");
+  v.Create(kClaimKind, ClaimJson("whole", R"("exactly":{"deviceClassName":"other"})"));
+  v.RunFor(1s);
+  v.DelayWatch("resourceclaims", 5s);
+  v.Create(WithClaim("first", "whole"));
+  v.Create(Part("share", "0.6"));
+  EXPECT_TRUE(v.Runs("first"));
+  EXPECT_FALSE(v.Request("share"));
+}
+
 // The other scheduler has chosen the one GPU, and stops before a step. Meanwhile a share that cannot fit
 // beside its claim is placed there.
 class SimulatedDraRace : public ScenarioBase, public ::testing::WithParamInterface<const char*> {};
