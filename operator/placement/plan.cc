@@ -169,7 +169,11 @@ bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<PendingPod
     }
   }
   if (!Fits(cluster, rest, packer)) return false;
-  if (rest.victims.empty()) return true;
+  // A plan is not ripe while a victim stays, so if the room has come without a stuck one, it is in the way.
+  const auto stays = [&cluster](const Victim& victim) {
+    return cluster.ledger.Find(victim.pod->meta.uid) != nullptr;
+  };
+  if (rest.victims.empty()) return std::ranges::none_of(plan.victims, stays);
 
   if (!plan.IsOfMoves() && !RulesAllow(cluster, rest.victims, broken_gangs, preemptors, now)) return false;
   if (broken_gangs.empty() &&

@@ -65,6 +65,22 @@ TEST(ReclaimTest, AVictimGangShrinksToItsMinimumOrGoesWhole) {
   }
 }
 
+TEST(ReclaimTest, APlanEndsWhenItsVictimIsStuckThoughTheRoomHasComeAnyway) {
+  Books books;
+  books.Add(NodeSpec{"n", 2});
+  books.Add(WholeOn("victim", "n"));
+  const PodPtr neighbour = books.Add(WholeOn("neighbour", "n").Priority(10));
+  const std::vector preemptors{books.Anywhere(books.Add(MakePod("preemptor").WholeGpus(1).Priority(1)))};
+  const std::optional<Plan> plan =
+      PlanReclaim(books.cluster, FairShares(books.cluster), preemptors, 1, books.packer, books.now);
+  ASSERT_TRUE(plan);
+  books.cluster.ledger.Nominate(plan->places.front());
+  books.Add(WholeOn("victim", "n").Merge(R"({"metadata":{"deletionTimestamp":"2026-08-01T10:00:30Z"}})"));
+  books.cluster.Forget(*neighbour);
+  EXPECT_TRUE(StillSound(books.cluster, *plan, preemptors, books.packer, books.now));
+  EXPECT_FALSE(StillSound(books.cluster, *plan, preemptors, books.packer, books.now + 2min));
+}
+
 TEST(FairShareTest, AParentGetsNothingThatItsChildrenMayNotUse) {
   Books books;
   books.Add(NodeSpec{"n", 4});
