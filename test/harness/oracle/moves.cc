@@ -29,6 +29,7 @@ void Oracle::ReviewOrders() {
   for (const auto& [name, node] : nodes_) {
     const std::string_view text = node->Annotation("allot.gpu/moves").View();
     if (text.empty()) continue;
+    moves_ = true;
     const JsonDocument order(text);
     for (const JsonView move : order["moves"].Items()) {
       const auto found = pods_.find(move["uid"].Str());
@@ -45,6 +46,18 @@ void Oracle::ReviewOrders() {
       for (const JsonView gpu : move["gpus"].Items()) awaited_.insert(gpu.Str());
     }
   }
+}
+
+// The room for a moved pod's replacement is held in no object, and even if the pod has left by itself.
+void Oracle::ReviewReplica(const PodFacts& was, const PodFacts* is) {
+  if (was.node.empty() && is != nullptr && !is->node.empty()) {
+    if (const auto replaced = unreplaced_.find(is->group_key); replaced != unreplaced_.end())
+      unreplaced_.erase(replaced);
+  }
+  const bool leaves = was.live && !was.meta().deleting && (is == nullptr || !is->live || is->meta().deleting);
+  if (moves_ && leaves && was.min_member <= 1 && !was.reservation &&
+      (*was.object)["metadata"]["ownerReferences"])
+    unreplaced_.emplace(was.group_key, was);
 }
 
 void Oracle::CheckDomain(const PodFacts& pod) {

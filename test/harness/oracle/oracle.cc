@@ -140,6 +140,7 @@ void Oracle::ObservePod(const ObjectPtr& before, const ObjectPtr& after) {
       if (pod != pods_.end() && Runs(pod->second) && IsShort(pod->second)) once_partial_.insert(member);
     }
   }
+  if (was != nullptr) ReviewReplica(*was, is);
   ReviewHolders();
   ReviewPlans();
   ReviewOrders();

@@ -25,6 +25,7 @@ class Oracle {
 
   // The setting overuse is evict.
   void EvictOveruse() { evicts_overuse_ = true; }
+  void ExpectMoves() { moves_ = true; }
 
   // P1, P2, P5 to P10, each checked at every step so far.
   [[nodiscard]] const std::vector<std::string>& violations() const { return violations_; }
@@ -69,6 +70,7 @@ class Oracle {
   void ReviewHolders();
   void ReviewPlans();
   void ReviewOrders();
+  void ReviewReplica(const PodFacts& was, const PodFacts* is);
   void CheckDomain(const PodFacts& pod);
   void ReviewConduct(const PodFacts& pod);
   void ReviewQuestion(const Object& before, const Object& after);
@@ -126,7 +128,9 @@ class Oracle {
   std::set<std::string> once_needed_;
   std::set<std::string> once_justified_;  // Needed, and allowed too.
   std::set<std::string> once_partial_;
-  std::set<std::string> awaited_;                 // The groups in which a move may have held room.
+  std::set<std::string> awaited_;  // The groups in which a move may have held room.
+  std::multimap<std::string, PodFacts>
+      unreplaced_;                                // By group key: the replicas that a move may have been for.
   std::set<std::string> once_caught_;             // In a misuse, while their node's agent was being asked.
   std::set<std::string> asked_;                   // The nodes whose agent has yet to answer.
   std::map<std::string, std::string> idle_from_;  // By UID, as `now_` was.
@@ -138,6 +142,7 @@ class Oracle {
   std::vector<std::string> violations_;
   bool spread_all_ = false;
   bool evicts_overuse_ = false;
+  bool moves_ = false;
   int binds_ = 0;
   int evictions_ = 0;
 };

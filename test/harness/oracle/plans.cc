@@ -39,6 +39,7 @@ void Oracle::ReviewPlans() {
       for (const JsonView victim : others_plan["victims"].Items()) leaving.insert(victim["uid"].Str());
     }
     if (rivals.empty() && !PlanFits(plan["places"], leaving)) continue;
+    for (const auto& [group, replica] : unreplaced_) rivals.push_back(&replica);
     for (const JsonView victim : plan["victims"].Items()) {
       const auto target = pods_.find(victim["uid"].Str());
       if (target == pods_.end()) continue;

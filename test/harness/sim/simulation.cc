@@ -96,6 +96,7 @@ Simulation::Simulation(Options options)
   }
   log::Configure(Logging() ? log::Level::kDebug : log::Level::kOff, log::Format::kText);
   if (options_.settings.overuse == Settings::Overuse::kEvict) oracle.EvictOveruse();
+  if (options_.settings.defrag.enabled) oracle.ExpectMoves();
   if (options_.settings.pod_group_device_spread) oracle.SpreadAllGroups();
   api.AddObserver(std::bind_front(&Oracle::Observe, &oracle));
   api.AddObserver([this](std::string_view kind, const ObjectPtr& before, const ObjectPtr& after) {
