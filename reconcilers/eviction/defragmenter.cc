@@ -3,7 +3,6 @@
 #include "operator/codec/plan_codec.h"
 #include "operator/model/keys.h"
 #include "operator/placement/victim_search.h"
-#include "reconcilers/fence.h"
 
 namespace allot {
 namespace {
@@ -82,8 +81,7 @@ Task<Result<>> Defragmenter::CarryOut(NodePtr node) {
 Task<Result<>> Defragmenter::CatchUp(Meta node, std::vector<Victim> moves, Meta next) {
   std::set<std::string> nodes{node.name};
   for (const Victim& move : moves) nodes.insert(move.room->node);
-  if (Result<> read = co_await RefreshRules(context_, nodes, {next.ns}); !read) co_return read;
-  co_return co_await SyncThrough(context_, MetadataPatch::For(next));
+  co_return co_await CatchUpWith(context_, nodes, {next.ns}, MetadataPatch::For(next));
 }
 
 }  // namespace allot

@@ -4,6 +4,7 @@
 
 #include "operator/codec/writes.h"
 #include "reconcilers/eviction/causes.h"
+#include "reconcilers/fence.h"
 
 namespace allot {
 namespace {
@@ -30,6 +31,23 @@ Task<Result<>> Evict(Context& context, Eviction eviction) {
   }
   context.events.Normal("Pod", pod, "Evicted", eviction.message);
   co_return Result<>();
+}
+
+// A bound pod's claims are allocated, whatever their own watch has shown.
+std::vector<Meta> LateClaims(const Ledger& ledger, const std::set<std::string>& nodes) {
+  std::vector<Meta> late;
+  for (const std::string& node : nodes) {
+    const NodeBook* book = ledger.FindNode(node);
+    if (book == nullptr || book->dra_gpus.empty()) continue;
+    for (const Booking* booking : book->bookings) {
+      const Pod& pod = *booking->pod;
+      for (const ClaimRef& ref : pod.bound() ? pod.claims : std::span<const ClaimRef>()) {
+        const ResourceClaimPtr claim = ledger.dra().FindClaim(KeyOf(pod.meta.ns, ref.object));
+        if (!ref.object.empty() && (!claim || !claim->allocated)) late.push_back({pod.meta.ns, ref.object});
+      }
+    }
+  }
+  return late;
 }
 
 }  // namespace
@@ -67,7 +85,8 @@ Task<Result<>> RehearseEvictions(Context& context, Scope& scope, std::vector<Pod
   co_return Result<>();
 }
 
-Task<Result<>> RefreshRules(Context& context, std::set<std::string> nodes, std::set<std::string> namespaces) {
+Task<Result<>> CatchUpWith(Context& context, std::set<std::string> nodes, std::set<std::string> namespaces,
+                           MetadataPatch write) {
   Caches& caches = context.caches;
   if (Result<> read = co_await caches.RefreshQueues(); !read) co_return read;
   if (Result<> read = co_await caches.budgets.Refresh(); !read) co_return read;
@@ -76,6 +95,10 @@ Task<Result<>> RefreshRules(Context& context, std::set<std::string> nodes, std::
   }
   for (const std::string& ns : namespaces) {
     if (Result<> read = co_await caches.quotas.FetchAllIn(ns); !read) co_return read;
+  }
+  if (Result<> synced = co_await SyncThrough(context, std::move(write)); !synced) co_return synced;
+  for (const Meta& claim : LateClaims(context.ledger, nodes)) {
+    if (Result<> read = co_await caches.claims.Fetch(claim.ns, claim.name); !read) co_return read;
   }
   co_return Result<>();
 }

@@ -28,8 +28,10 @@ Task<Result<>> ExecutePlan(Context& context, Task<Result<>> catch_up, VictimsNow
 // while.
 Task<Result<>> RehearseEvictions(Context& context, Scope& scope, std::vector<PodPtr> pods);
 
-// Reads afresh the queues, the budgets, these nodes, and the quotas of these namespaces.
-Task<Result<>> RefreshRules(Context& context, std::set<std::string> nodes, std::set<std::string> namespaces);
+// Reads afresh the queues, the budgets, these nodes and the quotas of these namespaces. Then it passes the
+// barrier at that write to a pod, and reads the claims that the nodes' pods have turned out to hold.
+Task<Result<>> CatchUpWith(Context& context, std::set<std::string> nodes, std::set<std::string> namespaces,
+                           MetadataPatch write);
 
 // The same cause and message for each of the pods.
 [[nodiscard]] std::vector<Eviction> EvictionsOf(const std::vector<PodPtr>& pods, std::string_view cause,

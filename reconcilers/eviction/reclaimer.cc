@@ -6,7 +6,6 @@
 #include "operator/model/keys.h"
 #include "operator/placement/departure.h"
 #include "operator/placement/victim_search.h"
-#include "reconcilers/fence.h"
 
 namespace allot {
 namespace {
@@ -150,8 +149,7 @@ Task<Result<>> Reclaimer::StoreAndCatchUp(std::string key, Case current) {
     nodes.insert(victim.room->node);
     namespaces.insert(victim.pod->meta.ns);
   }
-  if (Result<> read = co_await RefreshRules(context_, nodes, namespaces); !read) co_return read;
-  co_return co_await SyncThrough(context_,
+  co_return co_await CatchUpWith(context_, nodes, namespaces,
                                  MetadataPatch::For(preemptor).Annotate(keys::kPlan, PlanJson(plan)));
 }
 

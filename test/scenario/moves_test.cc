@@ -1,4 +1,5 @@
 // A move is an eviction whose replacement has room held for it.
+#include "test/harness/support/slices.h"
 #include "test/scenario/scenario.h"
 
 namespace allot::test {
@@ -37,6 +38,25 @@ TEST_P(Moves, TheRoomIsHeldForTheReplacementAgainstAllOthers) {
   EXPECT_TRUE(Started(v, Replica("again", "0.3", "small")));
   EXPECT_FALSE(v.Running("rival"));
   EXPECT_EQ(v.oracle.evictions(), 1);
+}
+
+class MovesOnDra : public ScenarioBase {};
+
+TEST_F(MovesOnDra, NoneGoesToRoomThatALateClaimHasTaken) {
+  std::vector<NodeSpec> nodes = Nodes(2, 1, "dra");
+  for (NodeSpec& node : nodes) node.mode = "shared";
+  Simulation& v = Simulate(nodes, {"defrag.enabled=true", "defrag.after=1s", "policy=spread", "backend=dra"});
+  ASSERT_TRUE(Started(v, PinTo(MakePod("fixed").Fraction("0.6"), "node-0")));
+  ASSERT_TRUE(Started(v, Replica("small", "0.3")));
+  v.StartRival(0s);
+  v.Create(kClaimKind, ClaimJson("theirs", PartOfAGpu(6144)));
+  v.RunFor(1s);
+  v.DelayWatch("resourceclaims", 20s);
+  ASSERT_TRUE(Started(v, PinTo(MakePod("rival").Claim("theirs"), "node-0")));
+  ASSERT_EQ(v.Pod("rival")->node(), "node-0");
+  v.Create(MakePod("large").Fraction("1"));
+  v.RunFor(1min);
+  EXPECT_EQ(v.oracle.evictions(), 0);
 }
 
 TEST_P(Moves, TheRoomIsGivenUpIfNoReplacementComes) {
