@@ -33,7 +33,7 @@ Task<Step> Attempt::Run() {
   if (!request_->numa_zones.empty()) annotations_.emplace(keys::kPredictedNuma, request_->numa_zones);
   if (const Result<> leading = co_await term; !leading) co_return Step::Retry(leading.error());
   if (booking_.pod->sharing && !booking_.pod->sharing->config_map.empty()) {
-    step = co_await FillConfigMaps(context_.api, booking_.pod, annotations_);
+    step = co_await FillConfigMaps(context_, flagged_, booking_.pod->sharing->config_map, annotations_);
   }
   co_return step.done() ? co_await Bind() : step;
 }

@@ -107,6 +107,29 @@ TEST_F(SimulatedUnderKai, WhatKaiLeftIsAdopted) {
   EXPECT_TRUE(v.Await([&] { return v.Reservations().empty(); }));
 }
 
+TEST_F(SimulatedUnderKai, AnOldLeaderDoesNotOverwriteTheConfigMapThatItsSuccessorFilled) {
+  Simulation& v = Simulate(Nodes(1, 2), {"scheduler=kai"}, 2);
+  v.BindByHand(Half("resident"), "node-0", {"g1"});
+  ASSERT_TRUE(v.Runs("resident"));
+  const int old = v.Leader();
+  v.network(old).weather.fate = [&v, old](const ApiRequest& request) {
+    if (request.method != "POST" || !request.path.ends_with("/default/configmaps")) return Fate::kServed;
+    v.process(old).Freeze(1min);
+    v.world.Post([&v, old] { v.network(old).weather.fate = nullptr; });
+    return Fate::kServed;
+  };
+  const MakePod pod = Half("a").WiredByKai();
+  v.BindByHand(pod, "node-0", {"g1"});
+  ASSERT_TRUE(v.Await([&v] { return v.Find("configmaps", "default/a-x7k2p9q-shared-gpu-0") != nullptr; }));
+  v.Call({"DELETE", kRequestKind.Path("default", "a")});
+  v.Create(kRequestKind, BindRequestFor("a", v.Pod("a")->meta.uid, "node-0", {"g2"}));
+  ASSERT_TRUE(v.Runs("a"));
+  v.RunFor(2min);
+  EXPECT_EQ(
+      (*v.Find("configmaps", "default/a-x7k2p9q-shared-gpu-0-evar"))["data"]["NVIDIA_VISIBLE_DEVICES"].Str(),
+      v.GpusOf("a").at(0));
+}
+
 TEST_F(SimulatedUnderKai, AConfigMapThatThePodDoesNotOwnIsNeverTouched) {
   Simulation& v = Simulate(Nodes(1, 1), {"scheduler=kai"});
   v.Create(
