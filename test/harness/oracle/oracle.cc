@@ -286,9 +286,10 @@ std::vector<std::string> Oracle::Leftovers() const {
       const bool cordoned =
           nodes_.contains(pod.node) && (Marks(*nodes_.at(pod.node), "allot.gpu/cordon", pod.reserved_uuid) ||
                                         Marks(*nodes_.at(pod.node), "allot.gpu/drain", pod.reserved_uuid));
+      // A move's room is held before its plan is stored, and kept if the pod then leaves by itself.
+      const bool awaited = awaited_.contains(pod.gpu_groups.at(0)) || !unreplaced_.empty();
       if (std::ranges::none_of(pods_, uses) && !(cordoned && !pod.reserved_uuid.empty()))
-        left.push_back((awaited_.contains(pod.gpu_groups.at(0)) ? "a replacement's reservation "
-                                                                : "P3: unused reservation ") +
+        left.push_back((awaited ? "a replacement's reservation " : "P3: unused reservation ") +
                        pod.meta().name);
       if (object.Annotation("allot.gpu/draining")) left.push_back("P3: draining mark on " + pod.meta().name);
       if (object.Annotation("allot.gpu/vacate")) left.push_back("a drain's mark on " + pod.meta().name);
