@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/base/json_value.h"
 #include "test/bench/cost/scheduling_speed.h"
 #include "test/bench/cost/workload.h"
 #include "test/harness/cluster/checked.h"
@@ -12,6 +13,24 @@ namespace {
 MakePod NoGpu(const std::string& name) { return MakePod(name).Cpu("1"); }
 MakePod HalfGpu(const std::string& name) { return NoGpu(name).Fraction("0.5"); }
 MakePod PlainWholeGpu(const std::string& name) { return NoGpu(name).Limit("nvidia.com/gpu", "1"); }
+
+// What shares ask of Kubernetes with no operator at all. Of three pods one holds a GPU, and two read five
+// variables from their annotations.
+Arrivals::Make BareShares() {
+  Json variables;
+  Json annotations;
+  for (const char* key : {"devices", "fraction", "memory", "portion", "count"}) {
+    annotations[key] = "0.5";
+    const Json field{{"fieldPath", fmt::format("metadata.annotations['{}']", key)}};
+    variables.push_back({{"name", key}, {"valueFrom", {{"fieldRef", field}}}});
+  }
+  return [made = 0, metadata = Dump({{"metadata", {{"annotations", annotations}}}}),
+          container = Dump({{"env", variables}})](const std::string& name) mutable {
+    const std::string node = fmt::format("node-{}", made / 3 % kBenchNodes);
+    return made++ % 3 == 0 ? MakePod(name).OnNode(node).Limit("nvidia.com/gpu", "1")
+                           : NoGpu(name).Merge(metadata).MergeContainer(container);
+  };
+}
 
 Arrivals::Make ThroughAllot(const Arrivals::Make& make) {
   return [make](const std::string& name) { return make(name).Scheduler(); };
@@ -32,6 +51,9 @@ class SpeedTable {
             Burst("Allot, no GPU", kBenchPods, ThroughAllot(NoGpu), true), plain);
     const BurstSpeed halves = Burst("Allot, half a GPU", kBenchPods, HalfGpu, true);
     Compare("Pods a second, half a GPU, over plain", "0.55", halves, plain);
+    const BurstSpeed bare = Burst("plain, 2 shares, 1 GPU", kBenchPods * 3 / 2, BareShares(), false);
+    Note("  with no operator: the same pods and reservations", "",
+         bare.per_second * 2 / 3 / plain.per_second);
     if (kai)
       Note("Half-GPU pods a second, over KAI's whole stack", "3", halves.per_second / kai->halves_per_second);
 
