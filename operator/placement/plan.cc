@@ -27,6 +27,11 @@ std::vector<const Booking*> PlacesOf(const Plan& plan) {
   return places;
 }
 
+bool AnyVictimStays(const Ledger& ledger, const Plan& plan) {
+  return std::ranges::any_of(
+      plan.victims, [&ledger](const Victim& victim) { return ledger.Find(victim.pod->meta.uid) != nullptr; });
+}
+
 // What is spared together: one pod, or a gang that goes whole.
 std::vector<std::vector<Booking>> UnitsOf(const Ledger& ledger, std::vector<Victim> victims,
                                           const std::set<std::string>& broken) {
@@ -131,11 +136,10 @@ Plan SpareUnneeded(Cluster& cluster, Plan plan, Packer& packer, const std::set<s
 
 bool IsRipe(Cluster& cluster, const Plan& plan, Packer& packer) {
   Ledger& ledger = cluster.ledger;
-  const auto stays = [&ledger](const Victim& victim) { return ledger.Find(victim.pod->meta.uid) != nullptr; };
   const auto nominated = [&ledger](const Booking& place) {
     return ledger.IsAt(place.pod->meta.uid, Stage::kNominated);
   };
-  if (std::ranges::any_of(plan.victims, stays) || !std::ranges::all_of(plan.places, nominated)) return false;
+  if (AnyVictimStays(ledger, plan) || !std::ranges::all_of(plan.places, nominated)) return false;
   const Ledger::Transaction trial(ledger);
   for (const Booking& place : plan.places) ledger.Release(place.pod->meta.uid);
   return std::ranges::all_of(plan.places, [&](const Booking& place) {
@@ -170,10 +174,7 @@ bool StillSound(Cluster& cluster, const Plan& plan, const std::vector<PendingPod
   }
   if (!Fits(cluster, rest, packer)) return false;
   // A plan is not ripe while a victim stays, so if the room has come without a stuck one, it is in the way.
-  const auto stays = [&cluster](const Victim& victim) {
-    return cluster.ledger.Find(victim.pod->meta.uid) != nullptr;
-  };
-  if (rest.victims.empty()) return std::ranges::none_of(plan.victims, stays);
+  if (rest.victims.empty()) return !AnyVictimStays(cluster.ledger, plan);
 
   if (!plan.IsOfMoves() && !RulesAllow(cluster, rest.victims, broken_gangs, preemptors, now)) return false;
   if (broken_gangs.empty() &&

@@ -92,7 +92,7 @@ Task<Reconciled> Binder::Reconcile(std::string key) {
       co_return Next::After(std::max<Duration>(kBindPoll, kBindPollPerJob * std::ssize(jobs_)));
     }
   }
-  const Job ended = job;
+  Job ended = job;  // The rollback erases it.
   if (!BoundPlace(*request)) {
     if (Result<> undone = co_await RollBack(key); !undone) co_return Fail(undone);
     JobFor(*request).refusal = ended.refusal;  // In case writing the status has to be tried again.
@@ -263,7 +263,7 @@ void Binder::EndJob(const std::string& key) {
   barrier_.Leave(*booking.pod);
 }
 
-Next Binder::Succeed(const BindRequestPtr& request, Job job) {
+Next Binder::Succeed(const BindRequestPtr& request, Job& job) {
   const std::string key = request->PodKey();
   context_.metrics.ObserveSeconds(kBindSeconds, {},
                                   std::chrono::duration<double>(context_.loop.Now() - job.began).count());

@@ -46,7 +46,7 @@ class Binder {
   Step AwaitGang(Job& job);
   Task<Result<>> RollBack(std::string key);
   void EndJob(const std::string& key);
-  Next Succeed(const BindRequestPtr& request, Job job);
+  Next Succeed(const BindRequestPtr& request, Job& job);
   Task<Reconciled> Conclude(BindRequestPtr request, Result<> outcome);
   [[nodiscard]] std::optional<Booking> BoundPlace(const BindRequest& request) const;
 

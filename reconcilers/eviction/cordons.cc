@@ -53,11 +53,13 @@ void Cordons::Announce(const Node* before, const Node& after) {
 
 Task<Reconciled> Cordons::Reconcile(std::string node) {
   const NodePtr seen = context_.caches.nodes.Find(node);
-  if (!seen || SharesOn(node, seen->cordoned).empty()) co_return Next::OnChange();
+  if (!seen) co_return Next::OnChange();
+  const std::vector<const Booking*> cordoned = SharesOn(node, seen->cordoned);
+  if (cordoned.empty()) co_return Next::OnChange();
 
   // The read says nothing of a pod that is bound after it.
   std::set<std::string> bound;
-  for (const Booking* share : SharesOn(node, seen->cordoned)) {
+  for (const Booking* share : cordoned) {
     if (share->stage == Stage::kBound) bound.insert(share->pod->meta.uid);
   }
   std::vector<std::string> drained;
