@@ -14,7 +14,7 @@ NINJA = flock $(BUILD) ninja -C $(BUILD)
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .NOTPARALLEL:
-.PHONY: build demo test test-node test-kai test-controllers bench sanitize lint lint-scripts soak fuzz trace install deb image manifests setup compilers cluster-tools help
+.PHONY: build demo test test-node test-gpu test-kai test-controllers bench sanitize lint lint-scripts soak fuzz trace install deb image manifests setup compilers cluster-tools help
 
 build: $(BUILD)/build.ninja ## Build the operator and command line, build/allot
 	$(NINJA) allot
@@ -36,6 +36,10 @@ test-node: setup $(BUILD)/build.ninja ## Run the tests on a real kubelet, in a v
 	$(NINJA) node_test
 	$(MAKE) image IMAGE=registry.example.com/allot:0.1.0
 	$(BUILD)/node_test
+
+test-gpu: cluster-tools ## Run all that calls NVML on this machine's one GPU, as root
+	$(NINJA) gpu_test
+	$(BUILD)/gpu_test
 
 test-kai: cluster-tools ## Run Allot with KAI Scheduler's real programs, from KAI_DIR
 	$(NINJA) kai_test

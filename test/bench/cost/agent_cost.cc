@@ -12,7 +12,7 @@ AgentCost MeasureAgent() {
   LocalAgent agent;
   for (std::size_t i = 0; i < 100; ++i) {
     const std::string& gpu = agent.gpus()[i % agent.gpus().size()];
-    agent.AddSharer(fmt::format("pod-{}", i), "0.07", gpu);
+    agent.AddSharer(MakePod(fmt::format("pod-{}", i)).Fraction("0.07"), gpu);
     agent.OnGpu({"--stand-in-hold", gpu, "2000", "5"});
   }
   agent.Start();

@@ -54,7 +54,7 @@ TEST(AgentTest, AnXidClosesItsGpuUntilTheDriverSaysThatItIsWell) {
 
 TEST(AgentTest, MetricsTopAndTheDashboardShowUseBesideWhatIsBooked) {
   const std::string& gpu = Running().gpus()[0];
-  Running().AddSharer("half", "0.5", gpu);
+  Running().AddSharer(MakePod("half").Fraction("0.5"), gpu);
   Running().OnGpu({"--stand-in-hold", gpu, "3000", "40"});  // In no pod.
   std::string metrics;
   const std::string of_pod = fmt::format(R"({{gpu="{}",namespace="allot-system",pod="half"}} )", gpu);
@@ -110,7 +110,7 @@ TEST(AgentTest, OnlyANodesOwnAgentWritesItsFactsAndNothingElse) {
 
 TEST(AgentTest, TheOperatorPassesReadingsOnToSomeoneWhoMayNotAskTheAgent) {
   const LocalCluster& cluster = Running().cluster();
-  Running().AddSharer("quarter", "0.25", Running().gpus()[1]);
+  Running().AddSharer(MakePod("quarter").Fraction("0.25"), Running().gpus()[1]);
   const Daemon allot(cluster.dir(), "allot-by-hand");
   Checked(allot.Start({AllotProgram(), "run", "--kubeconfig", KubeconfigOf(cluster, "allot-system", "allot"),
                        "--set=listen.webhook=127.0.0.1:0", "--set=listen.extender=127.0.0.1:0",

@@ -4,7 +4,7 @@
 #include "test/harness/cluster/checked.h"
 #include "test/harness/cluster/egress.h"
 #include "test/harness/cluster/files.h"
-#include "test/harness/support/builders.h"
+#include "test/harness/support/object.h"
 
 namespace allot::test {
 namespace {
@@ -15,20 +15,15 @@ users: [{{name: agent, user: {{token: "{}"}}}}]
 contexts: [{{name: agent, context: {{cluster: local, user: agent}}}}]
 )";
 
-Command OverStandInDriver(const Command& command) {
-  Command whole{"env", "STAND_IN_ALL_GPUS=1", "LD_LIBRARY_PATH=" STAND_IN_DRIVER};
-  whole.insert(whole.end(), command.begin(), command.end());
-  return whole;
-}
-
 }  // namespace
 
-LocalAgent::LocalAgent() : dir_(MakeTemporaryDirectory()) {
+LocalAgent::LocalAgent(Driver driver) : driver_(driver), dir_(MakeTemporaryDirectory()) {
   tunnel_ =
       Checked(Listener::StartAt(dir_ / "egress.sock", [this](Socket& api_server) { Relay(api_server); }));
   cluster_ = Checked(
       LocalCluster::Up({.dir = dir_, .nodes = 0, .replicas = 0, .api_server_flags = {EgressFlag(dir_)}}));
-  const std::string list = RunCommand(OverStandInDriver({STAND_IN_DRIVER "/nvidia-smi", "-L"})).out;
+  const std::string list = Checked(
+      RunCommand(OverDriver({driver == Driver::kReal ? "nvidia-smi" : STAND_IN_DRIVER "/nvidia-smi", "-L"})));
   for (const std::string_view line : Split(Trim(list), '\n'))
     gpus_.emplace_back(line.substr(line.find("GPU-"), 40));
   Install();
@@ -37,6 +32,12 @@ LocalAgent::LocalAgent() : dir_(MakeTemporaryDirectory()) {
 LocalAgent::~LocalAgent() {
   cluster_.reset();  // With all that was started in its folder.
   std::filesystem::remove_all(dir_);
+}
+
+Command LocalAgent::OverDriver(Command command) const {
+  if (driver_ == Driver::kStandIn)
+    command.insert(command.begin(), {"env", "STAND_IN_ALL_GPUS=1", "LD_LIBRARY_PATH=" STAND_IN_DRIVER});
+  return command;
 }
 
 void LocalAgent::Install() {
@@ -69,30 +70,34 @@ void LocalAgent::Start(const std::vector<std::string>& settings) {
                   "--node=gpu-node",          "--kubeconfig",
                   dir_ / "agent.kubeconfig",  fmt::format("--set=agent.listen=127.0.0.1:{}", server_.port)};
   for (const std::string& setting : settings) command.push_back("--set=" + setting);
-  Checked(process().Start(OverStandInDriver(command)));
+  Checked(process().Start(OverDriver(command)));
   if (!Eventually([this] { return server_.Call({.path = "/readings"}).ok(); }))
     throw std::runtime_error("the agent measures nothing. " + process().LogTail());
 }
 
-void LocalAgent::AddSharer(const std::string& name, std::string_view fraction, const std::string& gpu) const {
-  MakePod pod(name);
-  pod.In("allot-system").Fraction(fraction).OnNode("gpu-node").Label("runai-gpu-group", gpu.substr(4, 8));
-  pod.Annotate("allot.gpu/wired-for", "reservation").Annotate("allot.gpu/devices", gpu);
+std::string LocalAgent::AddSharer(MakePod pod, const std::string& gpu) const {
+  pod.Label("runai-gpu-group", gpu.substr(4, 8));
+  return AddPod(pod.Annotate("allot.gpu/wired-for", "reservation").Annotate("allot.gpu/devices", gpu));
+}
+
+std::string LocalAgent::AddPod(MakePod pod) const {
+  pod.In("allot-system").OnNode("gpu-node");
   pod.Merge(
       R"({"spec":{"securityContext":{"runAsNonRoot":true,"seccompProfile":{"type":"RuntimeDefault"}}}})");
   pod.MergeContainer(
       R"({"securityContext":{"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]}}})");
   const std::string path = "/api/v1/namespaces/allot-system/pods";
-  Checked(cluster_->api().Call({"POST", path, pod.Json()}));
-  Checked(cluster_->api().Call({"PATCH", fmt::format("{}/{}/status", path, name),
+  const Object made(Checked(cluster_->api().Call({"POST", path, pod.Json()})));
+  Checked(cluster_->api().Call({"PATCH", fmt::format("{}/{}/status", path, pod.name()),
                                 R"({"status":{"phase":"Running"}})", "application/merge-patch+json"}));
+  return made.meta.uid;
 }
 
 const Daemon& LocalAgent::OnGpu(const Command& args) {
   Command command{STAND_IN_DRIVER "/nvidia-smi"};
   command.insert(command.end(), args.begin(), args.end());
   const Daemon& program = programs_.emplace_back(dir_, fmt::format("program-{}", programs_.size()));
-  Checked(program.Start(OverStandInDriver(command)));
+  Checked(program.Start(OverDriver(command)));
   return program;
 }
 
