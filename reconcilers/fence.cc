@@ -1,7 +1,9 @@
 #include "reconcilers/fence.h"
 
 #include "operator/base/text.h"
+#include "operator/codec/plan_codec.h"
 #include "operator/model/keys.h"
+#include "operator/placement/judge.h"
 
 namespace allot {
 
@@ -17,6 +19,14 @@ Task<Result<>> Fence(Cache<Pod>& pods, Meta pod) {
     if (reply.ok() || pods.Find(pod.Key()) == seen) co_return reply.Outcome("fencing pod");
   }
   co_return Fail("fencing pod {}: it keeps changing", pod.Key());
+}
+
+MetadataPatch FlagPatch(const Pod& pod, const Booking& booking, Loop& loop) {
+  MetadataPatch patch = MetadataPatch::IfUnchanged(pod.meta);
+  patch.Annotate(keys::kAttempt, AttemptJson(booking, FreshToken(loop)));
+  patch.Annotate(keys::kWake, std::nullopt).Annotate(keys::kPlan, std::nullopt);
+  SetBinderLabels(patch, pod, booking.node, DevicesOf(booking));
+  return patch;
 }
 
 void SetBinderLabels(MetadataPatch& patch, const Pod& pod, const std::string& node,

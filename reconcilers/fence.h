@@ -15,6 +15,9 @@ namespace allot {
 // shows either that it is bound, or that no attempt the cache knew of can still bind it.
 Task<Result<>> Fence(Cache<Pod>& pods, Meta pod);
 
+// The write that Fence undoes, on condition that the pod is as given.
+[[nodiscard]] MetadataPatch FlagPatch(const Pod& pod, const Booking& booking, Loop& loop);
+
 // A Binding cannot carry labels. This makes them name exactly this node and these groups, if the pod's
 // backend has such labels. One that admission stamped is never removed.
 void SetBinderLabels(MetadataPatch& patch, const Pod& pod, const std::string& node,

@@ -14,6 +14,7 @@
 #include "reconcilers/reservation/recovery.h"
 #include "reconcilers/reservation/survey.h"
 #include "reconcilers/scheduling/bind_calls.h"
+#include "reconcilers/scheduling/brake.h"
 #include "reconcilers/scheduling/pacer.h"
 #include "reconcilers/scheduling/rejections.h"
 #include "reconcilers/scheduling/scheduler.h"
@@ -45,6 +46,7 @@ struct Leader {
   Rooms rooms{context};
   Scheduler scheduler{context, rooms};
   BindCalls bind_calls{context, scheduler.holds(), scheduler.requests(), claims};
+  Brake brake{context, scheduler.waiting(), [this] { return IsBehind(); }};
   Pacer pacer{context};
   GangKeeper gang_keeper{context};
   Adopter adopter{context};

@@ -638,6 +638,9 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kai-resource-reservation]}
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [UPDATE]}
   matchConditions:
@@ -975,6 +978,9 @@ webhooks:
     timeoutSeconds: 2
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kai-resource-reservation]}
     matchConditions:
       - name: undoes-a-rewrite
         expression: >-

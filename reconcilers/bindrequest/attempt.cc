@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "operator/backends/share_values.h"
-#include "operator/codec/plan_codec.h"
 #include "operator/model/keys.h"
 #include "operator/placement/judge.h"
 #include "reconcilers/bindrequest/config_maps.h"
@@ -14,11 +13,12 @@ namespace allot {
 Attempt::Attempt(Context& context, BackendDriver& driver, BindRequestPtr request, Booking booking)
     : context_(context), driver_(driver), request_(std::move(request)), booking_(std::move(booking)) {}
 
-Task<Step> Attempt::Run() {
-  Step step = co_await RaiseFlag();
+Task<Step> Attempt::Run(Version head_start) {
+  Step step = co_await RaiseFlag(head_start);
   if (!step.done()) co_return step;
   // Steps 2 and 3 need only follow step 1, so they overlap.
-  Future<Result<>> term = context_.elector.Confirm();
+  std::optional<Future<Result<>>> term;
+  if (flagged_.version != head_start) term.emplace(context_.elector.Confirm());
   if (step = co_await driver_.Confirm(booking_, flagged_.version); !step.done()) co_return step;
 
   if (step = Describe(); !step.done()) co_return step;
@@ -31,7 +31,9 @@ Task<Step> Attempt::Run() {
   NoteGang();
   if (!request_->type.empty()) annotations_.emplace(keys::kReceivedType, request_->type);
   if (!request_->numa_zones.empty()) annotations_.emplace(keys::kPredictedNuma, request_->numa_zones);
-  if (const Result<> leading = co_await term; !leading) co_return Step::Retry(leading.error());
+  if (term) {
+    if (const Result<> leading = co_await *term; !leading) co_return Step::Retry(leading.error());
+  }
   if (booking_.pod->sharing && !booking_.pod->sharing->config_map.empty()) {
     step = co_await FillConfigMaps(context_, flagged_, booking_.pod->sharing->config_map, annotations_);
   }
@@ -75,7 +77,7 @@ void Attempt::NoteGang() {
   if (gang->CanSpare(pod, context_.ledger)) annotations_.emplace(keys::kSpare, "true");
 }
 
-Task<Step> Attempt::RaiseFlag() {
+Task<Step> Attempt::RaiseFlag(Version head_start) {
   const Meta& meta = booking_.pod->meta;
   for (int conflicts = 0;; ++conflicts) {
     const PodPtr pod = context_.Current(meta);
@@ -83,15 +85,12 @@ Task<Step> Attempt::RaiseFlag() {
     if (pod->scheduling && pod->scheduling->queue != booking_.pod->scheduling->queue)
       co_return Step::Refused("the pod was moved to another queue");
     flagged_ = pod->meta;
-    if (pod->untried && !driver_.NeedsFlag(booking_)) co_return Step::Done();
+    if (flagged_.version == head_start || (pod->untried && !driver_.NeedsFlag(booking_)))
+      co_return Step::Done();
     const bool has_extended_claim = std::ranges::count(pod->claims, "", &ClaimRef::entry) > 0;
     if (!pod->scheduling && has_extended_claim == request_->extended_claim.empty())
       co_return Step::Refused("the pod's extended-resource claim is not as the request says");
-    MetadataPatch patch = MetadataPatch::IfUnchanged(pod->meta).Annotate(
-        keys::kAttempt, AttemptJson(booking_, FreshToken(context_.loop)));
-    patch.Annotate(keys::kWake, std::nullopt).Annotate(keys::kPlan, std::nullopt);
-    SetBinderLabels(patch, *pod, booking_.node, DevicesOf(booking_));
-    const Written reply = co_await context_.caches.pods.Patch(patch);
+    const Written reply = co_await context_.caches.pods.Patch(FlagPatch(*pod, booking_, context_.loop));
     flagged_.version = reply.version;
     if (!reply.conflict() || conflicts == 3) co_return Step::From(reply, "labelling the pod");
   }

@@ -19,14 +19,15 @@ class Attempt {
   Attempt(Context& context, BackendDriver& driver, BindRequestPtr request, Booking booking);
 
   // Done means that the Binding is stored. After anything else it may yet be, until the pod is fenced.
-  Task<Step> Run();
+  // Steps 1 and 3 have been taken already if the pod is at the version `head_start`.
+  Task<Step> Run(Version head_start);
   // Once that is done: what the pod is to be told of its share, if it has one.
   [[nodiscard]] std::string Announcement() const;
 
  private:
   [[nodiscard]] Step Describe();
   void NoteGang();
-  Task<Step> RaiseFlag();
+  Task<Step> RaiseFlag(Version head_start);
   Task<Step> Bind();
 
   Context& context_;

@@ -67,8 +67,19 @@ void Binder::Inherit(Booking unfenced) {
   queue_.Add(unfenced.pod->meta.Key());
 }
 
+void Binder::Expect(const std::string& uid) {
+  const Booking* hold = context_.ledger.Find(uid);
+  if (hold == nullptr || hold->stage != Stage::kHeld) return;
+  const Pod& pod = *hold->pod;
+  const bool may_wait = pod.MayBeInGang() || pod.has_volume_claims || !pod.claims.empty();
+  if (may_wait || pod.has_attempt || jobs_.contains(pod.meta.Key())) return;
+  if (DriverOf(*hold).AllowsHeadStart(*hold)) head_starts_.Begin(*hold);
+}
+
 Task<Reconciled> Binder::Reconcile(std::string key) {
   const BindRequestPtr request = NextRequest(key);
+  if (!request && head_starts_.IsRunning(key)) co_return Next::OnChange();
+  if (!request && head_starts_.IsHeld(key)) co_return Next::After(kBindPoll);
   if (!request || (jobs_.contains(key) && jobs_[key].request_uid != request->meta.uid)) {
     if (Result<> undone = co_await RollBack(key); !undone) co_return Fail(undone);
     co_return request ? Next::After(0s) : Next::OnChange();
@@ -151,6 +162,7 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
     if (context_.ledger.Find(booking.pod->meta.uid) == nullptr) co_return Step::Waiting("the pod to settle");
   }
   if (step.done() && booking.pod->scheduling) step = co_await CheckCaps(job);
+  if (step.done() && head_starts_.IsRunning(request->PodKey())) step = Step::Waiting("the pod's labels");
   if (step.done()) step = AwaitGang(job);
   if (!step.done()) co_return step;
 
@@ -173,7 +185,8 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
   }
   receipts_.MakeWay();
   Attempt attempt(context_, driver, request, booking);
-  if (step = co_await attempt.Run(); step.done()) job.announcement = attempt.Announcement();
+  if (step = co_await attempt.Run(head_starts_.Take(booking)); step.done())
+    job.announcement = attempt.Announcement();
   co_return step;
 }
 
@@ -235,6 +248,7 @@ Step Binder::AwaitGang(Job& job) {
 
 // Room is given back only once no Binding can land on it.
 Task<Result<>> Binder::RollBack(std::string key) {
+  if (head_starts_.IsRunning(key)) co_return Fail("the pod is still being labelled");
   if (const PodPtr pod = context_.caches.pods.Find(key);
       pod && !context_.ledger.IsAt(pod->meta.uid, Stage::kBound)) {
     if (Result<> fenced = co_await Fence(context_.caches.pods, pod->meta); !fenced) co_return fenced;
@@ -256,6 +270,7 @@ Task<Result<>> Binder::RollBack(std::string key) {
 }
 
 void Binder::EndJob(const std::string& key) {
+  head_starts_.Drop(key);
   const auto job = jobs_.extract(key);
   if (!job || !job.mapped().booking) return;
   const Booking& booking = *job.mapped().booking;

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "operator/runtime/async/work_queue.h"
+#include "reconcilers/bindrequest/head_starts.h"
 #include "reconcilers/bindrequest/receipts.h"
 #include "reconcilers/drivers.h"
 #include "reconcilers/gang/gang_barrier.h"
@@ -20,6 +21,8 @@ class Binder {
   // leader does not give it away.
   Binder(Context& context, Reservations& reservations, const std::vector<Booking>& unfenced);
 
+  // kube-scheduler has been told this pod's node, so a BindRequest is likely to follow.
+  void Expect(const std::string& uid);
   [[nodiscard]] std::size_t backlog() const { return queue_.backlog(); }
 
  private:
@@ -57,6 +60,7 @@ class Binder {
   WorkQueue queue_;
   const std::function<void(const std::string&)> resume_ = [this](const std::string& key) { queue_.Add(key); };
   Receipts receipts_{context_, resume_};
+  HeadStarts head_starts_{context_, resume_};
   CapChecks caps_{context_, resume_};
   GangBarrier barrier_{context_, resume_};
   const Drivers drivers_;

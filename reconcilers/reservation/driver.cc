@@ -17,6 +17,13 @@ ReservationDriver::ReservationDriver(Context& context, Reservations& reservation
               wake(request->PodKey());
           })) {}
 
+// Opening a reservation would fence the pod.
+bool ReservationDriver::AllowsHeadStart(const Booking& hold) const {
+  return NeedsFlag(hold) && std::ranges::all_of(hold.grants, [&](const Grant& grant) {
+           return context_.ledger.FindGpu(hold.node, grant.device)->state == GpuState::kOpen;
+         });
+}
+
 Step ReservationDriver::Prepare(const Booking& booking) {
   Step step = Step::Done();
   for (const Grant& grant : booking.grants) {

@@ -11,6 +11,7 @@ class ReservationDriver final : public BackendDriver {
   ReservationDriver(Context& context, Reservations& reservations, Wake wake);
 
   [[nodiscard]] bool Serves(Backend backend) const override { return backend == kReservationBackend; }
+  [[nodiscard]] bool AllowsHeadStart(const Booking& hold) const override;
   [[nodiscard]] Step Prepare(const Booking& booking) override;
   void NoteMisfit(const Booking& booking) override { reservations_.NoteMisfit(booking); }
   [[nodiscard]] bool NeedsFlag(const Booking& booking) const override;

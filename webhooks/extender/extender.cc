@@ -15,8 +15,6 @@ constexpr Metric kExtenderCalls{"allot_extender_calls_total",
 
 // Below the 5 s that kube-scheduler gives a filter call.
 constexpr Duration kLeaderPatience = 4s;
-// Below the 3 s that a standby gives a filter call which it has passed on.
-constexpr Duration kBinderPatience = 2s;
 constexpr int kMaxExtenderScore = 10;
 
 std::string ErrorJson(std::string_view message) { return Dump({{"Error", message}}); }
@@ -76,12 +74,19 @@ Task<> AnswerBind(Leader& leader, Meta pod, std::string node, std::shared_ptr<Pe
   pending->reply = ErrorJson(bound ? "" : bound.error());
 }
 
+Task<> AnswerInDueCourse(Brake& brake, FilterAnswer answer, std::shared_ptr<PendingReply> pending) {
+  if (answer.kind == FilterAnswer::Kind::kPass) co_await brake.AfterPass();
+  if (answer.kind == FilterAnswer::Kind::kRepeatedRefusal) co_await brake.AfterRepeatedRefusal();
+  pending->reply = std::move(answer.json);
+}
+
 }  // namespace
 
-std::string AnswerFilter(Leader& leader, JsonView arguments) {
+FilterAnswer AnswerFilter(Leader& leader, JsonView arguments) {
   const Ledger& ledger = leader.context.ledger;
   const PodPtr pod = PodOf(leader.context, arguments);
-  if (!pod) return ErrorJson("the pod no longer exists");
+  if (!pod) return {ErrorJson("the pod no longer exists")};
+  const bool refused_before = leader.brake.NoteCall(pod->meta.uid);
 
   auto offered =
       std::make_shared<NodeSet>(NodeSet{std::vector<bool>(ledger.nodes().size()), ledger.revision()});
@@ -96,11 +101,14 @@ std::string AnswerFilter(Leader& leader, JsonView arguments) {
   const Verdict verdict = leader.scheduler.Filter({pod, std::move(offered)});
   if (!verdict) {
     const Reason error = ErrorOf(leader.context.cluster, *pod, verdict.error());
-    return error == Reason::kFits ? RefusalJson(nodes, verdict.error()) : ErrorJson(TextOf(error));
+    if (error != Reason::kFits) return {ErrorJson(TextOf(error))};
+    return {RefusalJson(nodes, verdict.error()),
+            refused_before ? FilterAnswer::Kind::kRepeatedRefusal : FilterAnswer::Kind::kRefusal};
   }
+  if (verdict->size() == 1) leader.binder.Expect(pod->meta.uid);
   Json names = Json::array();
   for (const NodeBook* book : *verdict) names.push_back(book->name);
-  return Dump({{"NodeNames", std::move(names)}});
+  return {Dump({{"NodeNames", std::move(names)}}), FilterAnswer::Kind::kPass};
 }
 
 std::string AnswerPrioritize(Leader& leader, JsonView arguments) {
@@ -162,27 +170,16 @@ Task<HttpResponse> Extender::Call(std::string verb, std::string body, bool forwa
 Task<std::optional<std::string>> Extender::CallLeader(const std::string& verb, JsonView arguments) {
   Leader& leader = *replica_.leader();
   metrics_.Count(kExtenderCalls, {{"verb", verb}});
-  if (verb == "filter") {
-    std::string reply = AnswerFilter(leader, arguments);
-    if (leader.IsBehind() && JsonDocument(reply)["NodeNames"].First()) co_await AwaitBinder();
-    co_return reply;
-  }
   if (verb == "prioritize") co_return AnswerPrioritize(leader, arguments);
   Future<std::optional<std::string>> reply;
-  leader.scope.Spawn(AnswerBind(
-      leader, {arguments["PodNamespace"].Str(), arguments["PodName"].Str(), arguments["PodUID"].Str()},
-      arguments["Node"].Str(), std::make_shared<PendingReply>(replica_.loop(), reply.Resolver())));
+  auto pending = std::make_shared<PendingReply>(replica_.loop(), reply.Resolver());
+  if (verb == "filter") {
+    leader.scope.Spawn(AnswerInDueCourse(leader.brake, AnswerFilter(leader, arguments), std::move(pending)));
+  } else {
+    Meta pod{arguments["PodNamespace"].Str(), arguments["PodName"].Str(), arguments["PodUID"].Str()};
+    leader.scope.Spawn(AnswerBind(leader, std::move(pod), arguments["Node"].Str(), std::move(pending)));
+  }
   co_return co_await reply;
-}
-
-// kube-scheduler filters one pod at a time, but binds any number at once. Left to run ahead, it would open
-// bind calls until they timed out faster than they ended. In its own queue a pod costs nothing, and keeps its
-// priority.
-Task<> Extender::AwaitBinder() {
-  Loop& loop = replica_.loop();
-  const Instant deadline = loop.Now() + kBinderPatience;
-  while (replica_.leader() != nullptr && replica_.leader()->IsBehind() && loop.Now() < deadline)
-    co_await Sleep(loop, 20ms);
 }
 
 }  // namespace allot

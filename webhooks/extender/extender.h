@@ -21,15 +21,20 @@ class Extender {
 
  private:
   Task<std::optional<std::string>> CallLeader(const std::string& verb, JsonView arguments);
-  Task<> AwaitBinder();
 
   Replica& replica_;
   Metrics& metrics_;
   const Forward forward_;
 };
 
-// The two verbs that need no I/O. Each returns the reply's JSON.
-[[nodiscard]] std::string AnswerFilter(Leader& leader, JsonView arguments);
+struct FilterAnswer {
+  enum class Kind { kPass, kRefusal, kRepeatedRefusal };
+  std::string json;
+  Kind kind = Kind::kRefusal;
+};
+
+// The two verbs that need no I/O.
+[[nodiscard]] FilterAnswer AnswerFilter(Leader& leader, JsonView arguments);
 [[nodiscard]] std::string AnswerPrioritize(Leader& leader, JsonView arguments);
 
 }  // namespace allot

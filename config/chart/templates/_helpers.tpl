@@ -154,6 +154,13 @@ namespaceSelector:
 {{- end -}}
 {{- end }}
 
+{{/* Each rule on a pod's update costs the API server two copies of the pod, and reservations are updated often. */}}
+{{- define "allot.notReservations" -}}
+namespaceSelector:
+  matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Values.settings.reservation.namespace }}]}
+{{- end }}
+
 {{/* Match conditions that leave out what a controller writes, since nobody would read the warning. */}}
 {{- define "allot.anAuthorsChange" -}}
 - name: has-no-controller

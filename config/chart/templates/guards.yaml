@@ -6,6 +6,7 @@ kind: ValidatingAdmissionPolicy
 spec:
   failurePolicy: Fail
   matchConstraints:
+    {{- include "allot.notReservations" . | nindent 4 }}
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [UPDATE]}
   matchConditions:

@@ -93,6 +93,7 @@ webhooks:
     timeoutSeconds: 2
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+    {{- include "allot.notReservations" . | nindent 4 }}
     matchConditions:
       - name: undoes-a-rewrite
         expression: >-

@@ -34,7 +34,7 @@ void Filter(benchmark::State& state, const std::vector<std::string>& fractions, 
     const std::string json = cluster.Stamp(LargeCluster::Model(pod));
     const std::string body = R"({"Pod":)" + json + R"(,"NodeNames":[)" + cluster.names + "]}";
     const auto start = std::chrono::steady_clock::now();
-    const std::string reply = AnswerFilter(*cluster.leader, JsonDocument(body).root());
+    const std::string reply = AnswerFilter(*cluster.leader, JsonDocument(body).root()).json;
     state.SetIterationTime(
         times.emplace_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()));
     const bool rejected = reply.starts_with(R"({"NodeNames":[])");

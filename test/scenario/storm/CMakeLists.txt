@@ -51,7 +51,7 @@ if(NOT CMAKE_UNITY_BUILD_BATCH_SIZE STREQUAL 0)
           co_return Step::Refused(reply.Message());"
          "P[126]:")
   mutant(no-lease-check reconcilers/bindrequest/attempt.cc
-         "co_await term" "Result<>()"
+         "co_await *term" "Result<>()"
          "P[126]:")
   mutant(overbook operator/placement/fit.cc
          "total.memory > device.Capacity()" "total.memory > 2 * device.Capacity()"
