@@ -98,6 +98,7 @@ inline remove_attempt(n) {
 inline forget(n) {
   entry[n] = Free;
   unbooked[n] = 0;
+  held[n] = 0;
   DROP(pod[n])
 }
 
@@ -115,7 +116,10 @@ inline forget(n) {
 inline advance(n) {
   if
   /* Check for room and book it. The cache that shows the pod pending may be stale. */
-  :: role == Leading && entry[n] == Free && BOOKED < ROOM -> entry[n] = FIRST
+  :: role == Leading && entry[n] == Free && BOOKED < ROOM -> entry[n] = FIRST; held[n] = 1
+
+  /* Steps 1 and 2 may be taken on a mere hold, which can lapse with no fence. */
+  :: held[n] -> forget(n)
 
   /* 1. Write the attempt annotation, with the version of a read that showed the pod unbound. */
   :: entry[n] == Annotate && PENDING(n) ->
@@ -138,8 +142,11 @@ inline advance(n) {
   :: entry[n] == Confirm && lease == ME -> entry[n] = AFTER_CONFIRM
 #endif
 
-  /* 3. Send the Binding, with the version from step 1. */
+  /* 3. Send the Binding, with the version from step 1. Its BindRequest has made the hold a booking. */
   :: entry[n] == Bind ->
+#ifndef NO_REQUEST_BEFORE_BINDING
+     held[n] = 0;
+#endif
 #ifdef NO_BINDING_VERSION
      pod[n].sent = PENDING(n);
 #else
@@ -157,6 +164,7 @@ inline advance(n) {
   /* Or give up. The attempt ends here, before the fence begins, and the room stays booked. */
   :: BINDING(n) ->
      DROP(pod[n]);
+     held[n] = 0;
 #ifdef NO_FENCE_BEFORE_FREE
      entry[n] = Free
 #else
@@ -202,6 +210,7 @@ active [REPLICAS] proctype replica() {
   mtype role = Standby;
   byte entry[PODS], p;
   bit unbooked[PODS]; /* Still has steps to take, but takes up no room. */
+  bit held[PODS];
   do
   /* Take the Lease. No clock is trusted, so it may seem to have expired at any time. */
 #ifdef NO_LIST_AFTER_LEASE

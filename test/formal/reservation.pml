@@ -133,6 +133,9 @@ active [2] proctype binder() {
 #else
        :: !BOUND(p) -> flag(); step = Get
 #endif
+#ifdef NO_FLAG_FOR_THIS_GROUP
+       :: !BOUND(p) -> HOLD(pod[p]); step = Get /* A head start, made for a hold on another GPU. */
+#endif
        :: else -> p = 0
        fi
      }

@@ -35,10 +35,10 @@ TEST_F(BindCost, APodBesideASharedGpuIsWrittenToOnceAndReadsNoReservation) {
   Simulation& v = Simulate(Nodes(1, 2));
   v.Create(Half("a"));
   ASSERT_EQ(v.Outcome("a"), "Succeeded");
-  EXPECT_THAT(CallsFor(v, Half("b")), ElementsAre("POST /bindrequests", "PATCH /pods", "POST /binding",
+  EXPECT_THAT(CallsFor(v, Half("b")), ElementsAre("PATCH /pods", "POST /bindrequests", "POST /binding",
                                                   "PATCH /status", "POST /events"));
   EXPECT_THAT(CallsFor(v, Whole("c")),
-              ElementsAre("POST /bindrequests", "PATCH /pods", "POST /binding", "PATCH /status"));
+              ElementsAre("PATCH /pods", "POST /bindrequests", "POST /binding", "PATCH /status"));
 }
 
 TEST_F(BindCost, AStatusGivesWayToOtherBindsForTenSecondsAtMost) {
@@ -107,6 +107,46 @@ TEST_F(Burst, CleaningUpManyReservationsHoldsUpNoNewOne) {
   for (const std::string& name : fresh) v.Create(Half(name).Annotate("allot.gpu/share-with", name));
   ASSERT_TRUE(v.RunUntil([&] { return CountRunning(v, fresh) == std::ssize(fresh); }));
   EXPECT_GT(v.Reservations().size(), 60);
+}
+
+// kube-scheduler has begun a round of the 100 pods that it has had refused. It comes to "z" last.
+class SettledCrowd : public ScenarioBase {
+ protected:
+  void SetUp() override {
+    v = &Simulate(Nodes(1, 1));
+    ASSERT_TRUE(Started(*v, Half("holder")));
+    ASSERT_TRUE(Started(*v, Half("leaver")));
+    for (const std::string& name : Names("crowd", 100)) v->Create(Whole(name));
+    v->Create(Half("z"));
+    v->RunFor(10s);
+    ASSERT_EQ(v->scheduler.rejections.size(), 101);
+    v->scheduler.filtered = 0;
+    v->Annotate("holder", "note", "changed");
+  }
+
+  bool IsBoundWithin(const std::string& pod, Duration time) {
+    return v->RunUntil([&] { return !v->Pod(pod)->node().empty(); }, time);
+  }
+
+  Simulation* v = nullptr;
+};
+
+TEST_F(SettledCrowd, IsRefusedSlowly) {
+  v->RunFor(1s);
+  EXPECT_LT(v->scheduler.filtered, 100);
+  v->RunFor(1s);
+  EXPECT_EQ(v->scheduler.filtered, 101);
+}
+
+TEST_F(SettledCrowd, IsRefusedAtOnceWhileANewPodWaitsBehindIt) {
+  v->RunFor(10ms);
+  v->Create(MakePod("y").Scheduler());
+  EXPECT_TRUE(IsBoundWithin("y", 800ms));
+}
+
+TEST_F(SettledCrowd, IsRefusedAtOnceWhileAPodWithAHoldWaitsBehindIt) {
+  v->Delete("leaver", /*force=*/true);
+  EXPECT_TRUE(IsBoundWithin("z", 900ms));
 }
 
 class RealCrowd : public ScenarioBase {};

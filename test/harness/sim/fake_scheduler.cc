@@ -50,6 +50,7 @@ Task<> FakeScheduler::Schedule(ObjectPtr pod) {
   }
   busy_.insert(key);
   stirred_.erase(key);
+  ++filtered;
   const JsonDocument reply(nodes.empty()
                                ? R"({"NodeNames":[]})"
                                : co_await call_("filter",

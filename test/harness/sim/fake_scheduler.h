@@ -21,6 +21,7 @@ class FakeScheduler {
   // The reasons that each pod was last rejected for, by its key.
   std::map<std::string, std::string> rejections;
   int most_open_binds = 0;
+  int filtered = 0;
 
  private:
   void OnChange(std::string_view kind, const ObjectPtr& before, const ObjectPtr& after);
