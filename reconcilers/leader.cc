@@ -10,7 +10,7 @@ namespace allot {
 namespace {
 
 constexpr std::size_t kFencers = 16;
-// Enough to keep every worker busy.
+// Beyond those that the workers have in hand.
 constexpr std::size_t kMostBacklog = 48;
 
 // Adds the pod's room to `unfenced` if it can be read but not written.

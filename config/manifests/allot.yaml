@@ -413,6 +413,9 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            # Replies are handled in batches, and with the default of 7 a batch's blocks are not kept for the next.
+            - name: GLIBC_TUNABLES
+              value: glibc.malloc.tcache_count=256
           ports:
             - {name: webhook, containerPort: 9443}
             - {name: extender, containerPort: 9444}

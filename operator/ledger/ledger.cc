@@ -201,16 +201,18 @@ std::unique_ptr<Booking> Ledger::Swap(const PodPtr& pod, std::unique_ptr<Booking
     NodeBook& book = BookOf(previous->node);
     Account(*previous, book, -1);
     book.Remove(*previous);
-    IndexGroups(*previous, book);
+    if (!next || next->node != previous->node) book.Settle();
   }
   if (next) {
     NodeBook& book = BookOf(next->node);
     book.Add(*next);
+    book.Settle();
     Account(*next, book, +1);
     IndexGroups(*next, book);
     const std::string_view uid = next->pod->meta.uid;
     entries_.emplace(uid, std::move(next));
   }
+  if (previous) IndexGroups(*previous, BookOf(previous->node));
   return previous;
 }
 
@@ -272,7 +274,7 @@ void Ledger::SetNode(NodeBook& book, NodePtr reported) {
     return;
   }
   accounts_.Offer(book, -1);
-  Rebuild(book, [&] { book.node = std::move(node); });
+  Rebuild(book, book.bookings, [&] { book.node = std::move(node); });
   accounts_.Offer(book, +1);
   NoteNodeChange(book);
   if (book.node && book.node->allocatable.gpus > 0) NoteSize(gpu_sizes_, book.node->typical);
@@ -296,18 +298,28 @@ void Ledger::SetPolicy(const std::string& name, ClusterPolicyPtr policy) {
 
 void Ledger::SetReservation(const Pod& pod, PodPtr current) {
   NodeBook& book = BookOf(pod.node);
+  std::vector<const Booking*> tenants;
+  for (const Gpu& gpu : book.gpus) {
+    const auto same = [&pod](const PodPtr& other) { return other->meta.uid == pod.meta.uid; };
+    if (gpu.id != pod.reservation->group && std::ranges::none_of(gpu.reservations, same)) continue;
+    for (const Tenant& tenant : gpu.tenants) {
+      if (std::ranges::count(tenants, tenant.booking) == 0) tenants.push_back(tenant.booking);
+    }
+  }
   std::string former;
-  Rebuild(book, [&] { former = book.SetReservation(pod.meta.uid, std::move(current)); });
+  Rebuild(book, tenants, [&] { former = book.SetReservation(pod.meta.uid, std::move(current)); });
   if (!former.empty()) IndexGroup(former, book);
   IndexGroup(pod.reservation->group, book);
 }
 
-// A share's size and price depend on the GPU under it, so the node's pods are charged anew.
-void Ledger::Rebuild(NodeBook& book, const std::function<void()>& change) {
-  for (const Booking* booking : book.bookings) Account(*booking, book, -1);
+// A share's size and price depend on the GPU under it, so the pods that the change may affect are charged
+// anew.
+void Ledger::Rebuild(NodeBook& book, std::span<const Booking* const> affected,
+                     const std::function<void()>& change) {
+  for (const Booking* booking : affected) Account(*booking, book, -1);
   change();
   book.Rebuild();
-  for (const Booking* booking : book.bookings) Account(*booking, book, +1);
+  for (const Booking* booking : affected) Account(*booking, book, +1);
   ++revision_;
   freed_.insert(book.index);
 }

@@ -146,7 +146,7 @@ class Ledger {
   void CountProgress(const std::string& key, const Booking& booking, int sign);
   void IndexGroups(const Booking& booking, const NodeBook& book);
   void IndexGroup(const std::string& group, const NodeBook& book);
-  void Rebuild(NodeBook& book, const std::function<void()>& change);
+  void Rebuild(NodeBook& book, std::span<const Booking* const> affected, const std::function<void()>& change);
   void SetNode(NodeBook& book, NodePtr reported);
   void SetPolicy(const std::string& name, ClusterPolicyPtr policy);
   void SetReservation(const Pod& pod, PodPtr current);

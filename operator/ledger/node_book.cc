@@ -188,7 +188,6 @@ const Gpu* NodeBook::LostOn(std::string_view uuid) const {
 void NodeBook::Add(const Booking& booking) {
   bookings.push_back(&booking);
   Seat(booking);
-  Settle();
 }
 
 void NodeBook::Remove(const Booking& booking) {
@@ -200,7 +199,6 @@ void NodeBook::Remove(const Booking& booking) {
     gpu.used -= tenant->load;
     gpu.tenants.erase(tenant);
   }
-  Settle();
 }
 
 std::string NodeBook::SetReservation(const std::string& uid, PodPtr reservation) {

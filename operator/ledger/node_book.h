@@ -155,6 +155,7 @@ struct NodeBook {
   // The names in the node's cordon that match none of `gpus`. The book must have a node.
   [[nodiscard]] std::vector<std::string> UnseenCordons() const;
 
+  // A Settle must follow these.
   void Add(const Booking& booking);
   void Remove(const Booking& booking);
   // Takes the pod out of the group that had it, and returns that group. A Rebuild must follow.

@@ -75,9 +75,12 @@ class OperatorServer {
                                       .address = self.Authority(),
                                       .duration = settings_.lease.duration});
     extender_.emplace(*replica_, metrics_, std::bind_front(&OperatorServer::Forward, this));
-    answerer_.emplace(api_, replica_->caches(), settings_, [this]() -> const Cluster* {
-      return replica_->leader() != nullptr ? &replica_->leader()->context.cluster : nullptr;
-    });
+    answerer_.emplace(
+        api_, replica_->caches(), settings_,
+        [this]() -> const Cluster* {
+          return replica_->leader() != nullptr ? &replica_->leader()->context.cluster : nullptr;
+        },
+        [this] { return replica_->leader() != nullptr && replica_->leader()->IsBehind(); });
     FeedAdmission();
     scope_.Spawn(KeepCertificates(api_, certificate_options_,
                                   std::bind_front(&OperatorServer::UseCertificates, this)));

@@ -10,6 +10,8 @@ namespace {
 
 constexpr Resource kNoticeEvents{"v1", "events"};
 constexpr Duration kBetweenRounds = 2s;
+// Within the 10 s that a command waits for an answer.
+constexpr Duration kBetweenRoundsInABurst = 6s;
 constexpr Duration kBetweenQuietRounds = 1min;
 constexpr Duration kBetweenUsageRounds = 10s;
 constexpr Duration kLeastTimeToExplain = 200ms;
@@ -51,11 +53,13 @@ void SeeUnbound(inspect::Objects& objects) {
 
 }  // namespace
 
-Answerer::Answerer(Api& api, Caches& caches, const Settings& settings, std::function<const Cluster*()> books)
+Answerer::Answerer(Api& api, Caches& caches, const Settings& settings, std::function<const Cluster*()> books,
+                   std::function<bool()> behind)
     : api_(api),
       caches_(caches),
       settings_(settings),
       books_(std::move(books)),
+      behind_(std::move(behind)),
       agents_(api, caches.pods, settings, [this] { return books_() != nullptr; }),
       scope_(api.loop()) {
   subscriptions_.push_back(caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
@@ -83,6 +87,7 @@ Task<> Answerer::AnswerWhileLeading() {
   Outbox answers(/*writes_per_second=*/4);
   Outbox reports(/*writes_per_second=*/2);
   for (Instant last; books_() != nullptr; co_await Sleep(loop, kBetweenRounds)) {
+    if (behind_() && loop.Now() - last < kBetweenRoundsInABurst) continue;
     const Duration quiet = agents_.readings().empty() ? kBetweenQuietRounds : kBetweenUsageRounds;
     const bool due = !books_()->pending().empty() || reports.behind() || loop.Now() - last >= quiet;
     if (!std::exchange(changed_, false) && !due) continue;

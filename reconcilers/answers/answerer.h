@@ -15,8 +15,10 @@ namespace allot {
 // never touched, and nothing but events is written. The longer a round takes, the longer the rest after it.
 class Answerer {
  public:
-  // `books` gives the leader's, or null while this replica does not lead.
-  Answerer(Api& api, Caches& caches, const Settings& settings, std::function<const Cluster*()> books);
+  // `books` gives the leader's, or null while this replica does not lead. `behind` says whether its binds are
+  // queueing up.
+  Answerer(Api& api, Caches& caches, const Settings& settings, std::function<const Cluster*()> books,
+           std::function<bool()> behind);
 
  private:
   Task<> KeepAnswering();
@@ -32,6 +34,7 @@ class Answerer {
   Caches& caches_;
   const Settings& settings_;
   const std::function<const Cluster*()> books_;
+  const std::function<bool()> behind_;
   AgentPoller agents_;
   bool changed_ = true;  // A GPU pod or a queue, since the last round.
   std::vector<Subscription> subscriptions_;

@@ -27,7 +27,7 @@ constexpr Duration kBindPollPerJob = 5ms;
 Binder::Binder(Context& context, Reservations& reservations, const std::vector<Booking>& unfenced)
     : context_(context),
       claims_(context),
-      queue_(context.loop, "bindrequest", 16, [this](std::string key) { return Reconcile(std::move(key)); }),
+      queue_(context.loop, "bindrequest", 64, [this](std::string key) { return Reconcile(std::move(key)); }),
       drivers_(MakeDrivers(context, reservations, resume_)) {
   for (const char* result : {"succeeded", "failed"}) context.metrics.Declare(kBinds, {{"result", result}});
   subscriptions_.push_back(

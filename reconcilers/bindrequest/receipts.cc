@@ -10,7 +10,7 @@ constexpr Duration kLongestDeferral = 10s;
 // Without a bind. A loaded API server takes longer than this over one call, but then many binds overlap.
 constexpr Duration kLull = 150ms;
 // As many as the binder has workers, so that these keep up with any steady stream.
-constexpr int kReceiptWriters = 16;
+constexpr int kReceiptWriters = 64;
 
 }  // namespace
 

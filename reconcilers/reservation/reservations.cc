@@ -61,7 +61,7 @@ Reservations::Reservations(Context& context)
       members_(context.caches.pods,
                [](const Pod& pod) { return pod.sharing ? pod.sharing->groups : std::vector<std::string>(); }),
       backoff_(context, &NodeBook::refuses_reservations, 20s),
-      queue_(context.loop, "reservation", 16, [this](std::string key) { return Reconcile(std::move(key)); }),
+      queue_(context.loop, "reservation", 64, [this](std::string key) { return Reconcile(std::move(key)); }),
       subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         const Pod& pod = Latest(before, after);
         for (const PodPtr& side : {before, after}) {

@@ -94,8 +94,8 @@ TEST_F(Burst, BindsThatWaitForANodeHoldUpNoOtherPod) {
 }
 
 TEST_F(Burst, CleaningUpManyReservationsHoldsUpNoNewOne) {
-  Simulation& v = Simulate(Nodes(20, 8));
-  const std::vector<std::string> old = Names("old", 150);
+  Simulation& v = Simulate(Nodes(80, 8));
+  const std::vector<std::string> old = Names("old", 600);
   for (const std::string& name : old) v.Create(MakePod(name).Fraction("0.6"));
   ASSERT_TRUE(v.RunUntil([&] { return CountRunning(v, old) == std::ssize(old); }, 1min, 1s));
   v.network().weather.reply_delay = [](const ApiRequest& request) -> Duration {
@@ -106,7 +106,7 @@ TEST_F(Burst, CleaningUpManyReservationsHoldsUpNoNewOne) {
   const std::vector<std::string> fresh = Names("new", 5);
   for (const std::string& name : fresh) v.Create(Half(name).Annotate("allot.gpu/share-with", name));
   ASSERT_TRUE(v.RunUntil([&] { return CountRunning(v, fresh) == std::ssize(fresh); }));
-  EXPECT_GT(v.Reservations().size(), 60);
+  EXPECT_GT(v.Reservations().size(), 240);
 }
 
 // kube-scheduler has begun a round of the 100 pods that it has had refused. It comes to "z" last.

@@ -31,33 +31,45 @@ void Scope::Post(std::function<void()> work, Duration delay) {
       delay);
 }
 
+// `this` is used only for a waiter in Until, which the signal must outlive.
 void Signal::Notify() {
   if (waiters_.empty()) return;
-  loop_.Post([waiters = std::exchange(waiters_, {})] {
-    for (const auto& waiter : waiters) {
-      if (const auto resolve = waiter.lock()) (*resolve)(true);
+  loop_.Post([this, waiters = std::exchange(waiters_, {})] {
+    for (const auto& weak : waiters) {
+      const auto waiter = weak.lock();
+      if (!waiter) continue;
+      if (waiter->condition && !waiter->condition()) {
+        Enlist(waiter);
+      } else {
+        waiter->resolve(true);
+      }
     }
   });
 }
 
-Future<bool> Signal::Wait(Duration timeout) {
-  Future<bool> notified;
-  const auto resolve = std::make_shared<std::function<void(bool)>>(notified.Resolver());
+void Signal::Enlist(std::weak_ptr<Waiter> waiter) {
   // Only when it would otherwise grow, so that many waiters do not cost their square.
   if (waiters_.size() == waiters_.capacity())
-    std::erase_if(waiters_, [](const auto& waiter) { return waiter.expired(); });
-  waiters_.push_back(resolve);
-  loop_.Post([resolve] { (*resolve)(false); }, timeout);
+    std::erase_if(waiters_, [](const auto& other) { return other.expired(); });
+  waiters_.push_back(std::move(waiter));
+}
+
+Future<bool> Signal::Wait(Duration timeout) {
+  Future<bool> notified;
+  const auto waiter = std::make_shared<Waiter>(notified.Resolver());
+  Enlist(waiter);
+  loop_.Post([waiter] { waiter->resolve(false); }, timeout);
   return notified;
 }
 
 Task<bool> Signal::Until(std::function<bool()> condition, Duration timeout) {
-  const Instant deadline = loop_.Now() + timeout;
-  while (!condition()) {
-    if (loop_.Now() >= deadline) co_return false;
-    co_await Wait(deadline - loop_.Now());
-  }
-  co_return true;
+  if (condition()) co_return true;
+  if (timeout <= 0s) co_return false;
+  Future<bool> met;
+  const auto waiter = std::make_shared<Waiter>(met.Resolver(), std::move(condition));
+  Enlist(waiter);
+  loop_.Post([resolve = waiter->resolve] { resolve(false); }, timeout);
+  co_return co_await met || waiter->condition();
 }
 
 Task<NamedMutex::Lock> NamedMutex::Acquire(std::string name) {

@@ -76,9 +76,15 @@ class Signal {
   [[nodiscard]] std::size_t waiters() const { return waiters_.size(); }
 
  private:
+  struct Waiter {
+    std::function<void(bool)> resolve;
+    std::function<bool()> condition;  // If it has one, it sleeps on until that holds.
+  };
+
+  void Enlist(std::weak_ptr<Waiter> waiter);
+
   Loop& loop_;
-  // Each is owned by its timeout.
-  std::vector<std::weak_ptr<std::function<void(bool)>>> waiters_;
+  std::vector<std::weak_ptr<Waiter>> waiters_;
 };
 
 // A mutex for each name, for coroutines. It must outlive its locks.

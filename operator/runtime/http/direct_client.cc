@@ -21,10 +21,10 @@ using Error = boost::system::error_code;
 
 // A load balancer may drop a quiet connection and tell neither end.
 constexpr Duration kLongestIdle = 30s;
-constexpr std::size_t kMostIdle = 64;
+constexpr std::size_t kMostIdle = 80;
 constexpr int kBusyFrom = 8;  // Calls under way.
-constexpr int kNapsPerCall = 6;
-constexpr std::chrono::microseconds kLongestNap = 20ms;
+constexpr int kNapsPerCall = 2;
+constexpr std::chrono::microseconds kLongestNap = 100ms;
 constexpr std::chrono::microseconds kNoNap{};
 constexpr std::size_t kReadBytes = 16 << 10;
 

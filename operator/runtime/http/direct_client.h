@@ -5,7 +5,7 @@
 
 namespace allot {
 
-// With kWhenBusy, the loop naps while many calls wait on a slow server, for a small part of the time they
+// With kWhenBusy, the loop naps while many calls wait on a slow server, for up to half the time they
 // take.
 enum class Batching { kNever, kWhenBusy };
 

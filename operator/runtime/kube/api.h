@@ -48,7 +48,7 @@ class Api {
  private:
   Loop& loop_;
   Transport& transport_;
-  Semaphore turns_{loop_, 32};
+  Semaphore turns_{loop_, 64};
 };
 
 }  // namespace allot

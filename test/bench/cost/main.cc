@@ -91,8 +91,12 @@ class Comparison {
   }
 
   // Needs KAI's programs.
-  [[nodiscard]] KaiSpeed Speed() const {
-    const auto [ours, theirs] = BindBoth(fmt::format("Binding {} half-GPU pods", kBenchPods), {});
+  [[nodiscard]] KaiSpeed Speed(int rounds) const {
+    std::vector<double> cpu_ratios(rounds);
+    for (double& ratio : cpu_ratios) {
+      const auto [ours, theirs] = BindBoth(fmt::format("Binding {} half-GPU pods", kBenchPods), {});
+      ratio = theirs.binder_ms / ours.binder_ms;
+    }
     kai_->StartAdmission();
     kai_->StartBinder();
     kai_->StartScheduler();
@@ -101,7 +105,7 @@ class Comparison {
     ClearWork(*cluster_);
     const double per_second = MeasureBurst(*cluster_, kBenchPods, half, false).per_second;
     fmt::print("\nKAI's whole stack: {:.1f} half-GPU pods a second\n", per_second);
-    return {per_second, theirs.binder_ms / ours.binder_ms};
+    return {per_second, cpu_ratios};
   }
 
  private:
@@ -215,7 +219,7 @@ void RunCostBench() {
     if (PartIsWanted("binding")) comparison.Binding();
   }
   if (PartIsWanted("scheduling")) {
-    const auto kai = KaiDirectory() ? std::optional(Comparison().Speed()) : std::nullopt;
+    const auto kai = KaiDirectory() ? std::optional(Comparison().Speed(rounds)) : std::nullopt;
     PrintSpeedTable(rounds, kai);
   }
   if (PartIsWanted("burst")) PrintGrowth();

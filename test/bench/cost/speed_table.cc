@@ -139,7 +139,8 @@ class SpeedTable {
 void PrintSpeedTable(int rounds, const std::optional<KaiSpeed>& kai) {
   SpeedTable table;
   for (int round = 0; round < rounds; ++round) table.MeasureRound(kai);
-  if (kai) table.Note("CPU a bind, KAI's binder over Allot's", "15", kai->binder_cpu_ratio);
+  for (const double ratio : kai ? kai->binder_cpu_ratios : std::vector<double>())
+    table.Note("CPU a bind, KAI's binder over Allot's", "15", ratio);
   table.Print();
   if (!kai) fmt::print("Set KAI_DIR for the two ratios to KAI.\n");
 }

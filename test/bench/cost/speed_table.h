@@ -1,13 +1,14 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 namespace allot::test {
 
 // What only a run beside KAI's programs can tell.
 struct KaiSpeed {
-  double halves_per_second = 0;  // Through its whole stack.
-  double binder_cpu_ratio = 0;   // Its binder's CPU a bind, over Allot's.
+  double halves_per_second = 0;           // Through its whole stack.
+  std::vector<double> binder_cpu_ratios;  // Its binder's CPU a bind, over Allot's.
 };
 
 // Measures Allot beside a plain kube-scheduler `rounds` times, and prints the ratios with their targets.

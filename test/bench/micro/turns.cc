@@ -53,8 +53,9 @@ Task<> PlayBacklog(LargeCluster& cluster) {
 void LongestTurn(benchmark::State& state) {
   LargeCluster cluster(5000, LargeCluster::Fill::kFull, 1000);
   Context& context = cluster.leader->context;
-  const Answerer answerer(context.api, cluster.caches, context.settings,
-                          [&context] { return &context.cluster; });
+  const Answerer answerer(
+      context.api, cluster.caches, context.settings, [&context] { return &context.cluster; },
+      [] { return false; });
   for ([[maybe_unused]] auto _ : state) cluster.loop.real.Await(PlayBacklog(cluster));
 
   std::vector<double>& turns = cluster.loop.turns_ms;

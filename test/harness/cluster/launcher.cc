@@ -197,8 +197,9 @@ Result<> ClusterLauncher::StartOperators() {
 
   for (int i = 0; i < ports.replicas; ++i) {
     const std::string server = options_.operator_server ? options_.operator_server(cluster_.api(), i) : "";
-    Command command{"env", fmt::format("POD_NAME=allot-{}", i), "POD_IP=127.0.0.1",
-                    BuildDirectory() / "allot"};
+    Command command{"env", fmt::format("POD_NAME=allot-{}", i), "POD_IP=127.0.0.1"};
+    command.insert(command.end(), allot.env.begin(), allot.env.end());
+    command.push_back(BuildDirectory() / "allot");
     command.insert(command.end(), allot.args.begin(), allot.args.end());
     command.insert(
         command.end(),

@@ -80,6 +80,10 @@ Workload ReadWorkload(const Json& objects, const Json& deployment, LoopbackServi
                       fmt::format("127.0.0.1:{}", service.extender_port));
   };
 
+  for (const Json& variable : container.value("env", Json::array())) {
+    if (variable.contains("value"))
+      workload.env.push_back(fmt::format("{}={}", variable.value("name", ""), variable.value("value", "")));
+  }
   for (std::string arg : container.at("args")) {
     for (const Json& variable : container.value("env", Json::array())) {
       const Json source = variable.value("/valueFrom/configMapKeyRef"_json_pointer, Json());

@@ -15,6 +15,7 @@ namespace allot::test {
 struct Workload {
   std::string ns;
   std::string service_account;
+  Command env;                               // Those with a literal value, as NAME=VALUE.
   Command args;                              // Mount paths lead into the local root.
   std::map<std::string, std::string> files;  // Its ConfigMap volumes, by local path.
   std::string secret;                        // Its Secret volume, if it has one...
