@@ -184,9 +184,11 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
     if (step = caps_.Judge(*context_.ledger.Find(booking.pod->meta.uid)); !step.done()) co_return step;
   }
   receipts_.MakeWay();
+  const Instant began = context_.loop.Now();
   Attempt attempt(context_, driver, request, booking);
   if (step = co_await attempt.Run(head_starts_.Take(booking)); step.done())
     job.announcement = attempt.Announcement();
+  receipts_.NoteAttemptTime(context_.loop.Now() - began);
   co_return step;
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 // Well within P3's 30 s.
 constexpr Duration kLongestDeferral = 10s;
-// Without a bind. A loaded API server takes longer than this over one call, but then many binds overlap.
+// Without a bind. On a loaded API server they come in waves, and a lull must outlast an attempt too.
 constexpr Duration kLull = 150ms;
 // As many as the binder has workers, so that these keep up with any steady stream.
 constexpr int kReceiptWriters = 64;
@@ -31,13 +31,13 @@ void Receipts::Add(BindRequestPtr request, const Pod& pod, std::string announcem
   if (waiting_.size() == 1) scope_.Spawn(Drain());
 }
 
-void Receipts::MakeWay() { lull_ = context_.loop.Now() + kLull; }
+void Receipts::MakeWay() { lull_ = context_.loop.Now() + kLull + attempt_time_; }
 
 Task<> Receipts::Drain() {
   while (!waiting_.empty()) {
     Semaphore::Permit turn = co_await turns_.Acquire();
     const auto wait = [this] { return std::min(waiting_.front().due, lull_) - context_.loop.Now(); };
-    while (wait() > 0s) co_await Sleep(context_.loop, wait());
+    while (wait() > 0s) co_await Sleep(context_.loop, std::min(wait(), kLull));
     scope_.Spawn(Write(std::move(waiting_.front()), std::move(turn)));
     waiting_.pop_front();
   }

@@ -20,6 +20,7 @@ class Receipts {
   [[nodiscard]] bool Has(const BindRequest& request) const { return unwritten_.contains(request.meta.uid); }
   // Another bind is under way.
   void MakeWay();
+  void NoteAttemptTime(Duration took) { attempt_time_ = took; }
 
  private:
   struct Receipt {
@@ -36,6 +37,7 @@ class Receipts {
   const std::function<void(const std::string&)> hand_back_;
   std::deque<Receipt> waiting_;
   std::set<std::string> unwritten_;  // The requests' UIDs.
+  Duration attempt_time_{};          // Of the latest.
   Instant lull_;
   Semaphore turns_;
   Scope scope_;

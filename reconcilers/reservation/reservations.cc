@@ -304,11 +304,10 @@ Task<Reconciled> Reservations::Open(PodPtr reservation) {
   }
 
   // Another leader may have given it to a lost group since, and these checks were not made for that one.
-  const PodPtr current = context_.Current(reservation->meta);
-  if (!Reserves(current, group)) co_return Next::OnChange();
-  const Written reply = co_await context_.caches.pods.Patch(
-      MetadataPatch::IfUnchanged(current->meta).Annotate(keys::kClosed, std::nullopt));
-  if (reply.conflict()) co_return Next::After(0s);
+  // A condition on the version would often lose to the kubelet, which writes the status at about this time.
+  const Written reply =
+      co_await context_.caches.pods.Patch(MetadataPatch::IfLabelled(reservation->meta, keys::kGroup, group)
+                                              .Annotate(keys::kClosed, std::nullopt));
   if (!reply.ok()) co_return Fail(reply.Outcome("opening reservation"));
   births_.erase(KeyOf(reservation->node, group));
   backoff_.Succeed(reservation->node);

@@ -137,10 +137,10 @@ active proctype Opener() {
      }
      atomic {
        if
-#ifdef NO_OPEN_VERSION
+#ifdef NO_OPEN_LABEL
        :: SAME(n) ->
 #else
-       :: CURRENT(n) ->
+       :: SAME(n) && res[n].group == checked_for && !res[n].open ->
 #endif
           assert(res[n].group == checked_for);
           res[n].open = 1;

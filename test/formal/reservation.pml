@@ -51,7 +51,8 @@ typedef Reservation {
   bit open;
   bit draining; /* Apart from `open`: clearing the mark never opens a reservation. */
   byte gpu;
-  byte holders
+  byte holders;
+  byte knowers /* The processes that hold its UID. */
 }
 Reservation res;
 #define LIVE (res.exists && !res.terminating)
@@ -214,6 +215,7 @@ inline reconciler_reset() {
   opening = 0;
   to_fence[0] = 0;
   to_fence[1] = 0;
+  res.knowers = res.knowers & ~ME;
   uuid = NO_GPU;
   drop_versions()
 }
@@ -256,8 +258,8 @@ inline fence(n) {
 
 #define FENCED (step == Fence && !to_fence[0] && !to_fence[1])
 
-/* Opening and cleanup have one shape: hold a version of the reservation, take a snapshot of the
- * pods that is at least as new, fence the unbound members, and write on that version. */
+/* Opening and cleanup have one shape: read the reservation, take a snapshot of the pods that is at
+ * least as new, and fence the unbound members. Cleanup then writes on that version, opening on that UID. */
 active [2] proctype reconciler() {
   mtype step = Idle;
   bit opening, stop, to_fence[PODS];
@@ -275,7 +277,7 @@ active [2] proctype reconciler() {
   /* Opening starts from a version that carries the UUID. */
   :: d_step {
        step == Idle && UNLIMITED && LIVE && !res.open && res.gpu != NO_GPU ->
-       opening = 1; uuid = res.gpu; HOLD(res); step = Snapshot
+       opening = 1; uuid = res.gpu; res.knowers = res.knowers | ME; step = Snapshot
      }
 
   /* Cleanup starts with the mark. A stale cache may suggest it at any time. */
@@ -312,12 +314,12 @@ active [2] proctype reconciler() {
 
   :: d_step {
        FENCED && opening &&
-#ifdef NO_OPEN_VERSION
+#ifdef NO_OPEN_UID
        LIVE && res.gpu != NO_GPU ->
 #else
-       CURRENT(res) ->
+       (res.knowers & ME) ->
 #endif
-       res.open = 1; res.holders = 0; lost = 0;
+       res.open = 1; res.holders = 0; lost = lost && res.terminating;
        reconciler_reset()
      }
 
@@ -373,7 +375,7 @@ active proctype cluster() {
   :: d_step {
        res.terminating ->
        res.exists = 0; res.terminating = 0; res.open = 0; res.draining = 0;
-       res.gpu = NO_GPU; res.holders = 0
+       res.gpu = NO_GPU; res.holders = 0; res.knowers = 0
      }
   od
 }

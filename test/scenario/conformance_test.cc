@@ -1,5 +1,6 @@
 // What the protocols rely on, asked of the in-memory API server and of the real one alike, so that the two
 // cannot drift apart. The pods here do not use Allot, and their node does not exist.
+#include "operator/base/metadata_patch.h"
 #include "operator/base/text.h"
 #include "test/scenario/scenario.h"
 
@@ -50,6 +51,21 @@ class Conformance : public Scenario {
   Testbed* v = nullptr;
 };
 ALLOT_ON_BOTH_TESTBEDS(Conformance);
+
+TEST_P(Conformance, APatchOnConditionOfALabelOutlastsOtherChanges) {
+  const Meta pod = Add("a").meta;
+  v->Patch(PathOf("a"), R"({"metadata":{"labels":{"x.io/l":"1"},"annotations":{"x.io/a":"1","b":"2"}}})");
+  const auto remove = [this](const Meta& object, const char* label, const char* value) {
+    const MetadataPatch patch =
+        MetadataPatch::IfLabelled(object, label, value).Annotate("x.io/a", std::nullopt);
+    return v->Call({"PATCH", PathOf("a"), patch.Json(), patch.MediaType()});
+  };
+  EXPECT_EQ(remove(pod, "x.io/l", "2").status, 422);
+  EXPECT_EQ(remove(pod, "absent", "1").status, 422);
+  EXPECT_EQ(remove({pod.ns, pod.name, "another"}, "x.io/l", "1").status, 422);
+  EXPECT_EQ(Object(remove(pod, "x.io/l", "1").body)["metadata"]["annotations"].Dump(), R"({"b":"2"})");
+  EXPECT_EQ(remove(pod, "x.io/l", "1").status, 422);
+}
 
 TEST_P(Conformance, Patches) {
   const Meta pod = Add("a").meta;

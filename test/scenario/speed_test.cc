@@ -41,6 +41,41 @@ TEST_F(BindCost, APodBesideASharedGpuIsWrittenToOnceAndReadsNoReservation) {
               ElementsAre("PATCH /pods", "POST /bindrequests", "POST /binding", "PATCH /status"));
 }
 
+TEST_F(BindCost, OpeningAReservationOutlastsTheKubeletsWriteButNotAChangeOfGroup) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  std::optional<ApiRequest> opening;
+  v.network().weather.fate = [&opening](const ApiRequest& request) {
+    if (request.method != "PATCH" || request.body.find("closed") == std::string::npos) return Fate::kServed;
+    opening = request;
+    return Fate::kServerError;
+  };
+  v.Create(Half("a"));
+  ASSERT_TRUE(v.Await([&] { return opening.has_value(); }));
+  const auto move_to = [&](const std::string& group) {
+    v.Patch(opening->path, fmt::format(R"({{"metadata":{{"labels":{{"runai-gpu-group":"{}"}}}}}})", group));
+  };
+  const std::string group = v.Reservations().front()->Label("runai-gpu-group").Str();
+  move_to("another");
+  EXPECT_EQ(v.Call(*opening).status, 422);
+  move_to(group);
+  v.Patch(opening->path + "/status", R"({"status":{"podIP":"192.0.2.1"}})");
+  EXPECT_EQ(v.Call(*opening).status, 200);
+  v.network().weather.fate = nullptr;
+  EXPECT_TRUE(v.Runs("a"));
+}
+
+TEST_F(BindCost, StatusesAwaitTheEndOfABurstWhoseBindsComeInWaves) {
+  Simulation& v = Simulate(Nodes(4, 1));
+  v.network().weather.reply_delay = [](const ApiRequest& request) -> Duration {
+    return request.path.ends_with("/binding") ? 1s : 0s;
+  };
+  const std::vector<std::string> pods = Names("pod", 200);
+  for (const std::string& name : pods) v.Create(MakePod(name).Scheduler());
+  const auto bound = [&v](const std::string& name) { return !v.Pod(name)->node().empty(); };
+  ASSERT_TRUE(v.RunUntil([&] { return std::ranges::all_of(pods, bound); }, 9s));
+  EXPECT_NE(v.Request("pod-0")->phase(), "Succeeded");
+}
+
 TEST_F(BindCost, AStatusGivesWayToOtherBindsForTenSecondsAtMost) {
   Simulation& v = Simulate(Nodes(4, 1));
   auto pods = [&v, made = 0](Duration time) mutable {

@@ -126,7 +126,11 @@ class Cache final : public Reflector {
 
   // Writes that the cache then shows. After a failure it reads the object, which may have moved on, or have
   // been written though the reply was lost.
-  Task<Written> Patch(const MetadataPatch& patch) { return Patch(patch.object(), patch.Json()); }
+  Task<Written> Patch(const MetadataPatch& patch) {
+    const Meta& object = patch.object();
+    return Write(object, api_.Call({"PATCH", resource().Path(object.ns, object.name), patch.Json(),
+                                    patch.MediaType()}));
+  }
   Task<Written> Patch(const Meta& object, std::string merge_patch, std::string_view subresource = {}) {
     return Write(object, api_.Patch(resource().Path(object.ns, object.name).append(subresource),
                                     std::move(merge_patch)));

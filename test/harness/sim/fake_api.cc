@@ -192,7 +192,15 @@ ApiResponse FakeApi::Update(const Route& route, const Stored& stored, const ApiR
 
   const JsonView before = stored.object->document->root();
   JsonTree after(request.method == "PUT" ? given.root() : before);
-  if (request.method == "PATCH") after.Merge(given.root());
+  if (request.content_type == "application/json-patch+json") {
+    try {
+      after.Patch(given.root());
+    } catch (const std::logic_error& error) {
+      return Status(422, error.what());
+    }
+  } else if (request.method == "PATCH") {
+    after.Merge(given.root());
+  }
   const auto keep = [&](const char* member) {
     before[member] ? void(after[member] = before[member]) : void(after.fields().erase(member));
   };

@@ -74,6 +74,7 @@ JsonTree& JsonTree::Patch(JsonView json_patch) {
   for (const JsonView step : json_patch.Items()) {
     const std::string_view op = step["op"].View();
     const std::string_view path = step["path"].View();
+    if (op == "test" && At(path).Dump() == JsonTree(step["value"]).Dump()) continue;
     JsonTree& parent = At(ParentOf(path));
     const std::string key = LastKey(path);
     if (!(op == "add" ? parent.Add(key, step["value"]) : op == "remove" && parent.Remove(key)))
