@@ -340,13 +340,18 @@ class OperatorServer {
   Scope scope_;
 };
 
+// kube-scheduler's calls would end long naps, but for those after the last, which delay the end of a burst.
+Batching BatchingFor(const Settings& settings) {
+  return settings.scheduler == Settings::Scheduler::kKai ? Batching{2, 100ms} : Batching{6, 20ms};
+}
+
 }  // namespace
 
 Result<> RunOperator(const Settings& settings, Connection connection) {
   EventLoop loop;
   std::vector<std::string> audiences = TokenAudiences(connection);
   const Result<std::unique_ptr<Transport>> transport =
-      ConnectDirect(loop, std::move(connection), Batching::kWhenBusy);
+      ConnectDirect(loop, std::move(connection), BatchingFor(settings));
   if (!transport) return Fail(transport);
   OperatorServer server(loop, **transport, settings, std::move(audiences));
   return server.Start().map([&loop] { loop.Run(); });

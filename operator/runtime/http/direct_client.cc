@@ -23,8 +23,6 @@ using Error = boost::system::error_code;
 constexpr Duration kLongestIdle = 30s;
 constexpr std::size_t kMostIdle = 80;
 constexpr int kBusyFrom = 8;  // Calls under way.
-constexpr int kNapsPerCall = 2;
-constexpr std::chrono::microseconds kLongestNap = 100ms;
 constexpr std::chrono::microseconds kNoNap{};
 constexpr std::size_t kReadBytes = 16 << 10;
 
@@ -98,15 +96,17 @@ class Pool {
 // Sets the loop's nap from how many calls are under way, and how long they take.
 class Load {
  public:
-  explicit Load(EventLoop* loop) : loop_(loop) {}
+  Load(EventLoop& loop, Batching batching)
+      : loop_(batching.longest_nap > 0s ? &loop : nullptr), batching_(batching) {}
 
   void Begin() { ++calls_; }
 
   void End(Inbox::Clock::duration took) {
     usual_ += (std::chrono::duration_cast<std::chrono::microseconds>(took) - usual_) / 8;
     --calls_;
-    if (loop_ != nullptr)
-      loop_->SetNap(calls_ >= kBusyFrom ? std::min(usual_ / kNapsPerCall, kLongestNap) : kNoNap);
+    const auto nap =
+        std::min<std::chrono::microseconds>(usual_ / batching_.naps_per_call, batching_.longest_nap);
+    if (loop_ != nullptr) loop_->SetNap(calls_ >= kBusyFrom ? nap : kNoNap);
   }
 
   // Exchanges may outlive the client, and end with the loop.
@@ -116,6 +116,7 @@ class Load {
 
  private:
   EventLoop* loop_;
+  const Batching batching_;
   int calls_ = 0;
   std::chrono::microseconds usual_{};
 };
@@ -237,8 +238,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
 class Client final : public HttpClient {
  public:
-  Client(std::shared_ptr<Pool> pool, EventLoop* napping)
-      : pool_(std::move(pool)), load_(std::make_shared<Load>(napping)) {}
+  Client(std::shared_ptr<Pool> pool, EventLoop& loop, Batching batching)
+      : pool_(std::move(pool)), load_(std::make_shared<Load>(loop, batching)) {}
   ~Client() override { load_->Detach(); }
 
   Cancel Start(std::shared_ptr<const ApiRequest> request, CredentialSource::Shared credential,
@@ -283,9 +284,7 @@ Result<std::unique_ptr<Transport>> ConnectDirect(EventLoop& loop, Connection con
   const Result<> usable =
       pool->Use({.certificate = connection.client_certificate, .key = connection.client_key});
   if (!usable) return Fail(usable);
-  return TransportOver(
-      loop, std::move(connection),
-      std::make_unique<direct::Client>(pool, batching == Batching::kWhenBusy ? &loop : nullptr));
+  return TransportOver(loop, std::move(connection), std::make_unique<direct::Client>(pool, loop, batching));
 }
 
 }  // namespace allot

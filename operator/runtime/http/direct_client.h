@@ -5,13 +5,16 @@
 
 namespace allot {
 
-// With kWhenBusy, the loop naps while many calls wait on a slow server, for up to half the time they
-// take.
-enum class Batching { kNever, kWhenBusy };
+// While many calls wait on a slow server, the loop may nap for this part of the time that they take, and then
+// serve its sockets in a batch. That saves CPU, and makes each call longer.
+struct Batching {
+  int naps_per_call = 1;
+  Duration longest_nap{};
+};
 
 // As Connect, for a program that makes many calls to a server nearby. Its sockets are served on the loop
 // itself, at a fraction of the CPU, and nothing is compressed. Given a proxy or headers, it is Connect.
 [[nodiscard]] Result<std::unique_ptr<Transport>> ConnectDirect(EventLoop& loop, Connection connection,
-                                                               Batching batching = Batching::kNever);
+                                                               Batching batching = {});
 
 }  // namespace allot

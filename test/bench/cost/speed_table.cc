@@ -1,6 +1,7 @@
 #include "test/bench/cost/speed_table.h"
 
 #include <algorithm>
+#include <array>
 
 #include "operator/base/json_value.h"
 #include "test/bench/cost/scheduling_speed.h"
@@ -36,6 +37,13 @@ Arrivals::Make ThroughAllot(const Arrivals::Make& make) {
   return [make](const std::string& name) { return make(name).Scheduler(); };
 }
 
+// Of two bursts of one size.
+BurstSpeed Pooled(const BurstSpeed& a, const BurstSpeed& b) {
+  const auto rate = [&](double BurstSpeed::* field) { return 2 / (1 / a.*field + 1 / b.*field); };
+  return {.per_second = rate(&BurstSpeed::per_second),
+          .recorded_per_second = rate(&BurstSpeed::recorded_per_second)};
+}
+
 class SpeedTable {
  public:
   SpeedTable() : cluster_(StartCluster()) {}
@@ -43,9 +51,7 @@ class SpeedTable {
   void MeasureRound(const std::optional<KaiSpeed>& kai) {
     fmt::print("\n{:<24}{:>10}{:>10}{:>12}{:>8}{:>11}{:>8}\n", "A burst, and CPU a pod", "pods/s", "recorded",
                "API server", "etcd", "scheduler", "Allot");
-    const BurstSpeed plain_whole = Burst("plain, a whole GPU", kBenchPods / 2, PlainWholeGpu, false);
-    Compare("Pods a second, whole GPU, over plain", "0.7",
-            Burst("Allot, a whole GPU", kBenchPods / 2, ThroughAllot(PlainWholeGpu), true), plain_whole);
+    MeasureWholeGpus();
     const BurstSpeed plain = Burst("plain, no GPU", kBenchPods, NoGpu, false);
     Compare("Pods a second, no GPU, over plain", "0.7",
             Burst("Allot, no GPU", kBenchPods, ThroughAllot(NoGpu), true), plain);
@@ -115,6 +121,18 @@ class SpeedTable {
     std::fflush(stdout);
     ClearWork(*cluster_);
     return speed;
+  }
+
+  // Only half as many fit, and so short a burst may miss the API server's garbage collection, most often if
+  // it is the first. So each goes twice, and first once.
+  void MeasureWholeGpus() {
+    const auto plain = [this] { return Burst("plain, a whole GPU", kBenchPods / 2, PlainWholeGpu, false); };
+    const auto ours = [this] {
+      return Burst("Allot, a whole GPU", kBenchPods / 2, ThroughAllot(PlainWholeGpu), true);
+    };
+    const std::array bursts{plain(), ours(), ours(), plain()};
+    Compare("Pods a second, whole GPU, over plain", "0.7", Pooled(bursts[1], bursts[2]),
+            Pooled(bursts[0], bursts[3]));
   }
 
   [[nodiscard]] double Wait(const Arrivals::Make& make) const {
