@@ -41,17 +41,14 @@ TEST_F(RealCluster, ABindOntoAnExistingGroupIsThreeWritesAndAnEvent) {
   const auto by_hand = [&v](const char* name) {
     v.BindByHand(MakePod(name).Fraction("0.3"), "node-0", {"g1"});
   };
-  // Its reservation is created and opened. The kubelet's report may cross the opening, which is then
-  // repeated.
-  std::vector<std::string> first = writes_of("first", [&] { by_hand("first"); });
-  std::erase(first, "patch pods (conflict)");
-  EXPECT_THAT(first, SizeIs(5));
+  // Its reservation is created and opened.
+  EXPECT_THAT(writes_of("first", [&] { by_hand("first"); }), SizeIs(5));
   EXPECT_THAT(writes_of("second", [&] { by_hand("second"); }),
               ElementsAre("patch pods", "create pods/binding", "patch bindrequests/status"));
-  // Through the extender, Allot also writes the request, as KAI's scheduler would.
-  EXPECT_THAT(
-      writes_of("third", [&] { v.Create(MakePod("third").Fraction("0.3")); }),
-      ElementsAre("create bindrequests", "patch pods", "create pods/binding", "patch bindrequests/status"));
+  // Through the extender, Allot also writes the request, as KAI's scheduler would. The labels go alongside.
+  EXPECT_THAT(writes_of("third", [&] { v.Create(MakePod("third").Fraction("0.3")); }),
+              ::testing::UnorderedElementsAre("create bindrequests", "patch pods", "create pods/binding",
+                                              "patch bindrequests/status"));
 
   const Output listed = v.cluster().Kubectl(
       {"get", "bindrequests", "--field-selector=spec.selectedNode=node-0,status.phase=Succeeded"});
