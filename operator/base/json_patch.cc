@@ -4,16 +4,23 @@
 #include "operator/base/json_writer.h"
 
 namespace allot {
+namespace {
 
-void JsonPatch::Add(std::string path, std::string_view text) {
-  AddJson(std::move(path), JsonWriter(text.size() + 2).Text(text).Done());
+std::string AsJson(std::string_view text) { return JsonWriter(text.size() + 2).Text(text).Done(); }
+
+}  // namespace
+
+void JsonPatch::Add(std::string path, std::string_view text) { AddJson(std::move(path), AsJson(text)); }
+
+void JsonPatch::Test(std::string path, std::string_view text) {
+  steps_.push_back({"test", std::move(path), AsJson(text)});
 }
 
 std::string JsonPatch::Text() const {
   JsonWriter patch;
   patch.Array();
-  for (const auto& [path, value] : values_) {
-    patch.Object().Field("op", value.empty() ? "remove" : "add").Field("path", path);
+  for (const auto& [op, path, value] : steps_) {
+    patch.Object().Field("op", op).Field("path", path);
     if (!value.empty()) patch.Text("value").Raw(value);
     patch.EndObject();
   }
@@ -23,15 +30,15 @@ std::string JsonPatch::Text() const {
 void MapEditor::Set(std::string_view key, std::string_view value) {
   if (current_[key] && current_[key].View() == value && !removed_.contains(key)) return;
   if (!std::exchange(exists_, true)) patch_.AddJson(path_, "{}");
-  patch_.Add(PathOf(key), value);
+  patch_.Add(MemberPath(path_, key), value);
 }
 
 void MapEditor::Remove(std::string_view key) {
-  if (current_[key] && removed_.emplace(key).second) patch_.Remove(PathOf(key));
+  if (current_[key] && removed_.emplace(key).second) patch_.Remove(MemberPath(path_, key));
 }
 
-std::string MapEditor::PathOf(std::string_view key) const {
-  return path_ + (Json::json_pointer() / std::string(key)).to_string();
+std::string MemberPath(std::string_view path, std::string_view key) {
+  return std::string(path) + (Json::json_pointer() / std::string(key)).to_string();
 }
 
 }  // namespace allot

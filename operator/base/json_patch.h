@@ -12,17 +12,32 @@ namespace allot {
 // An RFC 6902 patch. Paths are already escaped.
 class JsonPatch {
  public:
+  static constexpr std::string_view kMediaType = "application/json-patch+json";
+
   // These two replace the member if it exists.
   void Add(std::string path, std::string_view text);
-  void AddJson(std::string path, std::string json) { values_.emplace_back(std::move(path), std::move(json)); }
-  void Remove(std::string path) { values_.emplace_back(std::move(path), ""); }
+  void AddJson(std::string path, std::string json) {
+    steps_.push_back({"add", std::move(path), std::move(json)});
+  }
+  void Remove(std::string path) { steps_.push_back({"remove", std::move(path)}); }
+  // The API server refuses the whole patch, with 422, unless the member has that value.
+  void Test(std::string path, std::string_view text);
 
-  [[nodiscard]] bool empty() const { return values_.empty(); }
+  [[nodiscard]] bool empty() const { return steps_.empty(); }
   [[nodiscard]] std::string Text() const;
 
  private:
-  std::vector<std::pair<std::string, std::string>> values_;  // JSON by path, or nothing to remove it.
+  struct Step {
+    std::string_view op;
+    std::string path;
+    std::string json;
+  };
+
+  std::vector<Step> steps_;
 };
+
+// The path of one member of the map at `path`.
+[[nodiscard]] std::string MemberPath(std::string_view path, std::string_view key);
 
 // Edits one map of strings, which need not exist yet. Leaves out what would change nothing. Each key may be
 // set once, or removed once, or removed and then set.
@@ -35,8 +50,6 @@ class MapEditor {
   void Remove(std::string_view key);
 
  private:
-  [[nodiscard]] std::string PathOf(std::string_view key) const;
-
   JsonPatch& patch_;
   const std::string path_;
   const JsonView current_;

@@ -17,8 +17,6 @@ class MetadataPatch {
   [[nodiscard]] static MetadataPatch For(const Meta& object) {
     return MetadataPatch({object.ns, object.name, object.uid});
   }
-  // Fails with 422 if it has been replaced, has another value for that label, or lacks a key to remove.
-  [[nodiscard]] static MetadataPatch IfLabelled(const Meta& object, std::string_view key, std::string value);
 
   // No value removes the key.
   MetadataPatch& Label(std::string_view key, std::optional<std::string> value);
@@ -28,15 +26,12 @@ class MetadataPatch {
 
   [[nodiscard]] const Meta& object() const { return object_; }
   [[nodiscard]] std::string Json() const;
-  [[nodiscard]] std::string MediaType() const;
 
  private:
   using Changes = std::map<std::string, std::optional<std::string>>;
   explicit MetadataPatch(Meta object) : object_(std::move(object)) {}
-  [[nodiscard]] std::string Steps() const;
 
   Meta object_;
-  std::map<std::string, std::string> required_labels_;  // No merge patch can require those.
   Changes labels_;
   Changes annotations_;
   std::optional<std::vector<std::string>> finalizers_;

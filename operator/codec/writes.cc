@@ -1,6 +1,7 @@
 #include "operator/codec/writes.h"
 
 #include "operator/base/json_value.h"
+#include "operator/base/json_writer.h"
 #include "operator/base/text.h"
 #include "operator/model/keys.h"
 #include "operator/model/queue.h"
@@ -81,12 +82,13 @@ std::string EvictionJson(const Meta& pod, std::optional<Duration> grace) {
 }
 
 std::string BindingJson(const Meta& pod, const std::string& node, const Annotations& annotations) {
-  Json binding = {{"apiVersion", "v1"}, {"kind", "Binding"}};
-  binding["target"] = {{"kind", "Node"}, {"name", node}};
-  Json& metadata = binding["metadata"] = Preconditions(pod.uid, pod.version);
-  metadata["name"] = pod.name;
-  for (const auto& [key, value] : annotations) metadata["annotations"][key] = value;
-  return Dump(binding);
+  JsonWriter binding(1000);
+  binding.Object().Field("apiVersion", "v1").Field("kind", "Binding");
+  binding.Text("target").Object().Field("kind", "Node").Field("name", node).EndObject();
+  binding.Text("metadata").Object().Field("name", pod.name).Field("uid", pod.uid);
+  binding.Field("resourceVersion", std::to_string(pod.version)).Text("annotations").Object();
+  for (const auto& [key, value] : annotations) binding.Field(key, value);
+  return binding.EndObject().EndObject().EndObject().Done();
 }
 
 std::string ReservationJson(const std::string& name, const Meta& node, const std::string& group,
@@ -118,6 +120,14 @@ std::string ReservationJson(const std::string& name, const Meta& node, const std
         {{"name", variable}, {"valueFrom", {{"fieldRef", {{"fieldPath", field}}}}}});
   }
   return Dump(pod);
+}
+
+JsonPatch OpeningPatch(const Pod& reservation) {
+  JsonPatch patch;
+  patch.Test("/metadata/uid", reservation.meta.uid);
+  patch.Test(MemberPath("/metadata/labels", keys::kGroup), reservation.reservation->group);
+  patch.Remove(MemberPath("/metadata/annotations", keys::kClosed));
+  return patch;
 }
 
 std::string PlaceholderJson(const std::string& name, JsonView waiting_pod, const Pod& pod,

@@ -61,7 +61,8 @@ Reservations::Reservations(Context& context)
       members_(context.caches.pods,
                [](const Pod& pod) { return pod.sharing ? pod.sharing->groups : std::vector<std::string>(); }),
       backoff_(context, &NodeBook::refuses_reservations, 20s),
-      queue_(context.loop, "reservation", 64, [this](std::string key) { return Reconcile(std::move(key)); }),
+      queue_(context.loop, "reservation", Api::kCallsAtOnce,
+             [this](std::string key) { return Reconcile(std::move(key)); }),
       subscription_(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
         const Pod& pod = Latest(before, after);
         for (const PodPtr& side : {before, after}) {
@@ -305,10 +306,12 @@ Task<Reconciled> Reservations::Open(PodPtr reservation) {
 
   // Another leader may have given it to a lost group since, and these checks were not made for that one.
   // A condition on the version would often lose to the kubelet, which writes the status at about this time.
-  const Written reply =
-      co_await context_.caches.pods.Patch(MetadataPatch::IfLabelled(reservation->meta, keys::kGroup, group)
-                                              .Annotate(keys::kClosed, std::nullopt));
-  if (!reply.ok()) co_return Fail(reply.Outcome("opening reservation"));
+  const Written reply = co_await context_.caches.pods.Patch(reservation->meta, OpeningPatch(*reservation));
+  if (!reply.ok()) {
+    const PodPtr current = context_.Current(reservation->meta);
+    if (!Reserves(current, group)) co_return Next::OnChange();
+    if (current->reservation->closed) co_return Fail(reply.Outcome("opening reservation"));
+  }
   births_.erase(KeyOf(reservation->node, group));
   backoff_.Succeed(reservation->node);
   co_return Next::OnChange();

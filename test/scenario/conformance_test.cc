@@ -56,9 +56,11 @@ TEST_P(Conformance, APatchOnConditionOfALabelOutlastsOtherChanges) {
   const Meta pod = Add("a").meta;
   v->Patch(PathOf("a"), R"({"metadata":{"labels":{"x.io/l":"1"},"annotations":{"x.io/a":"1","b":"2"}}})");
   const auto remove = [this](const Meta& object, const char* label, const char* value) {
-    const MetadataPatch patch =
-        MetadataPatch::IfLabelled(object, label, value).Annotate("x.io/a", std::nullopt);
-    return v->Call({"PATCH", PathOf("a"), patch.Json(), patch.MediaType()});
+    JsonPatch patch;
+    patch.Test("/metadata/uid", object.uid);
+    patch.Test(MemberPath("/metadata/labels", label), value);
+    patch.Remove(MemberPath("/metadata/annotations", "x.io/a"));
+    return v->Call({"PATCH", PathOf("a"), patch.Text(), std::string(JsonPatch::kMediaType)});
   };
   EXPECT_EQ(remove(pod, "x.io/l", "2").status, 422);
   EXPECT_EQ(remove(pod, "absent", "1").status, 422);

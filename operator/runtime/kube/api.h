@@ -29,6 +29,9 @@ inline constexpr Resource kLeases{"coordination.k8s.io/v1", "leases"};
 // outcome is unknown is not: only its caller knows how to find out what happened.
 class Api {
  public:
+  // More of them wait their turn. A reconciler with this many workers can keep all busy.
+  static constexpr int kCallsAtOnce = 64;
+
   Api(Loop& loop, Transport& transport) : loop_(loop), transport_(transport) {}
 
   // Waits for its turn: each call under way takes a connection.
@@ -48,7 +51,7 @@ class Api {
  private:
   Loop& loop_;
   Transport& transport_;
-  Semaphore turns_{loop_, 64};
+  Semaphore turns_{loop_, kCallsAtOnce};
 };
 
 }  // namespace allot

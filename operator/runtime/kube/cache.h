@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "operator/base/json_patch.h"
 #include "operator/base/metadata_patch.h"
 #include "operator/runtime/kube/reflector.h"
 
@@ -126,10 +127,10 @@ class Cache final : public Reflector {
 
   // Writes that the cache then shows. After a failure it reads the object, which may have moved on, or have
   // been written though the reply was lost.
-  Task<Written> Patch(const MetadataPatch& patch) {
-    const Meta& object = patch.object();
-    return Write(object, api_.Call({"PATCH", resource().Path(object.ns, object.name), patch.Json(),
-                                    patch.MediaType()}));
+  Task<Written> Patch(const MetadataPatch& patch) { return Patch(patch.object(), patch.Json()); }
+  Task<Written> Patch(const Meta& object, const JsonPatch& patch) {
+    return Write(object, api_.Call({"PATCH", resource().Path(object.ns, object.name), patch.Text(),
+                                    std::string(JsonPatch::kMediaType)}));
   }
   Task<Written> Patch(const Meta& object, std::string merge_patch, std::string_view subresource = {}) {
     return Write(object, api_.Patch(resource().Path(object.ns, object.name).append(subresource),

@@ -1,6 +1,6 @@
 #include "operator/runtime/kube/event_recorder.h"
 
-#include "operator/base/json_value.h"
+#include "operator/base/json_writer.h"
 #include "operator/base/log.h"
 
 namespace allot {
@@ -29,17 +29,17 @@ void EventRecorder::Record(std::string_view type, std::string_view kind, const M
              {{kind, about.Key()}, {"detail", message}});
   if (in_flight_ == kMostInFlight) return;
 
-  Json event{{"type", type}, {"reason", reason}, {"message", message}, {"count", 1}};
-  event["metadata"]["name"] = "allot." + FreshToken(api_.loop());
-  event["involvedObject"] = {{"apiVersion", "v1"},
-                             {"kind", kind},
-                             {"namespace", about.ns},
-                             {"name", about.name},
-                             {"uid", about.uid}};
-  event["source"]["component"] = "allot";
-  event["firstTimestamp"] = event["lastTimestamp"] = FormatTime(api_.loop().WallNow());
+  const std::string time = FormatTime(api_.loop().WallNow());
+  JsonWriter event(1000);
+  event.Object().Field("type", type).Field("reason", reason).Field("message", message).Text("count").Raw("1");
+  event.Field("firstTimestamp", time).Field("lastTimestamp", time);
+  event.Text("metadata").Object().Field("name", "allot." + FreshToken(api_.loop())).EndObject();
+  event.Text("source").Object().Field("component", "allot").EndObject();
+  event.Text("involvedObject").Object().Field("apiVersion", "v1").Field("kind", kind);
+  event.Field("namespace", about.ns).Field("name", about.name).Field("uid", about.uid).EndObject();
   ++in_flight_;
-  scope_.Spawn(Send(Resource{"v1", "events"}.Path(about.ns.empty() ? "default" : about.ns), Dump(event)));
+  scope_.Spawn(
+      Send(Resource{"v1", "events"}.Path(about.ns.empty() ? "default" : about.ns), event.EndObject().Done()));
 }
 
 Task<> EventRecorder::Send(std::string path, std::string body) {
