@@ -85,8 +85,7 @@ Task<Step> Attempt::RaiseFlag(Version head_start) {
     if (pod->scheduling && pod->scheduling->queue != booking_.pod->scheduling->queue)
       co_return Step::Refused("the pod was moved to another queue");
     flagged_ = pod->meta;
-    if (flagged_.version == head_start || (pod->untried && !driver_.NeedsFlag(booking_)))
-      co_return Step::Done();
+    if (pod->untried ? !driver_.NeedsFlag(booking_) : flagged_.version == head_start) co_return Step::Done();
     const bool has_extended_claim = std::ranges::count(pod->claims, "", &ClaimRef::entry) > 0;
     if (!pod->scheduling && has_extended_claim == request_->extended_claim.empty())
       co_return Step::Refused("the pod's extended-resource claim is not as the request says");

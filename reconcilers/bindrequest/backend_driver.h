@@ -18,7 +18,7 @@ class BackendDriver {
   // A pod that shares no GPU has the default backend.
   [[nodiscard]] virtual bool Serves(Backend backend) const = 0;
 
-  // Whether a pod that has only a hold may be given its attempt annotation, since nothing else is in the way.
+  // Whether a pod that has only a hold may have its attempt begun, since nothing else is in the way.
   [[nodiscard]] virtual bool AllowsHeadStart(const Booking& /*hold*/) const { return false; }
   // Sets going whatever the booking needs. Done once that is there.
   [[nodiscard]] virtual Step Prepare(const Booking& /*booking*/) { return Step::Done(); }

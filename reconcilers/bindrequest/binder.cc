@@ -27,7 +27,8 @@ constexpr Duration kBindPollPerJob = 5ms;
 Binder::Binder(Context& context, Reservations& reservations, const std::vector<Booking>& unfenced)
     : context_(context),
       claims_(context),
-      queue_(context.loop, "bindrequest", 64, [this](std::string key) { return Reconcile(std::move(key)); }),
+      queue_(context.loop, "bindrequest", Api::kCallsAtOnce,
+             [this](std::string key) { return Reconcile(std::move(key)); }),
       drivers_(MakeDrivers(context, reservations, resume_)) {
   for (const char* result : {"succeeded", "failed"}) context.metrics.Declare(kBinds, {{"result", result}});
   subscriptions_.push_back(
@@ -72,13 +73,16 @@ void Binder::Expect(const std::string& uid) {
   if (hold == nullptr || hold->stage != Stage::kHeld) return;
   const Pod& pod = *hold->pod;
   const bool may_wait = pod.MayBeInGang() || pod.has_volume_claims || !pod.claims.empty();
-  if (may_wait || pod.has_attempt || jobs_.contains(pod.meta.Key())) return;
-  if (DriverOf(*hold).AllowsHeadStart(*hold)) head_starts_.Begin(*hold);
+  if (may_wait || pod.refused || pod.has_attempt || jobs_.contains(pod.meta.Key())) return;
+  const BackendDriver& driver = DriverOf(*hold);
+  if (!driver.AllowsHeadStart(*hold)) return;
+  head_starts_.Offer(*hold, !pod.untried || driver.NeedsFlag(*hold));
+  queue_.Add(pod.meta.Key());
 }
 
 Task<Reconciled> Binder::Reconcile(std::string key) {
+  if (!NextRequest(key)) co_await head_starts_.Run(key);
   const BindRequestPtr request = NextRequest(key);
-  if (!request && head_starts_.IsRunning(key)) co_return Next::OnChange();
   if (!request && head_starts_.IsHeld(key)) co_return Next::After(kBindPoll);
   if (!request || (jobs_.contains(key) && jobs_[key].request_uid != request->meta.uid)) {
     if (Result<> undone = co_await RollBack(key); !undone) co_return Fail(undone);
@@ -131,7 +135,7 @@ Binder::Job& Binder::JobFor(const BindRequest& request) {
   return jobs_
       .try_emplace(request.PodKey(),
                    Job{request.meta.uid, now, now + context_.settings.reservation.timeout + kBindPatience,
-                       caps_.Begin()})
+                       head_starts_.TicketFor(request)})
       .first->second;
 }
 
@@ -162,7 +166,6 @@ Task<Step> Binder::Advance(BindRequestPtr request, Job& job) {
     if (context_.ledger.Find(booking.pod->meta.uid) == nullptr) co_return Step::Waiting("the pod to settle");
   }
   if (step.done() && booking.pod->scheduling) step = co_await CheckCaps(job);
-  if (step.done() && head_starts_.IsRunning(request->PodKey())) step = Step::Waiting("the pod's labels");
   if (step.done()) step = AwaitGang(job);
   if (!step.done()) co_return step;
 
@@ -250,7 +253,6 @@ Step Binder::AwaitGang(Job& job) {
 
 // Room is given back only once no Binding can land on it.
 Task<Result<>> Binder::RollBack(std::string key) {
-  if (head_starts_.IsRunning(key)) co_return Fail("the pod is still being labelled");
   if (const PodPtr pod = context_.caches.pods.Find(key);
       pod && !context_.ledger.IsAt(pod->meta.uid, Stage::kBound)) {
     if (Result<> fenced = co_await Fence(context_.caches.pods, pod->meta); !fenced) co_return fenced;

@@ -60,8 +60,8 @@ class Binder {
   WorkQueue queue_;
   const std::function<void(const std::string&)> resume_ = [this](const std::string& key) { queue_.Add(key); };
   Receipts receipts_{context_, resume_};
-  HeadStarts head_starts_{context_, resume_};
   CapChecks caps_{context_, resume_};
+  HeadStarts head_starts_{context_, caps_};
   GangBarrier barrier_{context_, resume_};
   const Drivers drivers_;
   std::vector<Subscription> subscriptions_;

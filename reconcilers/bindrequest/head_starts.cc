@@ -4,34 +4,51 @@
 #include "reconcilers/fence.h"
 
 namespace allot {
+namespace {
 
-void HeadStarts::Begin(const Booking& hold) {
-  if (running_.insert(hold.pod->meta.Key()).second) scope_.Spawn(Run(hold));
+// A request that comes later has the caps read again.
+constexpr Duration kOldestCaps = 1s;
+
+}  // namespace
+
+void HeadStarts::Offer(const Booking& hold, bool needs_flag) {
+  starts_.try_emplace(hold.pod->meta.Key(), hold, needs_flag);
+}
+
+Task<> HeadStarts::Run(std::string key) {
+  if (!IsHeld(key) || starts_.at(key).began) co_return;
+  Start& start = starts_.at(key);
+  const Pod& pod = *start.hold.pod;
+  start.began = context_.loop.Now();
+  start.ticket = caps_.ReadAhead(pod);
+  Version flagged = pod.meta.version;
+  if (start.needs_flag)
+    flagged = (co_await context_.caches.pods.Patch(FlagPatch(pod, start.hold, context_.loop))).version;
+  if (flagged != 0 && co_await context_.elector.Confirm()) start.version = flagged;
 }
 
 bool HeadStarts::IsHeld(const std::string& key) const {
-  const auto flag = flags_.find(key);
-  if (flag == flags_.end()) return false;
-  const Booking* entry = context_.ledger.Find(flag->second.hold.pod->meta.uid);
-  return entry != nullptr && entry->stage == Stage::kHeld && flag->second.IsFor(*entry);
+  const auto start = starts_.find(key);
+  if (start == starts_.end()) return false;
+  const Booking* entry = context_.ledger.Find(start->second.hold.pod->meta.uid);
+  return entry != nullptr && entry->stage == Stage::kHeld && start->second.IsFor(*entry);
+}
+
+CapChecks::Ticket HeadStarts::TicketFor(const BindRequest& request) const {
+  const auto found = starts_.find(request.PodKey());
+  if (found == starts_.end()) return caps_.Begin();
+  const Start& start = found->second;
+  const bool recent = start.began && context_.loop.Now() - *start.began < kOldestCaps;
+  return recent && start.hold.pod->meta.uid == request.pod_uid ? start.ticket : caps_.Begin();
 }
 
 Version HeadStarts::Take(const Booking& booking) {
-  const auto flag = flags_.extract(booking.pod->meta.Key());
-  return flag && flag.mapped().IsFor(booking) ? flag.mapped().version : 0;
+  const auto start = starts_.extract(booking.pod->meta.Key());
+  return start && start.mapped().IsFor(booking) ? start.mapped().version : 0;
 }
 
-bool HeadStarts::Flag::IsFor(const Booking& booking) const {
+bool HeadStarts::Start::IsFor(const Booking& booking) const {
   return hold.node == booking.node && DevicesOf(hold) == DevicesOf(booking);
-}
-
-Task<> HeadStarts::Run(Booking hold) {
-  const std::string key = hold.pod->meta.Key();
-  const Written reply = co_await context_.caches.pods.Patch(FlagPatch(*hold.pod, hold, context_.loop));
-  const bool usable = reply.ok() && co_await context_.elector.Confirm();
-  running_.erase(key);
-  flags_.insert_or_assign(key, Flag{std::move(hold), usable ? reply.version : 0});
-  resume_(key);
 }
 
 }  // namespace allot

@@ -1,45 +1,44 @@
 #pragma once
 
 #include <map>
-#include <set>
 
-#include "reconcilers/context.h"
+#include "reconcilers/queue/cap_checks.h"
 
 namespace allot {
 
-// Takes steps 1 and 3 of a pod's first Attempt while its BindRequest is still to come, which saves the pod
-// two trips to the API server. No Binding is sent without the request, so until then the hold may end
-// unfenced.
+// Reads a pod's caps, and takes steps 1 and 3 of its first Attempt, while its BindRequest is still to come.
+// No Binding is sent without the request, so until then the hold may end unfenced.
 class HeadStarts {
  public:
-  // `resume` is called with the pod's key once the steps are over.
-  HeadStarts(Context& context, std::function<void(const std::string&)> resume)
-      : context_(context), resume_(std::move(resume)), scope_(context.loop) {}
+  HeadStarts(Context& context, CapChecks& caps) : context_(context), caps_(caps) {}
 
-  void Begin(const Booking& hold);
-  [[nodiscard]] bool IsRunning(const std::string& key) const { return running_.contains(key); }
-  // Whether the pod still has the hold that it was labelled for.
+  // `needs_flag` is false if step 1 only notes the pod's version.
+  void Offer(const Booking& hold, bool needs_flag);
+  // Takes the steps, if they are on offer for the pod of that key. Nothing else may be done for it meanwhile.
+  Task<> Run(std::string key);
+  // Whether the pod still has the hold that they were for.
   [[nodiscard]] bool IsHeld(const std::string& key) const;
+  // The ticket for the caps of a bind that begins now.
+  [[nodiscard]] CapChecks::Ticket TicketFor(const BindRequest& request) const;
   // The pod's version as of step 1, if both steps succeeded and were for this booking's GPUs, or else zero.
   // It is given once.
   [[nodiscard]] Version Take(const Booking& booking);
-  void Drop(const std::string& key) { flags_.erase(key); }
+  void Drop(const std::string& key) { starts_.erase(key); }
 
  private:
-  struct Flag {
+  struct Start {
     Booking hold;
+    bool needs_flag = false;
+    std::optional<Instant> began;
+    CapChecks::Ticket ticket = 0;
     Version version = 0;
 
     [[nodiscard]] bool IsFor(const Booking& booking) const;
   };
 
-  Task<> Run(Booking hold);
-
   Context& context_;
-  const std::function<void(const std::string&)> resume_;
-  std::set<std::string> running_;
-  std::map<std::string, Flag> flags_;
-  Scope scope_;
+  CapChecks& caps_;
+  std::map<std::string, Start> starts_;  // By the pod's key.
 };
 
 }  // namespace allot

@@ -9,15 +9,13 @@ namespace {
 constexpr Duration kLongestDeferral = 10s;
 // Without a bind. On a loaded API server they come in waves, and a lull must outlast an attempt too.
 constexpr Duration kLull = 150ms;
-// As many as the binder has workers, so that these keep up with any steady stream.
-constexpr int kReceiptWriters = 64;
 
 }  // namespace
 
 Receipts::Receipts(Context& context, std::function<void(const std::string&)> hand_back)
     : context_(context),
       hand_back_(std::move(hand_back)),
-      turns_(context.loop, kReceiptWriters),
+      turns_(context.loop, Api::kCallsAtOnce),
       scope_(context.loop) {}
 
 void Receipts::Add(BindRequestPtr request, const Pod& pod, std::string announcement) {

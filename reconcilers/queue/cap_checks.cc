@@ -10,6 +10,12 @@ constexpr Duration kPauseAfterFailure = 250ms;
 
 }  // namespace
 
+CapChecks::Ticket CapChecks::ReadAhead(const Pod& pod) {
+  const Ticket ticket = Begin();
+  for (const Subject& subject : SubjectsOf(pod)) Start(subject);
+  return ticket;
+}
+
 Step CapChecks::Read(const Pod& pod, Ticket ticket) {
   if (!pod.scheduling) return Step::Done();
   if (readings_.size() > kMostReadings)
@@ -18,7 +24,7 @@ Step CapChecks::Read(const Pod& pod, Ticket ticket) {
   for (const Subject& subject : SubjectsOf(pod)) {
     Reading& reading = readings_[subject];
     if (reading.succeeded >= ticket) continue;
-    if (!std::exchange(reading.running, true)) scope_.Spawn(Fetch(subject));
+    Start(subject);
     reading.waiting.insert(pod.meta.Key());
     if (step.done() || !reading.error.empty())
       step = Step::Waiting(reading.error.empty() ? "the pod's queue and quotas"
@@ -45,6 +51,10 @@ std::vector<CapChecks::Subject> CapChecks::SubjectsOf(const Pod& pod) const {
   }
   if (firm) subjects.emplace_back(Kind::kAllQueues, "");  // It must leave each of them its quota.
   return subjects;
+}
+
+void CapChecks::Start(const Subject& subject) {
+  if (!std::exchange(readings_[subject].running, true)) scope_.Spawn(Fetch(subject));
 }
 
 Task<> CapChecks::Fetch(Subject subject) {

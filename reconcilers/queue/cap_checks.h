@@ -20,6 +20,8 @@ class CapChecks {
       : context_(context), resume_(std::move(resume)), scope_(context.loop) {}
 
   [[nodiscard]] Ticket Begin() const { return reads_begun_ + 1; }
+  // Takes a ticket and starts its reads, for a bind that is about to begin.
+  [[nodiscard]] Ticket ReadAhead(const Pod& pod);
   // Done once all has been read since the ticket was taken. Starts the reads that are missing.
   [[nodiscard]] Step Read(const Pod& pod, Ticket ticket);
   // Whether the pod's entry in the ledger is within all that has been read.
@@ -36,6 +38,7 @@ class CapChecks {
   };
 
   [[nodiscard]] std::vector<Subject> SubjectsOf(const Pod& pod) const;
+  void Start(const Subject& subject);
   Task<> Fetch(Subject subject);
 
   Context& context_;

@@ -19,9 +19,9 @@ ReservationDriver::ReservationDriver(Context& context, Reservations& reservation
 
 // Opening a reservation would fence the pod.
 bool ReservationDriver::AllowsHeadStart(const Booking& hold) const {
-  return NeedsFlag(hold) && std::ranges::all_of(hold.grants, [&](const Grant& grant) {
-           return context_.ledger.FindGpu(hold.node, grant.device)->state == GpuState::kOpen;
-         });
+  return std::ranges::all_of(hold.grants, [&](const Grant& grant) {
+    return context_.ledger.FindGpu(hold.node, grant.device)->state == GpuState::kOpen;
+  });
 }
 
 Step ReservationDriver::Prepare(const Booking& booking) {

@@ -1,4 +1,4 @@
-// A pod that joins a GPU is labelled before it has a BindRequest.
+// A pod's bind begins before it has a BindRequest.
 #include "test/scenario/scenario.h"
 
 namespace allot::test {
@@ -26,6 +26,26 @@ TEST_F(HeadStart, TheLabelsAndTheLeaseOverlapTheRequestAndTheCaps) {
   EXPECT_TRUE(v.RunUntil([&] { return !v.Pod("joiner")->node().empty(); }, 500ms));
 }
 
+TEST_F(HeadStart, APlainPodWaitsForOneTripBeforeItsBinding) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  v.network().weather.reply_delay = [](const ApiRequest&) { return 200ms; };
+  v.Create(Whole("plain"));
+  EXPECT_TRUE(v.RunUntil([&] { return !v.Pod("plain")->node().empty(); }, 300ms));
+}
+
+TEST_F(HeadStart, ARequestThatComesLateHasTheCapsReadAgain) {
+  Simulation& v = Simulate(Nodes(1, 1));
+  v.DelayWatch("queues", 30s);
+  v.network().weather.fate = [](const ApiRequest& request) {
+    return request.path.ends_with("/bindrequests") ? Fate::kThrottled : Fate::kServed;
+  };
+  v.Create(Whole("late"));
+  v.RunFor(1100ms);
+  v.Create(kQueueKind, QueueJson("default", R"({"limit":{"gpu":"0"}})"));
+  v.network().weather.fate = nullptr;
+  EXPECT_THAT(v.Outcome("late"), StartsWith("Failed: queue default"));
+}
+
 TEST_F(HeadStart, TheLabelsGoIfNoRequestFollows) {
   Simulation& v = WithTwoSharedGpus();
   v.Forbid("POST", "/bindrequests", 1);
@@ -48,6 +68,21 @@ TEST_F(HeadStart, IsOfNoUseToARequestForAnotherGpu) {
   ASSERT_TRUE(v.Runs("joiner"));
   EXPECT_EQ(v.GpusOf("joiner"), v.GpusOf("emptier"));
   EXPECT_EQ(GroupOf(v, "joiner"), GroupOf(v, "emptier"));
+}
+
+TEST_F(HeadStart, WithoutAFlagIsOfNoUseOnceTheNodeSharesAGpu) {
+  Simulation& v = Simulate(Nodes(1, 2));
+  v.network().weather.fate = [](const ApiRequest& request) {
+    const bool held_up =
+        request.path.ends_with("/bindrequests") && request.body.find("Regular") != std::string::npos;
+    return held_up ? Fate::kThrottled : Fate::kServed;
+  };
+  v.Create(Whole("plain"));
+  v.RunFor(50ms);
+  ASSERT_TRUE(Started(v, Half("sharer")));
+  v.network().weather.fate = nullptr;
+  ASSERT_TRUE(v.Runs("plain"));
+  EXPECT_TRUE(v.Pod("plain")->Annotation("allot.gpu/attempt"));
 }
 
 TEST_F(HeadStart, IsOfNoUseToALeaderThatHasLostTheLease) {

@@ -20,6 +20,10 @@ bool MayBeStaged(const PodFacts& pod) {
          (*pod.object)["metadata"]["ownerReferences"];
 }
 
+bool WasRefused(const Object& pod) {
+  return pod["status"]["conditions"].First()["reason"].View() == "Unschedulable";
+}
+
 // Whether the node's annotation has that UUID, whole or as its first twelve characters.
 bool Marks(const Object& node, std::string_view annotation, const std::string& uuid) {
   const std::vector<std::string> names = SplitList(node.Annotation(annotation).View());
@@ -68,7 +72,9 @@ void Oracle::Observe(std::string_view kind, const ObjectPtr& before, const Objec
   if (kind == "podgroups.scheduling.volcano.sh") store(groups_, meta.Key());
   if (kind == "bindrequests" && !before) {
     const std::string pod = (*after)["metadata"]["ownerReferences"].First()["uid"].Str();
-    requested_[pod] = step_;
+    // The bind of a pod that has never been refused may have begun with its filter call.
+    const bool early = pods_.contains(pod) && !WasRefused(*pods_.at(pod).object);
+    requested_[pod] = early ? created_.at(pod) : step_;
     attempted_.try_emplace(pod, step_);  // An untried pod gets no annotation.
   }
   if (kind == "queues" || kind == "resourcequotas") {

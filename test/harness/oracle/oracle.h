@@ -122,7 +122,7 @@ class Oracle {
   std::map<std::string, History> queues_;     // By name.
   std::map<std::string, History> quotas_;     // By namespace: the tests have one in each.
   std::map<std::string, Version> created_;    // By a pod's UID, as is the next.
-  std::map<std::string, Version> requested_;  // When its latest BindRequest was made.
+  std::map<std::string, Version> requested_;  // When its latest bind began, at the earliest.
   std::map<std::string, double> gpu_count_;   // By node; kept when it goes.
   std::string now_;                           // When the Lease was last renewed.
   std::set<std::string> once_needed_;
