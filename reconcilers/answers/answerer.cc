@@ -10,8 +10,9 @@ namespace {
 
 constexpr Resource kNoticeEvents{"v1", "events"};
 constexpr Duration kBetweenRounds = 2s;
-// Within the 10 s that a command waits for an answer.
-constexpr Duration kBetweenRoundsInABurst = 6s;
+// While binds queue up. The first is within the 10 s that a command waits for a pod's answer.
+constexpr Duration kBetweenAnswersInABurst = 6s;
+constexpr Duration kBetweenReportsInABurst = 30s;
 constexpr Duration kBetweenQuietRounds = 1min;
 constexpr Duration kBetweenUsageRounds = 10s;
 constexpr Duration kLeastTimeToExplain = 200ms;
@@ -86,10 +87,13 @@ Task<> Answerer::AnswerWhileLeading() {
   WaitingAnswers waiting;
   Outbox answers(/*writes_per_second=*/4);
   Outbox reports(/*writes_per_second=*/2);
-  for (Instant last; books_() != nullptr; co_await Sleep(loop, kBetweenRounds)) {
-    if (behind_() && loop.Now() - last < kBetweenRoundsInABurst) continue;
+  changed_ = true;
+  for (Instant last = loop.Now(); books_() != nullptr; co_await Sleep(loop, kBetweenRounds)) {
+    const bool any_waits = !books_()->pending().empty();
+    if (behind_() && loop.Now() - last < (any_waits ? kBetweenAnswersInABurst : kBetweenReportsInABurst))
+      continue;
     const Duration quiet = agents_.readings().empty() ? kBetweenQuietRounds : kBetweenUsageRounds;
-    const bool due = !books_()->pending().empty() || reports.behind() || loop.Now() - last >= quiet;
+    const bool due = any_waits || reports.behind() || loop.Now() - last >= quiet;
     if (!std::exchange(changed_, false) && !due) continue;
     last = loop.Now();
     inspect::Objects objects = co_await Gather();

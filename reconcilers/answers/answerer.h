@@ -36,7 +36,7 @@ class Answerer {
   const std::function<const Cluster*()> books_;
   const std::function<bool()> behind_;
   AgentPoller agents_;
-  bool changed_ = true;  // A GPU pod or a queue, since the last round.
+  bool changed_ = false;  // A GPU pod or a queue, since the last round.
   std::vector<Subscription> subscriptions_;
   Scope scope_;
 };
