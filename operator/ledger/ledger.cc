@@ -298,18 +298,19 @@ void Ledger::SetPolicy(const std::string& name, ClusterPolicyPtr policy) {
 
 void Ledger::SetReservation(const Pod& pod, PodPtr current) {
   NodeBook& book = BookOf(pod.node);
+  std::set groups{
+      pod.reservation->group};  // And the one that had it, if it is a probe that has been adopted.
   std::vector<const Booking*> tenants;
   for (const Gpu& gpu : book.gpus) {
     const auto same = [&pod](const PodPtr& other) { return other->meta.uid == pod.meta.uid; };
     if (gpu.id != pod.reservation->group && std::ranges::none_of(gpu.reservations, same)) continue;
+    groups.insert(gpu.id);
     for (const Tenant& tenant : gpu.tenants) {
       if (std::ranges::count(tenants, tenant.booking) == 0) tenants.push_back(tenant.booking);
     }
   }
-  std::string former;
-  Rebuild(book, tenants, [&] { former = book.SetReservation(pod.meta.uid, std::move(current)); });
-  if (!former.empty()) IndexGroup(former, book);
-  IndexGroup(pod.reservation->group, book);
+  Rebuild(book, tenants, [&] { book.SetReservation(pod.meta.uid, std::move(current)); });
+  for (const std::string& group : groups) IndexGroup(group, book);
 }
 
 // A share's size and price depend on the GPU under it, so the pods that the change may affect are charged

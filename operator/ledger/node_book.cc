@@ -201,14 +201,10 @@ void NodeBook::Remove(const Booking& booking) {
   }
 }
 
-std::string NodeBook::SetReservation(const std::string& uid, PodPtr reservation) {
-  std::string former;
-  for (Gpu& gpu : gpus) {
-    if (std::erase_if(gpu.reservations, [&uid](const PodPtr& pod) { return pod->meta.uid == uid; }) > 0)
-      former = gpu.id;
-  }
+void NodeBook::SetReservation(const std::string& uid, PodPtr reservation) {
+  for (Gpu& gpu : gpus)
+    std::erase_if(gpu.reservations, [&uid](const PodPtr& pod) { return pod->meta.uid == uid; });
   if (reservation) FindOrAdd(reservation->reservation->group, true).reservations.push_back(reservation);
-  return former;
 }
 
 void NodeBook::Rebuild() {

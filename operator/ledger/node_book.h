@@ -158,8 +158,8 @@ struct NodeBook {
   // A Settle must follow these.
   void Add(const Booking& booking);
   void Remove(const Booking& booking);
-  // Takes the pod out of the group that had it, and returns that group. A Rebuild must follow.
-  std::string SetReservation(const std::string& uid, PodPtr reservation);
+  // Takes the pod out of the group that had it. A Rebuild must follow.
+  void SetReservation(const std::string& uid, PodPtr reservation);
   // What `node` should be, by `reported` and `dra_gpus`.
   [[nodiscard]] NodePtr WithDraGpus() const;
   // Works out all that is derived, as after a change to `dra_gpus`.

@@ -46,9 +46,11 @@ TEST_F(RealCluster, ABindOntoAnExistingGroupIsThreeWritesAndAnEvent) {
   EXPECT_THAT(writes_of("second", [&] { by_hand("second"); }),
               ElementsAre("patch pods", "create pods/binding", "patch bindrequests/status"));
   // Through the extender, Allot also writes the request, as KAI's scheduler would. The labels go alongside.
-  EXPECT_THAT(writes_of("third", [&] { v.Create(MakePod("third").Fraction("0.3")); }),
-              ::testing::UnorderedElementsAre("create bindrequests", "patch pods", "create pods/binding",
-                                              "patch bindrequests/status"));
+  std::vector<std::string> third = writes_of("third", [&] { v.Create(MakePod("third").Fraction("0.3")); });
+  ASSERT_THAT(third, SizeIs(4));
+  std::sort(third.begin(), third.begin() + 2);
+  EXPECT_THAT(third, ElementsAre("create bindrequests", "patch pods", "create pods/binding",
+                                 "patch bindrequests/status"));
 
   const Output listed = v.cluster().Kubectl(
       {"get", "bindrequests", "--field-selector=spec.selectedNode=node-0,status.phase=Succeeded"});

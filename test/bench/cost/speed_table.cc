@@ -37,6 +37,13 @@ Arrivals::Make ThroughAllot(const Arrivals::Make& make) {
   return [make](const std::string& name) { return make(name).Scheduler(); };
 }
 
+std::vector<Daemon> ProgramsOf(const LocalCluster& cluster, bool ours) {
+  return {ApiServerOf(cluster),
+          {cluster.dir(), "etcd"},
+          {cluster.dir(), ours ? "allot-scheduler" : "default-scheduler"},
+          cluster.Operator()};
+}
+
 // Of two bursts of one size.
 BurstSpeed Pooled(const BurstSpeed& a, const BurstSpeed& b) {
   const auto rate = [&](double BurstSpeed::* field) { return 2 / (1 / a.*field + 1 / b.*field); };
@@ -111,11 +118,7 @@ class SpeedTable {
 
   [[nodiscard]] BurstSpeed Burst(std::string_view what, int pods, const Arrivals::Make& make,
                                  bool ours) const {
-    const BurstSpeed speed = MeasureBurst(*cluster_, pods, make, ours,
-                                          {ApiServerOf(*cluster_),
-                                           {cluster_->dir(), "etcd"},
-                                           {cluster_->dir(), ours ? "allot-scheduler" : "default-scheduler"},
-                                           cluster_->Operator()});
+    const BurstSpeed speed = MeasureBurst(*cluster_, pods, make, ours, ProgramsOf(*cluster_, ours));
     fmt::print("  {:<22}{:>10.1f}{:>10.1f}{:>12.1f}{:>8.1f}{:>11.1f}{:>8.1f}\n", what, speed.per_second,
                speed.recorded_per_second, speed.cpu_ms[0], speed.cpu_ms[1], speed.cpu_ms[2], speed.cpu_ms[3]);
     std::fflush(stdout);
@@ -164,8 +167,8 @@ void PrintSpeedTable(int rounds, const std::optional<KaiSpeed>& kai) {
 }
 
 void PrintGrowth() {
-  fmt::print("\n{:<8}{:>8}{:>10}{:>10}{:>22}{:>26}\n", "Nodes", "pods", "seconds", "pods/s",
-             "Allot's CPU a pod, ms", "its memory, idle to peak");
+  fmt::print("\n{:<8}{:>8}{:>10}{:>10}{:>26}{:>8}{:>11}{:>8}{:>26}\n", "Nodes", "pods", "bound, s",
+             "recorded", "CPU a pod: API server", "etcd", "scheduler", "Allot", "its memory, idle to peak");
   for (const int nodes : {100, 1000}) {
     ClusterOptions options = BenchCluster();
     options.nodes = nodes;
@@ -173,10 +176,10 @@ void PrintGrowth() {
     AwaitQuiet(ApiServerOf(*cluster));
     const double idle = ResidentMib(cluster->Operator());
     const int pods = 10 * nodes;
-    const BurstSpeed speed = MeasureBurst(*cluster, pods, HalfGpu, true, {cluster->Operator()});
-    fmt::print("{:<8}{:>8}{:>10.1f}{:>10.1f}{:>22.2f}{:>15.0f} to {:3.0f} MiB\n", nodes, pods,
-               pods / speed.per_second, speed.per_second, speed.cpu_ms[0], idle,
-               PeakMib(cluster->Operator()));
+    const BurstSpeed speed = MeasureBurst(*cluster, pods, HalfGpu, true, ProgramsOf(*cluster, true));
+    fmt::print("{:<8}{:>8}{:>10.1f}{:>10.1f}{:>26.1f}{:>8.1f}{:>11.1f}{:>8.1f}{:>15.0f} to {:3.0f} MiB\n",
+               nodes, pods, pods / speed.per_second, pods / speed.recorded_per_second, speed.cpu_ms[0],
+               speed.cpu_ms[1], speed.cpu_ms[2], speed.cpu_ms[3], idle, PeakMib(cluster->Operator()));
     std::fflush(stdout);
   }
 }

@@ -50,9 +50,6 @@ class RealDriver : public ::testing::Test {
   static Object Get(const std::string& path) {
     return Object(Agent().cluster().api().Call({.path = path}).body);
   }
-  static std::string OnTheNode(std::string_view key) {
-    return Get(LocalAgent::kNodePath).Annotation(key).Str();
-  }
   static std::string Metrics() { return Agent().server().Call({.path = "/metrics"}).body; }
 
   static double Gauge(std::string_view name) {
@@ -67,7 +64,7 @@ class RealDriver : public ::testing::Test {
   }
 
   static std::vector<std::string> Misuses() {
-    const JsonDocument list(OnTheNode("allot.gpu/misuses"));
+    const JsonDocument list(Agent().OnTheNode("allot.gpu/misuses"));
     std::vector<std::string> misuses;
     for (const JsonView misuse : list.root().Items())
       misuses.push_back(fmt::format("{} {}", misuse["name"].View(), misuse["kind"].View()));
@@ -123,8 +120,8 @@ TEST_F(RealDriver, AReservationReportsTheGpu) {
 }
 
 TEST_F(RealDriver, TheAgentPublishesTheGpuAndWhetherItsDriverCanCap) {
-  ASSERT_TRUE(Eventually([] { return !OnTheNode("allot.gpu/inventory").empty(); }));
-  const JsonDocument inventory(OnTheNode("allot.gpu/inventory"));
+  ASSERT_TRUE(Eventually([] { return !Agent().OnTheNode("allot.gpu/inventory").empty(); }));
+  const JsonDocument inventory(Agent().OnTheNode("allot.gpu/inventory"));
   ExpectToBeTheGpu(inventory["gpus"]);
   EXPECT_THAT(inventory["gpus"].First()["links"].Strings(), ElementsAre("X"));
   EXPECT_EQ(inventory["enforcesMemory"].Dump() == "false", std::stoi(Smi("gpu=driver_version")) < 615);
@@ -176,7 +173,7 @@ TEST_F(RealDriver, AProgramsOwnFaultIsCountedAndLeavesTheGpuOpen) {
   EXPECT_THAT(Metrics(), ContainsRegex("xid=\"(13|31|43)\""));
   const std::string later = Agent().AddSharer(Sharer("later", "1Gi"), Gpu());
   ASSERT_TRUE(Eventually([&] { return ReadingOf(later).gpu == Gpu(); }));  // So it has reported since.
-  EXPECT_THAT(OnTheNode("allot.gpu/faults"), IsEmpty());
+  EXPECT_THAT(Agent().OnTheNode("allot.gpu/faults"), IsEmpty());
 }
 
 TEST_F(RealDriver, AGpuOpensAgainOnceTheDriverSaysThatItNeedsNoReset) {
@@ -185,7 +182,7 @@ TEST_F(RealDriver, AGpuOpensAgainOnceTheDriverSaysThatItNeedsNoReset) {
   Checked(
       Agent().as_agent().Call({"PATCH", LocalAgent::kNodePath, AnnotationPatch("allot.gpu/faults", faults),
                                "application/merge-patch+json"}));
-  EXPECT_TRUE(Eventually([] { return OnTheNode("allot.gpu/faults").empty(); }));
+  EXPECT_TRUE(Eventually([] { return Agent().OnTheNode("allot.gpu/faults").empty(); }));
 }
 
 }  // namespace

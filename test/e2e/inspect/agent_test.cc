@@ -19,10 +19,6 @@ LocalAgent& Running() {
   return *agent;
 }
 
-std::string OnTheNode(std::string_view key) {
-  return Object(Running().cluster().api().Call({.path = LocalAgent::kNodePath}).body).Annotation(key).Str();
-}
-
 Output Ask(Command arguments) {
   arguments.insert(arguments.begin(), AllotProgram());
   arguments.insert(arguments.end(), {"--kubeconfig", Running().cluster().kubeconfig()});
@@ -30,8 +26,8 @@ Output Ask(Command arguments) {
 }
 
 TEST(AgentTest, PublishesEachGpuWithItsLinks) {
-  ASSERT_TRUE(Eventually([] { return !OnTheNode("allot.gpu/inventory").empty(); }));
-  const JsonDocument inventory(OnTheNode("allot.gpu/inventory"));
+  ASSERT_TRUE(Eventually([] { return !Running().OnTheNode("allot.gpu/inventory").empty(); }));
+  const JsonDocument inventory(Running().OnTheNode("allot.gpu/inventory"));
   EXPECT_EQ(Column(inventory["gpus"], "uuid"), Running().gpus());
   const JsonView first = inventory["gpus"].First();
   EXPECT_EQ(first["model"].View(), "NVIDIA A100-SXM4-40GB");
@@ -42,14 +38,14 @@ TEST(AgentTest, PublishesEachGpuWithItsLinks) {
 TEST(AgentTest, AnXidClosesItsGpuUntilTheDriverSaysThatItIsWell) {
   const std::string& gpu = Running().gpus()[5];
   const Daemon& error = Running().OnGpu({"--stand-in-fail", gpu, "79"});
-  ASSERT_TRUE(Eventually([] { return !OnTheNode("allot.gpu/faults").empty(); }));
+  ASSERT_TRUE(Eventually([] { return !Running().OnTheNode("allot.gpu/faults").empty(); }));
   EXPECT_THAT(Ask({"check"}).out,
               HasSubstr(fmt::format("GPU {} on node gpu-node had a hardware error (Xid 79)", gpu)));
   EXPECT_THAT(Ask({"gpus"}).out, ContainsRegex(gpu.substr(0, 12) + " [^\n]* unhealthy"));
   EXPECT_THAT(Running().server().Call({.path = "/metrics"}).body,
               HasSubstr(fmt::format(R"(allot_gpu_xid_errors_total{{gpu="{}",xid="79"}} 1)", gpu)));
   error.Stop();
-  EXPECT_TRUE(Eventually([] { return OnTheNode("allot.gpu/faults").empty(); }));
+  EXPECT_TRUE(Eventually([] { return Running().OnTheNode("allot.gpu/faults").empty(); }));
 }
 
 TEST(AgentTest, MetricsTopAndTheDashboardShowUseBesideWhatIsBooked) {
@@ -88,7 +84,7 @@ TEST(AgentTest, OnlyANodesOwnAgentWritesItsFactsAndNothingElse) {
   const std::string own = LocalAgent::kNodePath;
   const std::string report = AnnotationPatch("allot.gpu/misuses", "[]");
   ASSERT_TRUE(Eventually([&] { return patch(administrator, own, report) != "ok"; }));
-  ASSERT_TRUE(Eventually([] { return !OnTheNode("allot.gpu/inventory").empty(); }));
+  ASSERT_TRUE(Eventually([] { return !Running().OnTheNode("allot.gpu/inventory").empty(); }));
   EXPECT_EQ(patch(agent, own, report), "ok");
   EXPECT_THAT(patch(agent, "/api/v1/nodes/other-node", report),
               HasSubstr("only to the node that it runs on"));

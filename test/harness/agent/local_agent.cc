@@ -34,6 +34,10 @@ LocalAgent::~LocalAgent() {
   std::filesystem::remove_all(dir_);
 }
 
+std::string LocalAgent::OnTheNode(std::string_view key) const {
+  return JsonDocument(cluster_->api().Call({.path = kNodePath}).body)["metadata"]["annotations"][key].Str();
+}
+
 Command LocalAgent::OverDriver(Command command) const {
   if (driver_ == Driver::kStandIn)
     command.insert(command.begin(), {"env", "STAND_IN_ALL_GPUS=1", "LD_LIBRARY_PATH=" STAND_IN_DRIVER});

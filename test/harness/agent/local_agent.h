@@ -28,6 +28,8 @@ class LocalAgent {
   // Runs the stand-in nvidia-smi with these arguments, until it is stopped.
   const Daemon& OnGpu(const Command& args);
 
+  // That annotation of the node, or empty.
+  [[nodiscard]] std::string OnTheNode(std::string_view key) const;
   [[nodiscard]] const LocalCluster& cluster() const { return *cluster_; }
   [[nodiscard]] Daemon process() const { return {dir_, "agent"}; }
   [[nodiscard]] const LoopbackServer& server() const { return server_; }
