@@ -33,21 +33,11 @@ Task<Result<>> Evict(Context& context, Eviction eviction) {
   co_return Result<>();
 }
 
-// A bound pod's claims are allocated, whatever their own watch has shown.
-std::vector<Meta> LateClaims(const Ledger& ledger, const std::set<std::string>& nodes) {
-  std::vector<Meta> late;
-  for (const std::string& node : nodes) {
+bool HaveDraGpus(const Ledger& ledger, const std::set<std::string>& nodes) {
+  return std::ranges::any_of(nodes, [&ledger](const std::string& node) {
     const NodeBook* book = ledger.FindNode(node);
-    if (book == nullptr || book->dra_gpus.empty()) continue;
-    for (const Booking* booking : book->bookings) {
-      const Pod& pod = *booking->pod;
-      for (const ClaimRef& ref : pod.bound() ? pod.claims : std::span<const ClaimRef>()) {
-        const ResourceClaimPtr claim = ledger.dra().FindClaim(KeyOf(pod.meta.ns, ref.object));
-        if (!ref.object.empty() && (!claim || !claim->allocated)) late.push_back({pod.meta.ns, ref.object});
-      }
-    }
-  }
-  return late;
+    return book != nullptr && !book->dra_gpus.empty();
+  });
 }
 
 }  // namespace
@@ -97,9 +87,8 @@ Task<Result<>> CatchUpWith(Context& context, std::set<std::string> nodes, std::s
     if (Result<> read = co_await caches.quotas.FetchAllIn(ns); !read) co_return read;
   }
   if (Result<> synced = co_await SyncThrough(context, std::move(write)); !synced) co_return synced;
-  for (const Meta& claim : LateClaims(context.ledger, nodes)) {
-    if (Result<> read = co_await caches.claims.Fetch(claim.ns, claim.name); !read) co_return read;
-  }
+  // Any claim may have been given one of their devices, and no pod need show it yet.
+  if (HaveDraGpus(context.ledger, nodes)) co_return co_await caches.claims.Refresh();
   co_return Result<>();
 }
 

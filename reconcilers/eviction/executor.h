@@ -29,7 +29,7 @@ Task<Result<>> ExecutePlan(Context& context, Task<Result<>> catch_up, VictimsNow
 Task<Result<>> RehearseEvictions(Context& context, Scope& scope, std::vector<PodPtr> pods);
 
 // Reads afresh the queues, the budgets, these nodes and the quotas of these namespaces. Then it passes the
-// barrier at that write to a pod, and reads the claims that the nodes' pods have turned out to hold.
+// barrier at that write to a pod, and reads the claims if a node has DRA devices.
 Task<Result<>> CatchUpWith(Context& context, std::set<std::string> nodes, std::set<std::string> namespaces,
                            MetadataPatch write);
 

@@ -40,9 +40,11 @@ TEST_P(Moves, TheRoomIsHeldForTheReplacementAgainstAllOthers) {
   EXPECT_EQ(v.oracle.evictions(), 1);
 }
 
-class MovesOnDra : public ScenarioBase {};
+// Whether the pod whose claim is late is also kept from being bound.
+class MovesOnDra : public ScenarioBase, public ::testing::WithParamInterface<bool> {};
+INSTANTIATE_TEST_SUITE_P(, MovesOnDra, ::testing::Bool());
 
-TEST_F(MovesOnDra, NoneGoesToRoomThatALateClaimHasTaken) {
+TEST_P(MovesOnDra, NoneGoesToRoomThatALateClaimHasTaken) {
   std::vector<NodeSpec> nodes = Nodes(2, 1, "dra");
   for (NodeSpec& node : nodes) node.mode = "shared";
   Simulation& v = Simulate(nodes, {"defrag.enabled=true", "defrag.after=1s", "policy=spread", "backend=dra"});
@@ -52,11 +54,17 @@ TEST_F(MovesOnDra, NoneGoesToRoomThatALateClaimHasTaken) {
   v.Create(kClaimKind, ClaimJson("theirs", PartOfAGpu(6144)));
   v.RunFor(1s);
   v.DelayWatch("resourceclaims", 20s);
-  ASSERT_TRUE(Started(v, PinTo(MakePod("rival").Claim("theirs"), "node-0")));
-  ASSERT_EQ(v.Pod("rival")->node(), "node-0");
+  MakePod rival = PinTo(MakePod("rival").Claim("theirs"), "node-0");
+  if (GetParam()) rival.Merge(R"({"spec":{"schedulingGates":[{"name":"example.com/hold"}]}})");
+  v.Create(rival);
+  ASSERT_TRUE(
+      v.Await([&] { return static_cast<bool>(v.Find("resourceclaims", "default/theirs")->device()); }));
+  ASSERT_EQ(v.Pod("rival")->node(), GetParam() ? "" : "node-0");
   v.Create(MakePod("large").Fraction("1"));
   v.RunFor(1min);
   EXPECT_EQ(v.oracle.evictions(), 0);
+  v.Delete("rival");
+  v.Call({"DELETE", kClaimKind.Path("default", "theirs")});
 }
 
 TEST_P(Moves, TheRoomIsGivenUpIfNoReplacementComes) {
