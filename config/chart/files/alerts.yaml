@@ -46,8 +46,11 @@ groups:
         annotations:
           summary: Allot's pod watch is over 30 s late. That is safe, but freed room is reused late.
       # After a change of leader, kube-scheduler may take five minutes to ask about a waiting pod again.
+      # In a long burst it is at work on older ones.
       - alert: AllotSchedulerStalled
-        expr: max(allot_scheduler_silence_seconds) > 60
+        expr: >-
+          max(allot_scheduler_silence_seconds) > 60
+          unless sum(rate(allot_binds_total{result="succeeded"}[2m])) > 1
         for: 10m
         labels: {severity: critical}
         annotations:

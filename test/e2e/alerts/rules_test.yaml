@@ -17,6 +17,20 @@ tests:
             exp_annotations:
               summary: Pods wait, and Allot's kube-scheduler does not ask where to put them. Run `allot doctor`.
 
+  - name: a burst of twenty minutes, in which the scheduler then stalls
+    interval: 1m
+    input_series:
+      - {series: 'allot_scheduler_silence_seconds', values: 0+60x40}
+      - {series: 'allot_binds_total{result="succeeded"}', values: 0+3000x20 60000x20}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: AllotSchedulerStalled}
+      - eval_time: 33m
+        alertname: AllotSchedulerStalled
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Pods wait, and Allot's kube-scheduler does not ask where to put them. Run `allot doctor`.
+
   - name: a wait within quota outlasts a change of leader, and a reclaim or a loan is no such wait
     interval: 1m
     input_series:
