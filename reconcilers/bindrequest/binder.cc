@@ -34,7 +34,7 @@ Binder::Binder(Context& context, Reservations& reservations, const std::vector<B
   subscriptions_.push_back(
       context.caches.requests.Subscribe([this](const BindRequestPtr& before, const BindRequestPtr& after) {
         if (!after) retry_at_.erase(before->meta.uid);
-        if ((before && before->open()) || (after && after->open()))
+        if (((before && before->open()) || (after && after->open())) && !receipts_.Has(Latest(before, after)))
           queue_.Add(Latest(before, after).PodKey());
       }));
   subscriptions_.push_back(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {
@@ -81,7 +81,7 @@ void Binder::Expect(const std::string& uid) {
 }
 
 Task<Reconciled> Binder::Reconcile(std::string key) {
-  if (!NextRequest(key)) co_await head_starts_.Run(key);
+  if (head_starts_.IsDue(key) && !NextRequest(key)) co_await head_starts_.Run(key);
   const BindRequestPtr request = NextRequest(key);
   if (!request && head_starts_.IsHeld(key)) co_return Next::After(kBindPoll);
   if (!request || (jobs_.contains(key) && jobs_[key].request_uid != request->meta.uid)) {

@@ -16,7 +16,6 @@ void HeadStarts::Offer(const Booking& hold, bool needs_flag) {
 }
 
 Task<> HeadStarts::Run(std::string key) {
-  if (!IsHeld(key) || starts_.at(key).began) co_return;
   Start& start = starts_.at(key);
   const Pod& pod = *start.hold.pod;
   start.began = context_.loop.Now();

@@ -14,7 +14,8 @@ class HeadStarts {
 
   // `needs_flag` is false if step 1 only notes the pod's version.
   void Offer(const Booking& hold, bool needs_flag);
-  // Takes the steps, if they are on offer for the pod of that key. Nothing else may be done for it meanwhile.
+  [[nodiscard]] bool IsDue(const std::string& key) const { return IsHeld(key) && !starts_.at(key).began; }
+  // Takes the steps that are due for the pod of that key. Nothing else may be done for it meanwhile.
   Task<> Run(std::string key);
   // Whether the pod still has the hold that they were for.
   [[nodiscard]] bool IsHeld(const std::string& key) const;

@@ -12,7 +12,9 @@ ReservationDriver::ReservationDriver(Context& context, Reservations& reservation
       subscription_(context.caches.pods.Subscribe(
           [this, wake = std::move(wake)](const PodPtr& before, const PodPtr& after) {
             const Pod& pod = Latest(before, after);
-            if (!pod.reservation) return;
+            const bool starting =
+                after && after->alive() && after->reservation && after->reservation->uuid.empty();
+            if (!pod.reservation || starting) return;
             for (const BindRequestPtr& request : context_.requests_by_group.Find(pod.reservation->group))
               wake(request->PodKey());
           })) {}

@@ -248,16 +248,16 @@ Task<Written> Reservations::Submit(Meta node, std::string group) {
   Written reply = co_await context_.caches.pods.Create(
       ns, name, ReservationJson(name, node, group, settings, context_.injection()));
   if (reply.ok()) context_.metrics.Count(kReservationsCreated);
-  submitting_.erase(KeyOf(node.name, group));
-  context_.ledger.Forget(*in_flight);
+  if (submitting_.extract(KeyOf(node.name, group)).mapped()) context_.ledger.Forget(*in_flight);
   co_return reply;
 }
 
 // The watch may show a reservation long before its creation is answered, and its GPU must not count twice.
 void Reservations::DropStandIn(const Pod& reservation) {
   const auto stand_in = submitting_.find(KeyOf(reservation.node, reservation.reservation->group));
-  if (stand_in != submitting_.end() && stand_in->second->meta.name == reservation.meta.name)
-    context_.ledger.Forget(*stand_in->second);
+  if (stand_in != submitting_.end() && stand_in->second &&
+      stand_in->second->meta.name == reservation.meta.name)
+    context_.ledger.Forget(*std::exchange(stand_in->second, nullptr));
 }
 
 Task<Reconciled> Reservations::AwaitUuid(PodPtr reservation) {

@@ -73,7 +73,7 @@ class Reservations {
   Context& context_;
   Index<Pod> members_;  // By group label.
   std::map<std::string, Birth> births_;
-  std::map<std::string, PodPtr> submitting_;   // What stands in the ledger for each until it is seen.
+  std::map<std::string, PodPtr> submitting_;   // What stands in the ledger for each. Null once it is seen.
   std::multiset<std::string> keeping_probes_;  // Nodes.
   NodeBackoff backoff_;
   WorkQueue queue_;

@@ -13,8 +13,10 @@ constexpr Duration kQueueGrace = 5s;
 Waker::Waker(Context& context)
     : context_(context),
       queue_(context.loop, "wake", 16, [this](std::string key) { return Write(std::move(key)); }) {
-  // Whom the last leader turned away, and from which nodes, went with it.
-  for (const auto& [uid, pod] : context.cluster.pending()) Wake(*pod);
+  // From which nodes the last leader turned pods away went with it. The others are in kube-scheduler's queue.
+  for (const auto& [uid, pod] : context.cluster.pending()) {
+    if (pod->refused) Wake(*pod);
+  }
 }
 
 void Waker::WakeUnheard(const std::function<bool(const std::string& uid)>& has_asked) {

@@ -118,6 +118,20 @@ TEST_F(Burst, WaitsInTheSchedulerAndCostsNoMoreWritesForIt) {
   EXPECT_EQ(writes, 3 * std::ssize(pods));
 }
 
+TEST_F(Burst, ANewLeaderDoesNotWakeThePodsThatAreStillInLine) {
+  Simulation& v = Simulate(Nodes(10, 8));
+  const std::vector<std::string> pods = Names("pod", 600);
+  for (const std::string& name : pods) v.Create(MakePod(name).Fraction("0.1"));
+  ASSERT_TRUE(v.Runs("pod-0"));
+  const auto wakes = std::make_shared<int>(0);
+  v.api.AddObserver([wakes](std::string_view kind, const ObjectPtr&, const ObjectPtr& after) {
+    *wakes += static_cast<int>(kind == "pods" && after && after->Annotation("allot.gpu/wake"));
+  });
+  v.CrashOperator();
+  ASSERT_TRUE(v.AllRun(pods));
+  EXPECT_LT(*wakes, 60);
+}
+
 TEST_F(Burst, BindsThatWaitForANodeHoldUpNoOtherPod) {
   Simulation& v = Simulate(Nodes(2, 1), {"reservation.timeout=1m"});
   v.SetFault("node-0", "stall");
