@@ -1,32 +1,23 @@
 #include "operator/runtime/http/http2_wire.h"
 
 #include <fmt/core.h>
-#include <nghttp2/nghttp2.h>
 
 #include <array>
 #include <cstring>
 #include <unordered_map>
 #include <utility>
 
+#include "operator/runtime/http/http2_text.h"
 #include "operator/runtime/http/http_wire.h"
 
 namespace allot {
 namespace {
 
+using http2::HeaderField;
+using http2::TextAt;
+
 constexpr std::uint32_t kMostStreams = 4096;  // Go opens another connection for more.
 constexpr std::int32_t kReceiveWindow = 4 << 20;
-
-std::string_view TextAt(const std::uint8_t* bytes, std::size_t size) {
-  return {reinterpret_cast<const char*>(bytes), size};
-}
-
-// nghttp2 copies it, and changes nothing.
-nghttp2_nv HeaderField(std::string_view name, std::string_view value) {
-  const auto bytes = [](std::string_view text) {
-    return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
-  };
-  return {bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE};
-}
 
 }  // namespace
 
@@ -37,7 +28,7 @@ struct Http2Wire::State {
     HttpRequest request;
     std::size_t header_bytes = 0;
     std::string reply;
-    std::size_t sent = 0;
+    std::string_view unsent;
   };
 
   State(const HttpLimits& limits, Handler handler) : limits(limits), handler(std::move(handler)) {
@@ -110,11 +101,7 @@ struct Http2Wire::State {
 
   static ssize_t CopyReply(nghttp2_session*, Stream stream, std::uint8_t* out, std::size_t room,
                            std::uint32_t* flags, nghttp2_data_source*, void* state) {
-    Call& call = static_cast<State*>(state)->calls[stream];
-    const std::size_t size = call.reply.copy(reinterpret_cast<char*>(out), room, call.sent);
-    call.sent += size;
-    if (call.sent == call.reply.size()) *flags |= NGHTTP2_DATA_FLAG_EOF;
-    return static_cast<ssize_t>(size);
+    return http2::CopyBody(static_cast<State*>(state)->calls[stream].unsent, out, room, flags);
   }
 
   // Keeps the totals, and gives up the request.
@@ -130,7 +117,7 @@ struct Http2Wire::State {
     const auto call = calls.find(stream);
     if (call == calls.end()) return;
     Advance(call->second, Stage::kAnswered);
-    call->second.reply = std::move(response.body);
+    call->second.unsent = call->second.reply = std::move(response.body);
     const std::string status = std::to_string(response.status);
     const std::array fields{HeaderField(":status", status),
                             HeaderField("content-type", response.content_type)};
@@ -151,10 +138,7 @@ Http2Wire::Http2Wire(const HttpLimits& limits, Handler handler)
     : state_(std::make_unique<State>(limits, std::move(handler))) {}
 Http2Wire::~Http2Wire() = default;
 
-bool Http2Wire::Feed(std::string_view bytes) {
-  return nghttp2_session_mem_recv(state_->session, reinterpret_cast<const std::uint8_t*>(bytes.data()),
-                                  bytes.size()) >= 0;
-}
+bool Http2Wire::Feed(std::string_view bytes) { return http2::Feed(state_->session, bytes); }
 
 void Http2Wire::Answer(Stream stream, HttpResponse response) { state_->Answer(stream, std::move(response)); }
 
@@ -165,13 +149,7 @@ void Http2Wire::GoAway() {
                         0);
 }
 
-std::string Http2Wire::TakeOutput() {
-  std::string output;
-  const std::uint8_t* bytes = nullptr;
-  for (ssize_t size = 0; (size = nghttp2_session_mem_send(state_->session, &bytes)) > 0;)
-    output += TextAt(bytes, size);
-  return output;
-}
+std::string Http2Wire::TakeOutput() { return http2::TakeOutput(state_->session); }
 
 bool Http2Wire::finished() const {
   return nghttp2_session_want_read(state_->session) == 0 && nghttp2_session_want_write(state_->session) == 0;
