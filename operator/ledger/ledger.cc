@@ -298,8 +298,7 @@ void Ledger::SetPolicy(const std::string& name, ClusterPolicyPtr policy) {
 
 void Ledger::SetReservation(const Pod& pod, PodPtr current) {
   NodeBook& book = BookOf(pod.node);
-  std::set groups{
-      pod.reservation->group};  // And the one that had it, if it is a probe that has been adopted.
+  std::set groups{pod.reservation->group};  // An adopted probe leaves another.
   std::vector<const Booking*> tenants;
   for (const Gpu& gpu : book.gpus) {
     const auto same = [&pod](const PodPtr& other) { return other->meta.uid == pod.meta.uid; };

@@ -34,7 +34,8 @@ Binder::Binder(Context& context, Reservations& reservations, const std::vector<B
   subscriptions_.push_back(
       context.caches.requests.Subscribe([this](const BindRequestPtr& before, const BindRequestPtr& after) {
         if (!after) retry_at_.erase(before->meta.uid);
-        if (((before && before->open()) || (after && after->open())) && !receipts_.Has(Latest(before, after)))
+        if (receipts_.Has(Latest(before, after))) return;
+        if ((before && before->open()) || (after && after->open()))
           queue_.Add(Latest(before, after).PodKey());
       }));
   subscriptions_.push_back(context.caches.pods.Subscribe([this](const PodPtr& before, const PodPtr& after) {

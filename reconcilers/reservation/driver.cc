@@ -12,9 +12,8 @@ ReservationDriver::ReservationDriver(Context& context, Reservations& reservation
       subscription_(context.caches.pods.Subscribe(
           [this, wake = std::move(wake)](const PodPtr& before, const PodPtr& after) {
             const Pod& pod = Latest(before, after);
-            const bool starting =
-                after && after->alive() && after->reservation && after->reservation->uuid.empty();
-            if (!pod.reservation || starting) return;
+            if (!pod.reservation) return;
+            if (after && pod.alive() && pod.reservation->uuid.empty()) return;  // It is still starting.
             for (const BindRequestPtr& request : context_.requests_by_group.Find(pod.reservation->group))
               wake(request->PodKey());
           })) {}

@@ -7,6 +7,15 @@ namespace {
 
 using RealConnection = ScenarioBase;
 
+constexpr int kWrites = 1000;
+
+Task<> CreateMap(EventLoop& loop, Api& api, std::string name, std::vector<std::string>& outcomes) {
+  const ApiResponse reply = co_await api.Create(kConfigMaps.Path("default"),
+                                                fmt::format(R"({{"metadata":{{"name":"{}"}}}})", name));
+  outcomes.push_back(reply.ok() ? "created" : reply.Message());
+  if (outcomes.size() == kWrites) loop.Stop();
+}
+
 // The server says GOAWAY to one HTTP/2 call in fifty, and drops those that were on their way.
 TEST_F(RealConnection, EachWriteOfABurstLandsOnceThoughTheServerShedsConnections) {
   RealTestbed& v = Launch({.nodes = 1, .api_server_flags = {"--goaway-chance=0.02"}});
@@ -14,15 +23,8 @@ TEST_F(RealConnection, EachWriteOfABurstLandsOnceThoughTheServerShedsConnections
   const auto transport = ConnectDirect(loop, LoadConnection(v.cluster().kubeconfig(), "").value()).value();
   Api api(loop, *transport);
   std::vector<std::string> outcomes;
-  const std::vector<std::string> names = Names("map", 1000);
-  const auto create = [&](std::string name) -> Task<> {
-    const ApiResponse reply = co_await api.Create(kConfigMaps.Path("default"),
-                                                  fmt::format(R"({{"metadata":{{"name":"{}"}}}})", name));
-    outcomes.push_back(reply.ok() ? "created" : reply.Message());
-    if (outcomes.size() == names.size()) loop.Stop();
-  };
   Scope scope(loop);
-  for (const std::string& name : names) scope.Spawn(create(name));
+  for (const std::string& name : Names("map", kWrites)) scope.Spawn(CreateMap(loop, api, name, outcomes));
   loop.Run();
   std::erase(outcomes, "created");
   EXPECT_THAT(outcomes, IsEmpty());
