@@ -78,7 +78,6 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
   void Cancel() {
-    cancelled_ = true;
     if (link_) link_->Close();
     if (const auto trunk = trunk_.lock()) trunk->Cancel(stream_);
   }
@@ -93,7 +92,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
         token.empty() ? "" : "Authorization: Bearer ", token, token.empty() ? "" : "\r\n",
         request_->content_type, request_->body.size(), request_->body);
     auto then = [self = shared_from_this()](Error error, std::size_t) {
-      if (!self->cancelled_) error ? self->OnClosed(error) : self->Read();
+      if (!self->link_->closed) error ? self->OnClosed(error) : self->Read();
     };
     link_->tls ? asio::async_write(*link_->tls, asio::buffer(output_), std::move(then))
                : asio::async_write(link_->socket, asio::buffer(output_), std::move(then));
@@ -104,7 +103,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
       return inbox_->Abort(fmt::format("{} sent a header of over {} bytes", pool_->authority, kReadBytes));
     const auto room = asio::buffer(link_->input) + unparsed_;
     auto then = [self = shared_from_this()](Error error, std::size_t count) {
-      if (!self->cancelled_) error ? self->OnClosed(error) : self->Parse(count);
+      if (!self->link_->closed) error ? self->OnClosed(error) : self->Parse(count);
     };
     link_->tls ? link_->tls->async_read_some(room, std::move(then))
                : link_->socket.async_read_some(room, std::move(then));
@@ -144,7 +143,6 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   std::string output_;
   std::size_t unparsed_ = 0;  // At the front of the link's input.
   bool heard_ = false;
-  bool cancelled_ = false;
 };
 
 // A watch has a connection to itself, so that a busy loop stalls it alone, and so has each of the first few

@@ -34,7 +34,7 @@ class Api {
 
   Api(Loop& loop, Transport& transport) : loop_(loop), transport_(transport) {}
 
-  // Waits for its turn: each call under way takes a connection.
+  // Waits for its turn, behind kCallsAtOnce others.
   Task<ApiResponse> Call(ApiRequest request);
   // Waits for nothing, which is why the Lease is renewed this way.
   Future<ApiResponse> CallOnce(ApiRequest request);
