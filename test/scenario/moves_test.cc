@@ -59,11 +59,13 @@ TEST_P(MovesOnDra, NoneGoesToRoomThatALateClaimHasTaken) {
   v.Create(rival);
   ASSERT_TRUE(
       v.Await([&] { return static_cast<bool>(v.Find("resourceclaims", "default/theirs")->device()); }));
+  ASSERT_TRUE(GetParam() || v.Runs("rival"));
   ASSERT_EQ(v.Pod("rival")->node(), GetParam() ? "" : "node-0");
   v.Create(MakePod("large").Fraction("1"));
   v.RunFor(1min);
   EXPECT_EQ(v.oracle.evictions(), 0);
-  v.Delete("rival");
+  if (!GetParam()) return;
+  v.Delete("rival");  // The oracle would take its allocation for a leftover.
   v.Call({"DELETE", kClaimKind.Path("default", "theirs")});
 }
 
